@@ -1,0 +1,1 @@
+"""The rules, as pure functions. Nothing here imports Django or touches a database."""
