@@ -1,0 +1,54 @@
+"""The work that one check may do."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+STEPS = 250_000
+CPU_SECONDS = 2.0  # steps differ in cost; processor time does not grow when the machine is busy
+DEPTH = 200  # keywords within keywords, each a few frames of Python's stack
+
+
+class Exhausted(Exception):
+    pass
+
+
+class _Budget:
+    def __init__(self) -> None:
+        self.steps = STEPS
+        self.depth = DEPTH
+        self.deadline = time.thread_time() + CPU_SECONDS
+
+
+# jsonschema hands a keyword nothing of its caller's, so the budget travels beside the call.
+_current: ContextVar[_Budget] = ContextVar("schema_budget")
+
+
+@contextmanager
+def limited() -> Iterator[None]:
+    token = _current.set(_Budget())
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def spend(steps: int = 1) -> None:
+    budget = _current.get()
+    budget.steps -= steps
+    if budget.steps < 0 or time.thread_time() > budget.deadline:
+        raise Exhausted
+
+
+@contextmanager
+def deeper() -> Iterator[None]:
+    spend()
+    budget = _current.get()
+    if budget.depth == 0:
+        raise Exhausted
+    budget.depth -= 1
+    try:
+        yield
+    finally:
+        budget.depth += 1

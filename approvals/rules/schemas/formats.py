@@ -1,0 +1,34 @@
+"""The values of `format` that are checked. Any other is only a note, as the standard has it."""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time
+
+_DATE = r"\d{4}-\d\d-\d\d"
+# The offset is optional, unlike in RFC 3339: pydantic writes none for a naive time.
+_TIME = r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?"
+
+
+def _check(pattern: str, parse: Callable[[str], object] = str) -> Callable[[str], bool]:
+    shape = re.compile(pattern, re.ASCII | re.IGNORECASE)
+
+    def fits(text: str) -> bool:
+        try:
+            return bool(shape.fullmatch(text)) and parse(text.upper()) is not None
+        except ValueError:
+            return False
+
+    return fits
+
+
+FORMATS: dict[str, tuple[Callable[[str], bool], str]] = {
+    "date": (_check(_DATE, date.fromisoformat), "a date, such as 2030-01-31"),
+    "time": (_check(_TIME, time.fromisoformat), "a time, such as 09:30:00"),
+    "date-time": (
+        _check(f"{_DATE}T{_TIME}", datetime.fromisoformat),
+        "a date and time, such as 2030-01-31T09:30:00Z",
+    ),
+    "email": (_check(r"[^@\s]++@[^@\s<>,;]++"), "an email address"),
+    "uri": (_check(r"[a-z][a-z0-9+.-]*+:\S*+"), "a full address, such as https://example.com"),
+    "uuid": (_check(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"), "a UUID"),
+}
