@@ -1,0 +1,49 @@
+"""An agent's untrusted text as HTML, for `static/css/rendering.css`.
+
+What is shown is what will run: nothing in the source is invisible, nothing is live and nothing is fetched.
+Whatever would take too long to lay out is shown as plain text, with a note that says so.
+"""
+
+from collections.abc import Mapping
+
+from django.utils.safestring import SafeString
+
+from approvals.rendering import conversations, diffs, links, previews, values
+from approvals.rendering.marks import concerns
+from approvals.rendering.painter import Painter
+from approvals.rules.exact_json import Json
+
+__all__ = ["block", "concerns", "diff", "fields", "link", "preview", "text", "transcript"]
+
+
+def text(value: str) -> SafeString:
+    """One line, such as a title, whose direction does not spill onto its neighbours."""
+    return SafeString(Painter().line(value))
+
+
+def block(value: str) -> SafeString:
+    """Any number of lines, with their white space."""
+    return SafeString(Painter().block(value))
+
+
+def preview(preview: Mapping[str, Json]) -> SafeString:
+    """An action's `{format, body, language?}`."""
+    return SafeString(previews.render(Painter(), preview))
+
+
+def diff(before: str, after: str) -> SafeString:
+    return SafeString(diffs.comparison(Painter(), before, after))
+
+
+def fields(value: Json, schema: Json = None) -> SafeString:
+    """Any JSON as labelled fields, with the titles that `schema` gives them."""
+    return SafeString(values.render(Painter(), value, schema))
+
+
+def transcript(messages: list[Json]) -> SafeString:
+    return SafeString(conversations.render(Painter(), messages))
+
+
+def link(url: str, label: str | None = None) -> SafeString:
+    """A link that shows where it leads. Anything but a plain http(s) address stays text."""
+    return SafeString(links.render(Painter(), url, label))

@@ -1,0 +1,17 @@
+"""`approvals.rendering` as filters. They give elements, so none belongs in an attribute or a `<title>`."""
+
+from django import template
+from django.template.defaultfilters import stringfilter
+
+from approvals import rendering
+
+register = template.Library()
+
+register.filter("text", stringfilter(rendering.text))
+register.filter("block", stringfilter(rendering.block))
+register.filter("link", stringfilter(rendering.link))
+register.filter("diff", rendering.diff)
+register.filter("preview", rendering.preview)
+register.filter("fields", rendering.fields)
+register.filter("transcript", rendering.transcript)
+register.filter("concerns", rendering.concerns)
