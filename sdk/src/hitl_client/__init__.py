@@ -1,0 +1,81 @@
+"""The Python client for hitl, a self-hosted approval gate for AI agents."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Action",
+    "AlreadyUsed",
+    "Ask",
+    "BadResponse",
+    "CannotLoad",
+    "ClaimLost",
+    "Client",
+    "ConfigurationError",
+    "Conflict",
+    "Decision",
+    "Event",
+    "Expired",
+    "Gated",
+    "HitlError",
+    "InvalidSignature",
+    "InvalidValue",
+    "NotApproved",
+    "NotFound",
+    "Park",
+    "Refused",
+    "Rejected",
+    "ResumedRun",
+    "Run",
+    "StillPending",
+    "Unauthorized",
+    "Unavailable",
+    "Unreported",
+    "Workflow",
+    "awork",
+    "gate",
+    "work",
+    "workflow",
+]
+
+if TYPE_CHECKING:
+    from hitl_client._client import Client
+    from hitl_client._errors import (
+        AlreadyUsed,
+        BadResponse,
+        CannotLoad,
+        ClaimLost,
+        ConfigurationError,
+        Conflict,
+        Expired,
+        HitlError,
+        InvalidSignature,
+        InvalidValue,
+        NotApproved,
+        NotFound,
+        Refused,
+        Rejected,
+        StillPending,
+        Unauthorized,
+        Unavailable,
+        Unreported,
+    )
+    from hitl_client._gate import Gated, gate
+    from hitl_client._records import Action, Ask, Decision, Event, Run
+    from hitl_client._resumed import Park, ResumedRun
+    from hitl_client._worker import awork, work
+    from hitl_client._workflow import Workflow, workflow
+else:
+    # Loaded on first use, lightest first, so that the command line starts quickly.
+    _MODULES = ("_errors", "_records", "_client", "_resumed", "_workflow", "_worker", "_gate")
+
+    def __getattr__(name):
+        if name in __all__:
+            for module in _MODULES:
+                if value := getattr(_import_module(f"{__name__}.{module}"), name, None):
+                    globals()[name] = value
+                    return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,23 @@
+"""The sub-commands of `hitl-client`. Each imports what it needs after reading its arguments."""
+
+import argparse
+import math
+import signal
+
+
+def seconds(text: str) -> float:
+    """An argument type."""
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < 1e9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return value
+
+
+def interrupt_on_termination() -> None:
+    """Lets a waiting command withdraw its action when it is told to end."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)

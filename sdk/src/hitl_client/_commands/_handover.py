@@ -1,0 +1,26 @@
+"""Approval for something that another program will do."""
+
+from collections.abc import Callable
+
+from hitl_client._client import Client
+from hitl_client._errors import AlreadyUsed
+from hitl_client._io import BLOCKING, block
+from hitl_client._records import Action, Ask, Decision
+
+
+def hand_over(
+    ask: Ask, *, to: str, timeout: float | None, announce: Callable[[Action], None] | None = None
+) -> Decision:
+    """Waits for approval and uses it up, so that it lets one caller through, once."""
+    client = Client()
+    action = block(client._settle(BLOCKING, ask, timeout, announce))
+    granted: list[Decision] = []
+
+    def take(decision: Decision) -> dict[str, str]:
+        granted.append(decision)
+        return {"handed_to": to, "note": "The approval was handed over. What came of it is not reported."}
+
+    client.execute(action, take)
+    if not granted:
+        raise AlreadyUsed(client.get(action.id))
+    return granted[0]

@@ -1,0 +1,127 @@
+"""Claim, execute, report: the only place where gated code is run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hitl_client import _json
+from hitl_client._errors import (
+    AlreadyUsed,
+    BadResponse,
+    ClaimLost,
+    ConfigurationError,
+    Conflict,
+    HitlError,
+    InvalidValue,
+    Unreported,
+    describe,
+)
+from hitl_client._http import Connection, log, path_of
+from hitl_client._io import IO
+from hitl_client._json import Json
+from hitl_client._leases import Lease
+from hitl_client._records import Action, Decision, without_nulls
+
+
+@dataclass(frozen=True)
+class Step:
+    """The code that an approval lets run."""
+
+    function: Callable[[Decision], Any]
+    kind: str | None = None  # when given, no other kind's approval will do
+    revive: Callable[[Json], Any] = lambda result: result  # from a recorded result to the function's own type
+
+    @staticmethod
+    def of(function: Callable[..., Any], **extra: Any) -> "Step":
+        """From a gated function, or from any other, which is handed the `Decision`."""
+        if gate := getattr(function, "_hitl_gate", None):
+            step: Step = gate.step(extra, bound_to=getattr(function, "__self__", None))
+            return step
+        return Step(lambda decision: function(decision, **extra))
+
+
+async def read_action(io: IO, connection: Connection, action_id: str, **how: Any) -> Action:
+    return _same_action(action_id, await connection.request(io, "GET", path_of("actions", action_id), **how))
+
+
+def _same_action(action_id: str, document: Json) -> Action:
+    action = Action._read(document)
+    if action.id != action_id:
+        raise BadResponse(f"Asked about action {action_id}, the server answered about {action.id}.")
+    return action
+
+
+class Execution:
+    """One attempt to execute one action."""
+
+    def __init__(self, connection: Connection, lease_s: int, step: Step) -> None:
+        self._connection = connection
+        self._lease = Lease(connection, lease_s)
+        self._step = step
+        self.reported = False
+
+    async def of(self, io: IO, action: Action, run_claim_id: str | None = None) -> Any:
+        """The step's result. For an action that was executed before, the result recorded then."""
+        if self._step.kind not in (None, action.kind):
+            raise ConfigurationError(
+                f"An action of kind {action.kind} cannot run the gate {self._step.kind}."
+            )
+        action.approval()
+        if action.status == "executed":
+            return self._step.revive(action.result)
+
+        body = without_nulls({**self._lease.terms, "run_claim_id": run_claim_id})
+        try:
+            grant = await self._connection.request(io, "POST", f"{path_of('actions', action.id)}/claim", body)
+        except Conflict as conflict:
+            action = await read_action(io, self._connection, action.id)
+            action.approval()
+            if action.status == "executed":
+                return self._step.revive(action.result)
+            if action.status != "approved":
+                raise AlreadyUsed(action) from None
+            if run_claim_id or conflict.code == "claim_ended":
+                raise ClaimLost(f'"{action.title}" was not started: {conflict}') from conflict
+            raise
+        return await self._under(io, _same_action(action.id, grant), grant)
+
+    async def of_next(self, io: IO, kind: str | None, wait: int) -> bool:
+        """Executes the longest-waiting `dispatch` action, if there is one."""
+        body = without_nulls({**self._lease.terms, "kind": self._step.kind or kind})
+        grant = await self._connection.request(io, "POST", "actions/claim", body, wait=wait)
+        if grant is not None:
+            await self._under(io, Action._read(grant), grant)
+        return grant is not None
+
+    async def _under(self, io: IO, action: Action, grant: Json) -> Any:
+        decision = action.approval()
+        await self._lease.accept(io, path_of("actions", action.id), grant, status="executing")
+        # An interrupt or a cancellation reports nothing: the lease lapses, and the outcome is unknown.
+        with self._lease.kept_alive():
+            try:
+                result = await io.call(self._step.function, decision)
+            except Exception as error:
+                try:
+                    await self._report(io, "execute_failed", detail=describe(error))
+                except HitlError as trouble:
+                    log.error("Could not report that action %s failed: %s", action.id, trouble)
+                raise
+            try:
+                await self._report(io, "executed", **recordable(result))
+            except HitlError as trouble:
+                raise Unreported(action, result, trouble) from trouble
+        return result
+
+    async def _report(self, io: IO, status: str, **outcome: Any) -> None:
+        Action._read(await self._lease.report(io, status, **outcome))
+        self.reported = True
+
+
+def recordable(result: object) -> dict[str, Any]:
+    """A return value as a report's `payload`, or a `detail` that says why there is none."""
+    try:
+        payload = _json.plain(result)
+        _json.dumps(payload)
+    except InvalidValue as error:
+        return {"detail": f"The result was not stored: {error}"[:2000]}
+    return {"payload": payload}

@@ -1,0 +1,167 @@
+"""`@gate`: a function that runs only once a person has approved its arguments."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, cast, overload
+
+from hitl_client._client import Client
+from hitl_client._errors import ConfigurationError, InvalidValue
+from hitl_client._execution import Step
+from hitl_client._io import ASYNC, BLOCKING, IO, block
+from hitl_client._json import Json
+from hitl_client._records import Ask, Priority
+from hitl_client._signature import Signature
+
+P = ParamSpec("P")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+_TEMPLATES = ("title", "preview", "idempotency_key", "undo")
+_LONGEST_SHOWN = 200
+
+
+class _Options(TypedDict, total=False):
+    kind: str
+    editable: Sequence[str]
+    hidden: Sequence[str]
+    timeout: float
+    client: Client
+    title: str | Callable[..., str]
+    preview: str | Callable[..., str | Mapping[str, str]]
+    idempotency_key: str | Callable[..., str]
+    undo: str | Callable[..., str]
+    context: Mapping[str, Any] | Callable[..., Mapping[str, Any]]
+    priority: Priority | Callable[..., Priority]
+    expires_in: int
+    idempotent: bool
+
+
+class Gated(Protocol[P, R_co]):
+    """What `gate` returns: the function, which now waits for approval, with an `ask` of its own."""
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+    def ask(self, *args: P.args, **kwargs: P.kwargs) -> Ask:
+        """The request for this call, to park with a run. Nothing is sent or run."""
+
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type, /) -> "Gated[..., R_co]": ...
+
+
+@overload
+def gate(function: Callable[P, R], /, **options: Unpack[_Options]) -> Gated[P, R]: ...
+@overload
+def gate(**options: Unpack[_Options]) -> Callable[[Callable[P, R]], Gated[P, R]]: ...
+def gate(function: Callable[..., Any] | None = None, /, **options: Unpack[_Options]) -> Any:
+    """Makes each call ask, wait, claim, run with the reviewer's edits, and report.
+
+    The arguments are the payload, and their annotations its schema. All are `editable` unless that lists
+    some; `hidden` ones are neither shown nor sent. `title`, `preview`, `idempotency_key` and `undo` are
+    format strings over the arguments; they, `context` and `priority` can also be functions of them, by name.
+    """
+    if function is None:
+        return functools.partial(gate, **options)
+    core = _Gate(function, options)
+
+    def blocking_call(*args: Any, **kwargs: Any) -> Any:
+        return block(core.call(BLOCKING, args, kwargs))
+
+    async def async_call(*args: Any, **kwargs: Any) -> Any:
+        return await core.call(ASYNC, args, kwargs)
+
+    # A real function, so that frameworks which inspect their tools see what they expect.
+    gated: Any = functools.wraps(function)(
+        async_call if inspect.iscoroutinefunction(function) else blocking_call
+    )
+    gated.ask = core.ask
+    gated._hitl_gate = core
+    return gated
+
+
+class _Gate:
+    def __init__(self, function: Callable[..., Any], options: _Options) -> None:
+        if not callable(function):
+            raise ConfigurationError(f"gate takes a function, and options by name: gate(kind={function!r}).")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ConfigurationError("A generator cannot be gated: its body would run after the report.")
+        if unknown := set(options) - set(_Options.__annotations__):
+            raise ConfigurationError(f"gate has no option {min(unknown)}.")
+
+        fields = cast(dict[str, Any], dict(options))
+        self._signature = signature = Signature(function, fields.pop("hidden", ()))
+        self._editable: Sequence[str] = fields.pop("editable", signature.shown)
+        self._kind: str = fields.pop("kind", signature.name)
+        self._timeout: float | None = fields.pop("timeout", None)
+        self._client: Client = fields.pop("client", None) or Client()
+        self._fields = fields
+        # Titles go out in notifications, so by default they hold no arguments.
+        self._title = (inspect.getdoc(function) or signature.name).splitlines()[0][:_LONGEST_SHOWN]
+        if isinstance(self._editable, str) or set(self._editable) - set(signature.shown):
+            raise ConfigurationError(
+                f"`editable` of {signature.name} must be a list out of {signature.shown}."
+            )
+
+    async def call(self, io: IO, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+        arguments = self._signature.bind(args, kwargs, later=False)
+        return await self._client._call(io, self._ask(arguments), self.step(arguments), self._timeout)
+
+    def ask(self, /, *args: Any, **kwargs: Any) -> Ask:
+        args = (None, *args) if self._signature.receiver else args
+        arguments = self._signature.bind(args, kwargs, later=True)
+        for name in self._signature.shown:
+            if not self._signature.survives_json(name, arguments[name]):
+                raise InvalidValue(
+                    f"{self._signature.name}: {name} would not come back from JSON as it is. "
+                    "Annotate its type, or name it in `hidden`."
+                )
+        return self._ask(arguments)
+
+    def step(self, at_hand: Mapping[str, Any], bound_to: object = None) -> Step:
+        signature = self._signature
+        if signature.receiver and bound_to is not None:
+            at_hand = {signature.receiver: bound_to, **at_hand}
+        return Step(lambda decision: signature.call(decision.payload, at_hand), self._kind, signature.revive)
+
+    def _ask(self, arguments: Mapping[str, Any]) -> Ask:
+        signature = self._signature
+        payload = signature.payload(arguments)
+        editable = [name for name in self._editable if signature.survives_json(name, arguments[name])]
+        shown = {name: arguments[name] for name in signature.shown}
+        fields = {
+            "title": self._title,
+            "preview": {"format": "code", "language": "python", "body": _as_call(signature.name, payload)},
+            **{name: _filled(name, value, shown) for name, value in self._fields.items()},
+        }
+        return Ask(
+            kind=self._kind,
+            payload=payload,
+            editable=[f"payload.{name}" for name in editable],
+            payload_schema=signature.schema(editable) if editable else None,
+            **fields,
+        )
+
+
+def _filled(name: str, option: Any, arguments: Mapping[str, Any]) -> Any:
+    if callable(option):
+        return option(**arguments)
+    if name not in _TEMPLATES or not isinstance(option, str):
+        return option
+    try:
+        return option.format(**arguments)
+    except (LookupError, AttributeError, ValueError) as error:
+        raise ConfigurationError(f"The {name} {option!r} does not fit the arguments: {error!r}") from None
+
+
+def _as_call(name: str, payload: Mapping[str, Json]) -> str:
+    """The call in short. The page shows the payload whole."""
+
+    def brief(value: Json) -> str:
+        text = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+        return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}… (whole in the payload)"
+
+    lines = "".join(f"\n    {key}={brief(value)}," for key, value in payload.items())
+    return f"{name}({lines}\n)" if lines else f"{name}()"

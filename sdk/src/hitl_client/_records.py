@@ -1,0 +1,182 @@
+"""What is sent to the server, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any, Literal, Self
+
+from hitl_client import _json
+from hitl_client._errors import BadResponse, Expired, NotApproved, Rejected, StillPending
+from hitl_client._json import Json
+
+Priority = Literal["low", "normal", "high", "urgent"]
+
+_AFTER_APPROVAL = frozenset({"approved", "executing", "executed", "execute_failed", "outcome_unknown"})
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One thing to ask a person: the fields of `POST /v1/actions`. The preview defaults to the title."""
+
+    kind: str
+    title: str
+    preview: str | Mapping[str, str] | None = None
+    _: KW_ONLY
+    payload: Any = None
+    editable: Sequence[str] | None = None
+    payload_schema: Mapping[str, Any] | None = None
+    answer_schema: Mapping[str, Any] | None = None
+    context: Mapping[str, Any] | None = None
+    recommendation: Mapping[str, Any] | None = None
+    priority: Priority | None = None
+    expires_in: int | None = None
+    idempotency_key: str | None = None
+    idempotent: bool | None = None
+    undo: str | None = None
+    target_url: str | None = None
+    callback_url: str | None = None
+    dispatch: bool | None = None
+    revises: str | None = None
+
+    def _document(self) -> dict[str, Json]:
+        given = without_nulls({one.name: getattr(self, one.name) for one in fields(self)})
+        return {"preview": self.title, **_json.plain(given)}
+
+
+def without_nulls(members: Mapping[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def member(document: Json, name: str, kind: type) -> Json:
+    """A member that the client relies on, so one that must be there."""
+    if not isinstance(document, dict) or name not in document or not isinstance(document[name], kind):
+        raise BadResponse(f"The server's answer has no valid `{name}`.")
+    return document[name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    """What was decided. `payload` and `preview` are the final ones, edits included: execute these."""
+
+    verdict: str
+    payload: Json
+    preview: str
+    answer: Json
+    comment: str | None
+    changes_requested: bool
+    edited: tuple[str, ...]
+    decided_by: str | None
+
+    @classmethod
+    def _read(cls, document: Json) -> Self:
+        return cls(
+            verdict=member(document, "verdict", str),
+            payload=member(document, "final_payload", object),
+            preview=member(member(document, "final_preview", dict), "body", str),
+            answer=document.get("answer"),
+            comment=document.get("comment"),
+            changes_requested=bool(document.get("changes_requested")),
+            edited=tuple(member(document, "edited", list)),
+            decided_by=member(document, "decided_by", dict).get("name"),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """An action as it stood when it was read. `document` is all that the server said of it."""
+
+    id: str
+    kind: str
+    title: str
+    status: str
+    decision: Decision | None
+    inbox_url: str | None
+    closed_reason: str | None
+    result: Json
+    result_detail: str | None
+    document: Mapping[str, Json] = field(repr=False)
+
+    @property
+    def approved(self) -> bool:
+        """Whether someone said yes. It stays true once executed: only a claim gives the right to act."""
+        said_yes = self.decision is not None and self.decision.verdict == "approve"
+        return said_yes and self.status in _AFTER_APPROVAL
+
+    def approval(self) -> Decision:
+        """The decision if it is a yes; otherwise raises the `NotApproved` that says why."""
+        if self.decision and self.approved:
+            return self.decision
+        match self.status:
+            case "pending":
+                raise StillPending(self)
+            case "rejected":
+                raise Rejected(self)
+            case "expired":
+                raise Expired(self)
+        raise NotApproved(self, f"has the status {self.status!r}, and no approval that this client knows.")
+
+    @classmethod
+    def _read(cls, document: Json) -> Self:
+        return cls(
+            id=member(document, "id", str),
+            kind=member(document, "kind", str),
+            title=member(document, "title", str),
+            status=member(document, "status", str),
+            decision=Decision._read(document["decision"]) if document.get("decision") else None,
+            inbox_url=document.get("inbox_url"),
+            closed_reason=document.get("closed_reason"),
+            result=document.get("result_payload"),
+            result_detail=document.get("result_detail"),
+            document={name: value for name, value in document.items() if name != "claim"},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A run as it stood when it was read, with the actions of its latest park in the order sent."""
+
+    id: str
+    workflow: str
+    version: str | None
+    status: str
+    actions: tuple[Action, ...]
+    inbox_url: str | None
+    result: Json
+    result_detail: str | None
+    document: Mapping[str, Json] = field(repr=False)
+
+    @classmethod
+    def _read(cls, document: Json) -> Self:
+        return cls(
+            id=member(document, "id", str),
+            workflow=member(document, "workflow", str),
+            version=document.get("version"),
+            status=member(document, "status", str),
+            actions=tuple(map(Action._read, member(document, "actions", list))),
+            inbox_url=document.get("inbox_url"),
+            result=document.get("result_payload"),
+            result_detail=document.get("result_detail"),
+            document={name: value for name, value in document.items() if name not in ("claim", "checkpoint")},
+        )
+
+    @property
+    def _park(self) -> tuple[str, ...]:
+        """Tells one park of this run from the next."""
+        return (self.id, *(action.id for action in self.actions))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """A verified webhook, about either an action or a run."""
+
+    type: str
+    action: Action | None
+    run: Run | None
+
+    @classmethod
+    def _read(cls, document: Json) -> Self:
+        name, data = member(document, "type", str), member(document, "data", dict)
+        return cls(
+            type=name,
+            action=Action._read(data) if name.startswith("action.") else None,
+            run=Run._read(data) if name.startswith("run.") else None,
+        )

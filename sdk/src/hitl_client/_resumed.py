@@ -1,0 +1,88 @@
+"""What a workflow's function is given, and what it returns to park again."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar, overload
+
+from hitl_client import _checkpoints
+from hitl_client._client import Client
+from hitl_client._errors import AlreadyUsed, ClaimLost, ConfigurationError, HitlError, NotApproved
+from hitl_client._execution import Step
+from hitl_client._io import ASYNC, BLOCKING, IO, block
+from hitl_client._json import Json
+from hitl_client._leases import Lease
+from hitl_client._records import Action, Ask, Run, without_nulls
+
+T = TypeVar("T")
+
+
+class Park:
+    """Returned from a workflow's function, parks the run again with this state and these asks."""
+
+    def __init__(self, state: Json, /, *asks: Ask, context: Mapping[str, Any] | None = None) -> None:
+        if not asks or not all(isinstance(ask, Ask) for ask in asks):
+            raise ConfigurationError("A run parks with its state, then one Ask or more: park(state, *asks).")
+        self.state = state
+        self.asks = asks
+        self.context = context
+
+    def _document(self, version: str) -> dict[str, Json]:
+        return without_nulls(
+            {
+                "version": version,
+                "context": self.context,
+                "checkpoint": _checkpoints.wrap(self.state),
+                "actions": [ask._document() for ask in self.asks],
+            }
+        )
+
+
+class ResumedRun:
+    """A run that this process has claimed: its `state`, and its settled `actions` in the order asked."""
+
+    def __init__(self, client: Client, run: Run, state: Any, lease: Lease) -> None:
+        self.id = run.id
+        self.state = state
+        self.actions = run.actions
+        self._client = client
+        self._lease = lease
+        self._attempted: set[str] = set()
+        self._interruption: HitlError | None = None
+
+    @property
+    def lost(self) -> bool:
+        """Whether the lease is known to have ended. Long work can look, and stop early."""
+        return self._lease.lost
+
+    def execute(self, action: Action, function: Callable[..., T], /, **extra: Any) -> T:
+        """As `Client.execute`, under this run's claim. `extra` goes to the function. Thread-safe."""
+        result: T = block(self._execute(BLOCKING, action, Step.of(function, **extra)))
+        return result
+
+    @overload
+    async def aexecute(self, action: Action, function: Callable[..., Awaitable[T]], /, **extra: Any) -> T: ...
+    @overload
+    async def aexecute(self, action: Action, function: Callable[..., T], /, **extra: Any) -> T: ...
+    async def aexecute(self, action: Action, function: Callable[..., Any], /, **extra: Any) -> Any:
+        return await self._execute(ASYNC, action, Step.of(function, **extra))
+
+    async def _execute(self, io: IO, action: Action, step: Step) -> Any:
+        self._attempted.add(action.id)
+        execution = self._client._execution(step)
+        try:
+            if self.lost:
+                raise ClaimLost(f'"{action.title}" was not started: the claim on run {self.id} has ended.')
+            return await execution.of(io, action, self._lease.id)
+        except (NotApproved, AlreadyUsed, ConfigurationError):
+            raise
+        except HitlError as error:
+            # Agent frameworks catch a tool's errors and carry on. The run must not then look finished.
+            if not execution.reported:
+                self._interruption = error
+            raise
+
+    def _skipped(self) -> list[Action]:
+        """Approved steps that the workflow's function never tried to execute."""
+        steps = (action for action in self.actions if action.document.get("answer_schema") is None)
+        return [
+            action for action in steps if action.status == "approved" and action.id not in self._attempted
+        ]

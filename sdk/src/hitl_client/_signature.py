@@ -1,0 +1,139 @@
+"""A function's arguments as a payload that a reviewer can edit, and back."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from hitl_client import _json
+from hitl_client._errors import ConfigurationError, InvalidValue
+from hitl_client._json import Json
+
+
+class _Schemas(GenerateJsonSchema):
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        # A number only, as in the payload: text would slip past a policy's comparison.
+        either = super().decimal_schema(schema)
+        return next((form for form in either.get("anyOf", []) if form.get("type") == "number"), either)
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any], hidden: Collection[str]) -> None:
+        self._function = function
+        self._signature = inspect.signature(function)
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        names = list(self._signature.parameters)
+        self.receiver = names[0] if names[:1] in (["self"], ["cls"]) else None
+        self.shown = [name for name in names if name not in hidden and name != self.receiver]
+        if unknown := set(hidden) - set(names):
+            raise ConfigurationError(f"{self.name} has no parameter {min(unknown)} to hide.")
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any], *, later: bool) -> dict[str, Any]:
+        """The arguments by name, checked against their annotations. Hidden ones may come `later`."""
+        bound = (self._signature.bind_partial if later else self._signature.bind)(*args, **kwargs)
+        given = set(bound.arguments)
+        bound.apply_defaults()
+        for name in self.shown:
+            if name not in bound.arguments:
+                raise TypeError(f"{self.name}() is missing the argument {name!r}")
+            if name in given:
+                bound.arguments[name] = self._validated(name, bound.arguments[name])
+        return bound.arguments
+
+    def payload(self, arguments: Mapping[str, Any]) -> dict[str, Json]:
+        return {name: self._shown_as(name, arguments[name]) for name in self.shown}
+
+    def survives_json(self, name: str, value: Any) -> bool:
+        """Whether the value can be rebuilt from what the reviewer sees. A `SecretStr`, for one, cannot."""
+        try:
+            return bool(self._validated(name, self._shown_as(name, value)) == value)
+        except InvalidValue:
+            return False
+
+    def schema(self, names: Collection[str]) -> dict[str, Json]:
+        forms, shared = TypeAdapter.json_schemas(
+            [(name, "validation", self._adapters[name]) for name in names], schema_generator=_Schemas
+        )
+        properties = {name: forms[name, "validation"] for name in names}
+        return {"type": "object", "properties": properties, "required": list(names), **shared}
+
+    def call(self, approved: Json, at_hand: Mapping[str, Any]) -> Any:
+        """Calls the function with the approved payload. An object at hand is used if it shows the same."""
+        if not isinstance(approved, dict) or set(approved) != set(self.shown):
+            raise InvalidValue(
+                f"The approved payload does not hold the arguments of {self.name}: {self.shown}."
+            )
+        arguments = dict(at_hand)
+        for name, value in approved.items():
+            if name not in at_hand or _json.dumps(self._shown_as(name, at_hand[name])) != _json.dumps(value):
+                arguments[name] = self._validated(name, value)
+        bound = self._signature.bind_partial()
+        bound.arguments.update(arguments)
+        bound.apply_defaults()
+        return self._function(*bound.args, **bound.kwargs)
+
+    def revive(self, result: Json) -> Any:
+        """A recorded result as the annotated return type, where it fits that."""
+        try:
+            return TypeAdapter(self._hint("return", self._signature.return_annotation)).validate_python(
+                result
+            )
+        except (ValidationError, PydanticUserError, ConfigurationError):
+            return result
+
+    def _shown_as(self, name: str, value: Any) -> Json:
+        try:
+            return _json.plain(value)
+        except InvalidValue as error:
+            raise InvalidValue(f"{self.name}: {name} cannot be shown; name it in `hidden`. {error}") from None
+
+    def _validated(self, name: str, value: Any) -> Any:
+        try:
+            valid = self._adapters[name].validate_python(value, strict=False)
+        except ValidationError as error:
+            if value is None and self._signature.parameters[name].default is None:
+                return None
+            first = error.errors()[0]
+            place = ".".join(map(str, (name, *first["loc"])))
+            raise InvalidValue(f"{self.name}: {place}: {first['msg']}.") from None
+        whole_number = type(value) is int and type(valid) is float  # float() would round a large one
+        return value if whole_number or (type(valid) is type(value) and valid == value) else valid
+
+    @cached_property
+    def _adapters(self) -> dict[str, TypeAdapter[Any]]:
+        # Built on first use, when the names in the annotations exist.
+        return {name: self._adapter(self._signature.parameters[name]) for name in self.shown}
+
+    def _adapter(self, parameter: inspect.Parameter) -> TypeAdapter[Any]:
+        hint = self._hint(parameter.name, parameter.annotation)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            hint = tuple[hint, ...]  # type: ignore[valid-type]
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            hint = dict[str, hint]  # type: ignore[valid-type]
+        try:
+            return TypeAdapter(hint)
+        except PydanticUserError as error:
+            raise ConfigurationError(
+                f"{self.name}: the type of {parameter.name} has no JSON form; name it in `hidden`."
+            ) from error
+
+    def _hint(self, name: str, annotation: Any) -> Any:
+        """One annotation at a time, since a hidden parameter's may exist only for type checkers."""
+        if annotation is inspect.Parameter.empty:
+            return Any
+        module = sys.modules.get(self._function.__module__)
+        names = getattr(inspect.unwrap(self._function), "__globals__", vars(module) if module else {})
+        try:
+            holder = SimpleNamespace(__annotations__={name: annotation})
+            return typing.get_type_hints(holder, names, include_extras=True)[name]
+        except NameError as error:
+            raise ConfigurationError(
+                f"{self.name}: the annotation of {name} cannot be read: {error}"
+            ) from None

@@ -1,0 +1,45 @@
+"""Checks that a webhook comes from the server."""
+
+import math
+import time
+from collections.abc import Mapping
+
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from hitl_client import _json
+from hitl_client._errors import BadResponse, InvalidSignature
+from hitl_client._http import Connection
+from hitl_client._io import IO
+from hitl_client._records import Event, member
+
+# A rotated secret is picked up, but forged requests cannot spend the key's rate limit.
+_REFETCH_S = 5
+
+
+class Verifier:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._secret = ""
+        self._fetched_at = -math.inf
+
+    async def verify(self, io: IO, body: bytes | str, headers: Mapping[str, str]) -> Event:
+        if self._secret:
+            try:
+                return _verified(self._secret, body, headers)
+            except InvalidSignature:
+                if time.monotonic() - self._fetched_at < _REFETCH_S:
+                    raise
+        self._fetched_at = time.monotonic()
+        self._secret = member(await self._connection.request(io, "GET", "me"), "webhook_secret", str)
+        return _verified(self._secret, body, headers)
+
+
+def _verified(secret: str, body: bytes | str, headers: Mapping[str, str]) -> Event:
+    try:
+        Webhook(secret).verify(body, dict(headers.items()), json_parse=False)
+    except (WebhookVerificationError, ValueError) as error:
+        raise InvalidSignature(f"The webhook is not authentic: {error}") from None
+    try:
+        return Event._read(_json.loads(body))
+    except ValueError as error:
+        raise BadResponse(f"The webhook's body is not JSON: {error}") from None

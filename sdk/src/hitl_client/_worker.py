@@ -1,0 +1,178 @@
+"""The worker: finds ready runs, and resumes those that it can load."""
+
+import asyncio
+import random
+import signal
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, HitlError, Unavailable
+from hitl_client._http import log
+from hitl_client._io import ASYNC
+from hitl_client._records import Run
+from hitl_client._workflow import Workflow
+
+T = TypeVar("T")
+
+# How long a run is left alone after it could not be loaded, and after any other attempt that came to nothing.
+_AFTER_REFUSAL_S = 300
+_AFTER_MISS_S = 3
+_LOSSES_BEFORE_LOOKING_AGAIN = 3
+
+
+def work(*workflows: Workflow, once: bool = False, concurrency: int = 1, interval: float = 1) -> Counter[str]:
+    """Resumes ready runs until SIGTERM or SIGINT, finishing those in hand; with `once`, until none is left.
+
+    Returns how many runs were `completed`, `parked`, `failed`, `refused` (not loadable) or `interrupted`.
+    """
+
+    async def main() -> Counter[str]:
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        loop.set_default_executor(ThreadPoolExecutor(max(concurrency, 1) + 32))
+        with _stopping_on_signal(loop, stop):
+            return await awork(*workflows, once=once, concurrency=concurrency, interval=interval, stop=stop)
+
+    return asyncio.run(main())
+
+
+async def awork(
+    *workflows: Workflow,
+    once: bool = False,
+    concurrency: int = 1,
+    interval: float = 1,
+    stop: asyncio.Event | None = None,
+) -> Counter[str]:
+    """As `work`, in the caller's event loop. It leaves signals alone, and ends when `stop` is set."""
+    if not workflows or concurrency < 1 or not interval > 0:
+        raise ConfigurationError(
+            "A worker needs a workflow, a concurrency of 1 or more, and an interval above 0."
+        )
+    return await _Worker(workflows, concurrency, stop or asyncio.Event()).run(once, interval)
+
+
+@contextmanager
+def _stopping_on_signal(loop: asyncio.AbstractEventLoop, stop: asyncio.Event) -> Iterator[None]:
+    numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+
+    def on_signal(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+        loop.call_soon_threadsafe(log.info, "Stopping once the runs in hand are done.")
+        loop.call_soon_threadsafe(stop.set)
+
+    before = {number: signal.signal(number, on_signal) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Worker:
+    def __init__(self, workflows: Sequence[Workflow], concurrency: int, stop: asyncio.Event) -> None:
+        self._workflows = workflows
+        self._concurrency = concurrency
+        self._stop = stop
+        self._outcomes = Counter[str]()
+        self._in_hand: dict[tuple[str, ...], asyncio.Task[None]] = {}
+        self._set_aside: dict[tuple[str, ...], float] = {}  # park -> when to try it again
+        self._losses = 0
+
+    async def run(self, once: bool, interval: float) -> Counter[str]:
+        try:
+            with suppress(_Stopped):
+                while True:
+                    ready = await self._look(patient=not once)
+                    if waiting := self._worth_trying(ready, retry=not once):
+                        await self._take_up(waiting)
+                        if once:
+                            await self._fewer_in_hand_than(1)  # one of them may be ready again at once
+                    elif once:
+                        break
+                    else:
+                        # A long list of runs that cannot be loaded is read less often.
+                        await self._unless_stopped(asyncio.sleep(interval * (1 + len(ready) // 20)))
+        finally:
+            await self._fewer_in_hand_than(1)
+        return self._outcomes
+
+    async def _look(self, *, patient: bool) -> list[tuple[Workflow, Run]]:
+        ready = []
+        for workflow in self._workflows:
+            try:
+                ready += [
+                    (workflow, run) for run in await self._unless_stopped(workflow._runs(ASYNC, "ready"))
+                ]
+            except (Unavailable, BadResponse) as error:
+                if not patient:
+                    raise
+                log.warning("%s", error)
+        return ready
+
+    def _worth_trying(self, ready: list[tuple[Workflow, Run]], *, retry: bool) -> list[tuple[Workflow, Run]]:
+        if retry:
+            now = time.monotonic()
+            self._set_aside = {park: until for park, until in self._set_aside.items() if until > now}
+        busy = self._set_aside.keys() | self._in_hand.keys()
+        return [(workflow, run) for workflow, run in ready if run._park not in busy]
+
+    async def _take_up(self, waiting: list[tuple[Workflow, Run]]) -> None:
+        queue, shuffled, self._losses = deque(waiting), False, 0
+        while queue and self._losses < _LOSSES_BEFORE_LOOKING_AGAIN and not self._stop.is_set():
+            if self._losses and not shuffled:  # other workers are going down the same list
+                queue, shuffled = deque(random.sample(list(queue), len(queue))), True
+            workflow, run = queue.popleft()
+            self._in_hand[run._park] = asyncio.create_task(self._attempt(workflow, run))
+            await self._fewer_in_hand_than(self._concurrency)
+
+    async def _attempt(self, workflow: Workflow, run: Run) -> None:
+        try:
+            loaded = await self._unless_stopped(workflow._load(ASYNC, run))
+            ended = await workflow._carry_on(ASYNC, loaded)
+        except _Stopped:
+            pass
+        except CannotLoad as error:
+            log.error("%s", error, exc_info=error.__cause__)
+            self._outcomes["refused"] += 1
+            self._set_aside[run._park] = time.monotonic() + _AFTER_REFUSAL_S
+        except Exception as error:
+            log.error("Run %s was interrupted: %s", run.id, error, exc_info=not isinstance(error, HitlError))
+            self._outcomes["interrupted"] += 1
+            self._set_aside[run._park] = time.monotonic() + _AFTER_MISS_S
+        else:
+            self._losses = 0 if ended else self._losses + 1
+            if ended:
+                # A policy may have answered a new park already.
+                outcome = ended.status if ended.status in ("completed", "failed") else "parked"
+                log.info("Run %s of %s: %s.", run.id, workflow.name, outcome)
+                self._outcomes[outcome] += 1
+            else:
+                self._set_aside[run._park] = time.monotonic() + _AFTER_MISS_S
+        finally:
+            del self._in_hand[run._park]
+
+    async def _fewer_in_hand_than(self, limit: int) -> None:
+        while len(self._in_hand) >= limit:
+            await asyncio.wait(self._in_hand.values(), return_when=asyncio.FIRST_COMPLETED)
+
+    async def _unless_stopped(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """For waits that hold no claim, and so can be dropped."""
+        task, stopping = asyncio.ensure_future(coroutine), asyncio.ensure_future(self._stop.wait())
+        try:
+            await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            task.cancel()
+            stopping.cancel()
+            await asyncio.gather(task, stopping, return_exceptions=True)
+        if self._stop.is_set():
+            raise _Stopped
+        return task.result()

@@ -1,0 +1,237 @@
+"""Workflows: park a run, and resume it once, in any process."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from hitl_client import _checkpoints, _json
+from hitl_client._client import Client
+from hitl_client._errors import CannotLoad, ConfigurationError, Conflict, InvalidValue, Refused, describe
+from hitl_client._execution import recordable
+from hitl_client._http import log, path_of
+from hitl_client._io import IO, awaitable, blocking
+from hitl_client._json import Json
+from hitl_client._leases import Lease, fresh_id
+from hitl_client._records import Ask, Run, member, without_nulls
+from hitl_client._resumed import Park, ResumedRun
+
+Migration = TypeVar("Migration", bound=Callable[[Any], Any])
+
+_FIRST_VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A run whose checkpoint was read and migrated, and which is not claimed yet."""
+
+    run: Run
+    version: str
+    source: str
+    state: Any
+
+
+def _source(run: Run, stored: Json) -> str:
+    return _json.dumps([run._park, stored.get("version"), member(stored, "checkpoint", object)])
+
+
+class Workflow:
+    """A kind of run, and the function that carries it on once its actions are settled.
+
+    `function(run)`, plain or async, returns a `Park` to wait again; anything else completes the run, and an
+    exception fails it. `load(state, run)` is called before the run is claimed, after any migrations: it
+    returns what `run.state` will be, or raises to refuse the run. An `idempotent` workflow's runs are offered
+    again by themselves when a worker dies.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[[ResumedRun], Any],
+        *,
+        version: int | str = 1,
+        load: Callable[[Any, Run], Any] | None = None,
+        idempotent: bool = False,
+        client: Client | None = None,
+    ) -> None:
+        self.name = name
+        self.version = str(version)
+        self.client = client or Client()
+        self._function = function
+        self._load_state = load
+        self._idempotent = idempotent
+        self._migrations: dict[str, tuple[str, Callable[[Any], Any]]] = {}
+
+    def migration(self, old: int | str, new: int | str) -> Callable[[Migration], Migration]:
+        """Declares a function that takes the state of version `old` and returns that of `new`. They chain."""
+
+        def declare(function: Migration) -> Migration:
+            if str(old) in self._migrations:
+                raise ConfigurationError(f"{self.name} already has a migration from version {old}.")
+            self._migrations[str(old)] = (str(new), function)
+            return function
+
+        return declare
+
+    async def _park(
+        self,
+        io: IO,
+        state: Json,
+        /,
+        *asks: Ask,
+        title: str | None = None,
+        context: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        callback_url: str | None = None,
+    ) -> Run:
+        """Starts a run that waits, with any JSON `state`, until every ask is settled."""
+        body = {
+            "workflow": self.name,
+            "title": title,
+            "idempotency_key": fresh_id() if idempotency_key is None else idempotency_key,
+            "idempotent": self._idempotent,
+            "callback_url": callback_url,
+            **Park(state, *asks, context=context)._document(self.version),
+        }
+        return Run._read(await self.client._connection.request(io, "POST", "runs", without_nulls(body)))
+
+    async def _resume(self, io: IO, run_id: str) -> Run | None:
+        """Resumes one run here, and returns it as it ends up. None if it is not ready, or was taken."""
+        run = await self.client._get_run(io, run_id)
+        if run.workflow != self.name:
+            raise CannotLoad(run, f"this workflow is {self.name}")
+        return await self._carry_on(io, await self._load(io, run)) if run.status == "ready" else None
+
+    async def _handle_webhook(self, io: IO, body: bytes | str, headers: Mapping[str, str]) -> Run | None:
+        """Verifies a webhook, and resumes its run. None for a duplicate, or an event about something else."""
+        run = (await self.client._verify_webhook(io, body, headers)).run
+        if run is None or run.workflow != self.name or run.status != "ready":
+            return None
+        return await self._resume(io, run.id)
+
+    async def _dry_run(self, io: IO) -> list[tuple[Run, CannotLoad | None]]:
+        """Tries to load every run that waits now, changing nothing. Pairs each with its error, or None."""
+        checked: dict[str, tuple[Run, CannotLoad | None]] = {}
+        for status in ("parked", "ready", "stalled"):
+            for run in await self._runs(io, status):
+                try:
+                    await self._load(io, run)
+                except CannotLoad as error:
+                    checked[run.id] = (run, error)
+                else:
+                    checked[run.id] = (run, None)
+        return list(checked.values())
+
+    park, apark = blocking(_park), awaitable(_park)
+    resume, aresume = blocking(_resume), awaitable(_resume)
+    handle_webhook, ahandle_webhook = blocking(_handle_webhook), awaitable(_handle_webhook)
+    dry_run, adry_run = blocking(_dry_run), awaitable(_dry_run)
+
+    async def _runs(self, io: IO, status: str) -> list[Run]:
+        """Oldest first."""
+        runs: list[Run] = []
+        query = {"workflow": self.name, "status": status, "limit": 100}
+        while True:
+            page = await self.client._connection.request(io, "GET", "runs", query=query)
+            runs += map(Run._read, member(page, "items", list))
+            if not page.get("has_more"):
+                return runs[::-1]
+            query["cursor"] = member(page, "next_cursor", str)
+
+    async def _load(self, io: IO, run: Run) -> Loaded:
+        stored = await self.client._connection.request(io, "GET", f"{path_of('runs', run.id)}/checkpoint")
+        return await self._open(io, run, stored)
+
+    async def _open(self, io: IO, run: Run, stored: Json) -> Loaded:
+        source = _source(run, stored)  # before a migration can change the state in place
+        version = stored.get("version") or _FIRST_VERSION
+        migrations = self._route(run, version)
+        doing = "reading the checkpoint"
+        try:
+            state = _checkpoints.unwrap(stored["checkpoint"])
+            for old, migrate in migrations.items():
+                doing = f"the migration from version {old}"
+                before, state = state, await io.call(migrate, state)
+                if state is None and before is not None:
+                    raise TypeError("it returned None, not the new state")
+            if self._load_state:
+                doing = "loading the state"
+                state = await io.call(self._load_state, state, run)
+        except CannotLoad:
+            raise
+        except Exception as error:
+            raise CannotLoad(run, f"{doing} failed with {describe(error)}") from error
+        return Loaded(run, version, source, state)
+
+    def _route(self, run: Run, parked_at: str) -> dict[str, Callable[[Any], Any]]:
+        route: dict[str, Callable[[Any], Any]] = {}
+        version = parked_at
+        while version != self.version:
+            if version in route or version not in self._migrations:
+                raise CannotLoad(
+                    run, f"no migrations lead from its version {parked_at} to version {self.version}"
+                )
+            route[version] = self._migrations[version][1]
+            version = self._migrations[version][0]
+        return route
+
+    async def _carry_on(self, io: IO, loaded: Loaded) -> Run | None:
+        """Claims a loaded run, calls the function, and parks or finishes. None if the claim is refused."""
+        path = path_of("runs", loaded.run.id)
+        lease = Lease(self.client._connection, self.client._lease_s)
+        body = {**lease.terms, "version": self.version, "migrates_from": [loaded.version]}
+        try:
+            grant = await self.client._connection.request(io, "POST", f"{path}/resume", body)
+        except Conflict:
+            return None
+        run = Run._read(grant)
+        await lease.accept(io, path, grant, status="running")
+        try:
+            with lease.kept_alive():
+                if _source(run, grant) != loaded.source:  # it was resumed and parked again since we read it
+                    loaded = await self._open(io, run, grant)
+                return await self._conclude(io, ResumedRun(self.client, run, loaded.state, lease), lease)
+        except Exception:
+            # Neither finished nor failed: it stalls with its checkpoint, and a reviewer can retry it.
+            await lease.let_lapse(io)
+            raise
+
+    async def _conclude(self, io: IO, run: ResumedRun, lease: Lease) -> Run:
+        try:
+            outcome = await io.call(self._function, run)
+        except Exception as error:
+            if run._interruption:
+                raise run._interruption from None
+            return await self._fail(io, run, lease, error)
+        if run._interruption:
+            raise run._interruption
+        for action in run._skipped():
+            log.warning("Run %s goes on without executing its approved action %s.", run.id, action.id)
+
+        if not isinstance(outcome, Park):
+            return Run._read(await lease.report(io, "completed", **recordable(outcome)))
+        try:
+            return Run._read(await lease.post(io, "park", outcome._document(self.version)))
+        except Conflict:
+            raise
+        except (InvalidValue, Refused) as error:
+            return await self._fail(io, run, lease, error)
+
+    async def _fail(self, io: IO, run: ResumedRun, lease: Lease, error: Exception) -> Run:
+        log.error("Run %s of %s failed.", run.id, self.name, exc_info=error)
+        return Run._read(await lease.report(io, "failed", detail=describe(error)))
+
+
+def workflow(
+    name: str,
+    *,
+    version: int | str = 1,
+    load: Callable[[Any, Run], Any] | None = None,
+    idempotent: bool = False,
+    client: Client | None = None,
+) -> Callable[[Callable[[ResumedRun], Any]], Workflow]:
+    """Makes a `Workflow` of the function that it decorates."""
+    if not isinstance(name, str):
+        raise ConfigurationError('A workflow needs a name that outlives its code: @workflow("refunds").')
+    return lambda function: Workflow(
+        name, function, version=version, load=load, idempotent=idempotent, client=client
+    )

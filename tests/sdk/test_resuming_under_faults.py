@@ -1,0 +1,104 @@
+"""Races and failures in the middle of a resume, staged with a scripted server."""
+
+import contextlib
+import datetime
+import json
+from pathlib import Path
+
+import pytest
+
+import hitl_client as hitl
+from hitl_client import Ask, Client, Workflow
+from tests.sdk.stub import DROP, action, refusal
+
+pytestmark = pytest.mark.one_database
+
+SAMPLE = json.loads(Path(__file__).with_name("checkpoint_format_1.json").read_text())
+STATE = {"ticket": 7, "rate": 0.1, "notes": ["café", "\0"], "state": None}
+RESUME, RENEW, RESULT = "POST runs/r1/resume", "POST runs/r1/renew", "POST runs/r1/result"
+
+
+def run(status, **changes):
+    return {"id": "r1", "workflow": "w", "version": "1", "status": status, "actions": [action()], **changes}
+
+
+def stage(stub, read, claimed=None):
+    """A ready run whose checkpoint is `read` at first, and `claimed` by the time that it is resumed."""
+    stub.on("GET runs", {"items": [run("ready")], "has_more": False})
+    stub.on("GET runs/r1", run("ready"))
+    stub.on("GET runs/r1/checkpoint", {"version": "1", "checkpoint": read})
+    stub.on(RESUME, lambda body: run("running", checkpoint=claimed or read, claim={"id": body["claim_id"]}))
+    stub.on(RENEW, {})
+    stub.on(RESULT, lambda body: run(body["status"], result_payload=body.get("payload")))
+
+
+def test_format_1_is_what_is_written(stub):
+    stub.on("POST runs", run("parked"))
+    Workflow("w", print).park(STATE, Ask("k", "t"))
+    assert stub.sent("POST runs")[0]["checkpoint"] == SAMPLE
+
+
+@pytest.mark.parametrize("checkpoint", [SAMPLE, STATE], ids=["format 1", "no envelope"])
+def test_a_stored_checkpoint_still_opens(stub, checkpoint):
+    stage(stub, checkpoint)
+    assert Workflow("w", lambda run: run.state).resume("r1").result == STATE
+
+
+def test_a_newer_format_is_refused_before_any_claim(stub):
+    stage(stub, {"hitl_client_format": 2, "zipped": ""})
+    with pytest.raises(hitl.CannotLoad, match="newer hitl_client"):
+        Workflow("w", print).resume("r1")
+    assert not stub.sent(RESUME)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(datetime.date.min, "type date"), ({1: 2}, "key 1"), (float("inf"), "inf"), ({2}, "type set")],
+)
+def test_state_that_would_come_back_changed_is_refused_by_place(stub, value, cause):
+    with pytest.raises(hitl.InvalidValue, match=rf"state\.items\.0: .*{cause}"):
+        Workflow("w", print).park({"items": [value]}, Ask("k", "t"))
+    assert not stub.requests
+
+
+def test_a_run_that_parked_again_after_it_was_read_resumes_with_the_newer_state(stub):
+    stage(stub, {"step": 1}, claimed={"step": 2})
+    workflow = Workflow("w", lambda run: run.state, version=2)
+    workflow.migration(1, 2)(lambda state: {"stage": state.pop("step")})
+    assert workflow.resume("r1").result == {"stage": 2}
+
+
+def test_if_that_newer_state_cannot_be_loaded_the_run_is_left_to_stall_not_failed(stub):
+    stage(stub, {"step": 1}, claimed={"other": 2})
+    with pytest.raises(hitl.CannotLoad, match="KeyError"):
+        Workflow("w", pytest.fail, load=lambda state, run: state["step"]).resume("r1")
+    assert not stub.sent(RESULT)
+    assert stub.sent(RENEW)[-1]["lease_s"] == 1
+
+
+def test_migrations_that_go_in_a_circle_refuse_the_run(stub):
+    stage(stub, {})
+    workflow = Workflow("w", print, version=3)
+    workflow.migration(1, 2)(dict)
+    workflow.migration(2, 1)(dict)
+    with pytest.raises(hitl.CannotLoad, match="no migrations lead from its version 1 to version 3"):
+        workflow.resume("r1")
+
+
+def test_a_run_is_not_completed_when_its_function_swallowed_a_failed_claim(stub):
+    def careless(run):
+        with contextlib.suppress(Exception):
+            run.execute(run.actions[0], pytest.fail)
+
+    stage(stub, {})
+    stub.on("POST actions/a1/claim", DROP)
+    with pytest.raises(hitl.Unavailable):
+        Workflow("w", careless, client=Client(retry_for=0)).resume("r1")
+    assert not stub.sent(RESULT)
+
+
+def test_a_worker_does_not_spin_on_a_run_that_it_can_never_claim(stub):
+    stage(stub, {})
+    stub.on(RESUME, refusal(409, "version_mismatch"))
+    assert hitl.work(Workflow("w", pytest.fail), once=True) == {}
+    assert len(stub.sent(RESUME)) == 1
