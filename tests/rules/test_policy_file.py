@@ -1,0 +1,161 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from approvals.rules import limits
+from approvals.rules.errors import Invalid
+from approvals.rules.exact_json import Number
+from approvals.rules.policies import Condition, Decide, OnTimeout, Op, Rule, Step
+from approvals.rules.policy_file import read, write
+
+pytestmark = pytest.mark.one_database
+
+CLEAN = """\
+[[policy]]
+name = "Große refunds"
+kind = "refund.*"
+when = [{ path = "payload.amount", op = "gte", value = 500.10 }]
+team = "Support"
+approvals = 2
+timeout = "30m"
+escalate = [
+  { team = "Leads", timeout = "1h30m" },
+  { team = "Finance", timeout = "2d" },
+]
+on_timeout = "reject"
+
+[[policy]]
+name = "Reads"
+decide = "approve"
+"""
+RULES = [
+    Rule(
+        name="Große refunds",
+        kind="refund.*",
+        when=(Condition("payload.amount", Op.GTE, Number("500.10")),),
+        team="Support",
+        approvals=2,
+        timeout=1800,
+        escalate=(Step("Leads", 5400), Step("Finance", 172_800)),
+        on_timeout=OnTimeout.REJECT,
+    ),
+    Rule(name="Reads", decide=Decide.APPROVE),
+]
+SAVED = {
+    "clean": CLEAN.encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "CR": ("# ours\n" + CLEAN).replace("\n", "\r").encode(),
+    "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "durations": CLEAN.replace("30m", "30 min").replace("2d", "48 Hours").encode(),
+    "letter case": re.sub(r"\w+ =|policy|gte|reject|approve", lambda it: it[0].upper(), CLEAN).encode(),
+    "mixed letter case": CLEAN.replace("policy", "Policy", 1).encode(),
+    "quoted count, stray space": CLEAN.replace("= 2", '= "2"').replace("Support", "Support ").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(form):
+    assert read(SAVED[form]) == RULES
+
+
+def test_an_export_reads_as_a_person_would_write_it():
+    assert write(RULES) == CLEAN
+
+
+def test_a_decimal_keeps_every_digit_in_a_spelling_that_json_allows():
+    [rule, _] = read(CLEAN.replace("500.10", "+1_000.000000000000000000000000000000010").encode())
+    assert str(rule.when[0].value) == "1000.000000000000000000000000000000010"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("approvals", "aprovals", "aprovals: unknown field; did you mean approvals?"),
+        ("approvals = 2", "approvals = true", "approvals: must be a whole number"),
+        ("approvals = 2", "approvals = 0", "approvals: must be a whole number"),
+        ("approvals = 2", "approvals = 2\nApprovals = 1", "approvals: is given twice"),
+        ("approvals = 2", '"a\\nb" = 2', "a\\nb: unknown field"),
+        ('"30m"', "30", "timeout: '30' is not a duration"),
+        ('"2d"', '"soon"', "escalate.1.timeout: 'soon' is not a duration"),
+        ('team = "Leads", ', "", "escalate.0.team: is required"),
+        ('{ team = "Leads", timeout = "1h30m" }', '"Leads"', "escalate.0: must be a table"),
+        ("escalate = [", "escalate = [" + '{ team = "A", timeout = "1h" },' * 9, "escalate: may have 10"),
+        ('"Support"', '""', "team: must not be empty"),
+        ('"Support"', "2030-01-31", "team: must be a string"),
+        ('"reject"', '"approve"', "on_timeout: must be 'abandon', 'reject' or"),
+        ('"gte"', '">="', "when.0.op: must be 'eq'"),
+        ("payload.amount", "amount", "when.0.path: must start with"),
+        ("500.10", '"500"', "when.0.value: gte compares numbers"),
+        ("500.10", "nan", "when.0.value: NaN is not a number"),
+        ("500.10", "[2030-01-31]", "when.0.value: an action holds dates"),
+        ('"Reads"', '"Große refunds"', "name: an earlier policy has the same name"),
+    ],
+)
+def test_a_mistake_names_the_policy_and_the_field(right, wrong, message):
+    with pytest.raises(Invalid) as refusal:
+        read(CLEAN.replace(right, wrong).encode())
+    assert refusal.value.message.startswith(f'Policy "Große refunds": {message}')
+    assert "\n" not in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (CLEAN.replace('name = "Reads"', "").encode(), "Policy 2: name: is required"),
+        (CLEAN.replace('"Support"', "Support").encode(), "line 5"),
+        (b'[[policy]]\nname = "A', "line 2"),
+        (CLEAN.encode("cp1252"), "Save the file as UTF-8"),
+        (b'name = "A"', "[[policy]]"),
+        (b'[policy]\nname = "A"', "[[policy]]"),
+        (b'[[policies]]\nname = "A"', "[[policy]]"),
+        (b"policy = " + b"[" * 5000, "deeply nested"),
+    ],
+    ids=range(8),
+)
+def test_a_file_that_cannot_be_read_says_why(data, words):
+    with pytest.raises(Invalid, match=re.escape(words)):
+        read(data)
+
+
+def test_a_value_that_toml_cannot_hold_is_refused_and_not_dropped():
+    with pytest.raises(Invalid, match='Policy "A": when'):
+        write([Rule(name="A", when=(Condition("payload.x", Op.IN, [1, None]),))])
+
+
+TEXTS = st.text("aé😀 .*\"'\\#=[\n\r\0\x7f", max_size=6)
+NAMES = st.text("aé😀 .*\"'\\#=[", max_size=6).map(lambda name: name.strip() or "a")
+NUMBERS = st.integers() | st.decimals(allow_nan=False, allow_infinity=False).map(str).map(Number)
+VALUES = st.recursive(
+    TEXTS | NUMBERS | st.booleans(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXTS, inner, max_size=2),
+    max_leaves=4,
+)
+SECONDS = st.integers(1, limits.LONGEST_DURATION_S)
+CONDITIONS = st.builds(
+    Condition, TEXTS.map("payload.{}".format), st.sampled_from(Op), st.none() | NUMBERS | VALUES
+).map(lambda one: Condition(one.path, Op.EXISTS) if one.mistake() else one)
+POLICIES = st.builds(
+    Rule,
+    name=NAMES,
+    kind=NAMES,
+    agent=NAMES,
+    when=st.lists(CONDITIONS, max_size=3).map(tuple),
+    decide=st.sampled_from(Decide),
+    team=NAMES,
+    approvals=st.integers(1, 100),
+    timeout=SECONDS,
+    escalate=st.lists(st.builds(Step, NAMES, SECONDS), max_size=2).map(tuple),
+    on_timeout=st.sampled_from(OnTimeout),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=80, database=None)
+@given(st.lists(POLICIES, max_size=3, unique_by=lambda rule: rule.name))
+def test_export_then_import_changes_nothing(rules):
+    exported = write(rules)
+    assert read(exported.encode()) == rules
+    assert write(read(exported.encode())) == exported
