@@ -17,8 +17,9 @@ def patch(painter: Painter, body: str) -> str:
     if body.count("\n") > MOST_PARTS:
         raise TooMuch
     html = []
-    # The last line of the preview is not the last line of a file.
-    for file in patches.read(body if body.endswith("\n") else body + "\n"):
+    if not body.endswith("\n"):  # the end of the preview is not the end of a file
+        body += "\r\n" if body.rpartition("\n")[0].endswith("\r") else "\n"
+    for file in patches.read(body):
         counts = Counter(row.kind for row in file.rows)
         title = (
             f'<p class="r-file">{painter.line(file.name)} <span class="r-plus">+{counts["added"]}</span> '
@@ -74,17 +75,17 @@ def _table(painter: Painter, rows: list[Row]) -> str:
         if removed.ending != added.ending:
             odd_endings |= {id(removed), id(added)}
 
-    def content(row: Row) -> str:
-        ending = tag(_ENDINGS[row.ending]) if id(row) in odd_endings else ""
-        return painter.paint(row.text, words.get(id(row), [])) + ending
+    def ending(row: Row) -> str:
+        return tag(_ENDINGS[row.ending]) if id(row) in odd_endings else ""
 
     html = []
-    for (_, is_blank), group in groupby(rows, lambda row: (row.kind, not row.text.strip(" \t"))):
+    for (is_blank, *_), group in groupby(rows, lambda row: (not row.text.strip(" \t"), row.kind, row.ending)):
         run = list(group)
         if is_blank and len(run) >= marks.MANY_BLANK_LINES:
-            html.append(_row(run[0], f'<span class="r-mark r-gap">{len(run):,} blank lines</span>'))
+            label = f"{len(run):,} blank lines" + " with spaces" * any(row.text for row in run)
+            html.append(_row(run[0], f'<span class="r-mark r-gap">{label}</span>{ending(run[0])}'))
         else:
-            html += [_row(row, content(row)) for row in run]
+            html += [_row(row, painter.paint(row.text, words.get(id(row), [])) + ending(row)) for row in run]
     return "".join(html)
 
 

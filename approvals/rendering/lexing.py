@@ -38,7 +38,7 @@ def _spans(language: str, source: str) -> Iterator[tuple[int, int, str]]:
         return
     start = 0
     for _, kind, text in lexer.get_tokens_unprocessed(source + "\n"):
-        colour = next((colour for family, colour in _COLOURS if kind in family), None)
+        colour = next((colour for family, colour in _COLOURS if family in kind.split()), None)
         if colour and text.strip():
             yield start, start + len(text), colour
         start += len(text)

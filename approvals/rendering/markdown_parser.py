@@ -1,7 +1,6 @@
 """Markdown without the parts that make text vanish: HTML, entities, references, images and escapes."""
 
 import string
-from collections.abc import Callable
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.rules_block import StateBlock
@@ -94,8 +93,11 @@ def _width(row: str) -> int:
 class _Parser(MarkdownIt):
     """Leaves addresses alone: `links` decides which of them may be followed."""
 
-    validateLink: Callable[[str], bool] = staticmethod(lambda url: True)  # noqa: N815
-    normalizeLink: Callable[[str], str] = staticmethod(lambda url: url)  # noqa: N815
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        return True
+
+    def normalizeLink(self, url: str) -> str:  # noqa: N802
+        return url
 
 
 _parser = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])

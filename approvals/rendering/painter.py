@@ -5,6 +5,7 @@ import time
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +18,7 @@ MOST_PARTS = 5000
 CPU_SECONDS = 1.0
 
 _LONGEST_RUN = 2000
+_escape = partial(escape, quote=False)  # never used in an attribute
 
 
 class Span(NamedTuple):
@@ -74,11 +76,11 @@ class Painter:
 
 def tag(words: str) -> str:
     """A few words of ours, which the agent's text cannot imitate."""
-    return f'<span class="r-tag">{escape(words)}</span>'
+    return f'<span class="r-tag">{_escape(words)}</span>'
 
 
 def note(sentence: str) -> str:
-    return f'<p class="r-note">{escape(sentence)}</p>'
+    return f'<p class="r-note">{_escape(sentence)}</p>'
 
 
 def _marked(text: str, mark: Mark, spans: Sequence[Span]) -> str:
@@ -89,10 +91,10 @@ def _marked(text: str, mark: Mark, spans: Sequence[Span]) -> str:
             return f'<span class="r-odd-space" title="{_name(source[0])}">{inner}</span>'
         case "host":
             inner = _styled(text, mark.start, mark.end, spans)
-            return f'<span class="r-suspect">{inner}</span><span class="r-mark">{escape(mark.label)}</span>'
+            return f'<span class="r-suspect">{inner}</span><span class="r-mark">{_escape(mark.label)}</span>'
         case "lines" | "spaces":
             return f'<span class="r-mark r-gap">{mark.label}</span>'
-    return f'<span class="r-mark" title="{_name(source[0])}">{escape(characters.spell(source))}</span>'
+    return f'<span class="r-mark" title="{_name(source[0])}">{_escape(characters.spell(source))}</span>'
 
 
 def _styled(text: str, start: int, end: int, spans: Sequence[Span]) -> str:
@@ -101,10 +103,10 @@ def _styled(text: str, start: int, end: int, spans: Sequence[Span]) -> str:
     while start < end and index < len(spans) and spans[index].start < end:
         span = spans[index]
         first, last = max(start, span.start), min(end, span.end)
-        inner = escape(text[first:last])
-        html.append(f'{escape(text[start:first])}<{span.tag} class="{span.css}">{inner}</{span.tag}>')
+        inner = _escape(text[first:last])
+        html.append(f'{_escape(text[start:first])}<{span.tag} class="{span.css}">{inner}</{span.tag}>')
         start, index = last, index + 1
-    return "".join([*html, escape(text[start:end])])
+    return "".join([*html, _escape(text[start:end])])
 
 
 def _name(character: str) -> str:
@@ -119,4 +121,4 @@ def _as_escapes(text: str) -> str:
     """Printable ASCII alone, in which nothing can hide."""
     spelled = text.encode("unicode_escape").decode()
     spelled = re.sub("  +", lambda run: run[0].replace("  ", r" \x20"), spelled)
-    return f'<span class="r-mark">too much to mark, so written with escapes</span>{escape(spelled)}'
+    return f'<span class="r-mark">too much to mark, so written with escapes</span>{_escape(spelled)}'

@@ -8,6 +8,7 @@ from approvals.rules.exact_json import Json
 
 _DEEPEST = 8  # below this, indentation leaves a phone no room for the value
 _LONGEST_TITLE = 200
+_SHORT_TEXT = 60
 _READS_AS_ANOTHER_TYPE = re.compile(r"[-+]?[\d.]++(?:e[-+]?\d++)?|true|false|null|\".*\"", re.I | re.S)
 _EMPTY = {"string": "empty text", "array": "empty list", "object": "empty object"}
 
@@ -53,7 +54,11 @@ class _Fields:
 
     def _field(self, key: str | int, value: Json, schema: Json, depth: int) -> str:
         label = self._label(key, schema) if isinstance(key, str) else f'<span class="r-key">{key}</span>'
-        css = "r-field r-nested" if value and isinstance(value, (dict, list)) else "r-field"
+        css = "r-field"
+        if value and isinstance(value, (dict, list)):
+            css += " r-nested"
+        elif isinstance(value, str) and len(value) > _SHORT_TEXT:
+            css += " r-long"
         return f'<div class="{css}"><dt>{label}</dt><dd>{self.value(value, schema, depth + 1)}</dd></div>'
 
     def _label(self, key: str, schema: Json) -> str:
@@ -70,11 +75,11 @@ class _Fields:
     def _resolve(self, schema: Json) -> dict[str, Json]:
         if self.painter.is_late():
             return {}
-        schema = schemas.resolve(schema, self.root)
-        forms = schema.get("anyOf")
-        if isinstance(forms, list) and len(forms) == 2 and {"type": "null"} in forms:  # an optional value
-            return schemas.resolve(forms[forms[0] == {"type": "null"}], self.root) | schema
-        return schema
+        resolved = schemas.resolve(schema, self.root)
+        match resolved.get("anyOf"):
+            case [form, {"type": "null"}] | [{"type": "null"}, form]:  # an optional value
+                return schemas.resolve(form, self.root) | resolved
+        return resolved
 
 
 def _quoted(html: str) -> str:
