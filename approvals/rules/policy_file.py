@@ -45,10 +45,17 @@ def _parse(data: bytes) -> dict[str, Json]:
     try:
         return tomllib.loads(text, parse_float=_number)
     except tomllib.TOMLDecodeError as error:
-        place = str(error).replace("at end of document", f"at line {len(text.splitlines())}, the last")
-        raise _one_line(f"Not valid TOML: {place}.") from None
+        raise _one_line(f"Not valid TOML: {_with_line(str(error), text)}") from None
     except (RecursionError, ValueError):
         raise Invalid("Not valid TOML: a value is too long or too deeply nested.") from None
+
+
+def _with_line(problem: str, text: str) -> str:
+    """Quotes the line, since a no-break space or a curly quote is hard to find by its column."""
+    lines = text.rstrip("\n").split("\n")
+    place = re.search(r"\(at line (\d+), column \d+\)$", problem)
+    number = min(int(place[1]), len(lines)) if place else len(lines)
+    return f"{problem.replace('end of document', f'line {number}')}: {lines[number - 1][:100]}"
 
 
 def _decode(data: bytes) -> str:

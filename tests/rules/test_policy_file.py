@@ -108,13 +108,14 @@ def test_a_mistake_names_the_policy_and_the_field(right, wrong, message):
         (CLEAN.replace('name = "Reads"', "").encode(), "Policy 2: name: is required"),
         (CLEAN.replace('"Support"', "Support").encode(), "line 5"),
         (b'[[policy]]\nname = "A', "line 2"),
+        ('[[policy]]\nname =\xa0"A"'.encode(), 'name =\\xa0"A"'),
         (CLEAN.encode("cp1252"), "Save the file as UTF-8"),
         (b'name = "A"', "[[policy]]"),
         (b'[policy]\nname = "A"', "[[policy]]"),
         (b'[[policies]]\nname = "A"', "[[policy]]"),
         (b"policy = " + b"[" * 5000, "deeply nested"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_file_that_cannot_be_read_says_why(data, words):
     with pytest.raises(Invalid, match=re.escape(words)):
