@@ -1,6 +1,7 @@
 """Markdown as HTML, checked against its source: only layout may be missing from the page."""
 
 import re
+from html import escape
 
 from markdown_it.token import Token
 
@@ -9,6 +10,7 @@ from approvals.rendering.painter import Painter, TooMuch, note, tag
 
 _LAYOUT = str.maketrans("", "", " \t\n#>*=-_|:`~[]")
 _BEFORE_BOLD = re.compile(r"""[\s("'*_~]|[^\x00-\x7f]|$""")
+_LONGEST_REMINDER = 30
 _CLASSES = {"text-align:center": "r-centre", "text-align:right": "r-right"}
 
 
@@ -64,9 +66,9 @@ class _Writer:
                 return f'<p class="r-heading r-{token.tag}" dir="auto">'
             case "heading_close":
                 return "</p>"
-            case "th_open" | "td_open" if css := _CLASSES.get(str(token.attrs.get("style"))):
-                return f'<{token.tag} class="{css}" dir="auto">'
-            case "paragraph_open" | "th_open" | "td_open" | "bullet_list_open" | "ordered_list_open":
+            case "th_open" | "td_open":
+                return _cell(token)
+            case "paragraph_open" | "bullet_list_open" | "ordered_list_open":
                 return f'<{token.tag} dir="auto">'
         return f"</{token.tag}>" if token.nesting < 0 else f"<{token.tag}>"
 
@@ -104,6 +106,16 @@ class _Writer:
             return f"[{label}]{address} {tag('image, not loaded')}"
         anchor = links.anchor(url, label) if label.strip() else label
         return f"[{label}]{address}" if anchor == label else f"{anchor} {address}"
+
+
+def _cell(token: Token) -> str:
+    attributes = ' dir="auto"'
+    if css := _CLASSES.get(str(token.attrs.get("style"))):
+        attributes += f' class="{css}"'
+    if "column" in token.meta:  # a reminder for the stylesheet to show; the header itself is shown whole
+        name = "".join(filter(str.isprintable, token.meta["column"][:_LONGEST_REMINDER]))
+        attributes += f' data-column="{escape(name.strip("*`"))}"'
+    return f"<{token.tag}{attributes}>"
 
 
 def _snippet(token: Token) -> highlighting.Snippet:

@@ -1,6 +1,7 @@
 """Markdown without the parts that make text vanish: HTML, entities, references, images and escapes."""
 
 import string
+from itertools import cycle
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.rules_block import StateBlock
@@ -12,6 +13,8 @@ from approvals.rendering.painter import Painter, TooMuch
 
 _LONGEST = 200_000
 _MOST_TOKENS = 30_000
+_MOST_COLUMNS = 8
+_COLUMNS_ON_A_PHONE = 3
 _DEEPEST = 16  # the parser drops what lies below its twentieth level
 
 
@@ -68,20 +71,28 @@ def _link(state: StateInline, silent: bool) -> bool:
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Markdown drops the cells that the header has no column for, so such a table stays as written."""
+    """A table stays as written if it cannot fit a page, or has cells that Markdown would drop as surplus."""
     first = len(state.tokens)
     found = rules_block.table(state, start, end, silent)
     if silent or not found:
         return found
     widths = [_width(getLine(state, line)) for line in range(start, state.line)]
-    if max(widths) > widths[0]:
+    if max(widths) > min(widths[0], _MOST_COLUMNS):
         del state.tokens[first:]
         state.push("code_block", "code", 0).content = state.getLines(
             start, state.line, state.blkIndent, False
         )
-    for token in state.tokens[first:]:
-        if token.type == "inline":
-            token.content = token.content.replace("|", r"\|")
+        return True
+
+    tokens = state.tokens[first:]
+    cells = [token for token in tokens if token.type == "inline"]
+    for cell in cells:
+        cell.content = cell.content.replace("|", r"\|")
+    if widths[0] > _COLUMNS_ON_A_PHONE:
+        names = cycle(cell.content for cell in cells[: widths[0]])
+        for token in tokens:
+            if token.type == "td_open":
+                token.meta["column"] = next(names)
     return True
 
 

@@ -49,7 +49,7 @@ class Page(HTMLParser):
             self.links.append(attributes.pop("href"))
             assert self.links[-1].lower().startswith(("http://", "https://"))
             assert (attributes.pop("rel"), attributes.pop("target")) == ("noopener noreferrer", "_blank")
-        assert attributes.keys() <= {"class", "dir", "title"}
+        assert attributes.keys() <= {"class", "data-column", "dir", "title"}
         if tag not in INLINE:
             self._pieces.append("\n")
         if tag not in VOID:

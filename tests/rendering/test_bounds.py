@@ -19,7 +19,7 @@ CASES = {
     "open brackets": (shown("markdown", "[" * 190_000), "too large or complex"),
     "open links": (shown("markdown", "[a](" * 45_000), "too large or complex"),
     "deep quotes": (shown("markdown", "> " * 40), "too large or complex"),
-    "implied cells": (shown("markdown", "|a" * 250 + "\n" + "|-" * 250 + "\n" + "a\n" * 9000), "too large"),
+    "implied cells": (shown("markdown", "|a" * 8 + "\n" + "|-" * 8 + "\n" + "a\n" * 9000), "too large"),
     "long markdown": (shown("markdown", "*a* " * (MIB // 4)), "too large or complex"),
     "backtracking lexer": (shown("markdown", "```perl\n" + "/\\" * 9000), "not coloured"),
     "long code": (shown("code", "a = 1\n" * (MIB // 6), "python"), "too large or complex"),
