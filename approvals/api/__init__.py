@@ -1,0 +1,1 @@
+"""The agents' API, under /v1."""

@@ -1,0 +1,83 @@
+"""Serves the API from Daphne: each attempt on a pool thread, each wait on the event loop."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from a2wsgi.wsgi import build_environ
+from django.core import signals
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import HttpResponse
+from django.urls import Resolver404, get_resolver, set_urlconf
+
+from approvals import waiting
+from approvals.api import responses
+from approvals.api.requests import WATCH
+from approvals.rules.errors import NotFound, Refusal
+
+_URLCONF = "approvals.api.urls"
+
+
+def serves(path: str) -> bool:
+    return path.startswith("/v1/") or path.rstrip("/") in {"/v1", "/healthz", "/readyz"}
+
+
+def warm_up() -> None:
+    get_resolver(_URLCONF).resolve("/readyz")
+
+
+async def application(scope: Any, receive: Callable[[], Any], send: Callable[[Any], Any]) -> None:
+    scope["path"] = scope["path"].rstrip("/")
+    is_head = scope["method"] == "HEAD"
+    body = io.BytesIO()
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            return
+        body.write(message.get("body", b""))
+        if not message.get("more_body"):
+            break
+    if not body.tell():
+        body.write(b"{}")  # a call whose fields are all optional needs no body
+    length = body.tell()
+
+    def attempt(watch: waiting.Watch) -> HttpResponse:
+        body.seek(0)
+        environ: Any = build_environ(scope, body)  # type: ignore[arg-type]
+        environ |= {"CONTENT_LENGTH": str(length), "CONTENT_TYPE": "application/json", WATCH: watch}
+        if is_head:
+            environ["REQUEST_METHOD"] = "GET"
+        return _respond(WSGIRequest(environ))
+
+    try:
+        if scope["path"] == "/healthz":  # needs no thread, so it answers while the database hangs
+            response = responses.json({"status": "ok"})
+        else:
+            response = await waiting.until_answered(attempt, left=receive)
+    except waiting.CallerLeft:
+        return
+    content = response.content
+    headers = [(name.encode(), value.encode()) for name, value in response.items()]
+    if response.status_code != 204:
+        headers.append((b"Content-Length", b"%d" % len(content)))
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": content})
+
+
+def _respond(request: WSGIRequest) -> HttpResponse:
+    """Django's handler, less the middleware: sessions, cookies and CSRF mean nothing to a key."""
+    set_urlconf(_URLCONF)
+    try:
+        view, _, arguments = get_resolver(_URLCONF).resolve(request.path_info)
+        response: HttpResponse = view(request, **arguments)
+    except Resolver404:
+        response = responses.refusal(NotFound("There is no such route. /v1/docs lists them."))
+    except Exception as error:
+        response = responses.failure(request, error)
+    finally:
+        signals.request_finished.send(sender=None)
+    if response.status_code == 405:
+        allowed = response["Allow"]
+        response = responses.refusal(Refusal(f"This route takes {allowed}.", code="method_not_allowed"))
+        response.status_code, response["Allow"] = 405, allowed
+    return response

@@ -1,0 +1,110 @@
+"""Reading a request: its key, its body and its query."""
+
+import math
+import zlib
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+from pydantic import AfterValidator, PlainValidator, WithJsonSchema
+
+from approvals import access
+from approvals.rules import exact_json, limits
+from approvals.rules.actors import Actor
+from approvals.rules.asks import Ask, FirstPark
+from approvals.rules.errors import Invalid, TooLarge
+from approvals.rules.fields import mistake, range_schema, whole_number
+from approvals.waiting import Watch
+
+WATCH = "hitl.watch"
+_LAST_SECOND = 253_402_300_799  # of the year 9999
+
+Keyed = TypeVar("Keyed", Ask, FirstPark)
+
+
+class Request(HttpRequest):
+    """A request that has passed `BearerKey`."""
+
+    auth: access.Caller
+    actor: Actor
+    watch: Watch
+
+
+class BearerKey(HttpBearer):
+    def __call__(self, request: Any) -> access.Caller:
+        request.watch = request.META[WATCH]
+        caller = self.authenticate(request, request.META.get("HTTP_AUTHORIZATION", ""))
+        request.actor = caller.actor
+        if request.watch.is_first_attempt:
+            access.count_request(caller)
+        return caller
+
+    def authenticate(self, request: HttpRequest, token: str) -> access.Caller:
+        return access.authenticate(token)
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        text = exact_json.decode(_unzipped(request.body, request.META.get("HTTP_CONTENT_ENCODING", "")))
+        if not isinstance(body := exact_json.parse(text), dict):
+            raise Invalid(f"The body must be a JSON object, not {exact_json.type_name(body)}.")
+        return body
+
+    def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
+        return {name: value for name, value in data.items() if value}
+
+
+def with_header_key(request: HttpRequest, body: Keyed) -> Keyed:
+    header = request.META.get("HTTP_IDEMPOTENCY_KEY", "").encode("latin-1").decode("utf-8", "surrogateescape")
+    if not header:
+        return body
+    if body.idempotency_key not in {None, header}:
+        raise Invalid.at("idempotency_key", "differs from the Idempotency-Key header")
+    if len(header) > limits.KEY_CHARACTERS:
+        raise Invalid.at("Idempotency-Key", f"may be {limits.KEY_CHARACTERS} characters at most")
+    return body.model_copy(update={"idempotency_key": header})
+
+
+def _unzipped(body: bytes, encoding: str) -> bytes:
+    encoding = encoding.strip().lower()
+    if encoding in {"", "identity"} and not body.startswith(b"\x1f\x8b"):
+        return body
+    if encoding not in {"", "identity", "gzip", "x-gzip", "deflate"}:
+        raise Invalid(f"Content-Encoding {encoding[:40]} is not supported; use gzip, or none.")
+    unzipper = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # either header
+    try:
+        unzipped = unzipper.decompress(body, limits.BODY_BYTES + 1)
+    except zlib.error:
+        raise Invalid("The body is not valid gzip.") from None
+    if len(unzipped) > limits.BODY_BYTES:
+        raise TooLarge(
+            f"Once unzipped, a request's body may be {limits.BODY_BYTES // limits.MIB} MiB at most."
+        )
+    if not unzipper.eof or unzipper.unused_data:
+        raise Invalid("The gzip body is cut short, or has something after its end.")
+    return unzipped
+
+
+def _seconds(value: str) -> float:
+    try:
+        seconds = float(value)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise mistake("must be a number of seconds, 0 or more")
+    return seconds
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(seconds, _LAST_SECOND), UTC)
+
+
+_Seconds = Annotated[float, PlainValidator(_seconds), WithJsonSchema({"type": "number", "minimum": 0})]
+Wait = Annotated[_Seconds, AfterValidator(lambda seconds: min(seconds, limits.LONGEST_WAIT_S))]
+Since = Annotated[
+    datetime, PlainValidator(lambda value: _moment(_seconds(value))), range_schema(0, _LAST_SECOND)
+]
+Limit = Annotated[int, whole_number(1, limits.LARGEST_PAGE), range_schema(1, limits.LARGEST_PAGE)]
+Filter = Annotated[str, AfterValidator(exact_json.storable)]

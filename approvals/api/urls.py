@@ -1,0 +1,83 @@
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.operation import Operation
+
+from approvals import waiting
+from approvals.api import actions, responses, runs, shapes
+from approvals.api.requests import BearerKey, ExactParser, Request
+from approvals.models import Agent
+from approvals.rules.errors import Unavailable
+
+
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return str(operation.view_func.__name__)
+
+    def get_openapi_schema(self, **kwargs: Any) -> Any:
+        """Adds what every call has in common: its errors."""
+        document = super().get_openapi_schema(path_prefix="/v1/")
+        error = shapes.Error.model_json_schema(ref_template="#/components/schemas/{model}")
+        document["components"]["schemas"] |= error.pop("$defs") | {"Error": error}
+        content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                operation["responses"]["4XX"] = {"description": "Refused", "content": content}
+                operation["responses"][503] = {
+                    "description": "Try again after Retry-After",
+                    "content": content,
+                }
+        return document
+
+
+api = Api(
+    title="hitl",
+    version=version("hitl-approvals"),
+    description="An approval gate for AI agents. Times are whole Unix seconds.",
+    servers=[{"url": settings.HITL_BASE_URL}],
+    auth=BearerKey(),
+    parser=ExactParser(),
+    docs_url=None,
+    urls_namespace="api",
+)
+for error_type in (Exception, HttpError, ValidationError):
+    api.add_exception_handler(error_type, responses.failure)
+api.add_router("", actions.router)
+api.add_router("", runs.router)
+
+
+@api.get("/me", response=shapes.Me, tags=["keys"])
+def get_me(request: Request) -> HttpResponse:
+    """Whose key this is."""
+    me = {"type": request.actor.type, "name": request.actor.name}
+    if request.actor.is_agent:
+        return responses.json(
+            me | {"webhook_secret": Agent.objects.get(name=request.actor.name).webhook_secret}
+        )
+    return responses.json(me)
+
+
+def reference(request: HttpRequest) -> HttpResponse:
+    response = render(request, "api/reference.html")
+    response["Content-Security-Policy"] = (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+    )
+    return response
+
+
+def ready(request: HttpRequest) -> HttpResponse:
+    if waiting.is_closing():
+        raise Unavailable("This process is stopping.")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
+    return responses.json({"status": "ready"})
+
+
+urlpatterns = [path("v1/docs", reference), path("v1/", api.urls), path("readyz", ready)]

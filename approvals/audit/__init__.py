@@ -1,0 +1,1 @@
+"""The audit record: append, seal, verify, export."""

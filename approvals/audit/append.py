@@ -1,0 +1,63 @@
+"""Adding to the record, always inside the transaction of the change that is recorded."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from django.utils import timezone
+
+from approvals.database import write_transaction
+from approvals.models import CONFIGURATION_CHAIN, Action, ConfigurationChain, Content, Event, Run, Subject
+from approvals.rules import exact_json
+from approvals.rules.actors import Actor
+from approvals.rules.exact_json import Json
+
+
+def next_event(
+    chain: Subject | ConfigurationChain,
+    event_type: str,
+    *,
+    actor: Actor,
+    at: datetime,
+    facts: Mapping[str, Json],
+    content: Content | None,
+) -> Event:
+    """An unsaved event that extends `chain`, whose row the caller has locked and will save."""
+    event = Event(
+        chain=chain.id,
+        position=chain.chain_length + 1,
+        type=event_type,
+        at=at,
+        actor_type=actor.type,
+        actor_name=exact_json.storable(actor.name)[:150],
+        channel=actor.channel,
+        data=exact_json.dumps(facts),
+        content_id=content and content.id,
+        content_digest=content and content.digest(),
+        action_id=chain.id if isinstance(chain, Action) else None,
+        run_id=chain.id if isinstance(chain, Run) else getattr(chain, "run_id", None),
+    )
+    event.hash = event.hash_after(chain.chain_head)
+    chain.chain_length, chain.chain_head = event.position, event.hash
+    return event
+
+
+def lock_configuration() -> ConfigurationChain:
+    """Makes changes of configuration take turns, until the transaction ends."""
+    return ConfigurationChain.objects.select_for_update().get_or_create(id=CONFIGURATION_CHAIN)[0]
+
+
+def record_configuration(
+    event_type: str, *, actor: Actor, name: str, before: Json = None, after: Json = None
+) -> Event:
+    """Records a sign-in or a change to the thing called `name`. No secret may be passed in."""
+    changed = before is not None or after is not None
+    content = Content.of({"before": before, "after": after}, findable_by=name) if changed else None
+    with write_transaction():
+        chain = lock_configuration()
+        facts = {"name": name}
+        event = next_event(chain, event_type, actor=actor, at=timezone.now(), facts=facts, content=content)
+        if content:
+            content.save(force_insert=True)
+        event.save()
+        chain.save()
+    return event

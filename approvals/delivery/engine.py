@@ -1,0 +1,5 @@
+import threading
+
+
+def run(stop: threading.Event) -> None:
+    stop.wait()

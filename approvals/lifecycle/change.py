@@ -1,0 +1,184 @@
+"""One transition is one transaction: lock, check, then write the state, its events and its deliveries."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from uuid import UUID
+
+from django.db import IntegrityError, models
+from django.utils import timezone
+
+from approvals import wakeups
+from approvals.access import S
+from approvals.audit.append import next_event
+from approvals.database import write_transaction
+from approvals.models import Action, Content, Delivery, Event, Notice, Run, Subject
+from approvals.rules import states
+from approvals.rules.actors import Actor
+from approvals.rules.errors import Conflict, Refusal
+from approvals.rules.exact_json import Json
+from approvals.rules.states import ActionStatus, RunStatus
+from approvals.wakeups import Hint
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Change:
+    """The rows that a transaction has locked, and what it means to write. Nothing is written until `save`."""
+
+    def __init__(self) -> None:
+        self.now = timezone.now()
+        self.must_commit = False
+        self._held: dict[UUID, Subject] = {}
+        self._stored: dict[UUID, dict[str, Any]] = {}
+        self._inserts: dict[type[models.Model], list[Any]] = defaultdict(list)
+        self._recorded: dict[UUID, Subject] = {}
+
+    def hold(self, subject: S) -> S:
+        """Takes charge of a locked row or a new one. Holding a row again returns the first copy."""
+        held = self._held.setdefault(subject.id, subject)
+        if held is subject and not subject._state.adding:
+            self._stored.setdefault(subject.id, vars(subject).copy())
+        assert isinstance(held, type(subject))
+        return held
+
+    def run_of(self, action: Action) -> Run | None:
+        run = self._held[action.run_id] if action.run_id else None
+        return run if isinstance(run, Run) else None
+
+    def park_of(self, run: Run) -> list[Action]:
+        """The actions of the run's latest park, which are held whenever the run is."""
+        actions = (one for one in self._held.values() if isinstance(one, Action))
+        return [one for one in actions if one.run_id == run.id and one.park == run.park]
+
+    def insert(self, row: models.Model) -> None:
+        self._inserts[type(row)].append(row)
+
+    def record(
+        self, subject: Subject, what: str, *, actor: Actor, content: Content | None = None, **facts: Json
+    ) -> Event:
+        if content:
+            self.insert(content)
+        facts = {"status": subject.status, **facts}
+        event_type = f"{subject.noun}.{what}"
+        event = next_event(subject, event_type, actor=actor, at=self.now, facts=facts, content=content)
+        self.insert(event)
+        subject.updated_at = self.now
+        self._recorded[subject.id] = subject
+        return event
+
+    def move(
+        self, subject: Subject, status: str, *, actor: Actor, content: Content | None = None, **facts: Json
+    ) -> None:
+        """Every change of status comes through here, and leaves an event named after it."""
+        if not states.can_move(subject.status, status):
+            raise conflict(subject, f"This {subject.noun} is {subject.status}, so it cannot become {status}.")
+        subject.status = status
+        if status not in {ActionStatus.EXECUTING, RunStatus.RUNNING}:
+            subject.lease_ends_at = None
+        if status in {ActionStatus.APPROVED, RunStatus.READY}:
+            subject.offered_at = self.now
+        if states.is_final(status):
+            subject.closed_at, subject.claim_key = self.now, None
+        what = "claimed" if status == ActionStatus.EXECUTING else status
+        self.record(subject, what, actor=actor, content=content, **facts)
+
+    def call_back(self, subject: Subject, event_type: str) -> None:
+        if subject.callback_url:
+            about = {f"{subject.noun}_id": subject.id}
+            self.insert(Delivery(event_type=event_type, created_at=self.now, due_at=self.now, **about))
+
+    def notify(self, subject: Subject, reason: Notice.Reason) -> None:
+        self.insert(Notice(reason=reason, created_at=self.now, **{f"{subject.noun}_id": subject.id}))
+
+    def keep(self) -> None:
+        """Saves what has happened so far, to stand even if the request is then refused."""
+        self.save()
+        self.must_commit = True
+
+    def save(self) -> None:
+        hints = list(self._hints())
+        for subject in self._held.values():
+            _derive_columns(subject)
+            if (stored := self._stored.get(subject.id)) is None:
+                self.insert(subject)
+            elif changed := _changed_columns(subject, stored):
+                type(subject)._default_manager.filter(id=subject.id).update(**changed)
+            self._stored[subject.id] = vars(subject).copy()
+        # Foreign keys are checked at commit, so the order does not matter.
+        for model, rows in self._inserts.items():
+            model._default_manager.bulk_create(rows)
+        wakeups.publish(hints)
+        self._inserts.clear()
+        self._recorded.clear()
+
+    def _hints(self) -> Iterator[Hint]:
+        for subject in self._recorded.values():
+            yield Hint(subject.topic, subject.audience_id)
+            if stored := self._stored.get(subject.id):
+                yield Hint(subject.topic, stored["audience_id"])  # those it has just left
+            dispatchable = isinstance(subject, Action) and subject.dispatch
+            if subject.status == RunStatus.READY or (
+                dispatchable and subject.status == ActionStatus.APPROVED
+            ):
+                yield Hint(f"work:{subject.agent_id}")
+        if Delivery in self._inserts:
+            yield Hint("deliveries")
+
+
+def transition(function: Callable[Concatenate[Change, P], T]) -> Callable[P, T]:
+    """Runs `function` in a transaction, handing it a `Change` that is saved when it returns."""
+
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> T:
+        with write_transaction():
+            change = Change()
+            try:
+                result = function(change, *args, **kwargs)
+            except Refusal as error:
+                if not change.must_commit:
+                    raise
+                refusal = error
+            else:
+                change.save()
+                return result
+        raise refusal
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return attempt(*args, **kwargs)
+        except IntegrityError:
+            # Another request took the same idempotency key or claim id first. This time it will be seen.
+            return attempt(*args, **kwargs)
+
+    return run
+
+
+def conflict(subject: Subject, message: str, *, code: str | None = None, **details: Json) -> Conflict:
+    return Conflict(message, code=code, current_status=subject.status, **details)
+
+
+def require_status(subject: Subject, allowed: Iterable[str], verb: str) -> None:
+    if subject.status not in allowed:
+        raise conflict(subject, f"This {subject.noun} is {subject.status}, so it cannot be {verb}.")
+
+
+def written(**fields: Json) -> Content | None:
+    """Content for whatever was said, or None if nothing was."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    words = " ".join(value for value in given.values() if isinstance(value, str))
+    return Content.of(given, findable_by=words) if given else None
+
+
+def _derive_columns(subject: Subject) -> None:
+    unresolved = subject.status in {ActionStatus.OUTCOME_UNKNOWN, RunStatus.STALLED}
+    subject.needs_attention = unresolved or subject.has_unseen_late_result
+    subject.due_at = subject.lease_ends_at
+    if isinstance(subject, Action) and subject.is_pending:
+        subject.due_at = subject.remind_at or subject.escalates_at or subject.expires_at
+
+
+def _changed_columns(subject: Subject, stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in vars(subject).items() if name[0] != "_" and stored[name] != value}

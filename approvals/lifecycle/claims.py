@@ -1,0 +1,188 @@
+"""The sole right to execute an action or resume a run. It is granted at most once by itself."""
+
+import secrets
+from datetime import timedelta
+from typing import Generic, NamedTuple
+
+from django.db.models import Q
+
+from approvals import access, queries
+from approvals.access import S
+from approvals.lifecycle import deadlines, locking
+from approvals.lifecycle.change import Change, conflict, require_status, transition
+from approvals.models import Action, Claim, Run, Subject
+from approvals.queries import Id
+from approvals.rules import exact_json
+from approvals.rules.actors import Actor
+from approvals.rules.errors import Conflict
+from approvals.rules.exact_json import Verbatim
+from approvals.rules.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
+from approvals.rules.states import ActionStatus, RunStatus
+
+
+class Grant(NamedTuple, Generic[S]):
+    subject: S
+    claim_id: str
+    checkpoint: Verbatim | None = None
+
+
+@transition
+def claim_action(change: Change, *, actor: Actor, action_id: Id, claim: ActionClaim) -> Grant[Action]:
+    action = locking.lock(change, Action, actor, action_id)
+    access.require_agent(actor, "claim")
+    is_retry = _was_granted(action, claim.claim_id)
+    if not is_retry:
+        require_status(action, [ActionStatus.APPROVED], "claimed")
+    run = change.run_of(action)
+    if run and not (run.park == action.park and _is_live(run, claim.run_claim_id)):
+        message = "A run's action is claimed only with the live run_claim_id of a resume of its own park."
+        raise conflict(action, message, code="run_claim_required")
+    if is_retry and claim.claim_id:
+        return Grant(action, claim.claim_id)
+    return Grant(action, _grant(change, action, actor, claim.claim_id, claim.lease_s))
+
+
+@transition
+def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -> Grant[Action] | None:
+    access.require_agent(actor, "claim")
+    if earlier := _earlier_grant(change, Action, actor, claim.claim_id):
+        return earlier
+    offered = Action.objects.filter(agent_id=actor.name, status="approved", dispatch=True, run__isnull=True)
+    if claim.kind:
+        offered = offered.filter(kind=claim.kind)
+    for action in offered.order_by("offered_at").select_for_update(skip_locked=True)[:1]:
+        return Grant(action, _grant(change, change.hold(action), actor, claim.claim_id, claim.lease_s))
+    return None
+
+
+@transition
+def resume_run(change: Change, *, actor: Actor, run_id: Id, resumption: Resumption) -> Grant[Run]:
+    run = locking.lock(change, Run, actor, run_id)
+    access.require_agent(actor, "resume")
+    claim_id = resumption.claim_id
+    if not (claim_id and _was_granted(run, claim_id)):
+        require_status(run, [RunStatus.READY], "resumed")
+        _require_loadable(run, resumption)
+        claim_id = _grant(change, run, actor, claim_id, resumption.lease_s)
+    return Grant(run, claim_id, queries.checkpoint(run))
+
+
+@transition
+def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption) -> Grant[Run] | None:
+    access.require_agent(actor, "resume")
+    if earlier := _earlier_grant(change, Run, actor, resumption.claim_id):
+        return earlier._replace(checkpoint=queries.checkpoint(earlier.subject))
+    ready = Run.objects.filter(agent_id=actor.name, workflow=resumption.workflow, status="ready")
+    loadable = ready.filter(Q(version__isnull=True) | Q(version__in=resumption.loadable))
+    for run in loadable.order_by("offered_at").select_for_update(skip_locked=True)[:1]:
+        claim_id = _grant(change, change.hold(run), actor, resumption.claim_id, resumption.lease_s)
+        return Grant(run, claim_id, queries.checkpoint(run))
+    return None
+
+
+@transition
+def renew(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, renewal: Renewal) -> Subject:
+    subject = locking.lock(change, model, actor, subject_id)
+    access.require_agent(actor, "renew a claim")
+    if not _is_live(subject, renewal.claim_id):
+        raise not_held(subject, renewal.claim_id)
+    subject.lease_ends_at = change.now + timedelta(seconds=renewal.lease_s)
+    return subject
+
+
+def is_holder(subject: Subject, claim_id: str | None) -> bool:
+    """Whether this claim's report is still awaited, which it is for a while after its lease has lapsed."""
+    return claim_id is not None and subject.claim_key == _key(subject.agent_id, claim_id)
+
+
+def require_holder(subject: Subject, claim_id: str) -> None:
+    if not is_holder(subject, claim_id):
+        raise not_held(subject, claim_id)
+
+
+def find(subject: Subject, claim_id: str) -> Claim | None:
+    return Claim.objects.filter(key=_key(subject.agent_id, claim_id), subject_id=subject.id).first()
+
+
+def is_repeat(subject: Subject, claim_id: str | None, receipt: str) -> bool:
+    """Whether this very report already ended the claim."""
+    if not claim_id or is_holder(subject, claim_id):
+        return False
+    claim = find(subject, claim_id)
+    return claim is not None and claim.receipt == receipt
+
+
+def end(subject: Subject, receipt: str) -> None:
+    """Call once nothing can refuse the report, since this writes at once."""
+    if subject.claim_key:
+        Claim.objects.filter(key=subject.claim_key).update(receipt=receipt)
+        subject.claim_key = None
+
+
+def not_held(subject: Subject, claim_id: str) -> Conflict:
+    if find(subject, claim_id):
+        return conflict(subject, "This claim has ended.", code="claim_ended")
+    return conflict(subject, f"No such claim was granted on this {subject.noun}.", code="unknown_claim")
+
+
+def require_nothing_executing(change: Change, run: Run) -> None:
+    if action := deadlines.unfinished(change, run, ActionStatus.EXECUTING):
+        raise conflict(
+            run, f"Action {action.id} is still executing. Report its result first.", code="action_executing"
+        )
+
+
+def _key(agent: str, claim_id: str) -> str:
+    return exact_json.fingerprint([agent, claim_id])
+
+
+def _is_live(subject: Subject, claim_id: str | None) -> bool:
+    return subject.lease_ends_at is not None and is_holder(subject, claim_id)
+
+
+def _bound_to(agent: str, claim_id: str | None) -> Claim | None:
+    return next(iter(Claim.objects.filter(key=_key(agent, claim_id))), None) if claim_id else None
+
+
+def _was_granted(subject: Subject, claim_id: str | None) -> bool:
+    """True for the live grant's own id, False for a fresh one. Any other is refused."""
+    if _is_live(subject, claim_id):
+        return True
+    if not (claim := _bound_to(subject.agent_id, claim_id)):
+        return False
+    if claim.subject_id == subject.id:
+        raise conflict(subject, "This claim has ended.", code="claim_ended")
+    raise conflict(subject, "This claim_id belongs to another grant. Send a fresh one.", code="claim_id_used")
+
+
+def _earlier_grant(change: Change, model: type[S], actor: Actor, claim_id: str | None) -> Grant[S] | None:
+    if not (claim_id and (claim := _bound_to(actor.name, claim_id))):
+        return None
+    if not model._default_manager.filter(id=claim.subject_id).exists():
+        raise Conflict("This claim_id belongs to another grant. Send a fresh one.", code="claim_id_used")
+    subject = locking.lock(change, model, actor, claim.subject_id)
+    return Grant(subject, claim_id) if _was_granted(subject, claim_id) else None
+
+
+def _require_loadable(run: Run, resumption: Resumption) -> None:
+    if run.version is not None and run.version not in resumption.loadable:
+        asked = "no version" if resumption.version is None else f"version {resumption.version}"
+        raise conflict(
+            run,
+            f"This run was parked with version {run.version}; the caller has {asked} and no migration from it.",
+            code="version_mismatch",
+            parked_version=run.ask.fields.get("version", run.version),
+            requested_version=resumption.version,
+        )
+
+
+def _grant(change: Change, subject: Subject, actor: Actor, claim_id: str | None, lease_s: int) -> str:
+    claim_id = claim_id or secrets.token_urlsafe(24)
+    subject.claim_key = _key(actor.name, claim_id)
+    subject.lease_ends_at = change.now + timedelta(seconds=lease_s)
+    change.insert(Claim(key=subject.claim_key, subject_id=subject.id))
+    if isinstance(subject, Action):
+        subject.was_claimed = True
+    status = ActionStatus.EXECUTING if isinstance(subject, Action) else RunStatus.RUNNING
+    change.move(subject, status, actor=actor, lease_s=lease_s)
+    return claim_id

@@ -1,0 +1,135 @@
+"""What the passing of time does: reminders, escalations, timeouts and lapsed leases."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from approvals.lifecycle import settling
+from approvals.lifecycle.change import Change
+from approvals.models import Action, Audience, Notice, Run, Subject
+from approvals.rules import limits, timelines
+from approvals.rules.actors import SYSTEM, policy_actor
+from approvals.rules.edits import Proposal
+from approvals.rules.policies import OnTimeout
+from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, Verdict
+
+
+def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
+    rule = action.rule
+    timeline = timelines.plan(
+        rule, step=action.step, step_ends_at=step_ends_at, worthless_at=action.worthless_at
+    )
+    action.step_ends_at = step_ends_at
+    action.escalates_at, action.expires_at = timeline.escalates_at, timeline.expires_at
+    action.remind_at = timelines.reminder_time(timeline, change.now)
+    action.on_timeout = (
+        rule.timeout_outcome(action.ask.fields) if timeline.policy_decides else OnTimeout.ABANDON
+    )
+    forbid_default_approval(action)
+
+
+def forbid_default_approval(action: Action) -> None:
+    """No recommendation is applied over someone's edit, or to what a restored backup may have forgotten."""
+    if action.on_timeout == OnTimeout.APPLY_RECOMMENDATION and (action.revision or action.restored_at):
+        action.on_timeout = OnTimeout.ABANDON
+
+
+def catch_up(change: Change, subjects: Iterable[Subject]) -> bool:
+    """Applies whatever has fallen due, oldest first. True if anything had."""
+    due = [(moment, one.id, one) for one in subjects if (moment := _next_moment(one, change.now))]
+    for *_, subject in sorted(due):
+        # An earlier one may have closed the run, and this with it.
+        if not _next_moment(subject, change.now):
+            continue
+        if isinstance(subject, Action) and subject.is_pending:
+            _advance(change, subject)
+        else:
+            _lapse(change, subject)
+    for *_, subject in due:
+        resume_if_harmless(change, change.run_of(subject) if isinstance(subject, Action) else subject)
+    return bool(due)
+
+
+def unfinished(change: Change, run: Run, *statuses: ActionStatus) -> Action | None:
+    return next((action for action in change.park_of(run) if action.status in statuses), None)
+
+
+def can_be_retried(change: Change, action: Action) -> bool:
+    """Not once its park has ended, since no resume could claim it."""
+    run = change.run_of(action)
+    return not run or (run.park == action.park and not run.closed_at)
+
+
+def resume_if_harmless(change: Change, run: Subject | None) -> None:
+    """Offers a stalled idempotent run again, once nothing is known to be half done."""
+    if not (isinstance(run, Run) and run.status == RunStatus.STALLED and _retries_by_itself(run)):
+        return
+    if not unfinished(change, run, ActionStatus.EXECUTING, ActionStatus.OUTCOME_UNKNOWN):
+        run.automatic_retries += 1
+        settling.make_ready(change, run, actor=SYSTEM, retry=run.automatic_retries)
+
+
+def _next_moment(subject: Subject, now: datetime) -> datetime | None:
+    """The deadline that has passed, or failing that a reminder."""
+    moments = [subject.lease_ends_at]
+    if isinstance(subject, Action) and subject.is_pending:
+        moments = [subject.expires_at, subject.escalates_at, subject.remind_at]
+    return next((moment for moment in moments if moment and moment <= now), None)
+
+
+def _advance(change: Change, action: Action) -> None:
+    # After an outage the next team still gets its turn, unless the ask has become worthless meanwhile.
+    worthless = action.worthless_at and action.worthless_at <= change.now
+    if action.escalates_at and not worthless:
+        _escalate(change, action)
+    elif action.escalates_at:
+        _time_out(change, action, OnTimeout.ABANDON)
+    elif action.expires_at <= change.now:
+        _time_out(change, action, OnTimeout(action.on_timeout))
+    else:
+        action.remind_at = None
+        change.notify(action, Notice.Reason.REMINDER)
+
+
+def _escalate(change: Change, action: Action) -> None:
+    step = action.rule.escalate[action.step]
+    action.step += 1
+    action.audience_id = Audience.ensure([*action.teams, step.team])
+    schedule(change, action, step_ends_at=change.now + timedelta(seconds=step.timeout))
+    change.record(
+        action, "escalated", actor=policy_actor(action.rule.name), team=step.team, teams=action.teams
+    )
+    change.notify(action, Notice.Reason.ESCALATED)
+    if run := change.run_of(action):
+        settling.route_run(change, run)
+
+
+def _time_out(change: Change, action: Action, outcome: OnTimeout) -> None:
+    actor = policy_actor(action.rule.name)
+    change.notify(action, Notice.Reason.DEFAULTED)
+    if outcome == OnTimeout.ABANDON:
+        settling.expire(change, action, ClosedReason.TIMEOUT, actor=actor)
+        return
+    verdict, final, comment = Verdict.REJECT, None, "Nobody answered in time."
+    if outcome == OnTimeout.APPLY_RECOMMENDATION:
+        recommendation = action.ask.fields["recommendation"]
+        verdict = Verdict(recommendation["verdict"])
+        comment = "Nobody answered in time, so the recommendation was applied."
+        if verdict == Verdict.APPROVE:
+            final = Proposal.of(action.ask.fields, {"answer": recommendation.get("answer")})
+    settling.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
+
+
+def _lapse(change: Change, subject: Subject) -> None:
+    lost = ActionStatus.OUTCOME_UNKNOWN if isinstance(subject, Action) else RunStatus.STALLED
+    change.move(subject, lost, actor=SYSTEM, cause="lease_lapsed")
+    if isinstance(subject, Action) and _retries_by_itself(subject) and can_be_retried(change, subject):
+        subject.automatic_retries += 1
+        change.move(subject, ActionStatus.APPROVED, actor=SYSTEM, retry=subject.automatic_retries)
+    elif not _retries_by_itself(subject) or isinstance(subject, Action):
+        change.notify(subject, Notice.Reason.ATTENTION)
+
+
+def _retries_by_itself(subject: Subject) -> bool:
+    # Without a claim that lapsed, it was a restore that stalled it, and a person must look.
+    within_limit = subject.automatic_retries < limits.AUTOMATIC_RETRIES
+    return subject.idempotent and within_limit and subject.claim_key is not None

@@ -1,0 +1,148 @@
+"""A person's decision."""
+
+from dataclasses import dataclass, replace
+
+from approvals import access, queries
+from approvals.lifecycle import deadlines, locking, settling
+from approvals.lifecycle.change import Change, conflict, transition, written
+from approvals.models import Action
+from approvals.queries import Id
+from approvals.rules import edits, exact_json, policies
+from approvals.rules.actors import Actor
+from approvals.rules.edits import Proposal
+from approvals.rules.errors import Conflict, Issue, Refusal, Unacceptable
+from approvals.rules.inputs import BulkDecision, Decision
+from approvals.rules.states import ActionStatus, ClosedReason, Verdict
+
+_CLOSED_BECAUSE = {
+    ClosedReason.TIMEOUT: "timed out",
+    ClosedReason.CANCELLED: "was cancelled",
+    ClosedReason.REVISED: "was replaced by a revision",
+    ClosedReason.RUN_CLOSED: "was withdrawn when its run closed",
+}
+
+
+@dataclass(frozen=True)
+class BulkOutcome:
+    id: str
+    action: Action | None = None
+    refusal: Refusal | None = None
+
+
+@transition
+def decide(change: Change, *, actor: Actor, action_id: Id, decision: Decision) -> Action:
+    action = locking.lock(change, Action, actor, action_id)
+    access.require_reviewer(actor, action, "decide this")
+    vote = {
+        "user": actor.user_id,
+        "name": actor.name,
+        "verdict": decision.verdict,
+        # With the action's id, so that equal comments on two actions do not show as such after erasure.
+        "receipt": exact_json.fingerprint([str(action.id), decision.given()]),
+    }
+    still_stands = action.is_pending or (action.verdict == decision.verdict and not action.closed_reason)
+    if vote in action.votes and still_stands:
+        return action
+    if not action.is_pending:
+        raise _too_late(action)
+    if actor.channel == "bulk" and decision.verdict == Verdict.APPROVE and action.is_question:
+        raise Unacceptable.at("answer", "a question cannot be approved in bulk")
+
+    if decision.verdict == Verdict.APPROVE:
+        _approve(change, action, actor, decision, vote)
+    else:
+        _reject(change, action, actor, decision, vote)
+    return action
+
+
+def decide_in_bulk(*, actor: Actor, bulk: BulkDecision) -> list[BulkOutcome]:
+    """Each in its own transaction, so that one refusal does not undo the others."""
+    access.require_person(actor, "decide")
+    actor, decision = replace(actor, channel="bulk"), Decision(verdict=bulk.verdict, comment=bulk.comment)
+    outcomes = []
+    for action_id in dict.fromkeys(bulk.ids):
+        try:
+            outcomes.append(
+                BulkOutcome(action_id, decide(actor=actor, action_id=action_id, decision=decision))
+            )
+        except Refusal as refusal:
+            outcomes.append(BulkOutcome(action_id, refusal=refusal))
+    return outcomes
+
+
+def _approve(
+    change: Change, action: Action, actor: Actor, decision: Decision, vote: dict[str, object]
+) -> None:
+    if decision.revision != action.revision:
+        message = f"This action is now at revision {action.revision}. Read it again before you approve."
+        raise conflict(action, message, code="stale_revision", revision=action.revision)
+    queries.load_contents([action])
+    seen = action.current
+    final = edits.revise(action.ask.fields, seen, edited=decision.edited or {}, answer=decision.answer)
+    changed = not final.same_as(seen)
+    if changed and not exact_json.same(final.parts, seen.parts):
+        _refuse_stricter_policy(action, actor, final)
+    if not changed and any(earlier["user"] == actor.user_id for earlier in action.votes):
+        if decision.comment:
+            change.record(action, "commented", actor=actor, content=written(body=decision.comment))
+        return
+
+    voided = action.approvers if changed else []
+    action.votes = [vote] if changed else [*action.votes, vote]
+    if len(action.votes) >= action.rule.approvals:
+        settling.conclude(change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment)
+    elif changed:
+        action.revision += 1
+        action.proposal = settling.decision_content(action, final, decision.comment)
+        deadlines.forbid_default_approval(action)
+        change.record(
+            action, "edited", actor=actor, content=action.proposal, revision=action.revision, voided=voided
+        )
+    else:
+        content = written(comment=decision.comment)
+        change.record(action, "approval_given", actor=actor, content=content, revision=action.revision)
+
+
+def _reject(
+    change: Change, action: Action, actor: Actor, decision: Decision, vote: dict[str, object]
+) -> None:
+    if decision.edited or decision.answer is not None:
+        path = "edited" if decision.edited else "answer"
+        raise Unacceptable.at(path, "goes with an approval; to ask for a change, say so in a comment")
+    action.votes = [*action.votes, vote]
+    settling.conclude(
+        change,
+        action,
+        Verdict.REJECT,
+        actor=actor,
+        comment=decision.comment,
+        changes_requested=decision.changes_requested,
+    )
+
+
+def _refuse_stricter_policy(action: Action, actor: Actor, final: Proposal) -> None:
+    edited = action.ask.fields | final.parts | {"context": action.ask.context_value}
+    present = {name: value for name, value in edited.items() if value is not None}
+    rule = policies.choose(queries.published_rules(), agent=action.agent_id, ask=present)
+    if why := policies.why_stricter(rule, frozen=action.rule, editor_teams=actor.teams):
+        name = f"the policy “{rule.name}”" if rule.name else "the default policy"
+        message = f"With this edit the action would come under {name}, which {why}. Request changes instead."
+        raise Unacceptable(
+            message, code="stricter_policy", issues=[Issue("edited", message)], policy=rule.name
+        )
+
+
+def _too_late(action: Action) -> Conflict:
+    if action.status == ActionStatus.EXPIRED:
+        message = f"This action {_CLOSED_BECAUSE[ClosedReason(action.closed_reason or '')]}."
+        return conflict(action, message, code="already_settled", closed_reason=action.closed_reason)
+    verb = "approved" if action.verdict == Verdict.APPROVE else "rejected"
+    who = (
+        f"the policy “{action.decided_by_name}”"
+        if action.decided_by_type == "policy"
+        else action.decided_by_name
+    )
+    decided_by = {"type": action.decided_by_type, "name": action.decided_by_name}
+    return conflict(
+        action, f"This action was already {verb} by {who}.", code="already_settled", decided_by=decided_by
+    )

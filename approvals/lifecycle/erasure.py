@@ -1,0 +1,3 @@
+def apply_retention() -> bool:
+    """True if more are waiting."""
+    return False

@@ -1,0 +1,139 @@
+"""What came of an action or a run: as its agent reports it, or as a person finds it to be."""
+
+from typing import NoReturn
+
+from approvals import access
+from approvals.lifecycle import claims, deadlines, locking, settling
+from approvals.lifecycle.change import Change, conflict, require_status, transition, written
+from approvals.models import Action, Notice, Run, Subject
+from approvals.queries import Id
+from approvals.rules import exact_json
+from approvals.rules.actors import Actor
+from approvals.rules.inputs import ActionResolution, ActionResult, RunResolution, RunResult
+from approvals.rules.states import ActionStatus, ClosedReason, RunStatus
+
+Result = ActionResult | RunResult
+
+
+@transition
+def report_action(change: Change, *, actor: Actor, action_id: Id, result: ActionResult) -> Action:
+    action = locking.lock(change, Action, actor, action_id)
+    access.require_agent(actor, "report a result")
+    if claims.is_repeat(action, result.claim_id, _receipt(result)):
+        return action
+    withdrawn = action.closed_reason not in {None, ClosedReason.TIMEOUT}
+    if withdrawn:
+        _keep_late_result(change, action, actor, result)
+    if result.claim_id:
+        _require_holder(change, action, actor, result, result.claim_id)
+    else:
+        _require_no_claim_needed(change, action, actor, result)
+    _accept(change, action, actor, result)
+    deadlines.resume_if_harmless(change, change.run_of(action))
+    return action
+
+
+@transition
+def report_run(change: Change, *, actor: Actor, run_id: Id, result: RunResult) -> Run:
+    run = locking.lock(change, Run, actor, run_id)
+    access.require_agent(actor, "report a result")
+    if not claims.is_repeat(run, result.claim_id, _receipt(result)):
+        _require_holder(change, run, actor, result, result.claim_id)
+        claims.require_nothing_executing(change, run)
+        _accept(change, run, actor, result)
+    return run
+
+
+@transition
+def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution) -> Action:
+    action = locking.lock(change, Action, actor, action_id)
+    access.require_reviewer(actor, action, "resolve this")
+    require_status(action, [ActionStatus.OUTCOME_UNKNOWN], "resolved")
+    retry = resolution.outcome == "retry"
+    if retry and action.rule.approvals > 1:
+        raise conflict(
+            action, "Several people approved this, so one cannot retry it. The agent must ask again."
+        )
+    if retry and not deadlines.can_be_retried(change, action):
+        raise conflict(action, "This action's park has ended, so it cannot be retried.")
+    status = ActionStatus.APPROVED if retry else resolution.outcome
+    change.move(
+        action, status, actor=actor, content=written(comment=resolution.comment), resolved=resolution.outcome
+    )
+    deadlines.resume_if_harmless(change, change.run_of(action))
+    return action
+
+
+@transition
+def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunResolution) -> Run:
+    run = locking.lock(change, Run, actor, run_id)
+    access.require_reviewer(actor, run, "resolve this")
+    require_status(run, [RunStatus.STALLED], "resolved")
+    claims.require_nothing_executing(change, run)
+    content = written(comment=resolution.comment)
+    if resolution.outcome != "retry":
+        change.move(run, resolution.outcome, actor=actor, content=content, resolved=resolution.outcome)
+    elif action := deadlines.unfinished(change, run, ActionStatus.OUTCOME_UNKNOWN):
+        raise conflict(run, f"The outcome of action {action.id} is unknown. Resolve that first.")
+    else:
+        settling.make_ready(change, run, actor=actor, content=content, resolved="retry")
+    return run
+
+
+@transition
+def acknowledge_late_result(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
+    """Takes a late result off the list of what needs attention."""
+    subject = locking.lock(change, model, actor, subject_id)
+    access.require_reviewer(actor, subject, "acknowledge this")
+    if subject.has_unseen_late_result:
+        subject.has_unseen_late_result = False
+        change.record(subject, "acknowledged", actor=actor)
+    return subject
+
+
+def _receipt(result: Result) -> str:
+    return exact_json.fingerprint(result.given())
+
+
+def _accept(change: Change, subject: Subject, actor: Actor, result: Result) -> None:
+    claims.end(subject, _receipt(result))
+    subject.result = written(detail=result.detail, payload=result.payload)
+    change.move(subject, result.status, actor=actor, content=subject.result)
+
+
+def _require_holder(change: Change, subject: Subject, actor: Actor, result: Result, claim_id: str) -> None:
+    if claims.is_holder(subject, claim_id):
+        return
+    claim = claims.find(subject, claim_id)
+    # A restored backup has forgotten the claims granted after it was made.
+    if claim.receipt is None if claim else subject.restored_at:
+        _keep_late_result(change, subject, actor, result)
+    raise claims.not_held(subject, claim_id)
+
+
+def _require_no_claim_needed(change: Change, action: Action, actor: Actor, result: Result) -> None:
+    resolved_by_a_person = (
+        action.restored_at and action.closed_at and action.may_have_run and not action.result_id
+    )
+    if resolved_by_a_person and not action.was_claimed:
+        _keep_late_result(change, action, actor, result)
+    if action.status != ActionStatus.EXECUTING:
+        require_status(action, [ActionStatus.APPROVED, ActionStatus.OUTCOME_UNKNOWN], "reported")
+    if action.was_claimed:
+        raise conflict(
+            action, "This action was claimed, so its result needs the claim_id.", code="claim_required"
+        )
+    if action.dispatch or action.run_id:
+        raise conflict(action, "This action must be claimed before it is executed.", code="claim_required")
+
+
+def _keep_late_result(change: Change, subject: Subject, actor: Actor, result: Result) -> NoReturn:
+    """Something may have happened in the world, so people must hear of it although it is refused."""
+    if subject.late_result_receipt != _receipt(result):
+        subject.late_result_receipt, subject.has_unseen_late_result = _receipt(result), True
+        content = None if subject.erased_at else written(detail=result.detail, payload=result.payload)
+        change.record(subject, "late_result", actor=actor, content=content, reported=result.status)
+        change.notify(subject, Notice.Reason.ATTENTION)
+        change.keep()
+    message = "This result came too late to count. It is kept in the history, and the reviewers are told."
+    raise conflict(subject, message, code="late_result")

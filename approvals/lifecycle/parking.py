@@ -1,0 +1,252 @@
+"""Parking an action, or a run with its actions."""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Generic, NamedTuple
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from approvals import access, documents, queries
+from approvals.access import S
+from approvals.lifecycle import claims, deadlines, locking, settling
+from approvals.lifecycle.change import Change, conflict, transition
+from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
+from approvals.queries import Id
+from approvals.rules import exact_json, policies
+from approvals.rules.actors import Actor, policy_actor
+from approvals.rules.asks import Ask, FirstPark, NextPark
+from approvals.rules.errors import Conflict, Invalid
+from approvals.rules.exact_json import Json
+from approvals.rules.states import PRIORITIES, ClosedReason, RunStatus
+from approvals.rules.targets import AllowedTargets
+
+
+class Parked(NamedTuple, Generic[S]):
+    subject: S
+    is_new: bool  # False when an idempotency key found it
+
+
+class _Packed(NamedTuple):
+    compressed: bytes
+    sha256: str
+
+
+@transition
+def park_action(change: Change, *, actor: Actor, ask: Ask) -> Parked[Action]:
+    access.require_agent(actor, "park")
+    _check_callbacks({"callback_url": ask.callback_url})
+    earlier = _under_key(Action, actor, ask.idempotency_key)
+    if not earlier and ask.revises:
+        # A twin of this request may be revising the same action; once that is locked, the twin has committed.
+        locking.lock(change, Action, actor, ask.revises)
+        earlier = _under_key(Action, actor, ask.idempotency_key)
+    if not earlier:
+        [action] = _add_actions(change, actor, [ask], run=None)
+        _announce(change, actor, [action])
+        return Parked(action, is_new=True)
+
+    action = locking.lock(change, Action, actor, earlier.id)
+    _require_same(action, exact_json.fingerprint(ask.substance()))
+    if action.may_have_run:
+        message = "The action under this idempotency key was already claimed or reported."
+        raise conflict(action, message, code="already_used", action=documents.action(action))
+    return Parked(action, is_new=False)
+
+
+def park_run(*, actor: Actor, park: FirstPark) -> Parked[Run]:
+    access.require_agent(actor, "park")
+    _check_callbacks({"callback_url": park.callback_url} | _callbacks_of(park.actions))
+    return _park_run(actor, park, _pack(park.checkpoint))
+
+
+def park_again(*, actor: Actor, run_id: Id, park: NextPark) -> Run:
+    """Ends the claim and parks the run with new actions."""
+    _check_callbacks(_callbacks_of(park.actions))
+    return _park_again(actor, run_id, park, _pack(park.checkpoint))
+
+
+@transition
+def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | None) -> Parked[Run]:
+    if earlier := _under_key(Run, actor, park.idempotency_key):
+        _require_same(earlier, park.fingerprint())
+        return Parked(locking.lock(change, Run, actor, earlier.id), is_new=False)
+
+    run = Run(
+        agent_id=actor.name,
+        workflow=park.workflow,
+        title=park.title or park.workflow,
+        idempotent=park.idempotent,
+        callback_url=park.callback_url,
+        idempotency_key=_digest(park.idempotency_key),
+        fingerprint=park.idempotency_key and park.fingerprint(),
+        created_at=change.now,
+    )
+    actions = _add_actions(change, actor, park.actions, run=change.hold(run))
+    _describe_park(change, run, park, packed, earlier={}, context=park.context)
+    change.record(run, "parked", actor=actor, content=run.ask, park=run.park)
+    if packed:
+        change.insert(Checkpoint(run_id=run.id, compressed=packed.compressed))
+    _announce(change, actor, actions)
+    return Parked(run, is_new=True)
+
+
+@transition
+def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed: _Packed | None) -> Run:
+    run = locking.lock(change, Run, actor, run_id)
+    access.require_agent(actor, "park")
+    receipt = park.fingerprint()
+    if claims.is_repeat(run, park.claim_id, receipt):
+        return run
+    claims.require_holder(run, park.claim_id)
+    claims.require_nothing_executing(change, run)
+
+    run.park += 1
+    run.automatic_retries = 0
+    actions = _add_actions(change, actor, park.actions, run=run)
+    context = run.ask.context_verbatim if park.context is None else park.context
+    _describe_park(change, run, park, packed, earlier=run.ask.fields, context=context)
+    claims.end(run, receipt)
+    change.move(run, RunStatus.PARKED, actor=actor, content=run.ask, park=run.park)
+    if packed:
+        Checkpoint(run_id=run.id, compressed=packed.compressed).save()
+    _announce(change, actor, actions)
+    return run
+
+
+def _describe_park(
+    change: Change,
+    run: Run,
+    park: FirstPark | NextPark,
+    packed: _Packed | None,
+    *,
+    earlier: dict[str, Json],
+    context: Json,
+) -> None:
+    apart = {"context", "checkpoint", "actions", "claim_id"}
+    fields = earlier | {name: value for name, value in park.given().items() if name not in apart}
+    if packed:
+        fields["checkpoint_sha256"] = packed.sha256
+    run.ask = Content.of(fields, context=context, findable_by=run.title)
+    run.version = str(fields["version"]) if "version" in fields else None
+    run.parked_at = change.now
+    settling.route_run(change, run)
+
+
+def _add_actions(change: Change, actor: Actor, asks: Sequence[Ask], *, run: Run | None) -> list[Action]:
+    if run:
+        _require_fresh_keys(actor, asks)
+    replaced = [
+        _withdraw_for_revision(change, actor, ask.revises, run) if ask.revises else None for ask in asks
+    ]
+    if len({one.id for one in replaced if one}) < sum(map(bool, replaced)):
+        raise Invalid.at("actions", "two of them revise the same action")
+    rules = queries.published_rules()
+    return [_new_action(change, actor, ask, rules, run, old) for ask, old in zip(asks, replaced, strict=True)]
+
+
+def _new_action(
+    change: Change,
+    actor: Actor,
+    ask: Ask,
+    rules: list[policies.Rule],
+    run: Run | None,
+    replaced: Action | None,
+) -> Action:
+    fields = ask.given()
+    rule = policies.choose(rules, agent=actor.name, ask=fields)
+    context = fields.pop("context", None)
+    action = Action(
+        agent_id=actor.name,
+        audience_id=Audience.key_of([rule.team]),
+        run_id=run and run.id,
+        park=run and run.park,
+        revises_id=replaced and replaced.id,
+        kind=ask.kind,
+        title=ask.title,
+        priority=PRIORITIES.index(ask.priority),
+        is_question=ask.answer_schema is not None,
+        dispatch=ask.dispatch,
+        idempotent=ask.idempotent,
+        callback_url=ask.callback_url,
+        idempotency_key=_digest(ask.idempotency_key),
+        fingerprint=ask.idempotency_key and exact_json.fingerprint(ask.substance()),
+        ask=Content.of(fields, context=context, findable_by=f"{ask.title}\n{ask.preview.body}"),
+        frozen_policy=rule.freeze(),
+        created_at=change.now,
+        worthless_at=change.now + timedelta(seconds=ask.expires_in) if ask.expires_in else None,
+    )
+    deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
+    return change.hold(action)
+
+
+def _announce(change: Change, actor: Actor, actions: Sequence[Action]) -> None:
+    for action in actions:
+        policy = action.rule.document()
+        change.record(action, "created", actor=actor, content=action.ask, policy=policy, teams=action.teams)
+    for action in actions:
+        if verdict := policies.verdict_at_once(action.rule):
+            settling.conclude(change, action, verdict, actor=policy_actor(action.rule.name))
+        else:
+            change.notify(action, Notice.Reason.NEW)
+
+
+def _withdraw_for_revision(change: Change, actor: Actor, action_id: str, run: Run | None) -> Action:
+    earlier = queries.get(Action, actor, action_id)
+    if earlier.run_id and earlier.run_id != (run and run.id):
+        raise conflict(earlier, "A run's action is revised only by parking that run again.")
+    # Not `locking.lock`, which could save the half-made park. Its run, if it has one, is locked already.
+    earlier = change.hold(Action.objects.select_for_update().get(id=earlier.id))
+    if earlier.replacements.exists():
+        raise conflict(earlier, "That action was already revised.", code="already_revised")
+    if earlier.may_have_run:
+        raise conflict(earlier, "That action was claimed or executed, so it cannot be revised.")
+    deadlines.catch_up(change, [earlier])
+    if earlier.status in settling.WITHDRAWABLE:
+        settling.expire(change, earlier, ClosedReason.REVISED, actor=actor)
+    return earlier
+
+
+def _digest(idempotency_key: str | None) -> str | None:
+    return idempotency_key and exact_json.fingerprint(idempotency_key)
+
+
+def _under_key(model: type[S], actor: Actor, idempotency_key: str | None) -> S | None:
+    if not idempotency_key:
+        return None
+    found = model._default_manager.filter(agent_id=actor.name, idempotency_key=_digest(idempotency_key))
+    return next(iter(found), None)
+
+
+def _require_same(earlier: Action | Run, fingerprint: str) -> None:
+    if earlier.fingerprint != fingerprint:
+        message = f"This idempotency key was used for another {earlier.noun}, {earlier.id}."
+        raise conflict(earlier, message, code="idempotency_conflict")
+
+
+def _require_fresh_keys(actor: Actor, asks: Sequence[Ask]) -> None:
+    keys = [_digest(ask.idempotency_key) for ask in asks if ask.idempotency_key]
+    if len(set(keys)) < len(keys):
+        raise Invalid.at("actions", "two of them have the same idempotency_key")
+    if keys and Action.objects.filter(agent_id=actor.name, idempotency_key__in=keys).exists():
+        raise Conflict("An action's idempotency key was used before.", code="idempotency_conflict")
+
+
+def _callbacks_of(asks: Sequence[Ask]) -> dict[str, str | None]:
+    return {f"actions.{index}.callback_url": ask.callback_url for index, ask in enumerate(asks)}
+
+
+def _check_callbacks(urls: dict[str, str | None]) -> None:
+    for path, url in urls.items():
+        if url and AllowedTargets(settings.HITL_ALLOWED_TARGETS).plainly_refuse(urlsplit(url).hostname or ""):
+            raise Invalid.at(path, "is not a public address, and is not in HITL_ALLOWED_TARGETS")
+
+
+def _pack(checkpoint: Json) -> _Packed | None:
+    """Done before the transaction, so that a large checkpoint holds no lock."""
+    if checkpoint is None:
+        return None
+    encoded = exact_json.encode(checkpoint)
+    return _Packed(zlib.compress(encoded, level=1), hashlib.sha256(encoded).hexdigest())

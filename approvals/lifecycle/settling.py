@@ -1,0 +1,99 @@
+"""How an action stops being pending, and what that does to its run."""
+
+from approvals.lifecycle.change import Change, written
+from approvals.models import Action, Audience, Content, Run
+from approvals.rules.actors import SYSTEM, Actor
+from approvals.rules.edits import Proposal
+from approvals.rules.exact_json import Json
+from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
+
+WITHDRAWABLE = (ActionStatus.PENDING, ActionStatus.APPROVED)
+
+
+def decision_content(action: Action, final: Proposal | None, comment: str | None) -> Content:
+    changes = final.changes_to(action.ask.fields) if final else {}
+    return Content.of({"comment": comment, **changes}, findable_by=comment)
+
+
+def conclude(
+    change: Change,
+    action: Action,
+    verdict: Verdict,
+    *,
+    actor: Actor,
+    final: Proposal | None = None,
+    comment: str | None = None,
+    changes_requested: bool = False,
+    **facts: Json,
+) -> None:
+    approved = verdict == Verdict.APPROVE
+    action.decision = decision_content(action, final, comment)
+    action.verdict, action.changes_requested = verdict, changes_requested
+    action.was_edited = bool(final and final.edited)
+    action.decided_by_type, action.decided_by_name, action.channel = actor.type, actor.name, actor.channel
+    change.move(
+        action,
+        ActionStatus.APPROVED if approved else ActionStatus.REJECTED,
+        actor=actor,
+        content=action.decision,
+        verdict=verdict,
+        changes_requested=changes_requested,
+        revision=action.revision,
+        approvers=action.approvers,
+        **facts,
+    )
+    _settle(change, action, TaskState.COMPLETED if approved else TaskState.REJECTED)
+
+
+def expire(
+    change: Change, action: Action, why: ClosedReason, *, actor: Actor, reason: str | None = None
+) -> None:
+    """Ends a pending action without a decision, or withdraws an approved one."""
+    was_pending = action.is_pending
+    action.closed_reason = why
+    change.move(action, ActionStatus.EXPIRED, actor=actor, content=written(reason=reason), closed_reason=why)
+    if was_pending:
+        _settle(change, action, TaskState.FAILED if why == ClosedReason.TIMEOUT else TaskState.CANCELED)
+    else:
+        change.call_back(action, "action.withdrawn")
+
+
+def close_run(
+    change: Change, run: Run, status: RunStatus, *, actor: Actor, reason: str | None = None
+) -> None:
+    """Abandons or cancels a run, with whatever of its park could still be executed."""
+    change.move(run, status, actor=actor, content=written(reason=reason))
+    change.call_back(run, f"run.{status}")
+    for action in change.park_of(run):
+        if action.status in WITHDRAWABLE:
+            expire(change, action, ClosedReason.RUN_CLOSED, actor=actor)
+
+
+def make_ready(
+    change: Change, run: Run, *, actor: Actor, content: Content | None = None, **facts: Json
+) -> None:
+    change.move(run, RunStatus.READY, actor=actor, content=content, **facts)
+    change.call_back(run, "run.ready")
+
+
+def route_run(change: Change, run: Run) -> None:
+    """A run belongs to the teams of its latest park."""
+    park = change.park_of(run)
+    if len({action.audience_id for action in park}) == 1:
+        run.audience_id = park[0].audience_id
+    else:
+        run.audience_id = Audience.ensure(sorted({team for action in park for team in action.teams}))
+
+
+def _settle(change: Change, action: Action, task_state: TaskState) -> None:
+    action.task_state, action.settled_at = task_state, change.now
+    action.proposal = action.escalates_at = action.remind_at = None
+    change.call_back(action, "action.settled")
+
+    run = change.run_of(action)
+    if not run or run.status != RunStatus.PARKED:
+        return
+    if action.closed_reason == ClosedReason.TIMEOUT:
+        close_run(change, run, RunStatus.ABANDONED, actor=SYSTEM)
+    elif not any(one.is_pending for one in change.park_of(run)):
+        make_ready(change, run, actor=SYSTEM)

@@ -1,0 +1,38 @@
+from approvals.models.actions import Action
+from approvals.models.base import Subject, new_id
+from approvals.models.claims import Claim
+from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
+from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
+from approvals.models.operations import Heartbeat
+from approvals.models.people import AUDITORS, Agent, Audience, Key
+from approvals.models.policies import EscalationStep, Policy, PolicyCondition
+from approvals.models.runs import Checkpoint, Run
+from approvals.models.seals import Seal, SealedEvent
+
+__all__ = [
+    "AUDITORS",
+    "CONFIGURATION_CHAIN",
+    "Action",
+    "Agent",
+    "Attempt",
+    "Audience",
+    "Channel",
+    "Checkpoint",
+    "Claim",
+    "ConfigurationChain",
+    "Content",
+    "Delivery",
+    "EscalationStep",
+    "Event",
+    "Heartbeat",
+    "Key",
+    "Notice",
+    "Policy",
+    "PolicyCondition",
+    "Preference",
+    "Run",
+    "Seal",
+    "SealedEvent",
+    "Subject",
+    "new_id",
+]

@@ -1,0 +1,113 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
+from approvals.rules import limits
+from approvals.rules.edits import Proposal
+from approvals.rules.policies import OnTimeout, Rule
+from approvals.rules.states import PRIORITIES, ActionStatus, ClosedReason, TaskState, Verdict
+
+
+class Action(Subject):
+    """One thing an agent asks a person about. What was asked is in `ask`, and never changes."""
+
+    noun = "action"
+    content_fields = ("ask", "proposal", "decision", "result")
+
+    status = models.CharField(
+        max_length=20, choices=choices(ActionStatus), default=ActionStatus.PENDING.value
+    )
+    task_state = models.CharField(max_length=20, default=TaskState.INPUT_REQUIRED.value)
+    run = models.ForeignKey("Run", models.PROTECT, null=True, db_index=False, related_name="actions")
+    park = models.PositiveIntegerField(null=True)
+    revises = models.ForeignKey(
+        "self", models.PROTECT, null=True, db_index=False, related_name="replacements"
+    )
+
+    kind = models.CharField(max_length=limits.NAME_CHARACTERS)
+    priority = models.PositiveSmallIntegerField(choices=list(enumerate(PRIORITIES)))
+    is_question = models.BooleanField(default=False)
+    dispatch = models.BooleanField(default=False)
+
+    frozen_policy = models.TextField()
+    step = models.PositiveSmallIntegerField(default=0)  # escalations so far
+    step_ends_at = models.DateTimeField()
+    worthless_at = models.DateTimeField(null=True)  # the end of the agent's `expires_in`
+    escalates_at = models.DateTimeField(null=True)
+    remind_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField()
+    on_timeout = models.CharField(max_length=20, choices=choices(OnTimeout))
+
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, db_index=False, related_name="+"
+    )
+    revision = models.PositiveIntegerField(default=0)
+    proposal = models.ForeignKey("Content", models.PROTECT, null=True, db_index=False, related_name="+")
+    # Who has answered this revision: [{user, name, verdict, receipt}]. The receipt recognises a repeat.
+    votes = models.JSONField(default=list)
+
+    settled_at = models.DateTimeField(null=True)
+    closed_reason = models.CharField(max_length=20, null=True, choices=choices(ClosedReason))
+    decision = models.ForeignKey("Content", models.PROTECT, null=True, db_index=False, related_name="+")
+    verdict = models.CharField(max_length=10, null=True, choices=choices(Verdict))
+    changes_requested = models.BooleanField(default=False)
+    was_edited = models.BooleanField(default=False)
+    decided_by_type = models.CharField(max_length=10, null=True)
+    decided_by_name = models.CharField(max_length=150, null=True)
+    channel = models.CharField(max_length=10, null=True)
+    was_claimed = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ("view",)
+        indexes = [
+            *subject_indexes("action"),
+            models.Index(
+                name="action_queue", fields=["priority", "expires_at", "id"], condition=Q(status="pending")
+            ),
+            models.Index(name="action_waiting_for", fields=["audience"], condition=Q(status="pending")),
+            models.Index(name="action_settled", fields=["settled_at"], condition=Q(settled_at__isnull=False)),
+            models.Index(name="action_by_kind", fields=["agent", "kind", "id"]),
+            models.Index(name="action_of_run", fields=["run", "park"], condition=Q(run__isnull=False)),
+            models.Index(name="action_assigned", fields=["assignee"], condition=Q(assignee__isnull=False)),
+            models.Index(
+                name="action_to_dispatch",
+                fields=["agent", "offered_at"],
+                condition=Q(status="approved", dispatch=True, run__isnull=True),
+            ),
+        ]
+        constraints = [
+            *subject_constraints("action", ActionStatus, leased="executing"),
+            models.UniqueConstraint(
+                name="action_revised_once", fields=["revises"], condition=Q(revises__isnull=False)
+            ),
+            models.CheckConstraint(
+                name="action_runs_only_if_approved",
+                condition=Q(status__in=["pending", "rejected", "expired"])
+                | Q(verdict__isnull=False, verdict="approve", decision__isnull=False),
+            ),
+        ]
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.thaw(self.frozen_policy)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.status == ActionStatus.PENDING
+
+    @property
+    def may_have_run(self) -> bool:
+        reported = {ActionStatus.OUTCOME_UNKNOWN, ActionStatus.EXECUTED, ActionStatus.EXECUTE_FAILED}
+        return self.was_claimed or self.status in reported
+
+    @property
+    def approvers(self) -> list[str]:
+        return [vote["name"] for vote in self.votes if vote["verdict"] == Verdict.APPROVE]
+
+    @property
+    def current(self) -> Proposal:
+        """What would run: as decided, or else as last proposed, or else as asked."""
+        changes = self.decision or self.proposal
+        ask = self.ask.fields or {"preview": {"format": "plain", "body": ""}}  # erased
+        return Proposal.of(ask, changes and changes.fields)

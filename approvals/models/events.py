@@ -1,0 +1,117 @@
+"""The audit record: events that never change, and the erasable content that they commit to."""
+
+import hashlib
+import secrets
+from collections.abc import Mapping
+from datetime import UTC
+from functools import cached_property
+from typing import Self
+from uuid import UUID
+
+from django.db import models
+
+from approvals.models.base import Chain, new_id
+from approvals.rules import exact_json
+from approvals.rules.exact_json import Json, Verbatim
+
+CONFIGURATION_CHAIN = UUID(int=0)
+
+
+class Content(models.Model):
+    """What an agent or a person wrote, as exact JSON text.
+
+    An action's ask and decision are the very rows that its events commit to, so the record and what runs
+    cannot differ. Erasure empties every column but the id.
+    """
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    salt = models.CharField(max_length=32, null=True)
+    body = models.TextField(null=True)
+    search_text = models.TextField(null=True)
+    context = models.TextField(null=True)  # bulky, so lists leave it unread
+
+    def __str__(self) -> str:
+        return f"Content {self.id}"
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Json], *, context: Json = None, findable_by: str | None = None) -> Self:
+        content = cls(
+            salt=secrets.token_hex(16),
+            body=exact_json.dumps(fields),
+            context=None if context is None else exact_json.dumps(context),
+            search_text=cls.searchable(findable_by) if findable_by else None,
+        )
+        content.fields = dict(fields)
+        return content
+
+    @staticmethod
+    def searchable(text: str) -> str:
+        return exact_json.storable(text).casefold()
+
+    @cached_property
+    def fields(self) -> dict[str, Json]:
+        """Empty once erased."""
+        return exact_json.loads(self.body) if self.body else {}
+
+    @property
+    def context_value(self) -> Json:
+        return exact_json.loads(self.context) if self.context else None
+
+    @property
+    def context_verbatim(self) -> Verbatim | None:
+        return Verbatim(self.context) if self.context else None
+
+    def digest(self) -> str:
+        # Compact JSON holds no line break, so the parts cannot run into each other.
+        return hashlib.sha256(f"{self.salt}\n{self.body}\n{self.context or ''}".encode()).hexdigest()
+
+
+class Event(models.Model):
+    """One link in the chain of an action, a run or the configuration."""
+
+    chain = models.UUIDField()  # the action's id, the run's, or CONFIGURATION_CHAIN
+    position = models.PositiveIntegerField()  # from 1
+    type = models.CharField(max_length=50)
+    at = models.DateTimeField()
+    actor_type = models.CharField(max_length=10)
+    actor_name = models.CharField(max_length=150)
+    channel = models.CharField(max_length=10)
+    data = models.TextField()  # a JSON object of facts that outlive erasure
+    content = models.ForeignKey(Content, models.PROTECT, null=True, db_index=False, related_name="+")
+    content_digest = models.CharField(max_length=64, null=True)
+    hash = models.CharField(max_length=64)
+
+    # For joins only. `chain` is what the hash covers.
+    action = models.ForeignKey(
+        "Action", models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
+    run = models.ForeignKey(
+        "Run", models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
+
+    class Meta:
+        default_permissions = ("view",)
+        constraints = [models.UniqueConstraint(name="event_position", fields=["chain", "position"])]
+
+    def __str__(self) -> str:
+        return f"{self.type} by {self.actor_name}"
+
+    @cached_property
+    def facts(self) -> dict[str, Json]:
+        return dict(exact_json.loads(self.data))
+
+    def hash_after(self, previous: str) -> str:
+        """The hash that this event must have, given that of the one before it ("" for the first)."""
+        at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
+        link = [previous, str(self.chain), self.position, self.type, at]
+        link += [self.actor_type, self.actor_name, self.channel, self.data, self.content_digest]
+        return hashlib.sha256(exact_json.encode(link)).hexdigest()
+
+
+class ConfigurationChain(Chain):
+    """The one row that ends the chain of sign-ins and changes of configuration."""
+
+    id = models.UUIDField(primary_key=True, default=CONFIGURATION_CHAIN)
+
+    def __str__(self) -> str:
+        return "Configuration"

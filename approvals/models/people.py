@@ -1,0 +1,118 @@
+"""Agents, keys and audiences. People are Django's users, and teams its groups."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from approvals.rules import exact_json, limits
+from approvals.rules.fields import name_mistake
+
+AUDITORS = "Auditors"
+
+
+def validate_name(name: str) -> None:
+    if message := name_mistake(name):
+        raise ValidationError(f"A name {message}.")
+
+
+def new_seed() -> str:
+    return secrets.token_hex(16)
+
+
+class Agent(models.Model):
+    """Policies and the audit record know an agent by its name, so the name never changes."""
+
+    name = models.CharField(primary_key=True, max_length=limits.NAME_CHARACTERS, validators=[validate_name])
+    description = models.CharField(max_length=500, blank=True)
+    is_active = models.BooleanField("active", default=True, help_text="An inactive agent's keys are refused.")
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    # A webhook secret is derived from its seed and the secret key, so the database alone does not hold it.
+    secret_seed = models.CharField(max_length=32, default=new_seed, editable=False)
+    previous_secret_seed = models.CharField(max_length=32, null=True, editable=False)
+    secret_rotated_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def webhook_secret(self) -> str:
+        return self.secret_from(self.secret_seed)
+
+    @staticmethod
+    def secret_from(seed: str) -> str:
+        secret = salted_hmac("hitl.webhook", seed, algorithm="sha256").digest()
+        return "whsec_" + base64.b64encode(secret).decode()
+
+
+class Key(models.Model):
+    """An API key of an agent or a person. Only its digest is stored."""
+
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    prefix = models.CharField(max_length=12, editable=False)
+    label = models.CharField(max_length=100, blank=True)
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, blank=True, related_name="keys")
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="keys"
+    )
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, editable=False)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="key_has_one_owner",
+                condition=Q(agent__isnull=True, user__isnull=False)
+                | Q(agent__isnull=False, user__isnull=True),
+                violation_error_message="A key belongs to either an agent or a person.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+    @staticmethod
+    def digest_of(token: str) -> str:
+        # A key is 256 random bits, so a fast hash is enough.
+        return hashlib.sha256(token.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+class Audience(models.Model):
+    """A list of teams that something is routed to.
+
+    There are few, and an action points at one, so the queue filters on a column instead of a join.
+    Policies and audiences know a team by its name, so a team's name never changes.
+    """
+
+    key = models.TextField(primary_key=True)  # the teams' names, as a JSON list
+    teams = models.ManyToManyField(Group, related_name="audiences")
+
+    def __str__(self) -> str:
+        return ", ".join(exact_json.loads(self.key))
+
+    @staticmethod
+    def key_of(teams: Iterable[str]) -> str:
+        return exact_json.dumps(list(dict.fromkeys(teams)))
+
+    @classmethod
+    def ensure(cls, teams: Iterable[str]) -> str:
+        """The key of the audience of these teams, creating it and any missing team."""
+        names = list(teams)
+        audience, created = cls.objects.get_or_create(key=cls.key_of(names))
+        if created:
+            audience.teams.set(Group.objects.get_or_create(name=name)[0] for name in names)
+        return audience.key

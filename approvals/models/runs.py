@@ -1,0 +1,45 @@
+import zlib
+
+from django.db import models
+from django.db.models import Q
+
+from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
+from approvals.rules import limits
+from approvals.rules.exact_json import Verbatim
+from approvals.rules.states import RunStatus
+
+
+class Run(Subject):
+    """An agent's execution. Its row's lock also guards its actions; `ask` is its latest park."""
+
+    noun = "run"
+
+    status = models.CharField(max_length=20, choices=choices(RunStatus), default=RunStatus.PARKED.value)
+    workflow = models.CharField(max_length=limits.NAME_CHARACTERS)
+    version = models.CharField(max_length=limits.NAME_CHARACTERS, null=True)
+    park = models.PositiveIntegerField(default=1)
+    parked_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ("view",)
+        indexes = [
+            *subject_indexes("run"),
+            models.Index(
+                name="run_to_resume", fields=["agent", "workflow", "offered_at"], condition=Q(status="ready")
+            ),
+        ]
+        constraints = subject_constraints("run", RunStatus, leased="running")
+
+
+class Checkpoint(models.Model):
+    """A run's latest state, kept apart so that only the calls that return it load it."""
+
+    run = models.OneToOneField(Run, models.PROTECT, primary_key=True)
+    compressed = models.BinaryField()  # zlib, of UTF-8 JSON
+
+    def __str__(self) -> str:
+        return f"Checkpoint of run {self.run_id}"
+
+    @property
+    def value(self) -> Verbatim:
+        return Verbatim(zlib.decompress(self.compressed).decode())

@@ -1,0 +1,129 @@
+"""Reads, scoped to what the actor may see."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from approvals import access
+from approvals.access import S
+from approvals.models import Action, Checkpoint, Content, Event, Policy, Run, Subject
+from approvals.rules.actors import Actor
+from approvals.rules.errors import Invalid, NotFound
+from approvals.rules.exact_json import Verbatim
+from approvals.rules.policies import Rule
+
+Id = UUID | str
+
+
+@dataclass(frozen=True)
+class Page(Generic[S]):
+    items: list[S]
+    next_cursor: str | None
+
+
+def parse_id(model: type[Subject], text: Id) -> UUID:
+    with suppress(ValueError):
+        return text if isinstance(text, UUID) else UUID(text)
+    raise NotFound(f"There is no such {model.noun}.")
+
+
+def get(model: type[S], actor: Actor, subject_id: Id) -> S:
+    found = next(iter(model._default_manager.filter(id=parse_id(model, subject_id))), None)
+    return access.require_visible(actor, found, model)
+
+
+def actions(
+    actor: Actor,
+    *,
+    status: str | None = None,
+    kind: str | None = None,
+    q: str | None = None,
+    since: datetime | None = None,
+    run_id: UUID | None = None,
+) -> QuerySet[Action]:
+    wanted = {
+        "status": status,
+        "kind": kind,
+        "ask__search_text__contains": q and Content.searchable(q),
+        "created_at__gte": since,
+        "run_id": run_id,
+    }
+    return access.visible(actor, Action.objects.filter(**{key: one for key, one in wanted.items() if one}))
+
+
+def runs(
+    actor: Actor, *, status: str | None = None, workflow: str | None = None, version: str | None = None
+) -> QuerySet[Run]:
+    wanted = {"status": status, "workflow": workflow, "version": version}
+    return access.visible(actor, Run.objects.filter(**{key: one for key, one in wanted.items() if one}))
+
+
+def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Page[S]:
+    """Newest first. The cursor is the last id given, so arrivals do not shift later pages."""
+    if cursor:
+        try:
+            subjects = subjects.filter(id__lt=UUID(cursor))
+        except ValueError:
+            raise Invalid.at("cursor", "must be the next_cursor of an earlier page") from None
+    items = list(subjects.order_by("-id")[: limit + 1])
+    return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
+
+
+def latest_parks(actor: Actor, parked: Sequence[Run]) -> dict[UUID | None, list[Action]]:
+    """By run, the visible actions of its latest park, in the order sent."""
+    parks = {run.id: run.park for run in parked}
+    # The park is the one that each run had when it was read, even if it has parked again since.
+    rows = Action.objects.filter(run__in=list(parks), park__in=set(parks.values())).order_by("id")
+    grouped = defaultdict(list)
+    for action in rows:
+        if action.run_id and action.park == parks[action.run_id] and access.may_see(actor, action):
+            grouped[action.run_id].append(action)
+    return grouped
+
+
+def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
+    """Fetches, in one query, whatever content of these actions and runs is not yet loaded."""
+    missing = [
+        (subject, field, content_id)
+        for subject in subjects
+        for field in subject.content_fields
+        if (content_id := getattr(subject, f"{field}_id"))
+        and not getattr(type(subject), field).is_cached(subject)
+    ]
+    if not missing:
+        return
+    unread = ["search_text"] if context else ["search_text", "context"]
+    rows = Content.objects.defer(*unread).filter(id__in=[content_id for *_, content_id in missing])
+    contents = {content.id: content for content in rows}
+    for subject, field, content_id in missing:
+        setattr(subject, field, contents[content_id])
+
+
+def checkpoint(run: Run) -> Verbatim | None:
+    stored = next(iter(Checkpoint.objects.filter(run_id=run.id)), None)
+    return stored.value if stored else None
+
+
+def with_checkpoint(run: Run) -> tuple[Run, Verbatim | None]:
+    """Read in one query, so that a park in between cannot pair one version with another's state."""
+    stored = next(iter(Checkpoint.objects.select_related("run").filter(run_id=run.id)), None)
+    return (stored.run, stored.value) if stored else (run, None)
+
+
+def history(actor: Actor, subject: Subject) -> QuerySet[Event]:
+    """Oldest first. A run's includes that of its visible actions."""
+    chains = [subject.id]
+    if isinstance(subject, Run):
+        chains += access.visible(actor, subject.actions.all()).values_list("id", flat=True)
+    events = Event.objects.filter(chain__in=chains).select_related("content")
+    return events.defer("content__context", "content__search_text").order_by("id")
+
+
+def published_rules() -> list[Rule]:
+    return [Rule.thaw(text) for text in Policy.objects.values_list("published", flat=True) if text]

@@ -1,0 +1,78 @@
+"""All timed work. Each duty has a thread, so that a slow one delays no other."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+
+from django.utils import timezone
+
+from approvals.audit import seals
+from approvals.database import unit_of_work, write_transaction
+from approvals.delivery import engine
+from approvals.lifecycle import erasure, sweeping
+from approvals.models import Heartbeat
+from approvals.rules.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+# No deadline or lease is shorter than this, so each is seen before it is due, with no wake-up needed.
+_LONGEST_SLEEP_S = 1.0
+_HOUSEKEEPING_S = 5.0
+HEARTBEAT_INTERVAL = timedelta(seconds=15)
+
+
+class _Sweeper:
+    def __init__(self) -> None:
+        self._next_beat = timezone.now()
+
+    def __call__(self) -> float:
+        next_due = sweeping.sweep()
+        now = timezone.now()
+        if now >= self._next_beat:
+            with write_transaction():
+                Heartbeat.objects.update_or_create(id=1, defaults={"at": now})
+            self._next_beat = now + HEARTBEAT_INTERVAL
+        return min((next_due - now).total_seconds(), _LONGEST_SLEEP_S) if next_due else _LONGEST_SLEEP_S
+
+
+def _in_batches(batch: Callable[[], bool]) -> Callable[[], float]:
+    return lambda: 0 if batch() else _HOUSEKEEPING_S
+
+
+def _repeat(duty: Callable[[], float], stop: threading.Event) -> None:
+    """`duty` returns the seconds until it is wanted again."""
+    pause = 0.0
+    while not stop.wait(max(pause, 0)):
+        pause = _LONGEST_SLEEP_S
+        try:
+            with unit_of_work():
+                pause = duty()
+        except Unavailable:
+            continue
+        except Exception:
+            logger.exception("Timed work failed, and will be tried again")
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    stop = threading.Event()
+    duties: dict[str, Callable[[threading.Event], None]] = {
+        "deadlines": partial(_repeat, _Sweeper()),
+        "seals": partial(_repeat, _in_batches(seals.seal_new_events)),
+        "retention": partial(_repeat, _in_batches(erasure.apply_retention)),
+        "deliveries": engine.run,
+    }
+    threads = [
+        threading.Thread(target=duty, args=[stop], name=name, daemon=True) for name, duty in duties.items()
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(timeout=5)

@@ -1,0 +1,101 @@
+"""The `hitl` command. Only the chosen command's module is imported, so that `--help` is quick."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _number(least: int, most: int) -> Any:
+    def read(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"must be a number from {least} to {most}, not {text!r}")
+        return int(text)
+
+    return read
+
+
+def _command(group: Any, name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = group.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(handler=handler)
+    return parser
+
+
+def _family(group: Any, name: str, summary: str) -> Any:
+    return group.add_parser(name, help=summary).add_subparsers(required=True, metavar="COMMAND")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="hitl", description="A self-hosted approval gate for AI agents.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    serve = _command(commands, "serve", "serve:serve", "serve the pages, the API and the timed work")
+    serve.add_argument("--host", default="127.0.0.1")
+    serve.add_argument("--port", type=_number(0, 65535), default=8000)
+    serve.add_argument("--processes", type=_number(1, 256), default=1, help="more than one needs PostgreSQL")
+    serve.add_argument("--no-worker", action="store_true", help="leave the timed work to `hitl worker`")
+
+    _command(commands, "worker", "serve:work", "do the timed work alone (PostgreSQL)")
+
+    demo = _command(commands, "demo", "demo:demo", "a throw-away server with sample agents")
+    demo.add_argument("--port", type=_number(0, 65535), default=8000)
+
+    user = _command(_family(commands, "user", "add a person"), "add", "people:add_user", "add a person")
+    user.add_argument("name")
+    user.add_argument("--admin", action="store_true")
+    user.add_argument("--team", action="append", help="may be repeated; default: Reviewers")
+    user.add_argument("--email", default="", metavar="ADDRESS")
+    user.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
+
+    key = _command(_family(commands, "key", "add an API key"), "add", "people:add_key", "print a new API key")
+    owner = key.add_mutually_exclusive_group(required=True)
+    owner.add_argument("--agent", metavar="NAME", help="created if missing")
+    owner.add_argument("--user", metavar="NAME")
+    key.add_argument("--expires-in", metavar="DURATION", help="such as 90d; default: never")
+
+    policy = _family(commands, "policy", "import or export the policies")
+    _command(policy, "import", "policy:import_file", "replace all policies").add_argument(
+        "file", help="TOML, or -"
+    )
+    _command(policy, "export", "policy:export", "print all policies as TOML")
+
+    audit = _family(commands, "audit", "verify, export or erase the audit record")
+    verify = _command(audit, "verify", "audit:verify", "check the record, and name what was altered")
+    verify.add_argument("--seal", metavar="FILE", help="also check against a seal kept elsewhere")
+    _command(audit, "seal", "audit:seal", "seal what is new, and print the latest seal to keep elsewhere")
+    export = _command(audit, "export", "audit:export", "write the record to standard output")
+    export.add_argument("--format", type=str.lower, choices=["jsonl", "csv"], default="jsonl")
+    export.add_argument("--since", metavar="TIME", help="an ISO date or time; UTC unless it names a zone")
+    export.add_argument("--until", metavar="TIME")
+    export.add_argument("--type", help="such as action.approved")
+    export.add_argument("--actor", metavar="NAME")
+    export.add_argument("--id", help="of one action or run")
+    erase = _command(audit, "erase", "audit:erase", "erase the content of closed actions or runs")
+    erase.add_argument("ids", nargs="+", metavar="ID")
+
+    _command(commands, "backup", "backup:backup", "copy the database, while it serves").add_argument("file")
+    restore = _command(commands, "restore", "backup:restore", "load a backup into an empty database")
+    restore.add_argument("file")
+    restore.add_argument("--source-stopped", action="store_true", help="nothing has run since the backup")
+
+    _command(commands, "manage", "manage:manage", "run any Django management command")
+    return parser
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "hitl.settings"
+    words = sys.argv[1:]
+    options = _parser().parse_args(words[:1] if words[:1] == ["manage"] else words)
+    options.rest = words[1:]
+    module, function = options.handler.split(":")
+
+    from hitl.commands import one_line_errors
+
+    with one_line_errors():
+        sys.exit(getattr(import_module(f"hitl.commands.{module}"), function)(options))

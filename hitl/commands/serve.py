@@ -1,0 +1,90 @@
+import fcntl
+import os
+import signal
+import socket
+import threading
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from hitl.commands import prepare
+from hitl.server import sockets, supervisor
+
+
+def serve(options: Namespace) -> None:
+    with sockets.bind(options.host, options.port) as listener:
+        address = sockets.address_of(listener, options.host)
+        os.environ["HITL_BASE_URL"] = os.environ.get("HITL_BASE_URL", "").strip() or address
+        announce = partial(_announce, address)
+        if options.processes == 1:
+            serve_on(listener, with_worker=not options.no_worker, on_ready=announce)
+            return
+        if _sqlite_file():
+            raise CommandError("More than one process needs PostgreSQL. Set DATABASE_URL.")
+        prepare()
+        supervisor.supervise(
+            listener, options.processes, with_worker=not options.no_worker, on_ready=announce
+        )
+
+
+def serve_on(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], None]) -> None:
+    """One server process, until it is told to stop."""
+    with _sole_server():
+        prepare()
+        from hitl.server import launcher
+
+        launcher.run(listener, with_worker=with_worker, on_ready=on_ready)
+
+
+def work(options: Namespace) -> None:
+    if _sqlite_file():
+        raise CommandError(
+            "A worker of its own needs PostgreSQL. On SQLite, `hitl serve` does the timed work."
+        )
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    prepare()
+    from hitl.server.background import background_work
+
+    with background_work(with_worker=True):
+        print("The worker is running.", flush=True)
+        stop.wait()
+
+
+def _announce(address: str) -> None:
+    from approvals.accounts import first_admin
+    from approvals.database import unit_of_work
+
+    lines = [f"hitl is serving at {settings.HITL_BASE_URL}/"]
+    if address != settings.HITL_BASE_URL:
+        lines[0] += f" (listening on {address})"
+    with unit_of_work():
+        if link := first_admin.link():
+            lines.append(f"Create the first admin (this link works once): {link}")
+    print(*lines, sep="\n", flush=True)
+
+
+def _sqlite_file() -> Path | None:
+    name = settings.DATABASES["default"]["NAME"]
+    return name if isinstance(name, Path) else None
+
+
+@contextmanager
+def _sole_server() -> Iterator[None]:
+    with ExitStack() as held:
+        if database := _sqlite_file():
+            lock = held.enter_context(database.with_name(f"{database.name}.serving").open("w"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise CommandError(
+                    f"Another server is using {database}. On SQLite a second one would not hear of the "
+                    "first's decisions; for several, use PostgreSQL."
+                ) from None
+        yield

@@ -1,0 +1,113 @@
+"""Daphne's HTTP, with bounds on what a sender or a slow reader can make it hold."""
+
+import asyncio
+import time
+from http import HTTPStatus
+from typing import Any
+
+from daphne.http_protocol import HTTPFactory, WebRequest
+
+from approvals.rules import exact_json, limits
+from approvals.rules.errors import Refusal, TooLarge, Unavailable
+
+IDLE_S = 75
+_SENDING_S = 20  # plus a second for each _SLOWEST_RATE bytes received
+_SLOWEST_RATE = 20_000
+_LINGER_S = 2
+
+
+class TooSlow(Refusal):
+    status = 408
+    code = "too_slow"
+
+
+class BoundedRequest(WebRequest):  # type: ignore[misc]
+    """Daphne buffers a whole body before the application sees any of it, so the limit must be here."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Twisted would otherwise parse what `curl -d` calls a form.
+        super().__init__(*args, **kwargs | {"parsePOSTFormSubmission": False})
+        self._began = time.monotonic()
+        self._received = 0
+        self._arriving = True
+        self._refused = False
+        self._writable: asyncio.Event | None = None
+
+    def gotLength(self, length: int | None) -> None:
+        if self._within_limit(length or 0):
+            super().gotLength(length)
+
+    def handleContentChunk(self, data: bytes) -> None:
+        self._received += len(data)
+        if self._within_limit(self._received):
+            try:
+                super().handleContentChunk(data)
+            except OSError:  # a large body goes to a temporary file
+                self._refuse(Unavailable("The server's disk is full. Try again later.", code="disk_full"))
+
+    def requestReceived(self, *line: bytes) -> None:
+        self._arriving = False
+        if not self._refused:
+            super().requestReceived(*line)
+
+    def check_timeouts(self) -> None:
+        allowed = _SENDING_S + self._received / _SLOWEST_RATE
+        if self._arriving and self.channel and time.monotonic() - self._began > allowed:
+            self._refuse(TooSlow("The request took too long to arrive."))
+
+    def _within_limit(self, size: int) -> bool:
+        if size > limits.BODY_BYTES:
+            self._refuse(TooLarge(f"A request's body may be {limits.BODY_BYTES // limits.MIB} MiB at most."))
+        return not self._refused
+
+    def _refuse(self, refusal: Refusal) -> None:
+        if self._refused:
+            return
+        self._refused = True
+        body = exact_json.encode(refusal.document())
+        head = [f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}", "Connection: close"]
+        head += ["Content-Type: application/json", f"Content-Length: {len(body)}"]
+        head += ["Retry-After: 30"] if isinstance(refusal, Unavailable) else []
+        transport = self.channel.transport
+        transport.write("\r\n".join([*head, "", ""]).encode() + body)
+        # Closing on unread data would reset the connection, and the sender might never see the answer.
+        self.channel.dataReceived = lambda data: None
+        self.channel.callLater(_LINGER_S, transport.abortConnection)
+
+    async def drained(self) -> None:
+        """Holds a streamed answer back to its reader's pace."""
+        if self._writable is None:
+            self._writable = asyncio.Event()
+            self._writable.set()
+            self.registerProducer(self, streaming=True)
+        try:
+            await asyncio.wait_for(self._writable.wait(), IDLE_S)
+        except TimeoutError:
+            self.channel.transport.abortConnection()
+            self._writable.set()
+
+    def pauseProducing(self) -> None:
+        if self._writable:
+            self._writable.clear()
+
+    def resumeProducing(self) -> None:
+        if self._writable:
+            self._writable.set()
+
+    stopProducing = resumeProducing
+
+    def finish(self) -> None:
+        if self.producer:
+            self.unregisterProducer()
+        super().finish()
+
+
+class BoundedFactory(HTTPFactory):  # type: ignore[misc]
+    def buildProtocol(self, address: Any) -> Any:
+        protocol = super().buildProtocol(address)
+        protocol.requestFactory = BoundedRequest
+        protocol.timeOut = IDLE_S
+        return protocol
+
+    def log(self, request: Any) -> None:
+        """Twisted's access log goes nowhere, and would cost time to format."""

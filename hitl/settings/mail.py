@@ -1,0 +1,1 @@
+EMAIL_TIMEOUT = 10
