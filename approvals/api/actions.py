@@ -2,7 +2,7 @@ from typing import Annotated
 from uuid import UUID
 
 from django.http import HttpResponse
-from ninja import Query, Router
+from ninja import Router
 
 from approvals import documents, queries
 from approvals.api import responses, shapes
@@ -39,13 +39,13 @@ def park_action(request: Request, ask: Ask) -> HttpResponse:
 @router.get("/actions", response=shapes.ActionPage)
 def list_actions(
     request: Request,
-    status: Query[Annotated[ActionStatus, AnyCase] | None] = None,
-    kind: Query[Filter | None] = None,
-    q: Query[Filter | None] = None,
-    since: Query[Since | None] = None,
-    run_id: Query[UUID | None] = None,
-    limit: Query[Limit] = limits.PAGE_SIZE,
-    cursor: Query[Filter | None] = None,
+    status: Annotated[ActionStatus, AnyCase] | None = None,
+    kind: Filter | None = None,
+    q: Filter | None = None,
+    since: Since | None = None,
+    run_id: UUID | None = None,
+    limit: Limit = limits.PAGE_SIZE,
+    cursor: Filter | None = None,
 ) -> HttpResponse:
     """Newest first, without their context. `q` searches titles and previews."""
     found = queries.actions(request.actor, status=status, kind=kind, q=q, since=since, run_id=run_id)
@@ -73,7 +73,7 @@ def decide_in_bulk(request: Request, bulk: inputs.BulkDecision) -> HttpResponse:
 
 
 @router.post("/actions/claim", response={200: shapes.ClaimedAction, 204: None})
-def claim_next_action(request: Request, claim: inputs.NextActionClaim, wait: Query[Wait] = 0) -> HttpResponse:
+def claim_next_action(request: Request, claim: inputs.NextActionClaim, wait: Wait = 0) -> HttpResponse:
     """Claims this agent's longest-waiting approved `dispatch` action; 204 if there is none."""
     request.watch.follow(request.auth, f"work:{request.actor.name}", seconds=wait)
     if grant := claims.claim_next_action(actor=request.actor, claim=claim):
@@ -83,7 +83,7 @@ def claim_next_action(request: Request, claim: inputs.NextActionClaim, wait: Que
 
 
 @router.get("/actions/{id}", response=shapes.Action)
-def get_action(request: Request, id: str, wait: Query[Wait] = 0) -> HttpResponse:
+def get_action(request: Request, id: str, wait: Wait = 0) -> HttpResponse:
     """With `wait`, answers as soon as the action is settled, or as it stands when the time is up."""
     request.watch.follow(request.auth, f"action:{queries.parse_id(Action, id)}", seconds=wait)
     action = queries.get(Action, request.actor, id)

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from django.http import HttpResponse
-from ninja import Query, Router
+from ninja import Router
 
 from approvals import access, documents, queries
 from approvals.api import responses, shapes
@@ -36,11 +36,11 @@ def park_run(request: Request, park: FirstPark) -> HttpResponse:
 @router.get("/runs", response=shapes.RunPage)
 def list_runs(
     request: Request,
-    status: Query[Annotated[RunStatus, AnyCase] | None] = None,
-    workflow: Query[Filter | None] = None,
-    version: Query[Filter | None] = None,
-    limit: Query[Limit] = limits.PAGE_SIZE,
-    cursor: Query[Filter | None] = None,
+    status: Annotated[RunStatus, AnyCase] | None = None,
+    workflow: Filter | None = None,
+    version: Filter | None = None,
+    limit: Limit = limits.PAGE_SIZE,
+    cursor: Filter | None = None,
 ) -> HttpResponse:
     """Newest first, without their context."""
     found = queries.runs(request.actor, status=status, workflow=workflow, version=version)
@@ -49,9 +49,7 @@ def list_runs(
 
 
 @router.post("/runs/resume", response={200: shapes.ResumedRun, 204: None})
-def resume_next_run(
-    request: Request, resumption: inputs.NextResumption, wait: Query[Wait] = 0
-) -> HttpResponse:
+def resume_next_run(request: Request, resumption: inputs.NextResumption, wait: Wait = 0) -> HttpResponse:
     """Resumes this agent's longest-ready run of a version that the caller can load; 204 if there is none."""
     request.watch.follow(request.auth, f"work:{request.actor.name}", seconds=wait)
     if grant := claims.resume_next_run(actor=request.actor, resumption=resumption):
@@ -61,7 +59,7 @@ def resume_next_run(
 
 
 @router.get("/runs/{id}", response=shapes.Run)
-def get_run(request: Request, id: str, wait: Query[Wait] = 0) -> HttpResponse:
+def get_run(request: Request, id: str, wait: Wait = 0) -> HttpResponse:
     """With `wait`, answers as soon as the run is not parked, or as it stands when the time is up."""
     request.watch.follow(request.auth, f"run:{queries.parse_id(Run, id)}", seconds=wait)
     run = queries.get(Run, request.actor, id)
