@@ -1,2 +1,56 @@
+"""Signing in and out, and the record of it.
+
+These are signals because Django's views, the admin and single sign-on each sign people in on their own.
+"""
+
+from typing import Any
+
+from django.contrib import auth
+from django.contrib.auth.models import User
+from django.contrib.auth.signals import user_logged_in, user_logged_out, user_login_failed
+from django.http import HttpRequest
+
+from approvals import wakeups
+from approvals.audit.append import record_configuration
+from approvals.rules.actors import Actor
+from approvals.wakeups.revocations import user_topic
+
+_STRANGER = Actor("system", "not signed in", "web")
+
+
 def connect() -> None:
-    pass
+    user_logged_in.connect(_signed_in)
+    user_logged_out.connect(_signed_out)
+    user_login_failed.connect(_failed)
+
+
+def sign_in(request: HttpRequest, user: User) -> None:
+    """For someone who has proved who they are with a link."""
+    auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+
+
+def record(event_type: str, user: User, *, channel: str = "web") -> None:
+    """Something that a person did to their own account."""
+    record_configuration(
+        event_type, actor=Actor("reviewer", user.username, channel, user.pk), name=user.username
+    )
+
+
+def _signed_in(user: User, **kwargs: Any) -> None:
+    record("user.signed_in", user)
+
+
+def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
+    if user is None:
+        return
+    # Django ends the session only after this signal, and a socket woken now must find it gone.
+    request.session.flush()
+    wakeups.publish([wakeups.Hint(user_topic(user.pk))])
+    record("user.signed_out", user)
+
+
+def _failed(credentials: dict[str, Any], **kwargs: Any) -> None:
+    # An unknown name may well be a password, typed into the wrong field.
+    user = User.objects.filter(username=credentials.get("username")).first()
+    name = user.username if user else "(unknown)"
+    record_configuration("user.sign_in_failed", actor=_STRANGER, name=name)

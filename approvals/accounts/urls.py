@@ -1,3 +1,13 @@
-from django.urls import URLPattern
+from django.contrib.auth.views import LogoutView
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from approvals.accounts import demo_link, first_admin, invitations, passwords
+
+urlpatterns = [
+    path("login/", passwords.SignIn.as_view(), name="login"),
+    path("login/demo/", demo_link.follow, name="demo_sign_in"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("setup/", first_admin.create, name="first_admin"),
+    path("password/", passwords.Change.as_view(), name="password_change"),
+    path("password/set/", invitations.set_password, name="password_set"),
+]

@@ -1,3 +1,7 @@
+from hitl.settings import environment
+
+HITL_DEMO = environment.text("HITL_DEMO") == "1"
+
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "queue"
 LOGOUT_REDIRECT_URL = "login"
