@@ -1,0 +1,212 @@
+"""What the admin's pages share: their rights, their buttons, and the audit of every change."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.utils import quote, unquote
+from django.db import models
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path, reverse
+from django.utils.http import urlencode
+
+from approvals.admin.site import actor_of, require_admin, site
+from approvals.audit.append import lock_configuration, record_configuration
+from approvals.database import write_transaction
+from approvals.rules.exact_json import Json
+
+M = TypeVar("M", bound=models.Model)
+
+# Lets the subclasses say `ModelAdmin[Policy]`, which Django's stubs allow and Django itself does not.
+for _generic in (admin.options.BaseModelAdmin, forms.BaseModelForm):
+    _generic.__class_getitem__ = classmethod(lambda cls, _: cls)  # type: ignore[attr-defined]
+
+
+class Link(NamedTuple):
+    label: str
+    url: str
+
+
+def url_of(row: models.Model, page: str = "change") -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{page}", args=[quote(row.pk)])
+
+
+def events_url(**filters: object) -> str:
+    return f"{reverse('admin:approvals_event_changelist')}?{urlencode(filters)}"  # type: ignore[arg-type]
+
+
+class BaseAdmin(admin.ModelAdmin[M]):
+    """Admins may do anything that a subclass does not forbid. Auditors read, where they are let in."""
+
+    section: ClassVar[str]  # one of site.SECTIONS
+    summary: ClassVar[str] = ""  # a line for the index
+    open_to_auditors: ClassVar[bool] = False
+    # Pages at `ID/NAME/`, for admins. Each is the method `NAME_view(request, row)`.
+    row_pages: ClassVar[Sequence[str]] = ()
+    show_facets = admin.ShowFacets.NEVER
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return self.open_to_auditors or actor_of(request).is_admin
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return actor_of(request).is_admin
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return actor_of(request).is_admin
+
+    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return actor_of(request).is_admin
+
+    def tools(self, request: HttpRequest, row: M) -> list[Link]:
+        """The buttons at the top of a row's page."""
+        return []
+
+    def get_urls(self) -> list[URLPattern]:
+        prefix = f"{self.opts.app_label}_{self.opts.model_name}"
+        ours = [
+            path(f"<path:object_id>/{name}/", self._row_page(name), name=f"{prefix}_{name}")
+            for name in self.row_pages
+        ]
+        return [*ours, *super().get_urls()]
+
+    def _row_page(self, name: str) -> Callable[..., HttpResponse]:
+        def view(request: HttpRequest, object_id: str) -> HttpResponse:
+            require_admin(request)
+            response: HttpResponse = getattr(self, f"{name}_view")(request, self.find(request, object_id))
+            return response
+
+        return site.admin_view(view)
+
+    def find(self, request: HttpRequest, object_id: str) -> M:
+        if (row := self.get_object(request, unquote(object_id))) is None:
+            raise Http404
+        return row
+
+    def confirm(
+        self,
+        request: HttpRequest,
+        row: M,
+        *,
+        title: str,
+        explanation: str,
+        button: str,
+        form: forms.BaseForm | None = None,
+        danger: bool = False,
+    ) -> HttpResponse:
+        """A page that says what is about to happen to `row`, and posts back to itself."""
+        shown = {"explanation": explanation, "button": button, "form": form, "danger": danger}
+        return site.render(
+            request, "admin/confirm.html", opts=self.opts, title=title, row=row, back=url_of(row), **shown
+        )
+
+    def reveal(self, request: HttpRequest, row: M, *, title: str, secret: str, advice: str) -> HttpResponse:
+        """Shows a secret in this response alone: a redirect would have to keep it somewhere."""
+        shown = {"secret": secret, "advice": advice}
+        return site.render(
+            request, "admin/reveal.html", opts=self.opts, title=title, row=row, back=url_of(row), **shown
+        )
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = str(self.opts.verbose_name_plural).capitalize()
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if context["original"]:
+            context["tools"] = self.tools(request, context["original"])
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        raise Http404
+
+    def _keep_no_log(self, *args: Any, **kwargs: Any) -> Any:
+        """Django's own log can be edited and holds no values. The audit record takes its place."""
+
+    log_addition = log_change = log_deletions = _keep_no_log
+
+
+class ReadOnlyAdmin(BaseAdmin[M]):
+    """Nobody adds, changes or deletes these here, a superuser included."""
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+
+class ConfigurationAdmin(BaseAdmin[M]):
+    """Records `NOUN.created`, `.changed` and `.deleted`, with before and after, in the change's transaction."""
+
+    noun: ClassVar[str]
+    fixed_fields: ClassVar[Sequence[str]] = ()  # chosen once, when the row is made
+
+    def describe(self, row: M) -> Json:
+        """The row as the audit record shows it. It must hold no secret."""
+        raise NotImplementedError
+
+    def name_of(self, row: M) -> str:
+        return str(row)
+
+    def record(
+        self, request: HttpRequest, row: M, what: str, before: Json = None, after: Json = None
+    ) -> None:
+        record_configuration(
+            f"{self.noun}.{what}", actor=actor_of(request), name=self.name_of(row), before=before, after=after
+        )
+
+    def tools(self, request: HttpRequest, row: M) -> list[Link]:
+        return [Link("History", events_url(type=self.noun, name=self.name_of(row)))]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[str]:
+        return [*self.fixed_fields, *self.readonly_fields] if obj else []
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with _in_turn(request):
+            return super().changeform_view(request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with _in_turn(request):
+            return super().delete_view(request, *args, **kwargs)
+
+    def save_form(self, request: HttpRequest, form: Any, change: bool) -> M:
+        # The form has written over its own instance by now, but not yet to the database.
+        form.before = self.describe(self.get_queryset(request).get(pk=form.instance.pk)) if change else None
+        return super().save_form(request, form, change)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        self.saved(request, form.instance, form.before)
+
+    def saved(self, request: HttpRequest, row: M, before: Json) -> None:
+        if (after := self.describe(row)) != before:
+            self.record(request, row, "created" if before is None else "changed", before, after)
+
+    def delete_model(self, request: HttpRequest, obj: M) -> None:
+        self.record(request, obj, "deleted", before=self.describe(obj))
+        super().delete_model(request, obj)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        require_admin(request)
+        return redirect(events_url(type=self.noun, name=self.name_of(self.find(request, object_id))))
+
+
+@contextmanager
+def _in_turn(request: HttpRequest) -> Iterator[None]:
+    """One change of configuration at a time, so that what a form checked still holds when it saves."""
+    if request.method != "POST" or not actor_of(request).is_admin:
+        yield
+        return
+    with write_transaction():
+        lock_configuration()
+        yield
