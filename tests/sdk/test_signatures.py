@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
 
+import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -192,3 +193,15 @@ def test_a_wrong_declaration_fails_at_import(options):
 def test_a_generator_cannot_be_gated():
     with pytest.raises(hitl.ConfigurationError, match="generator"):
         gate(lambda: (yield))
+
+
+def test_a_default_of_none_meets_the_schema_so_other_fields_stay_editable():
+    @gate
+    def refund(amount: int, note: str = None): ...  # noqa: RUF013
+
+    ask = refund.ask(1)
+    jsonschema.validate({**ask.payload, "amount": 2}, ask.payload_schema)
+
+
+def test_a_set_is_asked_about_in_one_order():
+    assert _json.plain(set("gfedcba")) == list("abcdefg")

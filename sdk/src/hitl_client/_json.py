@@ -84,7 +84,7 @@ def plain(value: object) -> Json:
     """The JSON form of a richer value. A `Decimal` becomes a number, so that policies can compare it."""
     try:
         return _plain(value)
-    except (ValueError, TypeError, RecursionError) as error:
+    except Exception as error:  # a serialiser of the user's may raise anything
         raise InvalidValue(f"A value has no JSON form: {error}") from None
 
 
@@ -95,8 +95,10 @@ def _plain(value: object) -> Json:
         return value
     if isinstance(value, Mapping):
         return {_key(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple, set, frozenset)):
+    if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
+    if isinstance(value, (set, frozenset)):
+        return sorted(map(_plain, value), key=dumps)  # alike in every process, for idempotency keys
 
     from pydantic import TypeAdapter  # slow to import, and plain data does without it
 

@@ -53,6 +53,11 @@ def member(document: Json, name: str, kind: type) -> Json:
     return document[name]
 
 
+def version_of(document: Mapping[str, Json]) -> str | None:
+    """Versions are compared as text, though other clients may have sent a number."""
+    return None if document.get("version") is None else str(document["version"])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Decision:
     """What was decided. `payload` and `preview` are the final ones, edits included: execute these."""
@@ -149,7 +154,7 @@ class Run:
         return cls(
             id=member(document, "id", str),
             workflow=member(document, "workflow", str),
-            version=document.get("version"),
+            version=version_of(document),
             status=member(document, "status", str),
             actions=tuple(map(Action._read, member(document, "actions", list))),
             inbox_url=document.get("inbox_url"),

@@ -72,7 +72,11 @@ class ResumedRun:
             if self.lost:
                 raise ClaimLost(f'"{action.title}" was not started: the claim on run {self.id} has ended.')
             return await execution.of(io, action, self._lease.id)
-        except (NotApproved, AlreadyUsed, ConfigurationError):
+        except (NotApproved, ConfigurationError):
+            raise
+        except AlreadyUsed as used:
+            if used.action.status == "outcome_unknown":
+                self._interruption = used
             raise
         except HitlError as error:
             # Agent frameworks catch a tool's errors and carry on. The run must not then look finished.

@@ -98,8 +98,6 @@ class Signature:
         try:
             valid = self._adapters[name].validate_python(value, strict=False)
         except ValidationError as error:
-            if value is None and self._signature.parameters[name].default is None:
-                return None
             first = error.errors()[0]
             place = ".".join(map(str, (name, *first["loc"])))
             raise InvalidValue(f"{self.name}: {place}: {first['msg']}.") from None
@@ -117,6 +115,8 @@ class Signature:
             hint = tuple[hint, ...]  # type: ignore[valid-type]
         elif parameter.kind is parameter.VAR_KEYWORD:
             hint = dict[str, hint]  # type: ignore[valid-type]
+        elif parameter.default is None and hint is not Any:
+            hint = typing.Optional[hint]  # noqa: UP045 (not every annotation supports `|`)
         try:
             return TypeAdapter(hint)
         except PydanticUserError as error:

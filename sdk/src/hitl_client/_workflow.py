@@ -12,7 +12,7 @@ from hitl_client._http import log, path_of
 from hitl_client._io import IO, awaitable, blocking
 from hitl_client._json import Json
 from hitl_client._leases import Lease, fresh_id
-from hitl_client._records import Ask, Run, member, without_nulls
+from hitl_client._records import Ask, Run, member, version_of, without_nulls
 from hitl_client._resumed import Park, ResumedRun
 
 Migration = TypeVar("Migration", bound=Callable[[Any], Any])
@@ -31,7 +31,8 @@ class Loaded:
 
 
 def _source(run: Run, stored: Json) -> str:
-    return _json.dumps([run._park, stored.get("version"), member(stored, "checkpoint", object)])
+    checkpoint = member(stored, "checkpoint", object)
+    return _json.dumps([run._park, version_of(stored), checkpoint])
 
 
 class Workflow:
@@ -143,7 +144,7 @@ class Workflow:
 
     async def _open(self, io: IO, run: Run, stored: Json) -> Loaded:
         source = _source(run, stored)  # before a migration can change the state in place
-        version = stored.get("version") or _FIRST_VERSION
+        version = version_of(stored) or _FIRST_VERSION
         migrations = self._route(run, version)
         doing = "reading the checkpoint"
         try:
