@@ -1,11 +1,14 @@
 """Helpers for the tests that use a real server."""
 
+import datetime
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from standardwebhooks import Webhook
 
 from tests.harness.waits import eventually
 
@@ -31,6 +34,12 @@ def ref(record):
 
 def reaches(read, record, status):
     return eventually(lambda: (now := read(record))["status"] == status and now, within=60)
+
+
+def signed(secret, body, age=0):
+    at = datetime.datetime.now(datetime.UTC) - datetime.timedelta(seconds=age)
+    signature = Webhook(secret).sign("m1", at, body)
+    return {"Webhook-Id": "m1", "Webhook-Timestamp": str(int(at.timestamp())), "Webhook-Signature": signature}
 
 
 @contextmanager

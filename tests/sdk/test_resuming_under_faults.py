@@ -9,7 +9,8 @@ import pytest
 
 import hitl_client as hitl
 from hitl_client import Ask, Client, Workflow
-from tests.sdk.stub import DROP, action, refusal
+from tests.sdk.stub import DROP, action, html, refusal
+from tests.sdk.support import signed
 
 pytestmark = pytest.mark.one_database
 
@@ -74,6 +75,35 @@ def test_if_that_newer_state_cannot_be_loaded_the_run_is_left_to_stall_not_faile
         Workflow("w", pytest.fail, load=lambda state, run: state["step"]).resume("r1")
     assert not stub.sent(RESULT)
     assert stub.sent(RENEW)[-1]["lease_s"] == 1
+
+
+def test_a_checkpoint_that_belongs_to_a_later_park_is_a_lost_race_not_a_refusal(stub):
+    stage(stub, {"other": 2})
+    stub.on("GET runs/r1", run("ready"), run("parked", actions=[action("pending", id="a2")]))
+    assert Workflow("w", pytest.fail, load=lambda state, run: state["step"]).resume("r1") is None
+
+
+def test_a_worker_outlasts_an_outage_but_not_a_revoked_key(stub):
+    stage(stub, {})
+    ready = {"items": [run("ready")], "has_more": False}
+    stub.on("GET runs", DROP, html(), html(502), ready, refusal(401, "unauthorized"))
+    with pytest.raises(hitl.Unauthorized):
+        hitl.work(Workflow("w", lambda run: None, client=Client(retry_for=0)), interval=0.01)
+    assert len(stub.sent(RESULT)) == 1
+
+
+def test_a_rotated_webhook_secret_is_fetched_but_not_for_every_forgery(stub, monkeypatch):
+    old, new = "whsec_b2xk", "whsec_bmV3"
+    stub.on("GET me", {"webhook_secret": old}, {"webhook_secret": new})
+    body, client = json.dumps({"type": "action.settled", "data": action()}), Client()
+    monkeypatch.setattr("hitl_client._webhooks._REFETCH_S", 600)
+    assert client.verify_webhook(body, signed(old, body)).action.id == "a1"
+    with pytest.raises(hitl.InvalidSignature):
+        client.verify_webhook(body, signed(new, body))
+    assert len(stub.sent("GET me")) == 1
+
+    monkeypatch.setattr("hitl_client._webhooks._REFETCH_S", 0)
+    assert client.verify_webhook(body, signed(new, body)).type == "action.settled"
 
 
 def test_migrations_that_go_in_a_circle_refuse_the_run(stub):

@@ -6,13 +6,12 @@ import json
 import threading
 
 import pytest
-from standardwebhooks import Webhook
 
 import hitl_client as hitl
 from hitl_client import Ask, Client, Park, Workflow, gate, work, workflow
 from tests.harness.cast import set_policies
 from tests.harness.waits import at_once
-from tests.sdk.support import ref
+from tests.sdk.support import ref, signed
 
 pytestmark = [pytest.mark.one_database, pytest.mark.usefixtures("hitl_env")]
 
@@ -160,24 +159,16 @@ def test_a_webhook_resumes_once_and_only_when_it_is_authentic(agent):
     run = echo.park("state", YES)
     body = json.dumps({"type": "run.ready", "timestamp": 0, "data": agent.run(ref(run))})
     secret = agent.read("/me")["webhook_secret"]
+    genuine = signed(secret, body)
 
-    def signed(secret=secret, age=0):
-        at = datetime.datetime.now(datetime.UTC) - datetime.timedelta(seconds=age)
-        signature = Webhook(secret).sign("m1", at, body)
-        return {
-            "Webhook-Id": "m1",
-            "Webhook-Timestamp": str(int(at.timestamp())),
-            "Webhook-Signature": signature,
-        }
-
-    garbled = [signed() | {"Webhook-Signature": text} for text in ("nonsense", "v1,é", "v1,a,b")]
-    for headers in [{}, signed("whsec_b3RoZXI="), signed(age=600), *garbled]:
+    garbled = [genuine | {"Webhook-Signature": text} for text in ("nonsense", "v1,é", "v1,a,b")]
+    for headers in [{}, signed("whsec_b3RoZXI=", body), signed(secret, body, age=600), *garbled]:
         with pytest.raises(hitl.InvalidSignature):
             echo.handle_webhook(body.encode(), headers)
     with pytest.raises(hitl.InvalidSignature):
-        echo.handle_webhook(body + " ", signed())
-    assert Workflow("other", pytest.fail).handle_webhook(body, signed()) is None
+        echo.handle_webhook(body + " ", genuine)
+    assert Workflow("other", pytest.fail).handle_webhook(body, genuine) is None
     assert agent.run(ref(run))["status"] == "ready"
 
-    ended = at_once([lambda: echo.handle_webhook(body.encode(), signed())] * 4)
+    ended = at_once([lambda: echo.handle_webhook(body.encode(), genuine)] * 4)
     assert [one.result for one in ended if one] == ["state"]

@@ -136,8 +136,8 @@ class _Worker:
 
     async def _attempt(self, workflow: Workflow, run: Run) -> None:
         try:
-            loaded = await self._unless_stopped(workflow._load(ASYNC, run))
-            ended = await workflow._carry_on(ASYNC, loaded)
+            loaded = await self._unless_stopped(workflow._load_ready(ASYNC, run))
+            ended = loaded and await workflow._carry_on(ASYNC, loaded)
         except _Stopped:
             pass
         except CannotLoad as error:

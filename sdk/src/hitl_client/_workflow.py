@@ -100,7 +100,8 @@ class Workflow:
         run = await self.client._get_run(io, run_id)
         if run.workflow != self.name:
             raise CannotLoad(run, f"this workflow is {self.name}")
-        return await self._carry_on(io, await self._load(io, run)) if run.status == "ready" else None
+        loaded = await self._load_ready(io, run) if run.status == "ready" else None
+        return loaded and await self._carry_on(io, loaded)
 
     async def _handle_webhook(self, io: IO, body: bytes | str, headers: Mapping[str, str]) -> Run | None:
         """Verifies a webhook, and resumes its run. None for a duplicate, or an event about something else."""
@@ -141,6 +142,16 @@ class Workflow:
     async def _load(self, io: IO, run: Run) -> Loaded:
         stored = await self.client._connection.request(io, "GET", f"{path_of('runs', run.id)}/checkpoint")
         return await self._open(io, run, stored)
+
+    async def _load_ready(self, io: IO, run: Run) -> Loaded | None:
+        """None if loading failed only because another process moved the run on after it was listed."""
+        try:
+            return await self._load(io, run)
+        except CannotLoad:
+            now = await self.client._get_run(io, run.id)
+            if (now.status, now._park) == ("ready", run._park):
+                raise
+            return None
 
     async def _open(self, io: IO, run: Run, stored: Json) -> Loaded:
         source = _source(run, stored)  # before a migration can change the state in place
