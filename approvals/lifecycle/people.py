@@ -91,10 +91,10 @@ def add_user(
 
 
 def issue_key(
-    owner: Agent | User, *, actor: Actor, label: str = "", expires_at: datetime | None = None
+    owner: Agent | User, *, actor: Actor, label: str = "", expires_at: datetime | None = None, token: str = ""
 ) -> tuple[Key, str]:
     """The key's row, and the key itself, which cannot be had again."""
-    token = "hitl_" + secrets.token_urlsafe(32)
+    token = token or "hitl_" + secrets.token_urlsafe(32)
     key = Key(digest=Key.digest_of(token), prefix=token[:11], label=label, expires_at=expires_at)
     setattr(key, "agent" if isinstance(owner, Agent) else "user", owner)
     with write_transaction():

@@ -1,0 +1,68 @@
+from collections.abc import Mapping
+from typing import Any, cast
+
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from approvals import access
+from approvals.review.insights import charts
+from approvals.review.insights.figures import MOST_ACTIONS, OUTCOMES, Tally, measure
+
+_PERIODS = {"7": 7, "30": 30, "90": 90}
+_MOST_ROWS = 25
+
+
+@login_required
+@require_safe
+def insights(request: HttpRequest) -> HttpResponse:
+    days = _PERIODS.get(request.GET.get("days", ""), 30)
+    figures = measure(access.person(cast(User, request.user)), days=days)
+    kinds = _busiest_first(figures.kinds)
+    context = {
+        "days": days,
+        "periods": _PERIODS.values(),
+        "first_day": min(figures.days),
+        "is_cut": figures.overall.total == MOST_ACTIONS,
+        "outcomes": OUTCOMES,
+        "overall": _summary("All", figures.overall),
+        "volume": charts.volume(figures.days),
+        "waits": charts.waits(figures.days),
+        "always_approved": [_summary(*kind) for kind in kinds if kind[1].is_always_approved][:_MOST_ROWS],
+        "timing_out": [_summary(*kind) for kind in kinds if kind[1].keeps_timing_out][:_MOST_ROWS],
+        "tables": [
+            _table("Kind", figures.kinds),
+            _table("Agent", figures.agents),
+            _table("Team", figures.teams),
+        ],
+    }
+    return render(request, "review/insights.html", context)
+
+
+def _busiest_first(tallies: Mapping[str, Tally]) -> list[tuple[str, Tally]]:
+    return sorted(tallies.items(), key=lambda item: (-item[1].total, item[0]))
+
+
+def _table(heading: str, tallies: Mapping[str, Tally]) -> dict[str, Any]:
+    rows = [_summary(name, tally) for name, tally in _busiest_first(tallies)[:_MOST_ROWS]]
+    return {"heading": heading, "rows": rows, "left_out": len(tallies) - len(rows)}
+
+
+def _summary(name: str, tally: Tally) -> dict[str, Any]:
+    return {
+        "name": name,
+        "total": tally.total,
+        "approved_count": tally.outcomes["approved"],
+        "median": charts.roughly(tally.wait(0.5)),
+        "slowest": charts.roughly(tally.wait(0.9)),
+        "edited": f"{tally.share('edited'):.0%}",
+        "rejected": f"{tally.share('rejected'):.0%}",
+        "timed_out": f"{tally.share('timed-out'):.0%}",
+        "mix": charts.mix(tally),
+    }
+
+
+urlpatterns = [path("insights/", insights, name="insights")]
