@@ -11,8 +11,8 @@ from approvals.rules import exact_json, limits
 from approvals.rules.errors import Refusal, TooLarge, Unavailable
 
 IDLE_S = 75
-_SENDING_S = 20  # plus a second for each _SLOWEST_RATE bytes received
-_SLOWEST_RATE = 20_000
+
+
 _LINGER_S = 2
 
 
@@ -51,7 +51,7 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
             super().requestReceived(*line)
 
     def check_timeouts(self) -> None:
-        allowed = _SENDING_S + self._received / _SLOWEST_RATE
+        allowed = limits.SENDING_S + self._received / limits.SLOWEST_BYTES_PER_S
         if self._arriving and self.channel and time.monotonic() - self._began > allowed:
             self._refuse(TooSlow("The request took too long to arrive."))
 

@@ -1,0 +1,40 @@
+import os
+import tempfile
+import threading
+from argparse import Namespace
+from pathlib import Path
+
+from approvals.rules import policy_file
+from approvals.rules.actors import COMMAND_LINE
+from approvals.rules.policies import DEFAULT_TEAM
+from hitl.commands.serve import serve_on
+from hitl.demo.agents import AGENTS, POLICIES
+from hitl.demo.running import Runner
+from hitl.server import sockets
+
+
+def demo(options: Namespace) -> None:
+    with (
+        sockets.bind("127.0.0.1", options.port) as listener,
+        tempfile.TemporaryDirectory(prefix="hitl-demo-") as folder,
+    ):
+        url = sockets.address_of(listener, "127.0.0.1")
+        # Whatever points at a real deployment must not reach the demo.
+        for name in [name for name in os.environ if name.startswith("HITL_") or name == "DATABASE_URL"]:
+            del os.environ[name]
+        os.environ.update(HITL_DATA_DIR=f"{folder}/data", HITL_BASE_URL=url, HITL_DEMO="1")
+        serve_on(listener, with_worker=True, on_ready=lambda: _populate(url, Path(folder)))
+
+
+def _populate(url: str, world: Path) -> None:
+    from approvals.accounts import demo_link
+    from approvals.lifecycle import people, policies
+
+    user = people.add_user("demo", actor=COMMAND_LINE, teams=[DEFAULT_TEAM], is_admin=True)
+    policies.replace_all(policy_file.read(POLICIES), actor=COMMAND_LINE)
+    print(f"Sign in to the demo: {demo_link.link_for(user)}")
+    print(f"The agents act in {world}. All of it is deleted when you press Ctrl+C.\n", flush=True)
+    for agent in AGENTS:
+        _, key = people.issue_key(people.ensure_agent(agent.name, actor=COMMAND_LINE), actor=COMMAND_LINE)
+        runner = Runner(agent, url=url, key=key, world=world)
+        threading.Thread(target=runner.run, name=agent.name, daemon=True).start()
