@@ -75,7 +75,7 @@ def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Pag
     return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
 
 
-def latest_parks(actor: Actor, parked: Sequence[Run]) -> dict[UUID | None, list[Action]]:
+def latest_parks(actor: Actor, parked: Sequence[Run]) -> dict[UUID, list[Action]]:
     """By run, the visible actions of its latest park, in the order sent."""
     parks = {run.id: run.park for run in parked}
     # The park is the one that each run had when it was read, even if it has parked again since.

@@ -1,4 +1,4 @@
-"""The fixtures that all tests share. Use `database` rather than pytest-django's `db`: tests commit for real."""
+"""The shared fixtures. Use `database` rather than pytest-django's `db`: tests commit for real."""
 
 import os
 

@@ -1,7 +1,6 @@
 """Reading a request: its key, its body and its query."""
 
 import math
-import zlib
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
@@ -11,10 +10,10 @@ from ninja.security import HttpBearer
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
 from approvals import access
-from approvals.rules import exact_json, limits
+from approvals.rules import bodies, exact_json, limits
 from approvals.rules.actors import Actor
 from approvals.rules.asks import Ask, FirstPark
-from approvals.rules.errors import Invalid, TooLarge
+from approvals.rules.errors import Invalid
 from approvals.rules.fields import mistake, range_schema, whole_number
 from approvals.waiting import Watch
 
@@ -47,10 +46,7 @@ class BearerKey(HttpBearer):
 
 class ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        text = exact_json.decode(_unzipped(request.body, request.META.get("HTTP_CONTENT_ENCODING", "")))
-        if not isinstance(body := exact_json.parse(text), dict):
-            raise Invalid(f"The body must be a JSON object, not {exact_json.type_name(body)}.")
-        return body
+        return bodies.read(request.body, request.META.get("HTTP_CONTENT_ENCODING", ""))
 
     def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
         return {name: value for name, value in data.items() if value}
@@ -65,26 +61,6 @@ def with_header_key(request: HttpRequest, body: Keyed) -> Keyed:
     if len(header) > limits.KEY_CHARACTERS:
         raise Invalid.at("Idempotency-Key", f"may be {limits.KEY_CHARACTERS} characters at most")
     return body.model_copy(update={"idempotency_key": header})
-
-
-def _unzipped(body: bytes, encoding: str) -> bytes:
-    encoding = encoding.strip().lower()
-    if encoding in {"", "identity"} and not body.startswith(b"\x1f\x8b"):
-        return body
-    if encoding not in {"", "identity", "gzip", "x-gzip", "deflate"}:
-        raise Invalid(f"Content-Encoding {encoding[:40]} is not supported; use gzip, or none.")
-    unzipper = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # either header
-    try:
-        unzipped = unzipper.decompress(body, limits.BODY_BYTES + 1)
-    except zlib.error:
-        raise Invalid("The body is not valid gzip.") from None
-    if len(unzipped) > limits.BODY_BYTES:
-        raise TooLarge(
-            f"Once unzipped, a request's body may be {limits.BODY_BYTES // limits.MIB} MiB at most."
-        )
-    if not unzipper.eof or unzipper.unused_data:
-        raise Invalid("The gzip body is cut short, or has something after its end.")
-    return unzipped
 
 
 def _seconds(value: str) -> float:

@@ -31,8 +31,8 @@ def next_event(
         actor_name=exact_json.storable(actor.name)[:150],
         channel=actor.channel,
         data=exact_json.dumps(facts),
-        content_id=content and content.id,
-        content_digest=content and content.digest(),
+        content_id=content.id if content else None,
+        content_digest=content.digest() if content else None,
         action_id=chain.id if isinstance(chain, Action) else None,
         run_id=chain.id if isinstance(chain, Run) else getattr(chain, "run_id", None),
     )

@@ -1,5 +1,6 @@
 """A person's decision."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from approvals import access, queries
@@ -71,7 +72,7 @@ def decide_in_bulk(*, actor: Actor, bulk: BulkDecision) -> list[BulkOutcome]:
 
 
 def _approve(
-    change: Change, action: Action, actor: Actor, decision: Decision, vote: dict[str, object]
+    change: Change, action: Action, actor: Actor, decision: Decision, vote: Mapping[str, object]
 ) -> None:
     if decision.revision != action.revision:
         message = f"This action is now at revision {action.revision}. Read it again before you approve."
@@ -104,7 +105,7 @@ def _approve(
 
 
 def _reject(
-    change: Change, action: Action, actor: Actor, decision: Decision, vote: dict[str, object]
+    change: Change, action: Action, actor: Actor, decision: Decision, vote: Mapping[str, object]
 ) -> None:
     if decision.edited or decision.answer is not None:
         path = "edited" if decision.edited else "answer"

@@ -35,7 +35,7 @@ class _Packed(NamedTuple):
 
 
 @transition
-def park_action(change: Change, *, actor: Actor, ask: Ask) -> Parked[Action]:
+def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | None = None) -> Parked[Action]:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": ask.callback_url})
     earlier = _under_key(Action, actor, ask.idempotency_key)
@@ -45,6 +45,7 @@ def park_action(change: Change, *, actor: Actor, ask: Ask) -> Parked[Action]:
         earlier = _under_key(Action, actor, ask.idempotency_key)
     if not earlier:
         [action] = _add_actions(change, actor, [ask], run=None)
+        action.conversation = conversation
         _announce(change, actor, [action])
         return Parked(action, is_new=True)
 
@@ -161,9 +162,9 @@ def _new_action(
     action = Action(
         agent_id=actor.name,
         audience_id=Audience.key_of([rule.team]),
-        run_id=run and run.id,
-        park=run and run.park,
-        revises_id=replaced and replaced.id,
+        run_id=run.id if run else None,
+        park=run.park if run else None,
+        revises_id=replaced.id if replaced else None,
         kind=ask.kind,
         title=ask.title,
         priority=PRIORITIES.index(ask.priority),

@@ -29,6 +29,7 @@ class Action(Subject):
     priority = models.PositiveSmallIntegerField(choices=list(enumerate(PRIORITIES)))
     is_question = models.BooleanField(default=False)
     dispatch = models.BooleanField(default=False)
+    conversation = models.CharField(max_length=limits.KEY_CHARACTERS, null=True)  # A2A's contextId
 
     frozen_policy = models.TextField()
     step = models.PositiveSmallIntegerField(default=0)  # escalations so far
@@ -110,4 +111,4 @@ class Action(Subject):
         """What would run: as decided, or else as last proposed, or else as asked."""
         changes = self.decision or self.proposal
         ask = self.ask.fields or {"preview": {"format": "plain", "body": ""}}  # erased
-        return Proposal.of(ask, changes and changes.fields)
+        return Proposal.of(ask, changes.fields if changes else None)

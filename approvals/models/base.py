@@ -46,11 +46,13 @@ class Subject(Chain):
     status: "models.CharField[str, str]"
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
-    agent = models.ForeignKey("Agent", models.PROTECT, db_index=False)
-    audience = models.ForeignKey("Audience", models.PROTECT, db_index=False)
+    agent = models.ForeignKey("approvals.Agent", models.PROTECT, db_index=False)
+    audience = models.ForeignKey("approvals.Audience", models.PROTECT, db_index=False)
     title = models.TextField()
-    ask = models.ForeignKey("Content", models.PROTECT, db_index=False, related_name="+")
-    result = models.ForeignKey("Content", models.PROTECT, null=True, db_index=False, related_name="+")
+    ask = models.ForeignKey("approvals.Content", models.PROTECT, db_index=False, related_name="+")
+    result = models.ForeignKey(
+        "approvals.Content", models.PROTECT, null=True, db_index=False, related_name="+"
+    )
     callback_url = models.TextField(null=True)
 
     # Digests, so that they can outlive erasure.

@@ -61,7 +61,8 @@ def _migrating_alone() -> Iterator[None]:
     import psycopg
 
     atexit.register(connections["default"].close_pool)  # type: ignore[attr-defined]
-    # Outside the pool, whose time-out would hide why it cannot connect. A transaction's lock survives PgBouncer.
+    # Outside the pool, whose time-out would hide why it cannot connect.
+    # The lock is a transaction's, since a session's would not survive PgBouncer.
     with connection.wrap_database_errors, psycopg.connect(**connection.get_connection_params()) as holder:
         holder.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
         yield

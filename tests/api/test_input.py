@@ -29,7 +29,7 @@ def test_what_an_agent_and_a_reviewer_send_comes_back_exactly(agent, reviewer):
     text = agent.get(f"/actions/{action['id']}").text
     assert f'"final_payload":{{"n":2.50,"odd":{ODD}}},"answer":{ODD}' in text
     assert f'"context":{{"data":{ODD},"summary":null}}' in text
-    assert rf'"comment":"\u0000\ud800"' in text
+    assert r'"comment":"\u0000\ud800"' in text
     assert f'"checkpoint":{ODD}' in agent.get(f"/runs/{run['id']}/checkpoint").text
     assert agent.read("/actions", q="a b\x00")["items"][0]["id"] == action["id"]
 
