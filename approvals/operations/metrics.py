@@ -1,0 +1,108 @@
+"""Prometheus metrics. They are read from the database, so any one process speaks for all.
+
+Each reads what is open, through a partial index, or a bounded number of the latest rows. None grows with
+the history.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Count, Min
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from approvals.models import Action, Attempt, Delivery, Heartbeat, Run
+from approvals.rules import exact_json
+from approvals.rules.states import ActionStatus
+
+_RECENT = timedelta(hours=1)
+_LATEST = 5000
+_PERCENTILES = (50, 90, 99)
+
+
+@never_cache
+@require_safe
+def scrape(request: HttpRequest) -> HttpResponse:
+    if not settings.HITL_METRICS_TOKEN:
+        raise Http404
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), settings.HITL_METRICS_TOKEN):
+        advice = "Send HITL_METRICS_TOKEN in the header `Authorization: Bearer TOKEN`.\n"
+        return HttpResponse(advice, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
+    return HttpResponse(generate_latest(_FromDatabase()), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class _FromDatabase(Collector):
+    def collect(self) -> Iterator[Gauge]:
+        now = timezone.now()
+        for group in (_queue, _decisions, _timed_work, _deliveries):
+            yield from group(now)
+
+
+def _queue(now: datetime) -> Iterator[Gauge]:
+    pending = Action.objects.filter(status=ActionStatus.PENDING)
+    audiences = list(pending.values_list("audience").annotate(size=Count("*"), since=Min("created_at")))
+    by_team: Counter[str] = Counter()
+    for teams, size, _ in audiences:
+        by_team.update(dict.fromkeys(exact_json.loads(teams), size))
+    oldest = min((since for _, _, since in audiences), default=None)
+    troubled = sum(model.objects.filter(needs_attention=True).count() for model in (Action, Run))
+
+    yield Gauge("hitl_pending_actions", "Actions waiting for a decision.", sum(row[1] for row in audiences))
+    yield _labelled("hitl_team_pending_actions", "Those that this team may decide.", "team", by_team)
+    yield Gauge("hitl_oldest_wait_seconds", "How long the oldest of them has waited.", _age(oldest, now))
+    yield Gauge("hitl_needing_attention", "Actions and runs that a person must resolve.", troubled)
+
+
+def _decisions(now: datetime) -> Iterator[Gauge]:
+    settled = Action.objects.filter(settled_at__gt=now - _RECENT).order_by("-settled_at")
+    latest = settled.values_list("decided_by_type", "created_at", "settled_at")[:_LATEST]
+    waits = sorted(_age(asked, at) for decider, asked, at in latest if at and decider == "reviewer")
+    ranks = {str(percent): math.ceil(len(waits) * percent / 100) for percent in _PERCENTILES}
+    yield _labelled(
+        "hitl_time_to_decision_seconds",
+        "From asking to a person's decision, in the last hour.",
+        "percentile",
+        {percent: waits[rank - 1] for percent, rank in ranks.items() if waits},
+    )
+
+
+def _timed_work(now: datetime) -> Iterator[Gauge]:
+    overdue = (model.objects.filter(due_at__lte=now).aggregate(at=Min("due_at")) for model in (Action, Run))
+    lag = max(_age(earliest["at"], now) for earliest in overdue)
+    heartbeat = Heartbeat.objects.first()
+    silence = _age(heartbeat.at, now) if heartbeat else math.inf
+    yield Gauge("hitl_sweep_lag_seconds", "How long a deadline or lease has been overdue.", lag)
+    yield Gauge("hitl_worker_silence_seconds", "Since a worker last reported that it runs.", silence)
+
+
+def _deliveries(now: datetime) -> Iterator[Gauge]:
+    none = dict.fromkeys(Delivery.Medium.values, 0)
+    waiting = Delivery.objects.filter(due_at__isnull=False).values_list("medium").annotate(Count("id"))
+    last = Attempt.objects.order_by("id").values_list("id", flat=True).last() or 0
+    failed = Attempt.objects.filter(
+        id__range=(last - _LATEST + 1, last), ended_at__gt=now - _RECENT, succeeded=False
+    )
+    failures = dict(failed.values_list("delivery__medium").annotate(Count("id")).order_by())
+    yield _labelled("hitl_deliveries_waiting", "Messages not yet delivered.", "medium", none | dict(waiting))
+    yield _labelled("hitl_delivery_failures", "Failed attempts in the last hour.", "medium", none | failures)
+
+
+def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Gauge:
+    gauge = Gauge(name, meaning, labels=[label])
+    for key, value in sorted(values.items()):
+        gauge.add_metric([key], value)
+    return gauge
+
+
+def _age(since: datetime | None, now: datetime) -> float:
+    return max((now - since).total_seconds(), 0) if since else 0
