@@ -39,3 +39,7 @@ class FirstAdminForm(NewPasswordForm):
     email = forms.EmailField(
         required=False, max_length=254, help_text="Optional. For notifications and password resets."
     )
+
+
+class ResetForm(forms.Form):
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "email", "autofocus": True}))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import views
 from django.http import HttpResponse
@@ -15,6 +16,10 @@ from approvals.database import write_transaction
 class SignIn(views.LoginView):
     form_class = SignInForm
     template_name = "accounts/login.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        provider = settings.HITL_OIDC_ISSUER and settings.HITL_OIDC_NAME
+        return super().get_context_data(provider=provider, **kwargs)
 
 
 class Change(views.PasswordChangeView):

@@ -3,6 +3,7 @@
 These are signals because Django's views, the admin and single sign-on each sign people in on their own.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import auth
@@ -15,7 +16,8 @@ from approvals.audit.append import record_configuration
 from approvals.rules.actors import Actor
 from approvals.wakeups.revocations import user_topic
 
-_STRANGER = Actor("system", "not signed in", "web")
+STRANGER = Actor("system", "not signed in", "web")
+_CHANNEL = "hitl.channel"
 
 
 def connect() -> None:
@@ -24,8 +26,9 @@ def connect() -> None:
     user_login_failed.connect(_failed)
 
 
-def sign_in(request: HttpRequest, user: User) -> None:
-    """For someone who has proved who they are with a link."""
+def sign_in(request: HttpRequest, user: User, *, channel: str = "web") -> None:
+    """For someone who has proved who they are without a password."""
+    request.META[_CHANNEL] = channel
     auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
 
 
@@ -36,8 +39,14 @@ def record(event_type: str, user: User, *, channel: str = "web") -> None:
     )
 
 
-def _signed_in(user: User, **kwargs: Any) -> None:
-    record("user.signed_in", user)
+def record_failure(user: User | None, *, channel: str = "web") -> None:
+    # An unknown name is not kept: it may well be a password, typed into the wrong field.
+    name = user.username if user else "(unknown)"
+    record_configuration("user.sign_in_failed", actor=replace(STRANGER, channel=channel), name=name)
+
+
+def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
+    record("user.signed_in", user, channel=request.META.get(_CHANNEL, "web"))
 
 
 def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
@@ -49,8 +58,7 @@ def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
     record("user.signed_out", user)
 
 
-def _failed(credentials: dict[str, Any], **kwargs: Any) -> None:
-    # An unknown name may well be a password, typed into the wrong field.
-    user = User.objects.filter(username=credentials.get("username")).first()
-    name = user.username if user else "(unknown)"
-    record_configuration("user.sign_in_failed", actor=_STRANGER, name=name)
+def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **kwargs: Any) -> None:
+    # Once locked out, a stranger cannot make the record grow.
+    if not getattr(request, "axes_locked_out", False):
+        record_failure(User.objects.filter(username=credentials.get("username")).first())

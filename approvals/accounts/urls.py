@@ -1,13 +1,17 @@
+from django.conf import settings
 from django.contrib.auth.views import LogoutView
-from django.urls import path
+from django.urls import URLPattern, URLResolver, include, path
 
-from approvals.accounts import demo_link, first_admin, invitations, passwords
+from approvals.accounts import demo_link, first_admin, invitations, passwords, resets
 
-urlpatterns = [
+urlpatterns: list[URLPattern | URLResolver] = [
     path("login/", passwords.SignIn.as_view(), name="login"),
     path("login/demo/", demo_link.follow, name="demo_sign_in"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/", first_admin.create, name="first_admin"),
     path("password/", passwords.Change.as_view(), name="password_change"),
     path("password/set/", invitations.set_password, name="password_set"),
+    path("password/reset/", resets.request_link, name="password_reset"),
 ]
+if settings.HITL_OIDC_ISSUER:
+    urlpatterns.append(path("", include("approvals.accounts.oidc")))
