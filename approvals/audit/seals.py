@@ -1,3 +1,130 @@
+"""Seals: what someone who can write to the database, but lacks the secret key, cannot make again."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC
+from functools import cache
+
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from approvals.audit.append import lock_configuration
+from approvals.database import write_transaction
+from approvals.models import Event, Seal, UnsealedEvent
+from approvals.rules import exact_json
+from approvals.rules.errors import Conflict
+from approvals.rules.exact_json import Json
+
+logger = logging.getLogger(__name__)
+
+FORMAT = "hitl-seal-1"
+SIGNED = ("format", "number", "at", "event_count", "event_ids", "digest", "previous", "key_id")
+MOST_EVENTS = 1000
+
+
+class WrongKey(Conflict):
+    code = "wrong_secret_key"
+
+
 def seal_new_events() -> bool:
     """True if more are waiting."""
-    return False
+    if not _waiting(1):
+        return False
+    try:
+        return _seal_batch()
+    except WrongKey as refusal:
+        _complain_once(refusal.message)
+        return False
+
+
+def seal_everything() -> None:
+    while _seal_batch():
+        pass
+
+
+def latest() -> Seal | None:
+    return Seal.objects.order_by("number").last()
+
+
+def latest_document() -> dict[str, Json] | None:
+    """The seal to keep elsewhere. It vouches for every seal before it."""
+    seal = latest()
+    return document(seal) if seal else None
+
+
+def document(seal: Seal) -> dict[str, Json]:
+    return {
+        "format": FORMAT,
+        "number": seal.number,
+        "at": seal.at.astimezone(UTC).isoformat(timespec="microseconds"),
+        "event_count": seal.event_count,
+        "event_ids": exact_json.loads(seal.event_ids),
+        "digest": seal.digest,
+        "previous": seal.previous,
+        "key_id": seal.key_id,
+        "signature": seal.signature,
+    }
+
+
+def signature(sealed: Mapping[str, Json]) -> str:
+    signed = exact_json.encode([sealed[name] for name in SIGNED])
+    return salted_hmac("hitl.seal", signed, algorithm="sha256").hexdigest()
+
+
+def key_id() -> str:
+    """Tells one secret key from another."""
+    return salted_hmac("hitl.key-id", "", algorithm="sha256").hexdigest()[:16]
+
+
+def hashes_of(event_ids: Iterable[int]) -> dict[int, str]:
+    return dict(Event.objects.filter(id__in=event_ids).order_by("id").values_list("id", "hash"))
+
+
+def digest(hashes: Mapping[int, str]) -> str:
+    return hashlib.sha256("".join(f"{one} {hashes[one]}\n" for one in sorted(hashes)).encode()).hexdigest()
+
+
+def as_ranges(rising_ids: Iterable[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for one in rising_ids:
+        if ranges and ranges[-1][1] == one - 1:
+            ranges[-1][1] = one
+        else:
+            ranges.append([one, one])
+    return ranges
+
+
+def _waiting(most: int) -> Sequence[int]:
+    return list(UnsealedEvent.objects.order_by("pk").values_list("pk", flat=True)[:most])
+
+
+def _seal_batch() -> bool:
+    with write_transaction():
+        lock_configuration()  # sealers take turns, so that each links to the last
+        last = latest()
+        if last and last.key_id != key_id():
+            # A seal cannot be taken back, so one made with a stray key would fail verification for ever.
+            raise WrongKey(
+                "Nothing is sealed, because HITL_SECRET_KEY is not the key that signed the record."
+            )
+        if not (event_ids := _waiting(MOST_EVENTS)):
+            return False
+        seal = Seal(
+            number=last.number + 1 if last else 1,
+            at=timezone.now(),
+            event_count=len(event_ids),
+            event_ids=exact_json.dumps(as_ranges(event_ids)),
+            digest=digest(hashes_of(event_ids)),
+            previous=last.signature if last else "",
+            key_id=key_id(),
+        )
+        seal.signature = signature(document(seal))
+        seal.save(force_insert=True)
+        UnsealedEvent.objects.filter(pk__in=event_ids).delete()
+    return len(event_ids) == MOST_EVENTS
+
+
+@cache
+def _complain_once(message: str) -> None:
+    logger.error(message)

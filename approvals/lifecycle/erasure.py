@@ -1,3 +1,103 @@
+"""Erasing what was written about closed actions and runs. Their events stay, and one more says so."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from approvals import access
+from approvals.access import S
+from approvals.audit.replay import ERASED_TITLE
+from approvals.database import is_postgresql
+from approvals.lifecycle import locking, settling
+from approvals.lifecycle.change import Change, conflict, transition
+from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, Subject
+from approvals.queries import Id
+from approvals.rules.actors import SYSTEM, Actor
+from approvals.rules.states import ActionStatus, ClosedReason
+
+_BATCH = 20
+_LONGEST_RETENTION_DAYS = 365_000  # any longer reaches back past the year 1
+_UNFINISHED = Q(needs_attention=True) | Q(status=ActionStatus.EXECUTING)
+
+
+@transition
+def erase(change: Change, model: type[S], *, actor: Actor, subject_id: Id) -> S:
+    """Erases a closed action, or a closed run with all its actions. Doing it again changes nothing."""
+    subject = locking.lock(change, model, actor, subject_id)
+    access.require_admin(actor, "erase")
+    if subject.erased_at:
+        return subject
+    if obstacle := _obstacle(subject):
+        raise conflict(subject, f"{subject.noun.title()} {subject.id} {obstacle}.", code="not_erasable")
+    _erase(change, [subject], actor, cause="request")
+    return subject
+
+
 def apply_retention() -> bool:
-    """True if more are waiting."""
-    return False
+    """Erases a batch of what closed longer ago than `HITL_RETENTION_DAYS`. True if more are waiting."""
+    if not 0 < settings.HITL_RETENTION_DAYS < _LONGEST_RETENTION_DAYS:
+        return False
+    cutoff = timezone.now() - timedelta(days=settings.HITL_RETENTION_DAYS)
+    held_back = Action.objects.filter(_UNFINISHED | Q(closed_at__gte=cutoff), run=OuterRef("id"))
+    runs = _closed_before(Run.objects.filter(~Exists(held_back)), cutoff)
+    actions = _closed_before(Action.objects.filter(run=None), cutoff)
+    return _BATCH in [_erase_batch(due) for due in (runs, actions) if due.exists()]
+
+
+def _closed_before(subjects: QuerySet[S], cutoff: datetime) -> QuerySet[S]:
+    return subjects.filter(closed_at__lt=cutoff, erased_at=None, needs_attention=False).order_by("closed_at")
+
+
+@transition
+def _erase_batch(change: Change, due: QuerySet[Action] | QuerySet[Run]) -> int:
+    locked: Sequence[Subject] = list(due.select_for_update(skip_locked=True)[:_BATCH])
+    # Asked again under the lock: a late result may have reached one of a run's actions meanwhile.
+    if subjects := [change.hold(subject) for subject in locked if not _obstacle(subject)]:
+        _erase(change, subjects, SYSTEM, cause="retention")
+    return len(subjects)
+
+
+def _obstacle(subject: Subject) -> str | None:
+    if isinstance(subject, Action) and subject.run_id:
+        return f"is erased only with its run, {subject.run_id}"
+    if not subject.closed_at:
+        return f"is {subject.status}, and only what is closed can be erased"
+    if subject.needs_attention:
+        return "has a late result that nobody has acknowledged"
+    if isinstance(subject, Run) and (action := subject.actions.filter(_UNFINISHED).first()):
+        return f"has an action that is executing or needs attention, {action.id}"
+    return None
+
+
+def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: str) -> None:
+    of_runs = Action.objects.filter(run__in=[one.id for one in subjects if isinstance(one, Run)])
+    subjects = [*map(change.hold, of_runs.order_by("id").select_for_update()), *subjects]
+    for subject in subjects:
+        subject.title, subject.callback_url, subject.erased_at = ERASED_TITLE, None, change.now
+        if isinstance(subject, Action) and subject.status == ActionStatus.APPROVED:
+            # Its run ended without claiming it. Nothing may stay approved with its arguments gone.
+            settling.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)
+        change.record(subject, "erased", actor=actor, cause=cause)
+
+    ids = [subject.id for subject in subjects]
+    written = Content.objects.filter(id__in=Event.objects.filter(chain__in=ids).values("content_id"))
+    written.update(salt=None, body=None, search_text=None, context=None)
+    Checkpoint.objects.filter(run__in=ids).delete()
+    Delivery.objects.erase_about(ids)
+    if not is_postgresql():
+        transaction.on_commit(_empty_write_ahead_log, robust=True)
+
+
+def _empty_write_ahead_log() -> None:
+    """SQLite's log still holds the old pages. This gives way to a long reader rather than hold up writers."""
+    with connection.cursor() as cursor:
+        [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout = 100")
+        try:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {patience}")

@@ -7,7 +7,7 @@ from approvals.models.operations import Heartbeat
 from approvals.models.people import AUDITORS, Agent, Audience, Key
 from approvals.models.policies import EscalationStep, Policy, PolicyCondition
 from approvals.models.runs import Checkpoint, Run
-from approvals.models.seals import Seal, SealedEvent
+from approvals.models.seals import Seal, UnsealedEvent
 
 __all__ = [
     "AUDITORS",
@@ -32,7 +32,7 @@ __all__ = [
     "Preference",
     "Run",
     "Seal",
-    "SealedEvent",
     "Subject",
+    "UnsealedEvent",
     "new_id",
 ]

@@ -1,0 +1,84 @@
+"""The record as JSON Lines or CSV."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC
+from typing import Any, Literal
+
+from django.db.models import Max, QuerySet
+
+from approvals.audit.reading import pages
+from approvals.models import Event
+from approvals.rules import exact_json
+from approvals.rules.exact_json import Json, Verbatim
+
+Format = Literal["jsonl", "csv"]
+
+COLUMNS = (
+    *("id", "at", "type", "action_id", "run_id", "title", "actor_type", "actor", "channel", "comment"),
+    *("data", "chain", "position", "content_digest", "hash"),
+)
+
+_STORED = (
+    *("id", "at", "type", "action_id", "run_id", "action__title", "run__title", "actor_type", "actor_name"),
+    *("channel", "data", "chain", "position", "content_digest", "hash", "content__body"),
+)
+_REMARKS = ("comment", "body", "reason", "detail")  # what each kind of event calls its comment
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+def lines(events: QuerySet[Event], format: Format) -> Iterator[str]:  # noqa: A002
+    """One line for each event, oldest first, after a heading if it is CSV. Each can be encoded as UTF-8."""
+    if format == "csv":
+        yield _csv_line(COLUMNS)
+    newest = Event.objects.aggregate(id=Max("id"))["id"] or 0  # or a busy server's export might never end
+    for page in pages(events.filter(id__lte=newest).values(*_STORED), bulky=["content__body"]):
+        for row in map(_row, page):
+            yield _csv_line(row[name] for name in COLUMNS) if format == "csv" else _json_line(row)
+
+
+def _row(event: Mapping[str, Any]) -> dict[str, Json]:
+    body = event["content__body"]
+    written = exact_json.loads(body) if body else {}
+    return {
+        "id": event["id"],
+        "at": event["at"].astimezone(UTC).isoformat(timespec="microseconds"),
+        "type": event["type"],
+        "action_id": event["action_id"] and str(event["action_id"]),
+        "run_id": event["run_id"] and str(event["run_id"]),
+        "title": event["action__title"] or event["run__title"] or exact_json.loads(event["data"]).get("name"),
+        "actor_type": event["actor_type"],
+        "actor": event["actor_name"],
+        "channel": event["channel"],
+        "comment": next((written[name] for name in _REMARKS if name in written), None),
+        "data": Verbatim(event["data"]),
+        "chain": str(event["chain"]),
+        "position": event["position"],
+        "content_digest": event["content_digest"],
+        "hash": event["hash"],
+        "content": Verbatim(body) if body else None,
+    }
+
+
+def _json_line(row: Mapping[str, Json]) -> str:
+    line = exact_json.dumps(row)
+    for separator in "\x85\u2028\u2029":  # some readers end a line at these
+        line = line.replace(separator, f"\\u{ord(separator):04x}")
+    return line + "\n"
+
+
+def _csv_line(values: Iterable[Json]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
+    return line.getvalue()
+
+
+def _cell(value: Json) -> str:
+    text = "" if value is None else value.encoded_json if isinstance(value, Verbatim) else str(value)
+    # A file of text can hold neither NUL nor half a pair, so they are spelled as in JSON.
+    text = text.replace("\0", "\\u0000").encode("utf-8", "backslashreplace").decode()
+    first = next((one for one in text if one.isprintable() and not one.isspace()), "")
+    is_formula = text.startswith(("\t", "\r")) or unicodedata.normalize("NFKC", first) in _FORMULA_SIGNS
+    return f"'{text}" if is_formula else text

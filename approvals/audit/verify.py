@@ -1,0 +1,126 @@
+"""Verifying the record. Each fault is one sentence that names what was altered."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain, islice
+
+from django.db import connection
+from django.db.models import Exists, OuterRef
+
+from approvals.audit import chains, seals
+from approvals.audit.reading import pages
+from approvals.database import is_postgresql
+from approvals.models import Event, Seal, UnsealedEvent
+from approvals.rules import exact_json
+from approvals.rules.exact_json import Json
+
+_GUARDED = ("event", "seal", "content")
+_MOST_RANGES_SHOWN = 5
+
+
+def faults(
+    *, kept_seal: Mapping[str, Json] | None = None, advance: Callable[[int], object] = lambda count: None
+) -> Iterator[str]:
+    """Read this inside `reading.snapshot`. `advance` counts each event in its chain, then in its seal."""
+    parts = {"chains": chains.faults(advance), "seals": _seal_faults(advance)}
+    if kept_seal:
+        parts["seals kept elsewhere"] = _kept_seal_faults(kept_seal)
+    for name, found in parts.items():
+        try:
+            yield from found
+        except chains.UNREADABLE as error:
+            yield f"The check of the {name} stopped at a row that cannot be read ({error!r})."
+
+
+def missing_triggers() -> list[str]:
+    """Those of the database's triggers that were dropped or turned off."""
+    if is_postgresql():
+        query = "SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')"
+        refused = ("update", "delete", "truncate")
+    else:
+        query = "SELECT name FROM sqlite_master WHERE type = 'trigger'"
+        refused = ("update", "delete", "replace")
+    wanted = {
+        "hitl_event_awaits_seal",
+        *(f"hitl_{table}_no_{verb}" for table in _GUARDED for verb in refused),
+    }
+    with connection.cursor() as cursor:
+        cursor.execute(query)
+        return sorted(wanted - {name for (name,) in cursor.fetchall()})
+
+
+def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
+    last = Seal(number=0, signature="")
+    own_key, foreign = seals.key_id(), 0
+    covered: list[list[int]] = []
+    for seal in chain.from_iterable(pages(Seal.objects.all())):
+        sealed = seals.document(seal)
+        if seal.number != last.number + 1:
+            yield f"Seals were removed: {_listed([[last.number + 1, seal.number - 1]])}."
+        elif seal.previous != last.signature:
+            yield f"Seal {seal.number} does not follow from the seal before it."
+        if seal.key_id != own_key:
+            foreign += 1
+        elif seal.signature != seals.signature(sealed):
+            yield f"Seal {seal.number} was altered or forged: its signature is wrong."
+        yield from _batch_faults(seal, sealed["event_ids"])
+        _cover(covered, sealed["event_ids"])
+        advance(seal.event_count)
+        last = seal
+
+    if foreign:
+        yield (
+            f"Seals signed with another secret key: {foreign:,} of {last.number:,}. "
+            "Either HITL_SECRET_KEY is not this record's, or they were forged."
+        )
+    yield from _strays(covered)
+
+
+def _batch_faults(seal: Seal, ranges: list[list[int]]) -> Iterator[str]:
+    every_id = (one for first, last in ranges for one in range(first, last + 1))
+    event_ids = list(islice(every_id, seals.MOST_EVENTS))
+    hashes = seals.hashes_of(event_ids)
+    if gone := seals.as_ranges(one for one in event_ids if one not in hashes):
+        yield f"Seal {seal.number}: the events with these ids were removed: {_listed(gone)}."
+    elif seals.digest(hashes) != seal.digest:
+        yield f"Seal {seal.number}: an event among the ids {_listed(ranges)} was rewritten after sealing."
+
+
+def _cover(covered: list[list[int]], ranges: list[list[int]]) -> None:
+    """Merges `ranges` in. Only an id that was rolled back leaves a lasting gap, so `covered` stays short."""
+    touched = list(ranges)
+    lowest = min((first for first, _ in ranges), default=0)
+    while covered and covered[-1][1] >= lowest - 1:
+        touched.append(covered.pop())
+    for first, last in sorted(touched):
+        if covered and first <= covered[-1][1] + 1:
+            covered[-1][1] = max(covered[-1][1], last)
+        else:
+            covered.append([first, last])
+
+
+def _strays(covered: list[list[int]]) -> Iterator[str]:
+    waiting = Exists(UnsealedEvent.objects.filter(pk=OuterRef("id")))
+    settled = Event.objects.filter(~waiting).values_list("id", flat=True)
+    for before, after in zip([None, *covered], [*covered, None], strict=True):
+        gap = settled.filter(id__gt=before[1]) if before else settled
+        gap = gap.filter(id__lt=after[0]) if after else gap
+        for event_ids in pages(gap):
+            listed = _listed(seals.as_ranges(event_ids))
+            yield f"The events with these ids are neither sealed nor waiting for a seal: {listed}."
+
+
+def _kept_seal_faults(kept: Mapping[str, Json]) -> Iterator[str]:
+    name = f"The kept seal, number {kept['number']},"
+    if kept["key_id"] != seals.key_id():
+        yield f"{name} was signed with another secret key."
+    elif kept["signature"] != seals.signature(kept):
+        yield f"{name} was altered: its signature is wrong."
+    elif not (stored := Seal.objects.filter(number=kept["number"]).first()):
+        yield f"{name} is not in the database, which was truncated or rolled back to before {kept['at']}."
+    elif not exact_json.same(seals.document(stored), kept):
+        yield f"{name} differs from the database's, which was rolled back or rewritten, and sealed again."
+
+
+def _listed(ranges: list[list[int]]) -> str:
+    shown = [str(first) if first == last else f"{first} to {last}" for first, last in ranges]
+    return ", ".join(shown[:_MOST_RANGES_SHOWN]) + (" and more" if len(shown) > _MOST_RANGES_SHOWN else "")

@@ -1,0 +1,130 @@
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from uuid import UUID
+
+from django.core.management import CommandError
+from tqdm import tqdm
+
+from approvals.rules import exact_json
+from approvals.rules.actors import COMMAND_LINE
+from approvals.rules.errors import Invalid
+from approvals.rules.exact_json import Json
+from hitl.commands import prepare
+from hitl.commands.progress import progress
+
+_LARGEST_SEAL_BYTES = 2**20
+
+
+def verify(options: Namespace) -> None:
+    prepare()
+    from approvals.audit import reading, seals, verify
+    from approvals.models import Event, UnsealedEvent
+
+    kept = None if options.seal is None else _read_seal(options.seal)
+    found = 0
+    with reading.snapshot():
+        events, waiting, latest = Event.objects.count(), UnsealedEvent.objects.count(), seals.latest()
+        with progress("Verifying", lambda: 2 * events - waiting) as advance:
+            for fault in verify.faults(kept_seal=kept, advance=advance):
+                found += 1
+                tqdm.write(_printable(fault))
+        if missing := verify.missing_triggers():
+            print(f"Warning: the database lacks these triggers: {', '.join(missing)}.", file=sys.stderr)
+    if found:
+        sys.stdout.flush()
+        raise CommandError(f"The record does not verify. Faults found: {found:,}.")
+    print(f"The record verifies. Events: {events:,}, of which not yet sealed: {waiting:,}.")
+    if latest:
+        print(f"The latest seal is number {latest.number}, of {latest.at:%Y-%m-%d %H:%M:%S} UTC.")
+    if kept:
+        print(f"The record holds the kept seal, number {kept['number']}, and all that it vouches for.")
+
+
+def seal(options: Namespace) -> None:
+    prepare()
+    from approvals.audit import seals
+
+    seals.seal_everything()
+    if not (document := seals.latest_document()):
+        raise CommandError("The record is empty, so there is no seal yet.")
+    print(exact_json.dumps(document))
+
+
+def export(options: Namespace) -> None:
+    wanted = {
+        "at__gte": _moment("--since", options.since, time.min),
+        "at__lte": _moment("--until", options.until, time.max),
+        "type": options.type and exact_json.storable(options.type).lower(),
+        "actor_name": options.actor and exact_json.storable(options.actor),
+    }
+    subject_id = None if options.id is None else _uuid(options.id)
+    prepare()
+    from approvals.audit import export
+    from approvals.models import Action, Event
+
+    events = Event.objects.filter(**{name: value for name, value in wanted.items() if value is not None})
+    if subject_id:
+        of_run = Action.objects.filter(run=subject_id).values_list("id", flat=True)
+        events = events.filter(chain__in=[subject_id, *of_run])
+    with progress("Exporting", lambda: events.count() + (options.format == "csv")) as advance:
+        for line in export.lines(events, options.format):
+            sys.stdout.buffer.write(line.encode())
+            advance(1)
+    sys.stdout.buffer.flush()
+
+
+def erase(options: Namespace) -> None:
+    ids = list(dict.fromkeys(map(_uuid, options.ids)))
+    prepare()
+    from approvals.database import write_transaction
+    from approvals.lifecycle import erasure
+    from approvals.models import Action, Run
+
+    with write_transaction():  # all or none
+        runs = set(Run.objects.filter(id__in=ids).values_list("id", flat=True))
+        actions = set(Action.objects.filter(id__in=ids).values_list("id", flat=True))
+        if unknown := [one for one in ids if one not in runs | actions]:
+            raise CommandError(f"There is no action or run with the id {unknown[0]}.")
+        for run_id in sorted(runs):  # first, since their actions go with them
+            erasure.erase(Run, actor=COMMAND_LINE, subject_id=run_id)
+        for action_id in sorted(actions):
+            erasure.erase(Action, actor=COMMAND_LINE, subject_id=action_id)
+    for one in ids:
+        print(f"Erased {'run' if one in runs else 'action'} {one}.", file=sys.stderr)
+
+
+def _read_seal(name: str) -> dict[str, Json]:
+    from approvals.audit import seals
+
+    with Path(name).open("rb") as file, suppress(Invalid):
+        kept = exact_json.parse(exact_json.decode(file.read(_LARGEST_SEAL_BYTES)))
+        if isinstance(kept, dict) and set(kept) == {*seals.SIGNED, "signature"}:
+            return kept
+    raise CommandError(f"{name} is not a seal. `hitl audit seal` prints one.")
+
+
+def _moment(flag: str, text: str | None, time_of_day: time) -> datetime | None:
+    """A date alone stands for the whole of that day."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text), time_of_day, UTC)
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    raise CommandError(f"{flag} must be like 2027-01-31 or 2027-01-31T09:00:00+01:00, not {text!r}.")
+
+
+def _uuid(text: str) -> UUID:
+    try:
+        return UUID(text)
+    except ValueError:
+        raise CommandError(f"{text!r} is not the id of an action or a run.") from None
+
+
+def _printable(fault: str) -> str:
+    """A fault quotes rows that someone has tampered with, who must not steer the terminal too."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in fault)

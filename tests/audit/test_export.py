@@ -1,0 +1,106 @@
+import csv
+import io
+import json
+import tracemalloc
+
+import pytest
+
+from approvals.audit import export, reading
+from approvals.models import Event
+from tests.audit.history import AWKWARD
+from tests.harness.processes import hitl
+
+
+def as_json(events):
+    return [
+        json.loads(line) for line in "".join(export.lines(events, "jsonl")).encode().decode().splitlines()
+    ]
+
+
+def as_csv(events):
+    text = "".join(export.lines(events, "csv")).encode().decode()
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def test_a_row_says_who_did_what_to_which_action(cast):
+    action = cast.reviewer.reject(cast.agent.park(), comment="Use €40, not €400")
+    rejection = Event.objects.filter(type="action.rejected")
+    expected = {
+        "action_id": str(action.id),
+        "title": "Refund order 1042",
+        "type": "action.rejected",
+        "at": action.settled_at.isoformat(timespec="microseconds"),
+        "actor": "reviewer",
+        "channel": "web",
+        "comment": "Use €40, not €400",
+        "hash": action.chain_head,
+    }
+    for [row] in (as_json(rejection), as_csv(rejection)):
+        assert {name: row[name] for name in expected} == expected
+
+
+def test_awkward_text_survives(cast, do):
+    do.comment(cast.agent.park(), AWKWARD)
+    comment = Event.objects.filter(type="action.commented")
+    assert as_json(comment)[0]["comment"] == AWKWARD
+    assert as_csv(comment)[0]["comment"] == "nul \\u0000, half \\ud83d, line \u2028 ends\r\n, é😀"
+
+
+def test_no_cell_is_a_formula(cast, do):
+    action = cast.agent.park(title="=1+1")
+    formulas = ["=cmd|' /C calc'!A0", "+1", "-1", "@SUM(A1)", "\tx", "\rx", " \n=1", "\ufeff=1", "＝1"]
+    for text in formulas:
+        do.comment(action, text)
+    rows = as_csv(Event.objects.filter(type="action.commented"))
+    assert [(row["title"], row["comment"]) for row in rows] == [("'=1+1", f"'{text}") for text in formulas]
+
+
+def test_every_event_comes_once_and_in_order_while_more_arrive(cast, monkeypatch):
+    monkeypatch.setattr(reading, "_PAGE_ROWS", 2)
+    for _ in range(5):
+        cast.agent.park()
+    expected = list(Event.objects.order_by("id").values_list("id", flat=True))
+    exported = []
+    for line in export.lines(Event.objects.select_related("content").order_by("-at"), "jsonl"):
+        exported.append(json.loads(line)["id"])
+        cast.agent.park()
+    assert exported == expected
+
+
+def test_memory_does_not_grow_with_the_record(cast, monkeypatch):
+    monkeypatch.setattr(reading, "_PAGE_BYTES", 200_000)
+    for _ in range(40):
+        cast.agent.park(payload="x" * 100_000, editable=[])
+    tracemalloc.start()
+    try:
+        size = sum(map(len, export.lines(Event.objects.all(), "jsonl")))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert size > 4_000_000
+    assert peak < 2_000_000
+
+
+def test_the_command_filters(cast, do):
+    run = do.ready(title="Rückzahlung")
+    do.approved()
+    today = f"{run.created_at:%Y-%m-%d}"
+
+    def exported(*words):
+        done = hitl("audit", "export", *words, env={"PYTHONIOENCODING": "ascii"})
+        assert done.stderr == ""
+        return done.stdout.splitlines()
+
+    rows = map(
+        json.loads, exported("--id", run.id, "--since", today, "--until", f"{run.updated_at:%Y-%m-%d}")
+    )
+    assert [row["type"] for row in rows] == ["run.parked", "action.created", "action.approved", "run.ready"]
+    later = ["--since", run.updated_at.isoformat(), "--type", "action.created", "--actor", cast.agent.name]
+    assert len(exported("--format", "CSV", *later)) == 2
+
+
+@pytest.mark.parametrize(("flag", "cause"), [("--since", "--since must be like"), ("--id", "is not the id")])
+def test_the_command_names_a_bad_filter(flag, cause):
+    done = hitl("audit", "export", flag, "yesterday", check=False)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert cause in done.stderr
