@@ -62,12 +62,12 @@ def test_a_run_and_a_waiting_call_outlive_the_killing_of_the_agent_and_the_serve
 def test_twenty_workers_duplicate_answers_and_duplicate_webhooks_fire_each_approval_once(
     own_server, cast, spawn, ledger
 ):
-    reviewer, teammate, agent = map(own_server.api, (cast.reviewer, cast.teammate, cast.agent))
+    reviewer, teammate = own_server.api(cast.reviewer), own_server.api(cast.teammate)
     deliveries, resumed_by_webhook = [], []
 
     def twice(body, headers):
         ended = at_once([lambda: payouts.handle_webhook(body, headers)] * 2)
-        resumed_by_webhook.extend(run.id for run in ended if run)
+        resumed_by_webhook.extend(run.id for run in ended if run and run.status == "completed")
         deliveries.append(headers["webhook-id"])
         return 204
 
@@ -75,10 +75,13 @@ def test_twenty_workers_duplicate_answers_and_duplicate_webhooks_fire_each_appro
         edits = {"edited": {"payload.amount": 40}} if verdict == "approve" else {}
         return api.post(f"/actions/{run.actions[0].id}/decision", json={"verdict": verdict, **edits})
 
+    def by_worker():
+        return [worker.output.count(": completed.") for worker in workers]
+
     with receiving(twice) as url, ThreadPoolExecutor(4) as pool:
         # Half have no webhook, so that the workers are sure to have their share.
         runs = [payouts.park(n, payout(f"p{n}"), callback_url=url if n % 2 else None) for n in range(200)]
-        workers = [spawn(*WORKER, "--interval", 3, ready="Working on", wait=False) for _ in range(20)]
+        workers = [spawn(*WORKER, "--interval", 5, ready="Working on", wait=False) for _ in range(20)]
         for worker in workers:
             worker.wait_until_ready()
 
@@ -92,8 +95,7 @@ def test_twenty_workers_duplicate_answers_and_duplicate_webhooks_fire_each_appro
 
         verdicts = list(pool.map(decide, runs))
         eventually(lambda: len(set(deliveries)) == 100, within=300)
-        for status in ("parked", "ready", "running"):
-            eventually(lambda s=status: not agent.read("/runs", status=s, limit=1)["items"], within=300)
+        eventually(lambda: sum(by_worker()) + len(resumed_by_webhook) >= 200, within=300)
 
     for worker in workers:
         worker.process.terminate()
@@ -102,10 +104,9 @@ def test_twenty_workers_duplicate_answers_and_duplicate_webhooks_fire_each_appro
     assert sorted(ledger()) == sorted(
         f"p{n} 40" for n, verdict in enumerate(verdicts) if verdict == "approve"
     )
-    by_worker = [worker.output.count(": completed.") for worker in workers]
-    assert sum(by_worker) + len(resumed_by_webhook) == 200
+    assert sum(by_worker()) + len(resumed_by_webhook) == 200
     assert resumed_by_webhook
-    assert sum(map(bool, by_worker)) > 1
+    assert sum(map(bool, by_worker())) > 1
 
 
 def test_a_worker_killed_in_a_side_effect_leaves_it_unknown_and_nothing_fires_twice(

@@ -22,7 +22,7 @@ T = TypeVar("T")
 # How long a run is left alone after it could not be loaded, and after any other attempt that came to nothing.
 _AFTER_REFUSAL_S = 300
 _AFTER_MISS_S = 3
-_LOSSES_BEFORE_LOOKING_AGAIN = 3
+_LOSSES_BEFORE_LOOKING_AGAIN = 2
 
 
 def work(*workflows: Workflow, once: bool = False, concurrency: int = 1, interval: float = 1) -> Counter[str]:
@@ -96,6 +96,9 @@ class _Worker:
                         await self._take_up(waiting)
                         if once:
                             await self._fewer_in_hand_than(1)  # one of them may be ready again at once
+                        elif self._losses:
+                            # Others are keeping up, and racing them would only load the server.
+                            await self._unless_stopped(asyncio.sleep(interval * random.uniform(1, 2)))
                     elif once:
                         break
                     else:
