@@ -140,7 +140,7 @@ class _Worker:
     async def _attempt(self, workflow: Workflow, run: Run) -> None:
         try:
             loaded = await self._unless_stopped(workflow._load_ready(ASYNC, run))
-            ended = loaded and await workflow._carry_on(ASYNC, loaded)
+            ended = await workflow._carry_on(ASYNC, loaded) if loaded else None
         except _Stopped:
             pass
         except CannotLoad as error:

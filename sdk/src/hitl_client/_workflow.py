@@ -1,7 +1,8 @@
 """Workflows: park a run, and resume it once, in any process."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from hitl_client import _checkpoints, _json
@@ -93,7 +94,12 @@ class Workflow:
             "callback_url": callback_url,
             **Park(state, *asks, context=context)._document(self.version),
         }
-        return Run._read(await self.client._connection.request(io, "POST", "runs", without_nulls(body)))
+        send = partial(self.client._connection.request, io, "POST", "runs")
+        return await self._submit(send, without_nulls(body))
+
+    async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
+        """Every park goes through here, so that an adapter can mend one that the server refuses."""
+        return Run._read(await send(park))
 
     async def _resume(self, io: IO, run_id: str) -> Run | None:
         """Resumes one run here, and returns it as it ends up. None if it is not ready, or was taken."""
@@ -101,7 +107,7 @@ class Workflow:
         if run.workflow != self.name:
             raise CannotLoad(run, f"this workflow is {self.name}")
         loaded = await self._load_ready(io, run) if run.status == "ready" else None
-        return loaded and await self._carry_on(io, loaded)
+        return await self._carry_on(io, loaded) if loaded else None
 
     async def _handle_webhook(self, io: IO, body: bytes | str, headers: Mapping[str, str]) -> Run | None:
         """Verifies a webhook, and resumes its run. None for a duplicate, or an event about something else."""
@@ -222,7 +228,7 @@ class Workflow:
         if not isinstance(outcome, Park):
             return Run._read(await lease.report(io, "completed", **recordable(outcome)))
         try:
-            return Run._read(await lease.post(io, "park", outcome._document(self.version)))
+            return await self._submit(partial(lease.post, io, "park"), outcome._document(self.version))
         except Conflict:
             raise
         except (InvalidValue, Refused) as error:
