@@ -47,6 +47,7 @@ def record_failure(user: User | None, *, channel: str = "web") -> None:
 
 def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
     record("user.signed_in", user, channel=request.META.get(_CHANNEL, "web"))
+    request.session.clear_expired()  # nothing else would
 
 
 def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
