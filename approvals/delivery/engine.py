@@ -1,7 +1,8 @@
 """Sends what the outbox holds.
 
-One thread does all the database's work, and hands each message to an event loop that does none. So a
-receiver that hangs costs a socket, and neither a thread nor a connection to the database.
+The dispatcher's thread reads each message from the database, and hands it to an event loop that never touches
+the database. So a receiver that hangs holds no connection to it. The worker's own thread feeds the outbox
+with notifications, and prunes it.
 """
 
 import asyncio
@@ -19,11 +20,12 @@ from django.utils import timezone
 
 from approvals import wakeups
 from approvals.database import OUT_OF_REACH, unit_of_work
-from approvals.delivery import outbox, webhooks
+from approvals.delivery import notices, notifications, outbox, webhooks
 from approvals.delivery.http import GuardedHttp
 from approvals.delivery.lanes import Traffic
 from approvals.delivery.outbox import Ended, Taken
 from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
+from approvals.delivery.threads import Threads
 from approvals.models import Delivery
 from approvals.rules.errors import Unavailable
 
@@ -43,6 +45,8 @@ def run(stop: threading.Event) -> None:
     with _event_loop() as loop, Dispatcher(loop).running():
         prune_at = time.monotonic() + 60
         while not stop.wait(_POLL_S):
+            while not stop.is_set() and _survive(notices.distribute, otherwise=False):
+                continue
             if time.monotonic() >= prune_at and not _survive(outbox.prune, otherwise=False):
                 prune_at = time.monotonic() + _PRUNE_S
     connection.close()
@@ -52,6 +56,7 @@ class Dispatcher:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._http = GuardedHttp()
+        self._notifiers = Threads("notifier", 4)
         self._open: set[Taken] = set()
         self._ended: deque[Ended] = deque()
         self._wanted = threading.Event()
@@ -116,7 +121,9 @@ class Dispatcher:
     def _prepare(self, delivery: Delivery | None) -> Send:
         if not delivery:
             raise NotNeeded("Its recipient was deleted.")
-        return webhooks.prepare(delivery, self._http)
+        if delivery.medium == Delivery.Medium.WEBHOOK:
+            return webhooks.prepare(delivery, self._http)
+        return notifications.prepare(delivery, self._notifiers)
 
     async def _attempt(self, taken: Taken, send: Send) -> None:
         try:

@@ -4,6 +4,7 @@ Taking one moves its due time to the end of a short lease, which its process ren
 So if the process dies the delivery simply falls due again, and it is marked sent only once it has been.
 """
 
+import logging
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -22,8 +23,10 @@ from approvals.delivery.sending import NotNeeded, Outcome
 from approvals.models import Attempt, Channel, Delivery
 from approvals.rules.exact_json import storable
 
+logger = logging.getLogger(__name__)
+
 LEASE = timedelta(seconds=8)
-KEPT_FOR = timedelta(days=30)
+_KEPT_FOR = timedelta(days=30)
 
 _MINUTE, _HOUR = 60, 3600
 _RETRY_AFTER_S = (1, 5, 30, 2 * _MINUTE, 10 * _MINUTE, 30 * _MINUTE, _HOUR, 2 * _HOUR, *[4 * _HOUR] * 17)
@@ -110,7 +113,7 @@ def record_health(channel_id: int, outcome: Outcome, at: datetime) -> None:
 
 def prune() -> bool:
     """Deletes a batch of deliveries that ended long ago, and says whether there were any."""
-    cutoff = timezone.now() - KEPT_FOR
+    cutoff = timezone.now() - _KEPT_FOR
     oldest = Delivery.objects.exclude(state=State.WAITING).order_by("id").values_list("id", "created_at")
     if expired := [one for one, created_at in oldest[:500] if created_at < cutoff]:
         with write_transaction():
@@ -145,6 +148,7 @@ def _record(ended: Ended, held: Delivery | None) -> None:
         delivery.update(state=State.SENT, due_at=None, lease=None)
     elif held.tries > len(_RETRY_AFTER_S):
         delivery.update(state=State.FAILED, due_at=None, lease=None)
+        logger.warning("Delivery %s was given up: %s", held.id, outcome.summary)
     else:
         # The spread keeps what failed together from coming back together.
         pause = _RETRY_AFTER_S[held.tries - 1] * random.uniform(1, 1.05)

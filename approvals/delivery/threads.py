@@ -32,13 +32,11 @@ class Threads:
         while not self._has_room_for(peer):
             self._freed.clear()
             await self._freed.wait()
-        outcome: Future[T] = Future()
-        # Not an executor's thread, which the process would wait for when it exits.
-        threading.Thread(target=_settle, args=[outcome, call], name=self._name, daemon=True).start()
+        future = asyncio.wrap_future(in_thread(self._name, call))
         self._running[peer] += 1
         started = time.monotonic()
-        future = asyncio.wrap_future(outcome)
         future.add_done_callback(lambda _: self._release(peer, time.monotonic() - started))
+        future.add_done_callback(asyncio.Future.exception)  # or asyncio logs an error that came too late
         return await asyncio.shield(future)
 
     def _has_room_for(self, peer: str) -> bool:
@@ -56,9 +54,16 @@ class Threads:
         self._freed.set()
 
 
-def _settle(outcome: Future[T], call: Callable[[], T]) -> None:
-    if outcome.set_running_or_notify_cancel():
+def in_thread(name: str, call: Callable[[], T]) -> Future[T]:
+    """Not on an executor's thread, which the process would wait for when it exits."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def settle() -> None:
         try:
             outcome.set_result(call())
         except Exception as error:
             outcome.set_exception(error)
+
+    threading.Thread(target=settle, name=name, daemon=True).start()
+    return outcome

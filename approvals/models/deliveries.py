@@ -192,3 +192,7 @@ class Attempt(models.Model):
 
     def __str__(self) -> str:
         return f"Attempt at {self.delivery}"
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.ended_at - self.started_at).total_seconds() if self.ended_at else None

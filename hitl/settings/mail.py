@@ -30,7 +30,8 @@ def _sender() -> str:
     login = unquote(_url.username or "")
     domain = environment.base_url().hostname or ""
     with suppress(ValueError):
-        domain = ip_address(domain) and "localhost"
+        ip_address(domain)
+        domain = "localhost"
     value = environment.text("HITL_EMAIL_FROM", f"hitl <{login if '@' in login else f'hitl@{domain}'}>")
     mailbox, _, host = parseaddr(value)[1].rpartition("@")
     if not (mailbox and host and value.isprintable()):

@@ -1,0 +1,83 @@
+"""Telling a team, through Apprise. A channel's URL is a secret, so nothing that Apprise says is passed on."""
+
+import logging
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from approvals.delivery import chat
+from approvals.delivery.messages import Message
+from approvals.delivery.sending import Outcome, failure
+
+if TYPE_CHECKING:
+    from apprise import AppriseAsset, NotifyBase
+
+_LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3", "requests_oauthlib", "oauthlib")
+# These read Markdown in what Apprise takes to be plain text, and so does not escape.
+_MARKDOWN_ANYWAY = {"discord", "fluxer", "guilded", "mattermost", "revolt", "stoat", "zulip"}
+
+
+@cache
+def load() -> "AppriseAsset":
+    """Imports Apprise and its plugins, which takes about half a second."""
+    for name in _LOGGERS_THAT_QUOTE_URLS:
+        logger = logging.getLogger(name)
+        logger.propagate = False
+        logger.setLevel(logging.WARNING)  # Apprise collects these for `_cause`
+        logger.addHandler(logging.NullHandler())
+    import apprise
+
+    # With no timeout of its own, Apprise sends on the caller's thread instead of in a pool.
+    asset = apprise.AppriseAsset(service_timeout=0, async_mode=False, image_url_mask="", image_url_logo="")
+    asset.app_id = asset.app_desc = "hitl"
+    asset.app_url = settings.HITL_BASE_URL
+    apprise.Apprise.instantiate("json://localhost", asset=asset)  # the first use loads every plugin
+    return asset
+
+
+def service_name(url: str) -> str | None:
+    """Such as "Slack". None if Apprise cannot use the URL."""
+    service = _service(url)
+    return None if service is None else str(service.service_name)
+
+
+def send(url: str | None, message: Message) -> Outcome:
+    if url is None:
+        return failure("Its URL was stored under another HITL_SECRET_KEY, and must be entered again")
+    if (service := _service(url)) is None:
+        return failure("Apprise cannot use its URL")
+    from apprise import Apprise, NotifyFormat
+
+    room = service.body_maxlen - len(message.heading) - 4  # some services put the two together
+    if service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
+        form, body = NotifyFormat.MARKDOWN, chat.write(message, chat.MARKDOWN, room)
+    else:
+        reads_markdown = str(service.service_name).lower() in _MARKDOWN_ANYWAY
+        form, body = (
+            NotifyFormat.TEXT,
+            chat.write(message, chat.ESCAPED if reads_markdown else chat.TEXT, room),
+        )
+    result = Apprise(service, asset=load()).notify(body, message.heading, body_format=form)
+    if result:
+        return Outcome(True, "Accepted by the service")
+    return failure(_cause(" ".join(entry.message for entry in result.logs())))
+
+
+def _service(url: str) -> "NotifyBase | None":
+    asset = load()
+    from apprise import Apprise
+
+    try:
+        return Apprise.instantiate(url, asset=asset)
+    except Exception:  # its message might quote the URL
+        return None
+
+
+def _cause(said: str) -> str:
+    if status := re.search(r"\berror=([1-5]\d\d)\b", said):
+        return f"HTTP {status[1]}"
+    if "connection error" in said.lower():
+        return "The connection failed, or no answer came"
+    return "The service did not accept the message"

@@ -1,0 +1,19 @@
+"""Choosing what to be told. What is stored is what was turned off, so a new kind of notice starts on."""
+
+from collections.abc import Collection
+
+from django import forms
+
+from approvals.models import Notice
+
+
+def reasons_field(label: str) -> forms.MultipleChoiceField:
+    choices = Notice.Reason.choices
+    return forms.MultipleChoiceField(
+        label=label, choices=choices, required=False, widget=forms.CheckboxSelectMultiple
+    )
+
+
+def other_reasons(reasons: Collection[str]) -> list[str]:
+    """The wanted ones, given the muted; and the other way round."""
+    return [one for one in Notice.Reason.values if one not in reasons]

@@ -1,0 +1,56 @@
+"""Telling a person, by email."""
+
+import smtplib
+import ssl
+from email.utils import make_msgid, parseaddr
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+from django.template.loader import render_to_string
+from django.utils.text import Truncator
+
+from approvals.delivery.messages import Message
+from approvals.delivery.sending import Outcome, failure
+
+SETTINGS_PATH = "notifications/"  # below the base URL; mail already sent links to it
+
+
+def send(address: str, message: Message) -> Outcome:
+    try:
+        _email(address, message).send()
+    except smtplib.SMTPRecipientsRefused as error:
+        [(code, reply)] = error.recipients.values()
+        return failure(f"The mail server refused the address ({code})", _text(reply))
+    except smtplib.SMTPAuthenticationError as error:
+        return failure(f"The mail server refused the login in HITL_EMAIL_URL ({error.smtp_code})")
+    except smtplib.SMTPResponseException as error:
+        return failure(f"The mail server answered {error.smtp_code}", _text(error.smtp_error))
+    except ssl.SSLError as error:
+        return failure("TLS to the mail server failed", error)
+    except OSError as error:
+        return failure("The connection to the mail server failed", error)
+    except ValueError as error:
+        return failure("The address cannot be written to", error)
+    return Outcome(True, "Accepted by the mail server")
+
+
+def _email(address: str, message: Message) -> EmailMultiAlternatives:
+    subject = message.heading
+    if not message.is_digest:
+        # A mail reader would decode =?…?= into other words, and a zero-width space stops that.
+        subject += ": " + Truncator(message.entries[0].title).chars(150).replace("=?", "=\u200b?")
+    context = {
+        "message": message,
+        "unlisted": message.count - len(message.entries),
+        "settings_link": f"{settings.HITL_BASE_URL}/{SETTINGS_PATH}",
+    }
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2].encode("idna").decode()
+    headers = {"Message-ID": make_msgid(domain=domain), "Auto-Submitted": "auto-generated"}
+    text = render_to_string("mail/notification.txt", context)
+    email = EmailMultiAlternatives(subject, text, to=[address], headers=headers)
+    email.attach_alternative(render_to_string("mail/notification.html", context), "text/html")
+    return email
+
+
+def _text(reply: bytes | str) -> str:
+    return reply.decode(errors="replace") if isinstance(reply, bytes) else reply

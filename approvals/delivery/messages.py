@@ -1,0 +1,168 @@
+"""What a notification says. It is composed for each attempt, from columns that hold no payload or preview."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from typing import NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from approvals import documents
+from approvals.delivery import notices
+from approvals.delivery.sending import NotNeeded
+from approvals.models import Action, Delivery, Notice, Run
+from approvals.rules import exact_json
+from approvals.rules.policies import OnTimeout
+from approvals.rules.states import PRIORITIES, ActionStatus, RunStatus, Verdict
+
+Reason = Notice.Reason
+
+_LISTED = 10
+_JOINERS = "\u200c\u200d"  # emoji and several scripts need them
+_TALLIES = {
+    Reason.NEW: "new",
+    Reason.ESCALATED: "escalated",
+    Reason.REMINDER: "nearly due",
+    Reason.DEFAULTED: "timed out",
+    Reason.ATTENTION: "needing attention",
+}
+_AT_THE_DEADLINE = {
+    OnTimeout.ABANDON: "it expires",
+    OnTimeout.REJECT: "it is rejected",
+    OnTimeout.APPLY_RECOMMENDATION: "the agent's recommendation is applied",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`title` and the facts' values may be an agent's words. Each is one line."""
+
+    heading: str
+    title: str
+    facts: list[tuple[str, str]]
+    link: str
+
+
+@dataclass(frozen=True)
+class Message:
+    heading: str  # never an agent's words
+    entries: list[Entry]  # the most pressing few
+    count: int
+    is_digest: bool
+
+    @property
+    def queue_link(self) -> str:
+        return f"{settings.HITL_BASE_URL}/"
+
+
+class _Mention(NamedTuple):
+    id: UUID
+    status: str
+    needs_attention: bool
+    audience: str
+    priority: int = -1  # a run is mentioned only when it needs attention, and comes first
+    expires_at: datetime | None = None
+
+
+def compose(delivery: Delivery) -> Message:
+    reasons = {UUID(subject_id): reason for subject_id, reason in delivery.mentions}
+    mentions = _wanted(delivery, reasons)
+    mentions.sort(key=lambda one: (reasons[one.id] == Reason.DEFAULTED, one.priority, one.expires_at or 0))
+    listed = [one.id for one in mentions[:_LISTED]]
+    subjects: dict[UUID, Action | Run] = {**Action.objects.in_bulk(listed), **Run.objects.in_bulk(listed)}
+    entries = [_entry(subjects[one], reasons[one]) for one in listed]
+    if len(mentions) == 1 and not delivery.is_cut_short:
+        return Message(entries[0].heading, entries, 1, is_digest=False)
+    counts = Counter(reasons[one.id] for one in mentions)
+    tally = ", ".join(f"{counts[reason]:,} {words}" for reason, words in _TALLIES.items() if counts[reason])
+    if delivery.is_cut_short:
+        tally = f"{tally}, and more" if tally else "more than can be listed"
+    return Message(f"Approvals: {tally}", entries, len(mentions), is_digest=True)
+
+
+def trial(channel_name: str) -> Message:
+    entry = Entry("A test from hitl", _line(f"{channel_name} works."), [], f"{settings.HITL_BASE_URL}/")
+    return Message(entry.heading, [entry], 1, is_digest=False)
+
+
+def _wanted(delivery: Delivery, reasons: dict[UUID, str]) -> list[_Mention]:
+    """Much may have changed since the notice: the action, the team's members, what they want to hear."""
+    now = timezone.now()
+    actions = Action.objects.filter(id__in=reasons, erased_at=None).values_list(*_Mention._fields)
+    mentions = [_Mention(*row) for row in actions]
+    if Reason.ATTENTION in reasons.values():
+        runs = Run.objects.filter(id__in=reasons, erased_at=None).values_list(*_Mention._fields[:4])
+        mentions += (_Mention(*row) for row in runs)
+    mentions = [
+        one
+        for one in mentions
+        if notices.still_matters(reasons[one.id], status=one.status, needs_attention=one.needs_attention)
+        and not (one.status == ActionStatus.PENDING and one.expires_at and one.expires_at <= now)
+    ]
+    if not mentions and not delivery.is_cut_short:
+        raise NotNeeded("It had been dealt with by then.")
+
+    teams_of = cache(exact_json.loads)
+    teams = {team for one in mentions for team in teams_of(one.audience)}
+    places = notices.recipients(teams, user_id=delivery.user_id, channel_id=delivery.channel_id)
+    wanted = [
+        one
+        for one in mentions
+        if any(
+            place.team in teams_of(one.audience) and reasons[one.id] not in place.muted for place in places
+        )
+    ]
+    if mentions and not wanted:
+        raise NotNeeded("Its recipient is no longer to be told.")
+    return wanted
+
+
+def _entry(subject: Action | Run, reason: str) -> Entry:
+    if isinstance(subject, Run):
+        facts = [("Workflow", subject.workflow), ("Agent", subject.agent_id)]
+    else:
+        facts = [("Kind", subject.kind), ("Agent", subject.agent_id), *_timing(subject)]
+    facts = [(label, _line(value)) for label, value in facts]
+    return Entry(_heading(subject, reason), _line(subject.title), facts, documents.inbox_url(subject))
+
+
+def _timing(action: Action) -> list[tuple[str, str]]:
+    if not action.is_pending:
+        return [("Deadline", _moment(action.expires_at))]
+    priority = PRIORITIES[action.priority]
+    return [
+        *([("Priority", priority)] if priority in {"high", "urgent"} else []),
+        *([("Escalates", _moment(action.escalates_at))] if action.escalates_at else []),
+        ("Deadline", f"{_moment(action.expires_at)}, when {_AT_THE_DEADLINE[OnTimeout(action.on_timeout)]}"),
+    ]
+
+
+def _heading(subject: Action | Run, reason: str) -> str:
+    if isinstance(subject, Run) or reason == Reason.ATTENTION:
+        causes: dict[str, str] = {
+            ActionStatus.OUTCOME_UNKNOWN: "outcome unknown",
+            RunStatus.STALLED: "run stalled",
+        }
+        return f"Needs attention ({causes.get(subject.status, 'late result')})"
+    if reason == Reason.DEFAULTED:
+        outcomes: dict[str | None, str] = {Verdict.APPROVE: "approved", Verdict.REJECT: "rejected"}
+        return f"Timed out and {outcomes.get(subject.verdict, 'expired')}"
+    if reason == Reason.NEW:
+        return "Answer needed" if subject.is_question else "Approval needed"
+    return "Escalated" if reason == Reason.ESCALATED else "Reminder"
+
+
+def _moment(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def _line(text: str) -> str:
+    """Nothing in it can start a new line, hide, or turn its neighbours around."""
+    return "".join(
+        "\ufffd" if unicodedata.category(one) in {"Cc", "Cf", "Cs"} and one not in _JOINERS else one
+        for one in " ".join(text.split())
+    )
