@@ -11,6 +11,7 @@ from django.db import models
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
 from django.utils.http import urlencode
 
 from approvals.admin.site import actor_of, require_admin, site
@@ -19,10 +20,6 @@ from approvals.database import write_transaction
 from approvals.rules.exact_json import Json
 
 M = TypeVar("M", bound=models.Model)
-
-# Lets the subclasses say `ModelAdmin[Policy]`, which Django's stubs allow and Django itself does not.
-for _generic in (admin.options.BaseModelAdmin, forms.BaseModelForm):
-    _generic.__class_getitem__ = classmethod(lambda cls, _: cls)  # type: ignore[attr-defined]
 
 
 class Link(NamedTuple):
@@ -36,6 +33,11 @@ def url_of(row: models.Model, page: str = "change") -> str:
 
 def events_url(**filters: object) -> str:
     return f"{reverse('admin:approvals_event_changelist')}?{urlencode(filters)}"  # type: ignore[arg-type]
+
+
+def badge(label: str, tone: str) -> str:
+    """`tone` is good, bad or waiting."""
+    return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
 class BaseAdmin(admin.ModelAdmin[M]):
@@ -146,7 +148,7 @@ class ReadOnlyAdmin(BaseAdmin[M]):
 
 
 class ConfigurationAdmin(BaseAdmin[M]):
-    """Records `NOUN.created`, `.changed` and `.deleted`, with before and after, in the change's transaction."""
+    """Records `NOUN.created`, `.changed` and `.deleted`, with before and after, in one transaction."""
 
     noun: ClassVar[str]
     fixed_fields: ClassVar[Sequence[str]] = ()  # chosen once, when the row is made

@@ -53,6 +53,23 @@ def reorder(names: Sequence[str], *, actor: Actor) -> None:
             record_configuration("policy.reordered", actor=actor, name="policies", before=before, after=after)
 
 
+def move(policy: Policy, places: int, *, actor: Actor) -> None:
+    """Moves a policy later in the order, or earlier if `places` is negative."""
+    with write_transaction():
+        lock_configuration()
+        names = list(Policy.objects.values_list("name", flat=True))
+        if policy.name in names:
+            place = names.index(policy.name)
+            names.insert(max(place + places, 0), names.pop(place))
+            reorder(names, actor=actor)
+
+
+def next_position() -> int:
+    """After every policy, whatever gaps deleting some has left."""
+    last = Policy.objects.last()
+    return last.position + 1 if last else 0
+
+
 def replace_all(rules: Sequence[Rule], *, actor: Actor) -> None:
     """All or nothing. A policy that keeps its name keeps its line of versions."""
     names = [rule.name or "" for rule in rules]
@@ -74,7 +91,7 @@ def _store(rule: Rule, actor: Actor) -> Policy:
         for name in ("kind", "agent", "decide", "approvals", "timeout", "on_timeout")
     }
     fields = plain | {"team": team(rule.team)}
-    last = {"position": Policy.objects.count()}
+    last = {"position": next_position()}
     policy, _ = Policy.objects.update_or_create(
         name=rule.name, defaults=fields, create_defaults=fields | last
     )

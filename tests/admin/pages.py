@@ -15,7 +15,7 @@ class Page(HTMLParser):
         self.status, self.html = response.status_code, response.content.decode()
         self.fields, self.links, self._words = {}, {}, []
         self._open = self._select = self._href = None
-        self.feed(self.html.partition("<main")[2].partition("</main>")[0])
+        self.feed(self.html[self.html.find("<main") : self.html.rfind("</main>")])
         self.text = " ".join("".join(self._words).split())
 
     def handle_starttag(self, tag, attributes):

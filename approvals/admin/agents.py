@@ -1,0 +1,62 @@
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+
+from approvals.admin.base import ConfigurationAdmin, Link, url_of
+from approvals.admin.keys import key_tools
+from approvals.admin.site import actor_of, site
+from approvals.lifecycle import people
+from approvals.models import Agent
+from approvals.rules.exact_json import Json
+
+
+@admin.register(Agent, site=site)
+class AgentAdmin(ConfigurationAdmin[Agent]):
+    section = "Access"
+    summary = "The programs that ask for approval."
+    noun = "agent"
+    fields = ["name", "description", "is_active"]
+    fixed_fields = ["name"]
+    list_display = ["name", "description", "is_active", "created_at"]
+    list_filter = ["is_active"]
+    search_fields = ["name", "description"]
+    row_pages = ["secret", "rotate"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Agent | None = None) -> bool:
+        """Its actions and the record name it for ever, so it is made inactive instead."""
+        return False
+
+    def describe(self, row: Agent) -> Json:
+        return {"description": row.description, "active": row.is_active}
+
+    def tools(self, request: HttpRequest, row: Agent) -> list[Link]:
+        secret = [Link("Webhook secret", url_of(row, "secret")), Link("Rotate secret", url_of(row, "rotate"))]
+        return [*key_tools(agent=row.pk), *secret, *super().tools(request, row)]
+
+    def secret_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
+        if request.method != "POST":
+            explanation = "Whoever has it can sign webhooks as this server. That you saw it is recorded."
+            return self.confirm(
+                request, row, title="Webhook secret", explanation=explanation, button="Show it"
+            )
+        self.record(request, row, "secret_shown")
+        return self._show_secret(request, row)
+
+    def rotate_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
+        if request.method != "POST":
+            explanation = (
+                "Webhooks will be signed with a new secret, which this agent's receivers must be given."
+            )
+            return self.confirm(
+                request,
+                row,
+                title="Rotate the webhook secret",
+                explanation=explanation,
+                button="Rotate",
+                danger=True,
+            )
+        people.rotate_webhook_secret(row, actor=actor_of(request))
+        return self._show_secret(request, row)
+
+    def _show_secret(self, request: HttpRequest, row: Agent) -> HttpResponse:
+        advice = f"The receivers of {row.name}'s webhooks verify them with this secret."
+        return self.reveal(request, row, title="Webhook secret", secret=row.webhook_secret, advice=advice)

@@ -1,0 +1,78 @@
+from typing import Any, Literal
+
+from django.contrib import admin
+from django.core.exceptions import BadRequest
+from django.db.models import F, QuerySet
+from django.db.models.functions import Coalesce
+from django.http import HttpRequest, StreamingHttpResponse
+from django.urls import URLPattern, path
+
+from approvals.admin.history import threads
+from approvals.admin.history.filters import EventFilters
+from approvals.admin.history.lists import HistoryAdmin
+from approvals.admin.site import site
+from approvals.audit import export
+from approvals.models import CONFIGURATION_CHAIN, Content, Event
+
+_MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
+_SPOKEN_IN = {"commented", "approved", "rejected", "edited", "approval_given", "rerouted", "extended"}
+
+# Suggestions only: finding the types in use would read the whole table.
+_TYPES = [
+    *("action", "action.created", "action.approved", "action.rejected", "action.edited", "action.commented"),
+    *("action.escalated", "action.expired", "action.executed", "action.execute_failed"),
+    *("action.outcome_unknown", "action.erased", "run", "policy", "agent", "key", "team", "channel"),
+    *("user", "user.signed_in", "user.sign_in_failed"),
+]
+_ROUTES = ["web", "api", "bulk", "policy", "admin", "cli", "mcp", "a2a", "system"]
+
+
+@admin.register(Event, site=site)
+class EventAdmin(HistoryAdmin[Event]):
+    summary = "Everything that happened: who, when and by which route."
+    filters = EventFilters
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
+        return Event.objects.annotate(title=Coalesce(F("action__title"), F("run__title")))
+
+    def list_context(self, rows: list[Event]) -> dict[str, Any]:
+        # An ask can be megabytes, so only the content that may hold a comment is read.
+        spoken = [row for row in rows if row.content_id and row.type.partition(".")[2] in _SPOKEN_IN]
+        contents = Content.objects.only("body").in_bulk([row.content_id for row in spoken])
+        for row in spoken:
+            row.content = contents[row.content_id]
+        said = {row.pk: threads.Entry(row).said for row in spoken}
+        return {"events": [(row, said.get(row.pk)) for row in rows], "types": _TYPES, "routes": _ROUTES}
+
+    def page_context(self, request: HttpRequest, row: Event) -> dict[str, Any]:
+        entry = threads.Entry(row)
+        if row.chain != CONFIGURATION_CHAIN:
+            context = row.content.context_value if row.content else None
+            return {
+                "event": row,
+                "entry": entry,
+                "written": threads.without_secrets(entry.written),
+                "context": context,
+            }
+        before, after = entry.written.get("before"), entry.written.get("after")
+        change = threads.compared(before, after) if before and after else None
+        return {"event": row, "entry": entry, "before": before, "after": after, "change": change}
+
+    def get_urls(self) -> list[URLPattern]:
+        exports = [
+            path(
+                f"export.{name}", site.admin_view(self.export_view), {"form": name}, f"approvals_event_{name}"
+            )
+            for name in _MEDIA_TYPES
+        ]
+        return [*exports, *super().get_urls()]
+
+    def export_view(self, request: HttpRequest, form: Literal["jsonl", "csv"]) -> StreamingHttpResponse:
+        filters = EventFilters(request.GET)
+        if not filters.is_valid():
+            raise BadRequest(f"These filters are not valid: {', '.join(filters.errors)}.")
+        return StreamingHttpResponse(
+            export.lines(filters.apply(Event.objects.order_by("id")), form),
+            content_type=f"{_MEDIA_TYPES[form]}; charset=utf-8",
+            headers={"Content-Disposition": f'attachment; filename="hitl-events.{form}"'},
+        )

@@ -1,0 +1,175 @@
+"""An action or a run as one thread, and the few things that an admin can do to one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from approvals import documents, queries
+from approvals.access import S
+from approvals.admin import wording
+from approvals.admin.base import Link, events_url, url_of
+from approvals.admin.fields import DurationField, team_field
+from approvals.admin.history import threads
+from approvals.admin.history.filters import ActionFilters, RunFilters
+from approvals.admin.history.lists import HistoryAdmin
+from approvals.admin.site import actor_of, site
+from approvals.lifecycle import erasure, steering
+from approvals.models import Action, Run
+from approvals.rules import limits
+from approvals.rules.actors import SYSTEM
+from approvals.rules.errors import Refusal
+from approvals.rules.policies import OnTimeout
+
+_RUN_EVENTS_SHOWN = 500
+_SHOWN_FIRST = {"kind", "title", "preview", "payload"}
+
+
+def _reason() -> forms.CharField:
+    widget = forms.Textarea({"rows": 3})
+    return forms.CharField(required=False, max_length=limits.COMMENT_CHARACTERS, widget=widget)
+
+
+class RerouteForm(forms.Form):
+    team = team_field()
+    reason = _reason()
+
+
+class ExtendForm(forms.Form):
+    seconds = DurationField(label="More time")
+    reason = _reason()
+
+
+class SubjectAdmin(HistoryAdmin[S]):
+    def tools(self, request: HttpRequest, row: S) -> list[Link]:
+        links = [Link("Events and export", events_url(q=row.id))]
+        if actor_of(request).is_admin:
+            links.append(Link("Open in the queue", documents.inbox_url(row)))
+            if row.closed_at and not row.erased_at:
+                links.append(Link("Erase", url_of(row, "erase")))
+        return links
+
+    def erase_view(self, request: HttpRequest, row: S) -> HttpResponse:
+        return self.carry_out(
+            request,
+            row,
+            forms.Form,
+            lambda: erasure.erase(self.model, actor=actor_of(request), subject_id=row.id),
+            done=f"The {row.noun}'s content was erased.",
+            title=f"Erase this {row.noun}",
+            explanation=(
+                "All that was asked, said and reported is removed, and cannot be brought back. "
+                "The record keeps who did what and when, and that you erased it."
+            ),
+            button="Erase for good",
+            danger=True,
+        )
+
+    def carry_out(
+        self,
+        request: HttpRequest,
+        row: S,
+        form_class: type[forms.Form],
+        step: Callable[..., object],
+        *,
+        done: str,
+        **page: Any,
+    ) -> HttpResponse:
+        """Asks, then calls `step` with the form's values. A refusal is shown above what was typed."""
+        form = form_class(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            try:
+                step(**form.cleaned_data)
+            except Refusal as refusal:
+                form.add_error(None, refusal.message)
+            else:
+                messages.success(request, done)
+                return redirect(url_of(row))
+        return self.confirm(request, row, form=form, **page)
+
+
+@admin.register(Action, site=site)
+class ActionAdmin(SubjectAdmin[Action]):
+    summary = "Each ask with its context, decision and outcome."
+    filters = ActionFilters
+    row_pages = ["reroute", "extend", "erase"]
+
+    def tools(self, request: HttpRequest, row: Action) -> list[Link]:
+        links = super().tools(request, row)
+        if row.is_pending and actor_of(request).is_admin:
+            links.append(Link("Send to another team", url_of(row, "reroute")))
+            links.append(Link("Extend the deadline", url_of(row, "extend")))
+        return links
+
+    def page_context(self, request: HttpRequest, row: Action) -> dict[str, Any]:
+        ask = row.ask.fields
+        # As many as the row has seen, so that a decision made meanwhile cannot show in half the page.
+        events = queries.history(SYSTEM, row).filter(position__lte=row.chain_length)
+        entries = threads.of_action(events, ask)
+        others = threads.without_secrets(ask).items()
+        return {
+            "action": row,
+            "ask": ask,
+            "terms": {
+                name: value for name, value in others if name not in _SHOWN_FIRST and value is not False
+            },
+            "context": row.ask.context_value,
+            "policy": wording.sentence(row.rule),
+            "ending": wording.ENDINGS[OnTimeout(row.on_timeout)],
+            "entries": entries,
+            "decision": next((entry for entry in entries if "verdict" in entry.event.facts), None),
+            "replacement": row.replacements.first(),
+        }
+
+    def reroute_view(self, request: HttpRequest, row: Action) -> HttpResponse:
+        return self.carry_out(
+            request,
+            row,
+            RerouteForm,
+            lambda team, reason: steering.reroute(
+                actor=actor_of(request), action_id=row.id, team=team, reason=reason or None
+            ),
+            done="The action was sent to the other team.",
+            title="Send to another team",
+            explanation=f"It leaves {wording.listed(row.teams)}. Earlier approvals become void.",
+            button="Send",
+        )
+
+    def extend_view(self, request: HttpRequest, row: Action) -> HttpResponse:
+        return self.carry_out(
+            request,
+            row,
+            ExtendForm,
+            lambda seconds, reason: steering.extend(
+                actor=actor_of(request), action_id=row.id, seconds=seconds, reason=reason or None
+            ),
+            done="The deadline was extended.",
+            title="Extend the deadline",
+            explanation="This step gets more time, within the agent's own limit. Later steps move with it.",
+            button="Extend",
+        )
+
+
+@admin.register(Run, site=site)
+class RunAdmin(SubjectAdmin[Run]):
+    summary = "Each parked execution with its parks, answers and outcome."
+    filters = RunFilters
+    row_pages = ["erase"]
+
+    def page_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
+        latest = list(queries.history(SYSTEM, row).reverse()[: _RUN_EVENTS_SHOWN + 1])
+        events = latest[:_RUN_EVENTS_SHOWN][::-1]
+        actions = row.actions.filter(id__in={event.action_id for event in events}).in_bulk()
+        for event in events:
+            if event.action_id in actions:
+                event.action = actions[event.action_id]
+        return {
+            "run": row,
+            "context": row.ask.context_value,
+            "actions": sorted(actions.values(), key=lambda action: action.id),
+            "entries": [threads.Entry(event) for event in events],
+            "has_earlier": len(latest) > _RUN_EVENTS_SHOWN,
+        }

@@ -1,0 +1,110 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.contrib.auth.models import Group
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import redirect
+
+from approvals import queries
+from approvals.admin import wording
+from approvals.admin.base import ConfigurationAdmin
+from approvals.admin.policies import flags
+from approvals.admin.policies.forms import ConditionForm, PolicyForm, StepForm
+from approvals.admin.site import actor_of, require_admin, site
+from approvals.lifecycle import policies
+from approvals.models import EscalationStep, Policy, PolicyCondition
+from approvals.rules.exact_json import Json
+from approvals.rules.policies import DEFAULT_TEAM, MOST_STEPS, Rule
+
+
+class Conditions(admin.TabularInline[PolicyCondition, Policy]):
+    model = PolicyCondition
+    form = ConditionForm
+    fields = ["field", "test", "typed", "type"]
+    extra = 0
+
+
+class Steps(admin.TabularInline[EscalationStep, Policy]):
+    model = EscalationStep
+    form = StepForm
+    extra = 0
+    max_num = MOST_STEPS
+
+    def get_formset(self, request: HttpRequest, obj: Policy | None = None, **kwargs: Any) -> Any:
+        return super().get_formset(request, obj, validate_max=True, **kwargs)
+
+
+@admin.register(Policy, site=site)
+class PolicyAdmin(ConfigurationAdmin[Policy]):
+    section = "Policies"
+    summary = "Who reviews an action, and what happens when nobody answers."
+    noun = "policy"
+    form = PolicyForm
+    inlines = [Conditions, Steps]
+    row_pages = ["move"]
+    # The template puts each inline after the group that it belongs with.
+    fieldsets = [
+        (None, {"fields": ["name"]}),
+        ("Which actions", {"fields": ["kind", "agent"]}),
+        ("Who decides", {"fields": ["decide", "team", "approvals", "timeout"]}),
+        ("If nobody answers", {"fields": ["on_timeout"]}),
+    ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """All on one page and in one order, since the order is part of what they mean."""
+        require_admin(request)
+        members = flags.active_members()
+        listed: list[dict[str, Any]] = []
+        earlier: list[Rule] = []
+        for policy in Policy.objects.all():
+            rule = policy.rule or policy.draft()
+            found = flags.find(rule, earlier=earlier, members=members)
+            listed.append({"policy": policy, "sentence": wording.sentence(rule), "flags": found})
+            earlier.append(rule)
+        is_reached = not flags.shadowed(Rule(), earlier)
+        return site.render(
+            request,
+            "admin/approvals/policy/list.html",
+            title="Policies",
+            policies=listed,
+            default=Rule(),
+            default_flags=flags.understaffed(Rule(), members) if is_reached else [],
+        )
+
+    def move_view(self, request: HttpRequest, row: Policy) -> HttpResponse:
+        if request.method != "POST":
+            return HttpResponseNotAllowed(["POST"])
+        policies.move(row, -1 if "up" in request.POST else 1, actor=actor_of(request))
+        return redirect("admin:approvals_policy_changelist")
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"team": Group.objects.filter(name=DEFAULT_TEAM).first()}
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if rule := context["original"] and context["original"].rule:
+            context |= {"version": rule.version, "sentence": wording.sentence(rule), "flags": _flags_of(rule)}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def describe(self, row: Policy) -> Json:
+        return row.published
+
+    def save_model(self, request: HttpRequest, obj: Policy, form: Any, change: bool) -> None:
+        if not change:
+            obj.position = policies.next_position()
+        super().save_model(request, obj, form, change)
+
+    def saved(self, request: HttpRequest, row: Policy, before: Json) -> None:
+        policies.publish(row, actor=actor_of(request))
+        for flag in _flags_of(row.draft()):
+            messages.warning(request, f"“{row.name}”: {flag}")
+
+    def delete_model(self, request: HttpRequest, obj: Policy) -> None:
+        policies.remove(obj, actor=actor_of(request))
+
+
+def _flags_of(rule: Rule) -> list[str]:
+    rules = queries.published_rules()
+    place = next((index for index, one in enumerate(rules) if one.name == rule.name), len(rules))
+    return flags.find(rule, earlier=rules[:place], members=flags.active_members())

@@ -1,0 +1,142 @@
+import csv
+import json
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from approvals.admin.base import url_of
+from approvals.admin.history import lists
+from approvals.audit import seals
+from approvals.models import Action, Event
+from tests.admin.pages import last_event
+from tests.harness.cast import set_policies
+
+EVENTS = "/admin/approvals/event/"
+
+
+def listed(response):
+    return response.context["page"].rows
+
+
+def test_events_are_found_by_each_filter(auditor, cast, time_machine):
+    refund = cast.agent.park(title="Refund for Müller")
+    run = cast.other_agent.park_run()
+    reviewer, later = cast.reviewer, timezone.now() + timedelta(hours=1)
+    time_machine.move_to(later + timedelta(minutes=1))
+    reviewer.reject(refund, comment="Use €40, not €400")
+
+    def found(**query):
+        return [event.type for event in listed(auditor.client.get(EVENTS, query))]
+
+    assert found(q="refund for") == found(q=refund.id) == ["action.rejected", "action.created"]
+    assert found(q="MÜLLER")[-1] == "action.created"
+    assert found(q=run.id) == found(actor="other-bot") == ["action.created", "run.parked"]
+    assert found(q="NOT €400") == found(route="web", type="action") == found(type="action.rejected") == ["action.rejected"]
+    assert found(since=f"{later:%Y-%m-%dT%H:%M}") == ["action.rejected"]
+    assert found(type="action", until=f"{later:%Y-%m-%dT%H:%M}") == ["action.created"] * 2
+    assert found(type="agent", name="billing-bot") == ["agent.created"]
+    assert found(q="%") == []
+    assert "Use €40, not €400" in auditor.open(EVENTS).text
+    assert "Enter a valid date" in auditor.open(EVENTS, since="yesterday").text
+
+
+def test_actions_and_runs_are_filtered(auditor, cast):
+    mail, run = cast.agent.park(kind="email.send", title="Mail Ann"), cast.other_agent.park_run(version="2")
+    cast.reviewer.approve(mail)
+    queries = [{"q": "mail ann"}, {"q": mail.id}, {"status": "approved"}, {"decided_by": "reviewer"}]
+    for query in [*queries, {"kind": "email.send"}, {"agent": "billing-bot"}]:
+        assert listed(auditor.client.get("/admin/approvals/action/", query)) == [mail]
+    cast.agent.park_run(version="3")
+    assert listed(auditor.client.get("/admin/approvals/run/", {"workflow": "refunds", "version": "2"})) == [
+        run
+    ]
+
+
+@pytest.mark.parametrize("budget_s", [0, 60])
+@pytest.mark.parametrize("model", [Event, Action])
+def test_paging_through_a_search_misses_and_repeats_nothing(auditor, cast, monkeypatch, model, budget_s):
+    for name, value in {"PAGE_ROWS": 2, "STRETCH_ROWS": 3, "SEARCH_BUDGET_S": budget_s}.items():
+        monkeypatch.setattr(lists, name, value)
+    actions = [cast.agent.park(title="needle" if n in {0, 1, 2, 3, 10} else "hay") for n in range(12)]
+    found, query, cut_short = [], {"q": "needle", "older_than": ""}, False
+    while query["older_than"] is not None:
+        page = auditor.client.get(f"/admin/approvals/{model._meta.model_name}/", query).context["page"]
+        found += [getattr(row, "action_id", row.pk) for row in page.rows]
+        query["older_than"], cut_short = page.older_than, cut_short or page.is_cut_short
+    assert found == [action.id for action in reversed(actions) if action.title == "needle"]
+    assert cut_short == (budget_s == 0)
+
+
+def test_a_list_counts_nothing_and_its_queries_do_not_grow_with_its_rows(auditor, cast):
+    def queries():
+        with CaptureQueriesContext(connection) as captured:
+            for name in ("event", "action", "run"):
+                auditor.open(f"/admin/approvals/{name}/")
+        return [query["sql"] for query in captured]
+
+    def add():
+        cast.reviewer.approve(cast.agent.park_run().actions.get(), comment="Fine")
+
+    add()
+    few = queries()
+    for _ in range(3):
+        add()
+    assert len(queries()) == len(few)
+    assert not [sql for sql in few if "COUNT(" in sql or "DISTINCT" in sql]
+
+
+def test_not_even_a_superuser_adds_changes_or_deletes_history(admin, cast):
+    rows = [cast.agent.park(), cast.agent.park_run(), last_event()]
+    before = [list(type(row).objects.order_by("pk").values()) for row in rows]
+    for row in rows:
+        listing = f"/admin/approvals/{row._meta.model_name}/"
+        sent = {"post": "yes", "title": "x", "action": "delete_selected", "_selected_action": row.pk}
+        for path in (listing, f"{listing}add/", url_of(row), url_of(row, "delete")):
+            assert admin.client.post(path, sent).status_code == 403
+    assert [list(type(row).objects.order_by("pk").values()) for row in rows] == before
+
+
+def test_a_change_of_configuration_shows_before_and_after(auditor):
+    for timeout in ("1h", "2h"):
+        set_policies(f'[[policy]]\nname = "P"\ntimeout = "{timeout}"')
+    said = auditor.open(url_of(last_event())).text
+    before, after = said.partition(" Before ")[2].split(" After ")
+    assert "policy.changed About P By command line" in said
+    assert "3600" in before
+    assert "7200" in after
+
+
+def test_the_filtered_list_is_streamed_in_both_formats(auditor, cast):
+    action = cast.agent.park(title="=1+1")
+    cast.agent.park(title="Another")
+    cast.reviewer.reject(action, comment="No")
+    links = auditor.open(EVENTS, q=action.id).links
+
+    def lines(label):
+        return b"".join(auditor.client.get(links[label]).streaming_content).decode("utf-8-sig").splitlines()
+
+    assert [json.loads(line)["title"] for line in lines("Export as JSON Lines")] == ["=1+1"] * 2
+    rows = list(csv.DictReader(lines("Export as CSV")))
+    assert [row["comment"] for row in rows] == ["", "No"]
+    assert not rows[0]["title"].startswith("=")
+    assert auditor.client.get(f"{EVENTS}export.csv?since=never").status_code == 400
+
+
+def test_the_latest_seal_is_shown_and_downloaded(auditor):
+    assert "Nothing has been sealed yet" in auditor.open("/admin/seal/").text
+    seals.seal_new_events()
+    link = auditor.open("/admin/seal/").links["Download the seal"]
+    assert auditor.client.get(f"/admin/seal/{link}").json() == seals.latest_document()
+
+
+def test_waiting_runs_are_counted_by_workflow_and_version(auditor, cast, time_machine):
+    assert "would strand nothing" in auditor.open("/admin/waiting-runs/").text
+    first, *_ = (cast.agent.park_run(version=version) for version in "1112")
+    time_machine.move_to(timezone.now() + timedelta(hours=3, seconds=5))
+    cast.reviewer.approve(first.actions.get())
+    said = auditor.open("/admin/waiting-runs/").text
+    assert "refunds 1 billing-bot 2, for up to 3 hours 1, for up to 0 minutes 0 0" in said
+    assert "refunds 2 billing-bot 1, for up to 3 hours 0 0 0" in said

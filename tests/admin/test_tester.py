@@ -1,0 +1,76 @@
+import pytest
+
+from approvals.models import Action
+from tests.harness.cast import set_policies
+
+pytestmark = pytest.mark.one_database
+
+POLICIES = """
+[[policy]]
+name = "Mail"
+kind = "email.*"
+
+[[policy]]
+name = "Interns"
+agent = "intern-*"
+
+[[policy]]
+name = "Small"
+when = [{ path = "payload.amount", op = "lt", value = 50 }]
+decide = "approve"
+
+[[policy]]
+name = "Large"
+when = [{ path = "payload.amount", op = "gte", value = 500 }]
+timeout = "30m"
+escalate = [{ team = "Leads", timeout = "2h" }]
+on_timeout = "apply_recommendation"
+"""
+
+
+@pytest.fixture
+def test(admin):
+    set_policies(POLICIES)
+    sample = {"agent": "billing-bot", "kind": "refund.issue"}
+    return lambda **typed: admin.send("/admin/policy-tester/", **sample | typed).text
+
+
+def test_it_names_the_winner_why_the_earlier_ones_lost_and_the_timeline(test):
+    said = test(payload='{"amount": 900}', recommendation="approve")
+    assert "“Large” applies" in said
+    assert (
+        "At once It goes to Reviewers, and needs 1 approval. After 30 minutes It also goes to Leads. "
+        "After 2 hours 30 minutes The agent's recommendation, to approve, is applied"
+    ) in said
+    assert (
+        "Mail The kind does not match email.*. Interns The agent does not match intern-*. "
+        "Small It is not so that payload.amount is less than 50."
+    ) in said
+    assert not Action.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ({"payload": '{"amount": 5}'}, "At once It is approved by the policy."),
+        ({"payload": '{"amount": 100}'}, "the default applies"),
+        (
+            {"payload": '{"amount": "5"}'},
+            "It would approve, and cannot judge whether payload.amount is less than 50",
+        ),
+        ({"recommendation": "approve"}, "It is abandoned: there is no recommendation that may be applied"),
+        (
+            {"payload": '{"amount": 5}', "others": '{"answer_schema": true}'},
+            "a question needs a person's answer",
+        ),
+        (
+            {"payload": '{"amount": 900}', "expires_in": "10m"},
+            "1 approval. After 10 minutes It is abandoned: the agent's",
+        ),
+        ({"payload": "{amount: 5}"}, "Not valid JSON"),
+        ({"others": '{"priorty": "low"}'}, "The API would refuse this action. priorty"),
+        ({"others": "[1]"}, "must be a JSON object"),
+    ],
+)
+def test_it_explains_each_way_that_an_action_can_go(test, typed, expected):
+    assert expected in test(**typed)

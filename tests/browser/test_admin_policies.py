@@ -1,0 +1,38 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.harness.waits import eventually
+
+pytestmark = pytest.mark.one_database
+
+
+def test_an_admin_goes_from_an_empty_list_to_a_policy_that_really_escalates(server, cast, agent, visit):
+    lead = server.api(cast.lead)
+    page = visit(server, cast.admin, "/admin/")
+    page.get_by_role("link", name="Policies", exact=True).click()
+    expect(page.get_by_text("There are no policies yet")).to_be_visible()
+
+    page.get_by_role("link", name="Add policy").click()
+    page.get_by_label("Name:").fill("Large refunds")
+    page.get_by_label("Kind:").fill("refund.*")
+    page.get_by_text("Add another Condition").click()
+    condition = page.locator("#conditions-0")
+    condition.get_by_label("Field").fill("payload.amount")
+    condition.get_by_label("Test").select_option(label="is at least")
+    condition.get_by_label("Value").fill("100")
+    page.get_by_label("Timeout:", exact=True).fill("1s")
+    page.get_by_text("Add another Escalation step").click()
+    step = page.locator("#steps-0")
+    step.get_by_label("Also send to").select_option(label="Leads")
+    step.get_by_label("And wait").fill("2h")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("After 1 second it also goes to Leads; after a further 2 hours")).to_be_visible()
+
+    action = agent.park()
+    assert (action["policy"], action["teams"]) == ("Large refunds", ["Reviewers"])
+    eventually(lambda: agent.action(action)["teams"] == ["Reviewers", "Leads"])
+    assert lead.approve(action)["status"] == "approved"
+
+    page.goto(f"/admin/approvals/action/{action['id']}/change/")
+    expect(page.get_by_text("Escalated by Large refunds")).to_be_visible()
+    assert page.errors == []
