@@ -169,7 +169,7 @@ def _require_loadable(run: Run, resumption: Resumption) -> None:
         asked = "no version" if resumption.version is None else f"version {resumption.version}"
         raise conflict(
             run,
-            f"This run was parked with version {run.version}; the caller has {asked} and no migration from it.",
+            f"This run was parked with version {run.version}; the caller has {asked}, and no migration.",
             code="version_mismatch",
             parked_version=run.ask.fields.get("version", run.version),
             requested_version=resumption.version,

@@ -31,7 +31,7 @@ class _Child:
 
 
 def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: Callable[[], None]) -> None:
-    """`probe` has shown that the port is free; a shared socket would have joined another server in silence."""
+    """`probe` has shown the port to be free; a shared socket would have joined another server unasked."""
     host, port = probe.getsockname()[:2]
     probe.close()
     stop = threading.Event()

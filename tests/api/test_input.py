@@ -15,7 +15,8 @@ PLAIN = json.dumps(an_ask(title="Größe"), ensure_ascii=False)
 
 def test_what_an_agent_and_a_reviewer_send_comes_back_exactly(agent, reviewer):
     ask = (
-        rf'{{"kind":"k","title":"a\r\nb\u0000\udc00","preview":" \u0000\ud800\r\n","payload":{{"n":1,"odd":{ODD}}},'
+        rf'{{"kind":"k","title":"a\r\nb\u0000\udc00","preview":" \u0000\ud800\r\n",'
+        f'"payload":{{"n":1,"odd":{ODD}}},'
         f'"editable":["payload.n"],"answer_schema":{{}},"context":{{"data":{ODD},"summary":null}}}}'
     )
     run = agent.post("/runs", content=f'{{"workflow":"w","checkpoint":{ODD},"actions":[{ask}]}}').json()

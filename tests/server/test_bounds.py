@@ -105,7 +105,8 @@ def test_sigterm_answers_waiters_and_finishes_a_request_that_is_still_arriving(s
     server = start_server()
     action = server.api(cast.agent).park()
     body = json.dumps(an_ask())
-    head = f"POST /v1/actions HTTP/1.1\nHost: x\nAuthorization: Bearer {cast.agent.key}\nContent-Length: {len(body)}\n\n"
+    head = f"POST /v1/actions HTTP/1.1\nHost: x\nAuthorization: Bearer {cast.agent.key}\n"
+    head += f"Content-Length: {len(body)}\n\n"
     with wait_on(server, cast.agent.key, action) as waiter, begin(server, head) as sender:
         server.api(cast.agent).read("/me")
         server.process.terminate()

@@ -1,0 +1,67 @@
+"""One round of a peer's park, decide, resume. Arguments: peer, database URL, seconds. Prints cycles a second."""
+
+import os
+import sys
+from typing import TypedDict
+from uuid import uuid4
+
+from tests.benchmarks.rig import CHECKPOINT, CLIENTS, per_second
+
+
+class State(TypedDict):
+    checkpoint: dict
+    verdict: str
+
+
+def langgraph(url, **options):
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Command, interrupt
+    from psycopg.rows import dict_row
+    from psycopg_pool import ConnectionPool
+
+    settings = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
+    pool = ConnectionPool(url, min_size=CLIENTS, kwargs=settings, open=True)
+    PostgresSaver(pool).setup()
+    builder = StateGraph(State).add_node("ask", lambda state: {"verdict": interrupt("Refund?")}).add_edge(START, "ask")
+
+    def client():
+        graph = builder.compile(checkpointer=PostgresSaver(pool))  # a saver has a lock, so each client has its own
+
+        def cycle():
+            config = {"configurable": {"thread_id": str(uuid4())}}
+            assert "__interrupt__" in graph.invoke({"checkpoint": CHECKPOINT}, config, **options)
+            assert graph.invoke(Command(resume="approve"), config, **options)["verdict"] == "approve"
+
+        return cycle
+
+    return [client() for _ in range(CLIENTS)]
+
+
+def dbos(url):
+    from dbos import DBOS
+
+    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+
+    @DBOS.workflow()
+    def gate(checkpoint):
+        return DBOS.recv(timeout_seconds=60)
+
+    def cycle():
+        handle = DBOS.start_workflow(gate, CHECKPOINT)
+        DBOS.send(handle.workflow_id, "approve")
+        assert handle.get_result() == "approve"
+
+    DBOS.launch()
+    return [cycle] * CLIENTS
+
+
+PEERS = {"langgraph": langgraph, "langgraph-exit": lambda url: langgraph(url, durability="exit"), "dbos": dbos}
+
+if __name__ == "__main__":
+    os.environ["LANGSMITH_TRACING"] = "false"
+    name, url, seconds = sys.argv[1:]
+    cycles = PEERS[name](url)
+    per_second(cycles, 1)
+    print(per_second(cycles, float(seconds)), flush=True)
+    os._exit(0)  # their background threads are slow to stop

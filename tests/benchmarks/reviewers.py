@@ -1,0 +1,2 @@
+def queue(rig):
+    yield from ()

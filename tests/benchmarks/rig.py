@@ -1,0 +1,170 @@
+"""What every measure needs: a deployment, a light client, and a row to report."""
+
+import json
+import math
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from random import Random
+
+import psutil
+import psycopg
+
+from tests.harness.api import a_run
+from tests.harness.postgres import Cluster
+from tests.harness.processes import Server, hitl
+from tests.harness.waits import at_once
+
+CHECKPOINT = {"messages": Random(0).randbytes(1016).hex()}  # 2 KB of JSON
+RUN = a_run(checkpoint=CHECKPOINT)
+CLIENTS = 8
+
+_CAST = """
+import json
+from django.test import Client
+from approvals.lifecycle import people
+from approvals.rules.actors import COMMAND_LINE as actor
+agent, user = people.ensure_agent("bench", actor=actor), people.add_user("reviewer", actor=actor, is_admin=True)
+browser = Client()
+browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+keys = [people.issue_key(owner, actor=actor)[1] for owner in (agent, user)]
+print(json.dumps([*keys, browser.cookies["hitl_session"].value]))
+"""
+
+
+@dataclass
+class Row:
+    measure: str
+    target: str
+    result: str
+    met: bool | None = None
+
+    def __str__(self):
+        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        return f"| {self.measure} | {self.target} | {self.result} | {verdict} |"
+
+
+class Line:
+    """One kept-alive connection. The client shares the server's cores, so it does as little as it can."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=120)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._reader = self.socket.makefile("rb")
+
+    def send(self, path, who, body=None):
+        data = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
+        head = f"{'GET' if body is None else 'POST'} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{who}\r\n"
+        self.socket.sendall(f"{head}Content-Length: {len(data)}\r\n\r\n".encode() + data)
+
+    def receive(self):
+        status, length = self._reader.readline(), 0
+        while (header := self._reader.readline().lower()) not in {b"\r\n", b""}:
+            if header.startswith(b"content-length:"):
+                length = int(header[15:])
+        body = self._reader.read(length)
+        assert status[9:10] == b"2", (status, body[:500])
+        return body
+
+    def fetch(self, path, who, body=None):
+        self.send(path, who, body)
+        return self.receive()
+
+    def call(self, path, who, body=None):
+        return json.loads(self.fetch(f"/v1{path}", who, body))
+
+    def close(self):
+        self._reader.close()
+        self.socket.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+
+class Deployment:
+    """A database with an agent and a reviewer. `agent`, `reviewer` and `browser` are their headers."""
+
+    def __init__(self, environment):
+        self.environment = environment
+        shell = hitl("manage", "shell", "--no-imports", "-c", _CAST, env=environment)
+        agent_key, user_key, self.session = json.loads(shell.stdout)
+        self.agent, self.reviewer = f"Authorization: Bearer {agent_key}", f"Authorization: Bearer {user_key}"
+        self.browser = f"Cookie: hitl_session={self.session}"
+
+    @contextmanager
+    def serving(self, *words):
+        server = Server(*words, env=self.environment)
+        try:
+            yield server.start()
+            assert "Traceback" not in server.output, server.output
+        finally:
+            server.close()
+
+    def sql(self):
+        return psycopg.connect(self.environment["DATABASE_URL"], autocommit=True, application_name="bench")
+
+
+@dataclass
+class Rig:
+    cluster: Cluster
+    folder: Path
+    rounds: int
+    _numbers = count()
+
+    def database(self):
+        return self.cluster.create_database(f"bench_{next(self._numbers)}")
+
+    def deployment(self, *, sqlite=False):
+        return Deployment(
+            {
+                "HITL_DATA_DIR": str(self.folder / str(next(self._numbers))),
+                "DATABASE_URL": "" if sqlite else self.database(),
+                "HITL_RATE_LIMIT": "1000000",
+                "HITL_ALLOWED_TARGETS": "127.0.0.1",
+            }
+        )
+
+
+def per_second(steps, seconds):
+    """Repeats each step on a thread of its own for `seconds`; how many were done a second."""
+    began = time.perf_counter()
+
+    def repeat(step):
+        done = 0
+        while time.perf_counter() - began < seconds:
+            step()
+            done += 1
+        return done
+
+    return sum(at_once(lambda step=step: repeat(step) for step in steps)) / (time.perf_counter() - began)
+
+
+def milliseconds(step):
+    began = time.perf_counter()
+    step()
+    return (time.perf_counter() - began) * 1000
+
+
+def percentile(values, fraction):
+    return sorted(values)[math.ceil(fraction * len(values)) - 1]
+
+
+def cpu_seconds(server):
+    times = psutil.Process(server.process.pid).cpu_times()
+    return times.user + times.system
+
+
+def megabytes(server):
+    return psutil.Process(server.process.pid).memory_info().rss / 1e6
+
+
+def module(name, *arguments):
+    return subprocess.run([sys.executable, "-m", name, *map(str, arguments)], capture_output=True, text=True)

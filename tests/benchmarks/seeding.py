@@ -1,0 +1,36 @@
+"""Fills PostgreSQL quickly, by copying rows that the real API made."""
+
+
+def _id(series):
+    # Rising with n, as real ids do, and below every real one.
+    return f"('0100' || lpad(to_hex(n), 12, '0') || lpad('{series}', 16, '0'))::uuid"
+
+
+def _copy(sql, table, where, numbers, **changed):
+    described = sql.execute(f"SELECT * FROM approvals_{table} LIMIT 0").description
+    columns = [column.name for column in described if (table, column.name) != ("event", "id")]
+    values = ", ".join(changed.get(column, f'"{column}"') for column in columns)
+    names = ", ".join(f'"{column}"' for column in columns)
+    sql.execute(
+        f"INSERT INTO approvals_{table} ({names}) SELECT {values} "
+        f"FROM generate_series({numbers.start}, {numbers.stop - 1}) AS n, "
+        f"(SELECT * FROM approvals_{table} WHERE {where}) AS model"
+    )
+
+
+def copy_action(sql, action_id, numbers, *, events=True, **changed):
+    """Copies of an action, with its ask and its events, each titled with its number."""
+    sql.execute("SET session_replication_role = replica")  # the copies are sound, so skip the checks
+    ask = f"id = (SELECT ask_id FROM approvals_action WHERE id = '{action_id}')"
+    _copy(sql, "content", ask, numbers, id=_id(1), search_text="replace(search_text, '1042', n::text)")
+    title = "replace(title, '1042', n::text)"
+    _copy(sql, "action", f"id = '{action_id}'", numbers, id=_id(2), ask_id=_id(1), title=title, **changed)
+    if events:
+        content = f"CASE WHEN position = 1 THEN {_id(1)} ELSE content_id END"
+        _copy(sql, "event", f"chain = '{action_id}'", numbers, chain=_id(2), action_id=_id(2), content_id=content)
+
+
+def copy_run(sql, run, numbers):
+    copy_action(sql, run["actions"][0]["id"], numbers, events=False, run_id=_id(3))
+    _copy(sql, "run", f"id = '{run['id']}'", numbers, id=_id(3))
+    _copy(sql, "checkpoint", f"run_id = '{run['id']}'", numbers, run_id=_id(3))
