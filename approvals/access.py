@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -17,6 +17,7 @@ from approvals.database import OUT_OF_REACH, write_transaction
 from approvals.models import AUDITORS, Audience, Key, Subject
 from approvals.rules.actors import Actor
 from approvals.rules.errors import Forbidden, NotFound, TooMany, Unauthenticated
+from approvals.statements import compiled
 from approvals.wakeups import revocations
 
 S = TypeVar("S", bound=Subject)
@@ -40,20 +41,24 @@ def person(user: User, *, channel: str = "web") -> Actor:
     return Actor("reviewer", user.username, channel, user.pk, teams, user.is_superuser)
 
 
+@compiled
+def _key_with_owner(digest: str) -> QuerySet[Key, Any]:
+    """One row for each of its owner's teams."""
+    return Key.objects.filter(digest=digest, revoked_at=None).values_list(
+        *("id", "expires_at", "last_used_at", "agent_id", "agent__is_active"),
+        *("user_id", "user__username", "user__is_active", "user__is_superuser", "user__groups__name"),
+    )
+
+
 def authenticate(authorization: str | None, *, channel: str = "api") -> Caller:
     """The caller behind an `Authorization` header."""
     scheme, _, token = (authorization or "").strip().partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
-    rows = Key.objects.filter(digest=Key.digest_of(token.strip()), revoked_at=None).values_list(
-        *("id", "expires_at", "last_used_at", "agent_id", "agent__is_active"),
-        *("user_id", "user__username", "user__is_active", "user__is_superuser", "user__groups__name"),
-    )
-    if not rows:
+    if not (rows := _key_with_owner(Key.digest_of(token.strip()))):
         raise Unauthenticated("This key is unknown or was revoked.")
-    key_id, expires_at, last_used_at, agent, agent_active, user_id, username, user_active, is_admin, _ = rows[
-        0
-    ]
+    key_id, expires_at, last_used_at, agent, agent_active, *user = rows[0]
+    user_id, username, user_active, is_admin, _ = user
     now = timezone.now()
     if expires_at and expires_at <= now:
         raise Unauthenticated("This key has expired.")

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from django.conf import settings
 
-from approvals import queries
+from approvals import access, queries
 from approvals.models import Action, Event, Run, Subject
 from approvals.rules.actors import Actor
 from approvals.rules.exact_json import Json
@@ -34,15 +34,18 @@ def actions(many: Sequence[Action], *, context: bool) -> list[Document]:
     return [_action(one, context) for one in many]
 
 
-def run(one: Run, actor: Actor, *, context: bool = True) -> Document:
-    return runs([one], actor, context=context)[0]
+def run(one: Run, actor: Actor, *, context: bool = True, park: Sequence[Action] | None = None) -> Document:
+    """`park` is the actions of its latest park, if the caller has them already."""
+    return runs([one], actor, context=context, parks=park)[0]
 
 
-def runs(many: Sequence[Run], actor: Actor, *, context: bool) -> list[Document]:
+def runs(
+    many: Sequence[Run], actor: Actor, *, context: bool, parks: Sequence[Action] | None = None
+) -> list[Document]:
     """Each holds those actions of its latest park that `actor` may see."""
-    parks = queries.latest_parks(actor, many)
-    queries.load_contents([*many, *(one for park in parks.values() for one in park)], context=context)
-    return [_run(one, parks[one.id], context) for one in many]
+    visible = [each for each in parks or queries.latest_parks(many) if access.may_see(actor, each)]
+    queries.load_contents([*many, *visible], context=context)
+    return [_run(one, [each for each in visible if each.run_id == one.id], context) for one in many]
 
 
 def claim(claim_id: str, subject: Subject) -> Document:

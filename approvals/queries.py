@@ -1,14 +1,15 @@
 """Reads, scoped to what the actor may see."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import reduce
+from operator import attrgetter, or_
 from typing import Generic
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from approvals import access
 from approvals.access import S
@@ -17,6 +18,7 @@ from approvals.rules.actors import Actor
 from approvals.rules.errors import Invalid, NotFound
 from approvals.rules.exact_json import Verbatim
 from approvals.rules.policies import Rule
+from approvals.statements import compiled
 
 Id = UUID | str
 
@@ -33,8 +35,13 @@ def parse_id(model: type[Subject], text: Id) -> UUID:
     raise NotFound(f"There is no such {model.noun}.")
 
 
+@compiled
+def _by_id(model: type[S], subject_id: UUID) -> QuerySet[S]:
+    return model._default_manager.filter(id=subject_id)
+
+
 def get(model: type[S], actor: Actor, subject_id: Id) -> S:
-    found = next(iter(model._default_manager.filter(id=parse_id(model, subject_id))), None)
+    found: S | None = next(iter(_by_id(model, parse_id(model, subject_id))), None)
     return access.require_visible(actor, found, model)
 
 
@@ -75,16 +82,21 @@ def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Pag
     return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
 
 
-def latest_parks(actor: Actor, parked: Sequence[Run]) -> dict[UUID, list[Action]]:
-    """By run, the visible actions of its latest park, in the order sent."""
-    parks = {run.id: run.park for run in parked}
-    # The park is the one that each run had when it was read, even if it has parked again since.
-    rows = Action.objects.filter(run__in=list(parks), park__in=set(parks.values())).order_by("id")
-    grouped = defaultdict(list)
-    for action in rows:
-        if action.run_id and action.park == parks[action.run_id] and access.may_see(actor, action):
-            grouped[action.run_id].append(action)
-    return grouped
+@compiled
+def _parks(run_ids: list[UUID], numbers: list[int]) -> QuerySet[Action]:
+    wanted = [Q(run_id=run_id, park=number) for run_id, number in zip(run_ids, numbers, strict=True)]
+    return Action.objects.filter(reduce(or_, wanted))
+
+
+def latest_parks(parked: Sequence[Run]) -> list[Action]:
+    """The actions of the park that each run had when it was read, in the order sent."""
+    found = _parks([run.id for run in parked], [run.park for run in parked]) if parked else []
+    return sorted(found, key=attrgetter("id"))
+
+
+@compiled
+def _contents(ids: list[UUID], with_context: bool) -> QuerySet[Content]:
+    return Content.objects.filter(id__in=ids).defer("search_text", *(() if with_context else ["context"]))
 
 
 def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
@@ -98,15 +110,19 @@ def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
     ]
     if not missing:
         return
-    unread = ["search_text"] if context else ["search_text", "context"]
-    rows = Content.objects.defer(*unread).filter(id__in=[content_id for *_, content_id in missing])
+    rows = _contents([content_id for *_, content_id in missing], context)
     contents = {content.id: content for content in rows}
     for subject, field, content_id in missing:
         setattr(subject, field, contents[content_id])
 
 
+@compiled
+def _checkpoints(run_id: UUID) -> QuerySet[Checkpoint]:
+    return Checkpoint.objects.filter(run_id=run_id)
+
+
 def checkpoint(run: Run) -> Verbatim | None:
-    stored = next(iter(Checkpoint.objects.filter(run_id=run.id)), None)
+    stored = next(iter(_checkpoints(run.id)), None)
     return stored.value if stored else None
 
 
@@ -125,5 +141,10 @@ def history(actor: Actor, subject: Subject) -> QuerySet[Event]:
     return events.defer("content__context", "content__search_text").order_by("id")
 
 
+@compiled
+def _published() -> QuerySet[Policy, tuple[str | None]]:
+    return Policy.objects.values_list("published")
+
+
 def published_rules() -> list[Rule]:
-    return [Rule.thaw(text) for text in Policy.objects.values_list("published", flat=True) if text]
+    return [Rule.thaw(text) for [text] in _published() if text]

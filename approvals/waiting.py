@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from django.utils import timezone
@@ -68,7 +69,7 @@ class CallerLeft(Exception):
 
 
 def in_pool(work: Callable[[], T]) -> Awaitable[T]:
-    return asyncio.get_running_loop().run_in_executor(_pool, work)
+    return asyncio.get_running_loop().run_in_executor(_pool, copy_context().run, work)
 
 
 async def until_answered(

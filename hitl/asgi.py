@@ -17,11 +17,13 @@ _pages: Any = WSGIMiddleware(get_wsgi_application(), workers=4)  # type: ignore[
 
 from approvals import protocols  # noqa: E402 (models cannot be imported before Django is set up)
 from approvals.api import asgi as api  # noqa: E402
+from approvals.operations import request_ids  # noqa: E402
 from approvals.review import sockets  # noqa: E402
 
 _base = urlsplit(settings.HITL_BASE_URL)
 
 
+@request_ids.tagged
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
     # A proxy may pass the sub-path on or strip it. From here on it is stripped.
     path = scope["path"]

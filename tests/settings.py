@@ -18,6 +18,7 @@ os.environ |= {
     "HITL_SECRET_KEY": "a secret key that is for the tests alone, and is long enough to pass",
     "HITL_ALLOWED_TARGETS": "127.0.0.1",
     "HITL_RATE_LIMIT": "0",
+    "HITL_LOG_UNFILTERED": "1",  # so that a failing test shows the exception's message
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop on the tests' thread
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LANGSMITH_TRACING": "false",

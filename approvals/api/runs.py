@@ -17,20 +17,20 @@ from approvals.rules.states import RunStatus
 router = Router(tags=["runs"])
 
 
-def _answer(request: Request, run: Run, status: int = 200) -> HttpResponse:
-    return responses.json(documents.run(run, request.actor), status)
+def _answer(request: Request, run: Run) -> HttpResponse:
+    return responses.json(documents.run(run, request.actor))
 
 
 def _granted(request: Request, grant: claims.Grant[Run]) -> HttpResponse:
     granted = {"claim": documents.claim(grant.claim_id, grant.subject), "checkpoint": grant.checkpoint}
-    return responses.json(documents.run(grant.subject, request.actor) | granted)
+    return responses.json(documents.run(grant.subject, request.actor, park=grant.park) | granted)
 
 
 @router.post("/runs", response={201: shapes.Run, 200: shapes.Run}, openapi_extra=TAKES_KEY_HEADER)
 def park_run(request: Request, park: FirstPark) -> HttpResponse:
     """Parks a run with its checkpoint and actions, all or nothing. The agent is then free to exit."""
-    run, is_new = parking.park_run(actor=request.actor, park=with_header_key(request, park))
-    return _answer(request, run, 201 if is_new else 200)
+    run, is_new, actions = parking.park_run(actor=request.actor, park=with_header_key(request, park))
+    return responses.json(documents.run(run, request.actor, park=actions), 201 if is_new else 200)
 
 
 @router.get("/runs", response=shapes.RunPage)

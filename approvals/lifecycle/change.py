@@ -1,7 +1,7 @@
 """One transition is one transaction: lock, check, then write the state, its events and its deliveries."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from uuid import UUID
@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import IntegrityError, models
 from django.utils import timezone
 
-from approvals import wakeups
+from approvals import statements, wakeups
 from approvals.access import S
 from approvals.audit.append import next_event
 from approvals.database import write_transaction
@@ -34,6 +34,7 @@ class Change:
         self._held: dict[UUID, Subject] = {}
         self._stored: dict[UUID, dict[str, Any]] = {}
         self._inserts: dict[type[models.Model], list[Any]] = defaultdict(list)
+        self._updates: list[tuple[models.Model, Sequence[str]]] = []
         self._recorded: dict[UUID, Subject] = {}
 
     def hold(self, subject: S) -> S:
@@ -55,6 +56,9 @@ class Change:
 
     def insert(self, row: models.Model) -> None:
         self._inserts[type(row)].append(row)
+
+    def update(self, row: models.Model, *columns: str) -> None:
+        self._updates.append((row, columns))
 
     def record(
         self, subject: Subject, what: str, *, actor: Actor, content: Content | None = None, **facts: Json
@@ -99,19 +103,18 @@ class Change:
         self.must_commit = True
 
     def save(self) -> None:
-        hints = list(self._hints())
+        announcements = wakeups.announce(self._hints())
         for subject in self._held.values():
             _derive_columns(subject)
             if (stored := self._stored.get(subject.id)) is None:
                 self.insert(subject)
             elif changed := _changed_columns(subject, stored):
-                type(subject)._default_manager.filter(id=subject.id).update(**changed)
-            self._stored[subject.id] = vars(subject).copy()
+                self.update(subject, *changed)
         # Foreign keys are checked at commit, so the order does not matter.
-        for model, rows in self._inserts.items():
-            model._default_manager.bulk_create(rows)
-        wakeups.publish(hints)
+        statements.write(self._inserts, self._updates, also=announcements)
+        self._stored = {subject.id: vars(subject).copy() for subject in self._held.values()}
         self._inserts.clear()
+        self._updates.clear()
         self._recorded.clear()
 
     def _hints(self) -> Iterator[Hint]:
@@ -119,10 +122,8 @@ class Change:
             yield Hint(subject.topic, subject.audience_id)
             if stored := self._stored.get(subject.id):
                 yield Hint(subject.topic, stored["audience_id"])  # those it has just left
-            dispatchable = isinstance(subject, Action) and subject.dispatch
-            if subject.status == RunStatus.READY or (
-                dispatchable and subject.status == ActionStatus.APPROVED
-            ):
+            dispatched = isinstance(subject, Action) and subject.dispatch
+            if subject.status == (ActionStatus.APPROVED if dispatched else RunStatus.READY):
                 yield Hint(f"work:{subject.agent_id}")
         if Delivery in self._inserts:
             yield Hint("deliveries")
@@ -180,5 +181,5 @@ def _derive_columns(subject: Subject) -> None:
         subject.due_at = subject.remind_at or subject.escalates_at or subject.expires_at
 
 
-def _changed_columns(subject: Subject, stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in vars(subject).items() if name[0] != "_" and stored[name] != value}
+def _changed_columns(subject: Subject, stored: Mapping[str, Any]) -> list[str]:
+    return [name for name, value in vars(subject).items() if name[0] != "_" and stored[name] != value]

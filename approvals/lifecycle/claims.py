@@ -1,10 +1,11 @@
 """The sole right to execute an action or resume a run. It is granted at most once by itself."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Generic, NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from approvals import access, queries
 from approvals.access import S
@@ -18,12 +19,14 @@ from approvals.rules.errors import Conflict
 from approvals.rules.exact_json import Verbatim
 from approvals.rules.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
 from approvals.rules.states import ActionStatus, RunStatus
+from approvals.statements import compiled
 
 
 class Grant(NamedTuple, Generic[S]):
     subject: S
     claim_id: str
-    checkpoint: Verbatim | None = None
+    checkpoint: Verbatim | None = None  # these two for a run
+    park: Sequence[Action] = ()
 
 
 @transition
@@ -47,10 +50,7 @@ def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -
     access.require_agent(actor, "claim")
     if earlier := _earlier_grant(change, Action, actor, claim.claim_id):
         return earlier
-    offered = Action.objects.filter(agent_id=actor.name, status="approved", dispatch=True, run__isnull=True)
-    if claim.kind:
-        offered = offered.filter(kind=claim.kind)
-    for action in offered.order_by("offered_at").select_for_update(skip_locked=True)[:1]:
+    for action in _next_to_dispatch(actor.name, claim.kind):
         return Grant(action, _grant(change, change.hold(action), actor, claim.claim_id, claim.lease_s))
     return None
 
@@ -64,19 +64,18 @@ def resume_run(change: Change, *, actor: Actor, run_id: Id, resumption: Resumpti
         require_status(run, [RunStatus.READY], "resumed")
         _require_loadable(run, resumption)
         claim_id = _grant(change, run, actor, claim_id, resumption.lease_s)
-    return Grant(run, claim_id, queries.checkpoint(run))
+    return _resumed(change, run, claim_id)
 
 
 @transition
 def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption) -> Grant[Run] | None:
     access.require_agent(actor, "resume")
     if earlier := _earlier_grant(change, Run, actor, resumption.claim_id):
-        return earlier._replace(checkpoint=queries.checkpoint(earlier.subject))
-    ready = Run.objects.filter(agent_id=actor.name, workflow=resumption.workflow, status="ready")
-    loadable = ready.filter(Q(version__isnull=True) | Q(version__in=resumption.loadable))
-    for run in loadable.order_by("offered_at").select_for_update(skip_locked=True)[:1]:
-        claim_id = _grant(change, change.hold(run), actor, resumption.claim_id, resumption.lease_s)
-        return Grant(run, claim_id, queries.checkpoint(run))
+        return _resumed(change, earlier.subject, earlier.claim_id)
+    for run in _next_to_resume(actor.name, resumption.workflow, resumption.loadable):
+        locking.hold_runs(change, [run])
+        claim_id = _grant(change, run, actor, resumption.claim_id, resumption.lease_s)
+        return _resumed(change, run, claim_id)
     return None
 
 
@@ -112,10 +111,9 @@ def is_repeat(subject: Subject, claim_id: str | None, receipt: str) -> bool:
     return claim is not None and claim.receipt == receipt
 
 
-def end(subject: Subject, receipt: str) -> None:
-    """Call once nothing can refuse the report, since this writes at once."""
+def end(change: Change, subject: Subject, receipt: str) -> None:
     if subject.claim_key:
-        Claim.objects.filter(key=subject.claim_key).update(receipt=receipt)
+        change.update(Claim(key=subject.claim_key, receipt=receipt), "receipt")
         subject.claim_key = None
 
 
@@ -132,6 +130,29 @@ def require_nothing_executing(change: Change, run: Run) -> None:
         )
 
 
+@compiled
+def _next_to_dispatch(agent: str, kind: str | None) -> QuerySet[Action]:
+    offered = Action.objects.filter(agent_id=agent, status="approved", dispatch=True, run__isnull=True)
+    wanted = offered if kind is None else offered.filter(kind=kind)
+    return locking.for_update(wanted.order_by("offered_at"), skip_locked=True)[:1]
+
+
+@compiled
+def _next_to_resume(agent: str, workflow: str, versions: list[str]) -> QuerySet[Run]:
+    ready = Run.objects.filter(agent_id=agent, workflow=workflow, status="ready")
+    loadable = ready.filter(Q(version__isnull=True) | Q(version__in=versions))
+    return locking.for_update(loadable.order_by("offered_at"), skip_locked=True)[:1]
+
+
+@compiled
+def _claims(key: str) -> QuerySet[Claim]:
+    return Claim.objects.filter(key=key)
+
+
+def _resumed(change: Change, run: Run, claim_id: str) -> Grant[Run]:
+    return Grant(run, claim_id, queries.checkpoint(run), change.park_of(run))
+
+
 def _key(agent: str, claim_id: str) -> str:
     return exact_json.fingerprint([agent, claim_id])
 
@@ -141,7 +162,7 @@ def _is_live(subject: Subject, claim_id: str | None) -> bool:
 
 
 def _bound_to(agent: str, claim_id: str | None) -> Claim | None:
-    return next(iter(Claim.objects.filter(key=_key(agent, claim_id))), None) if claim_id else None
+    return next(iter(_claims(_key(agent, claim_id))), None) if claim_id else None
 
 
 def _was_granted(subject: Subject, claim_id: str | None) -> bool:

@@ -31,6 +31,8 @@ def forbid_default_approval(action: Action) -> None:
     """No recommendation is applied over someone's edit, or to what a restored backup may have forgotten."""
     if action.on_timeout == OnTimeout.APPLY_RECOMMENDATION and (action.revision or action.restored_at):
         action.on_timeout = OnTimeout.ABANDON
+    if action.restored_at and action.run_id:  # even a default "no" would resume a run that may have gone on
+        action.on_timeout = OnTimeout.ABANDON
 
 
 def catch_up(change: Change, subjects: Iterable[Subject]) -> bool:

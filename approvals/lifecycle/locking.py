@@ -1,8 +1,12 @@
-"""Locking an action or a run. A deadline binds from the instant it passes, so locking applies it first."""
+"""Locking an action or a run. A deadline binds from the instant it passes, so locking applies it first.
 
-from collections.abc import Sequence
+A run's row is always locked before its actions', and all of its latest park comes with it.
+"""
 
-from django.db.models import Q, QuerySet
+from collections.abc import Iterable, Sequence
+from uuid import UUID
+
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from approvals import access, queries
@@ -12,32 +16,48 @@ from approvals.lifecycle.change import Change
 from approvals.models import Action, Run, Subject
 from approvals.queries import Id
 from approvals.rules.actors import Actor
+from approvals.statements import compiled
 
 
 def lock(change: Change, model: type[S], actor: Actor, subject_id: Id) -> S:
-    """The subject, up to date, if `actor` may see it. A run's action comes with its run and its siblings."""
+    """The subject, up to date, if `actor` may see it."""
     wanted = queries.parse_id(model, subject_id)
-    if model is Run:
-        held = hold_runs(change, Run.objects.filter(id=wanted).select_for_update())
-    else:
-        run = Run.objects.filter(id__in=Action.objects.filter(id=wanted).values("run_id")).select_for_update()
-        held = hold_runs(change, run, also=Q(id=wanted))
+    held = hold_runs(change, _lock(Run, wanted) if model is Run else _lock_run_of(wanted))
+    if model is Action and all(one.id != wanted for one in held):
+        held += map(change.hold, _lock(Action, wanted))
     found = next((one for one in held if one.id == wanted and isinstance(one, model)), None)
     bring_up_to_date(change, held)
     return access.require_visible(actor, found, model)
 
 
-def hold_runs(change: Change, locked: QuerySet[Run], *, also: Q | None = None) -> list[Subject]:
-    """Holds these runs, then the actions of their latest parks. Runs always lock first."""
-    runs = [change.hold(run) for run in locked]
-    wanted = [Q(run_id=run.id, park=run.park) for run in runs] + ([also] if also else [])
-    if not wanted:
-        return []
-    actions = Action.objects.filter(Q(*wanted, _connector=Q.OR)).order_by("id").select_for_update()
-    return [*runs, *map(change.hold, actions)]
+def hold_runs(change: Change, locked: Iterable[Run]) -> list[Subject]:
+    held: list[Subject] = []
+    for run in locked:
+        held += [change.hold(run), *map(change.hold, _lock_park(run.id, run.park))]
+    return held
 
 
 def bring_up_to_date(change: Change, held: Sequence[Subject]) -> None:
     change.now = timezone.now()  # the lock may have taken a while
     if deadlines.catch_up(change, held):
         change.keep()
+
+
+def for_update(rows: QuerySet[S], *, skip_locked: bool = False) -> QuerySet[S]:
+    # No key changes, so others can still insert rows that point at these.
+    return rows.select_for_update(no_key=True, skip_locked=skip_locked)
+
+
+@compiled
+def _lock(model: type[S], subject_id: UUID) -> QuerySet[S]:
+    return for_update(model._default_manager.filter(id=subject_id))
+
+
+@compiled
+def _lock_run_of(action_id: UUID) -> QuerySet[Run]:
+    return for_update(Run.objects.filter(id__in=Action.objects.filter(id=action_id).values("run_id")))
+
+
+@compiled
+def _lock_park(run_id: UUID, number: int) -> QuerySet[Action]:
+    return for_update(Action.objects.filter(run_id=run_id, park=number).order_by("id"))

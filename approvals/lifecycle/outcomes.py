@@ -96,7 +96,7 @@ def _receipt(result: Result) -> str:
 
 
 def _accept(change: Change, subject: Subject, actor: Actor, result: Result) -> None:
-    claims.end(subject, _receipt(result))
+    claims.end(change, subject, _receipt(result))
     subject.result = written(detail=result.detail, payload=result.payload)
     change.move(subject, result.status, actor=actor, content=subject.result)
 

@@ -4,10 +4,11 @@ import hashlib
 import zlib
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from approvals import access, documents, queries
 from approvals.access import S
@@ -22,11 +23,18 @@ from approvals.rules.errors import Conflict, Invalid
 from approvals.rules.exact_json import Json
 from approvals.rules.states import PRIORITIES, ClosedReason, RunStatus
 from approvals.rules.targets import AllowedTargets
+from approvals.statements import compiled
 
 
-class Parked(NamedTuple, Generic[S]):
-    subject: S
+class Parked(NamedTuple):
+    subject: Action
     is_new: bool  # False when an idempotency key found it
+
+
+class ParkedRun(NamedTuple):
+    subject: Run
+    is_new: bool
+    park: Sequence[Action]
 
 
 class _Packed(NamedTuple):
@@ -35,7 +43,7 @@ class _Packed(NamedTuple):
 
 
 @transition
-def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | None = None) -> Parked[Action]:
+def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | None = None) -> Parked:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": ask.callback_url})
     earlier = _under_key(Action, actor, ask.idempotency_key)
@@ -57,7 +65,7 @@ def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | N
     return Parked(action, is_new=False)
 
 
-def park_run(*, actor: Actor, park: FirstPark) -> Parked[Run]:
+def park_run(*, actor: Actor, park: FirstPark) -> ParkedRun:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": park.callback_url} | _callbacks_of(park.actions))
     return _park_run(actor, park, _pack(park.checkpoint))
@@ -70,10 +78,11 @@ def park_again(*, actor: Actor, run_id: Id, park: NextPark) -> Run:
 
 
 @transition
-def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | None) -> Parked[Run]:
+def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | None) -> ParkedRun:
     if earlier := _under_key(Run, actor, park.idempotency_key):
         _require_same(earlier, park.fingerprint())
-        return Parked(locking.lock(change, Run, actor, earlier.id), is_new=False)
+        run = locking.lock(change, Run, actor, earlier.id)
+        return ParkedRun(run, is_new=False, park=change.park_of(run))
 
     run = Run(
         agent_id=actor.name,
@@ -87,11 +96,11 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
     )
     actions = _add_actions(change, actor, park.actions, run=change.hold(run))
     _describe_park(change, run, park, packed, earlier={}, context=park.context)
-    change.record(run, "parked", actor=actor, content=run.ask, park=run.park)
+    change.record(run, "parked", actor=actor, content=run.ask, park=run.park, workflow=run.workflow)
     if packed:
         change.insert(Checkpoint(run_id=run.id, compressed=packed.compressed))
     _announce(change, actor, actions)
-    return Parked(run, is_new=True)
+    return ParkedRun(run, is_new=True, park=actions)
 
 
 @transition
@@ -109,7 +118,7 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed
     actions = _add_actions(change, actor, park.actions, run=run)
     context = run.ask.context_verbatim if park.context is None else park.context
     _describe_park(change, run, park, packed, earlier=run.ask.fields, context=context)
-    claims.end(run, receipt)
+    claims.end(change, run, receipt)
     change.move(run, RunStatus.PARKED, actor=actor, content=run.ask, park=run.park)
     if packed:
         Checkpoint(run_id=run.id, compressed=packed.compressed).save()
@@ -185,8 +194,9 @@ def _new_action(
 
 def _announce(change: Change, actor: Actor, actions: Sequence[Action]) -> None:
     for action in actions:
-        policy = action.rule.document()
-        change.record(action, "created", actor=actor, content=action.ask, policy=policy, teams=action.teams)
+        place = {"kind": action.kind, "run_id": action.run_id and str(action.run_id), "park": action.park}
+        routing = {"policy": action.rule.document(), "teams": action.teams}
+        change.record(action, "created", actor=actor, content=action.ask, **place, **routing)
     for action in actions:
         if verdict := policies.verdict_at_once(action.rule):
             settling.conclude(change, action, verdict, actor=policy_actor(action.rule.name))
@@ -215,10 +225,13 @@ def _digest(idempotency_key: str | None) -> str | None:
 
 
 def _under_key(model: type[S], actor: Actor, idempotency_key: str | None) -> S | None:
-    if not idempotency_key:
-        return None
-    found = model._default_manager.filter(agent_id=actor.name, idempotency_key=_digest(idempotency_key))
+    found: list[S] = _keyed(model, actor.name, _digest(idempotency_key)) if idempotency_key else []
     return next(iter(found), None)
+
+
+@compiled
+def _keyed(model: type[S], agent: str, digest: str) -> QuerySet[S]:
+    return model._default_manager.filter(agent_id=agent, idempotency_key=digest)
 
 
 def _require_same(earlier: Action | Run, fingerprint: str) -> None:

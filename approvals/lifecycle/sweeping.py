@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from approvals.database import OUT_OF_REACH, write_transaction
 from approvals.lifecycle import locking
 from approvals.lifecycle.change import Change, transition
-from approvals.models import Action, Run
+from approvals.models import Action, Run, Subject
+from approvals.statements import compiled
 
 logger = logging.getLogger(__name__)
 
@@ -22,16 +24,20 @@ _POSTPONEMENT = timedelta(minutes=1)
 def sweep() -> datetime | None:
     """Applies one batch of what is due. Returns when to sweep next: now if there may be more."""
     now = timezone.now()
-    actions = (
-        Action.objects.filter(due_at__isnull=False).order_by("due_at").values_list("due_at", "id", "run_id")
-    )
-    runs = Run.objects.filter(due_at__isnull=False).order_by("due_at").values_list("due_at", "id", "id")
-    upcoming = [(due_at, run_id or own_id) for due_at, own_id, run_id in [*actions[:_BATCH], *runs[:_BATCH]]]
-    due = list({subject_id for due_at, subject_id in upcoming if due_at and due_at <= now})
+    upcoming = [
+        (due_at, run_id or own_id) for model in (Action, Run) for due_at, own_id, run_id in _soonest(model)
+    ]
+    due = list({subject_id for due_at, subject_id in upcoming if due_at <= now})
     if not due:
-        return min((due_at for due_at, _ in upcoming if due_at), default=None)
+        return min((due_at for due_at, _ in upcoming), default=None)
     # With nothing applied, others hold those rows and are seeing to them.
     return now if _apply_or_postpone(due) else now + timedelta(milliseconds=50)
+
+
+@compiled
+def _soonest(model: type[Subject]) -> QuerySet[Any, Any]:
+    scheduled = model._default_manager.filter(due_at__isnull=False).order_by("due_at")
+    return scheduled.values_list("due_at", "id", "run_id" if model is Action else "pk")[:_BATCH]
 
 
 def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
@@ -50,8 +56,8 @@ def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
 @transition
 def _apply(change: Change, ids: Sequence[UUID]) -> bool:
     """`ids` are of runs, and of actions that stand alone."""
-    held = locking.hold_runs(change, Run.objects.filter(id__in=ids).select_for_update(skip_locked=True))
-    held += map(change.hold, Action.objects.filter(id__in=ids).select_for_update(skip_locked=True))
+    held = locking.hold_runs(change, locking.for_update(Run.objects.filter(id__in=ids), skip_locked=True))
+    held += map(change.hold, locking.for_update(Action.objects.filter(id__in=ids), skip_locked=True))
     locking.bring_up_to_date(change, held)
     return bool(held)
 

@@ -3,6 +3,7 @@ from approvals.models.base import Subject, new_id
 from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
+from approvals.models.identities import Identity
 from approvals.models.operations import Heartbeat
 from approvals.models.people import AUDITORS, Agent, Audience, Key
 from approvals.models.policies import EscalationStep, Policy, PolicyCondition
@@ -25,6 +26,7 @@ __all__ = [
     "EscalationStep",
     "Event",
     "Heartbeat",
+    "Identity",
     "Key",
     "Notice",
     "Policy",

@@ -66,7 +66,9 @@ class Action(Subject):
             models.Index(
                 name="action_queue", fields=["priority", "expires_at", "id"], condition=Q(status="pending")
             ),
-            models.Index(name="action_waiting_for", fields=["audience"], condition=Q(status="pending")),
+            models.Index(
+                name="action_waiting_for", fields=["audience", "created_at"], condition=Q(status="pending")
+            ),
             models.Index(name="action_settled", fields=["settled_at"], condition=Q(settled_at__isnull=False)),
             models.Index(name="action_by_kind", fields=["agent", "kind", "id"]),
             models.Index(name="action_of_run", fields=["run", "park"], condition=Q(run__isnull=False)),

@@ -1,7 +1,5 @@
 from django.db import models
 
-from approvals.models import identities  # noqa: F401
-
 
 class Heartbeat(models.Model):
     """The one row that says when any worker last swept."""

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 
+from approvals import statements
 from approvals.database import is_postgresql
 from approvals.wakeups.hub import EVERYTHING, Hint, deliver
 
@@ -23,14 +24,16 @@ _THIS_PROCESS = secrets.token_hex(8)
 
 def publish(hints: Iterable[Hint]) -> None:
     """Wakes subscribers when the current transaction commits, and not if it rolls back."""
-    unique = list(dict.fromkeys(hints))
-    if not unique:
-        return
-    if is_postgresql():
-        with connection.cursor() as cursor:
-            for payload in _payloads(unique):
-                cursor.execute("SELECT pg_notify(%s, %s)", [_CHANNEL, payload])
+    statements.write({}, [], also=announce(hints))
+
+
+def announce(hints: Iterable[Hint]) -> list[statements.Statement]:
+    """Like `publish`, but leaves the statements that tell other processes for the caller to run."""
+    if not (unique := list(dict.fromkeys(hints))):
+        return []
     transaction.on_commit(partial(deliver, unique))
+    payloads = _payloads(unique) if is_postgresql() else ()
+    return [(f"SELECT pg_notify('{_CHANNEL}', %s)", [payload]) for payload in payloads]
 
 
 def listen(stop: threading.Event) -> None:

@@ -40,7 +40,7 @@ def prepare() -> None:
     django.setup()
     from django.db.migrations.executor import MigrationExecutor
 
-    with _migrating_alone():
+    with migrating_alone():
         executor = MigrationExecutor(connection)
         applied, known = executor.loader.applied_migrations, executor.loader.disk_migrations or {}
         if any(key[0] == "approvals" and key not in known for key in applied):
@@ -51,7 +51,7 @@ def prepare() -> None:
 
 
 @contextmanager
-def _migrating_alone() -> Iterator[None]:
+def migrating_alone() -> Iterator[None]:
     if connection.vendor == "sqlite":
         with open(f"{settings.DATABASES['default']['NAME']}.migrating", "w") as lock:  # noqa: PTH123
             fcntl.flock(lock, fcntl.LOCK_EX)

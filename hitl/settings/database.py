@@ -38,6 +38,8 @@ def _postgresql() -> dict[str, Any]:
     # A short reconnect_timeout stops the pool from backing off for minutes after an outage.
     pool = {"min_size": 1, "max_size": 10, "timeout": 5, "reconnect_timeout": 2}
     options = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "application_name": "hitl", "pool": pool}
+    if HITL_LISTEN_URL == _url:  # no pooler in between, so prepared statements keep their session
+        options["prepare_threshold"] = 1
     given: Any = database.get("OPTIONS", {})
     return database | {"OPTIONS": options | given, "DISABLE_SERVER_SIDE_CURSORS": True}
 
