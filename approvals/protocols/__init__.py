@@ -1,11 +1,56 @@
-"""MCP and A2A."""
+"""MCP and A2A. Each needs an extra, whose SDK is imported when its route is first used."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
+
+from approvals import waiting
+from approvals.protocols.exchange import Exchange
+from approvals.rules.errors import Refusal
+
+Door = Callable[[Exchange], Awaitable[None]]
+
+_AGENT_CARD = "/.well-known/agent-card.json"
+_PROTOCOLS = {"/mcp": "mcp", "/a2a": "a2a", _AGENT_CARD: "a2a"}
+
+# An SDK takes a second or so to import. One thread, because the two share modules.
+_importer = ThreadPoolExecutor(max_workers=1, thread_name_prefix="protocols")
+_doors: dict[str, Door] = {}
+
+
+class NotInstalled(Refusal):
+    status = 501
+    code = "extra_missing"
 
 
 def serves(path: str) -> bool:
-    return False
+    return path.rstrip("/") in _PROTOCOLS
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
-    raise NotImplementedError
+    path = scope["path"].rstrip("/")
+    protocol = _PROTOCOLS[path]
+    exchange = Exchange(scope | {"path": path}, receive, send, channel=protocol)
+    try:
+        if path != _AGENT_CARD:
+            await exchange.admit()
+        if protocol not in _doors:
+            _doors[protocol] = await asyncio.wrap_future(_importer.submit(_load, protocol))
+        await _doors[protocol](exchange)
+    except Refusal as refusal:
+        await exchange.refuse(refusal)
+    except waiting.CallerLeft:
+        pass
+
+
+def _load(protocol: str) -> Door:
+    try:
+        door: Door = import_module(f"{__name__}.{protocol}.door").serve
+    except ModuleNotFoundError as error:
+        raise NotInstalled(
+            f"This server was installed without {protocol.upper()} (there is no module {error.name}). "
+            f"In a clone of hitl, run `pip install '.[{protocol}]'`, then restart the server."
+        ) from None
+    return door

@@ -1,0 +1,1 @@
+"""The A2A agent at /a2a, and its card."""
