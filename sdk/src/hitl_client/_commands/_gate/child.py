@@ -1,0 +1,107 @@
+"""The MCP server behind the gate."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from hitl_client import _json
+from hitl_client._commands import _stdio
+from hitl_client._commands._stdio import Message
+from hitl_client._errors import ConfigurationError
+from hitl_client._json import Json
+from hitl_client._leases import fresh_id
+
+_GRACE_S = 5
+
+
+class Child:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self.tools: dict[str, dict[str, Json]] = {}  # as it has listed them to the client
+        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self._listings: list[Json] = []
+        self._calls: dict[str, asyncio.Future[Message]] = {}
+
+    @classmethod
+    async def start(cls, command: Sequence[str]) -> Self:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                shutil.which(command[0]) or command[0],  # on Windows, `npx` is `npx.cmd`
+                *command[1:],
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env={name: value for name, value in os.environ.items() if name != "HITL_API_KEY"},
+                limit=sys.maxsize,
+            )
+        except OSError as error:
+            raise ConfigurationError(f"Cannot run {command[0]}: {error.strerror}.") from None
+        return cls(process)
+
+    def pass_on(self, message: Message) -> None:
+        if message.get("method") == "tools/list" and _stdio.is_request(message):
+            self._listings.append(message["id"])
+        self._stdin.write(_stdio.encode(message))
+
+    async def call(self, params: dict[str, Json]) -> Message:
+        """Calls a tool under an id of the gate's own, since the answer may go to a later request."""
+        call_id = f"hitl-{fresh_id()}"
+        answer = self._calls[call_id] = asyncio.get_running_loop().create_future()
+        self.pass_on({"jsonrpc": "2.0", "id": call_id, "method": "tools/call", "params": params})
+        try:
+            return await answer
+        finally:
+            del self._calls[call_id]
+
+    async def relay_output(self) -> None:
+        """Until it ends. All but the answers to the gate's own calls goes to the client untouched."""
+        while line := await self._stdout.readline():
+            if not ((self._calls or self._listings) and self._keeps(_read(line))):
+                _stdio.write(line)
+
+    async def hang_up(self) -> None:
+        self._stdin.close()
+        await self._until_ended()
+
+    async def stop(self) -> int:
+        """Its exit status."""
+        self._stdin.close()
+        for end in (self._process.terminate, self._process.kill):
+            if self._process.returncode is None:
+                with suppress(ProcessLookupError):
+                    end()
+                await self._until_ended()
+        status = self._process.returncode
+        return 1 if status is None or status < 0 else status
+
+    async def _until_ended(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), _GRACE_S)
+
+    def _keeps(self, message: Json) -> bool:
+        match message:
+            case {"method": _}:
+                pass
+            case {"id": str(call_id)} if call_id in self._calls:
+                if not self._calls[call_id].done():
+                    self._calls[call_id].set_result(message)
+                return True
+            case {"id": listing_id} if listing_id in self._listings:
+                self._listings.remove(listing_id)
+                with suppress(KeyError, TypeError):
+                    self.tools |= {tool["name"]: tool for tool in message["result"]["tools"]}
+        return False
+
+
+def _read(line: bytes) -> Json:
+    text = line.decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        return _json.loads(text)
+    with suppress(ValueError, RecursionError):  # a NaN must not leave a finished call unanswered
+        return json.loads(text, parse_constant=lambda name: None)
+    return None

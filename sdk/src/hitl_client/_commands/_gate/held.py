@@ -1,0 +1,203 @@
+"""One held call, from its first request until someone has heard how it ended.
+
+Clients time out long before people answer. So a call outlives its request, and an identical request joins
+it. Once it has been answered it is over, and the next identical request needs an approval of its own.
+"""
+
+import asyncio
+import sys
+from contextlib import suppress
+
+from hitl_client import _json
+from hitl_client._client import Client
+from hitl_client._commands import _stdio
+from hitl_client._commands._gate.asking import REMEMBERED_S, ToolCall, find_or_ask
+from hitl_client._commands._gate.child import Child
+from hitl_client._commands._stdio import Message
+from hitl_client._errors import (
+    AlreadyUsed,
+    HitlError,
+    InvalidValue,
+    NotApproved,
+    Unavailable,
+    Unreported,
+    describe,
+)
+from hitl_client._json import Json
+from hitl_client._records import Action, Decision
+
+_POLL_S = 25
+_CONTINUATION_S = 3600
+_FINISHING_S = 30
+
+
+class ToolFailed(Exception):
+    pass
+
+
+class _Forgotten(Exception):
+    """Nobody came back for the call."""
+
+
+class HeldCall:
+    def __init__(self, call: ToolCall, client: Client, child: Child, *, timeout: float | None) -> None:
+        self._call, self._client, self._child, self._timeout = call, client, child, timeout
+        self._requests: list[Message] = []
+        self._params: dict[str, Json] = {}  # of the latest request
+        self._joined = 0
+        self._is_wanted = asyncio.Event()
+        self._action: Action | None = None
+        self._answer: Message | None = None  # the child's
+        self._has_started = False
+        self._execution: asyncio.Future[Json] | None = None
+        self._task = asyncio.create_task(self._see_through_or_forget())
+
+    @property
+    def is_over(self) -> bool:
+        return self._task.done()
+
+    def join(self, request: Message) -> None:
+        self._requests.append(request)
+        self._params = request["params"]
+        self._joined += 1
+        self._is_wanted.set()
+        if self._timeout:
+            asyncio.get_running_loop().call_later(self._timeout, self._send_away, request)
+
+    def leave(self, request_id: Json) -> bool:
+        """Whether that request was waiting here. A tool that has started is left to finish."""
+        before = len(self._requests)
+        self._requests = [one for one in self._requests if one["id"] != request_id]
+        if not self._requests:
+            self._is_wanted.clear()
+        return len(self._requests) < before
+
+    async def close(self, *, tool_can_finish: bool) -> None:
+        """Leaves an open action for the next gate to find. A tool that has started gets time to report."""
+        if self._execution and (self._answer or tool_can_finish):
+            await asyncio.wait([self._task if self._requests else self._execution], timeout=_FINISHING_S)
+        self._fail("The MCP server has ended." if not tool_can_finish else "The client has hung up.")
+        self._task.cancel()
+
+    async def _see_through_or_forget(self) -> None:
+        with suppress(_Forgotten):
+            await self._see_through()
+
+    async def _see_through(self) -> None:
+        try:
+            decision = await self._approve_and_run()
+        except _Forgotten:
+            raise
+        except NotApproved as refusal:
+            await self._until_wanted()
+            self._refuse(f"Not run. {refusal}\nDo not try to do this in another way.")
+        except AlreadyUsed as used:
+            self._refuse(
+                f"Not run again. {used} If it may have failed, a person must record its outcome at "
+                f"{used.action.inbox_url} before this call can be made again."
+            )
+        except Exception as error:
+            cause = error if isinstance(error, HitlError) else describe(error)
+            self._fail(f"The approval gate failed: {cause}")
+        else:
+            await self._until_wanted()
+            assert self._answer
+            self._reply(_with_notes(self._answer, self._notes(decision)))
+
+    async def _approve_and_run(self) -> Decision:
+        listed = self._child.tools.get(self._call.tool, {})
+        action = self._action = await find_or_ask(self._client, self._call, listed)
+        if action.status == "pending":
+            print(f"hitl-client: waiting for a decision at {action.inbox_url}", file=sys.stderr)
+        while action.status == "pending":
+            await self._until_wanted()
+            with suppress(Unavailable):
+                action = self._action = await self._client.await_for(action.id, timeout=_POLL_S)
+        decision = action.approval()
+        await self._until_wanted()  # nothing starts for a client that has given up
+        self._execution = asyncio.ensure_future(self._client.aexecute(action, self._run))
+        with suppress(ToolFailed, Unreported):
+            await self._execution
+        if self._answer is None:  # another gate was quicker
+            raise AlreadyUsed(await self._client.aget(action.id))
+        return decision
+
+    async def _run(self, decision: Decision) -> Json:
+        """Called under the claim."""
+        if not isinstance(decision.payload, dict):
+            raise InvalidValue("The approved arguments are not an object.")
+        approved = {"name": self._call.tool, "arguments": decision.payload}
+        self._has_started = True
+        while True:
+            answer = await self._child.call(self._params | approved)
+            result = answer.get("result")
+            if not (isinstance(result, dict) and result.get("resultType") == "input_required"):
+                break
+            # The tool has a question for the client, which answers by making the call again.
+            await self._until_wanted(_CONTINUATION_S)
+            self._reply(answer)
+            self._joined = 0
+            await self._until_wanted(_CONTINUATION_S)
+        self._answer = answer
+        if not isinstance(result, dict) or result.get("isError"):
+            raise ToolFailed(_json.dumps(answer.get("error") or result))
+        return result
+
+    async def _until_wanted(self, within: float = REMEMBERED_S) -> None:
+        try:
+            async with asyncio.timeout(within):
+                while not self._requests:
+                    await self._is_wanted.wait()
+        except TimeoutError:
+            raise _Forgotten("The client did not come back for this call.") from None
+
+    def _notes(self, decision: Decision) -> list[str]:
+        notes = []
+        if decision.edited:
+            notes.append(
+                "A reviewer edited this call on purpose, so do not repeat the original. "
+                f"It ran with these arguments: {_json.dumps(decision.payload)}"
+            )
+        if decision.comment:
+            notes.append(f"The reviewer's comment: {decision.comment}")
+        if self._joined > 1:
+            notes.append("This call was made more than once before it was answered. The tool ran once.")
+        return notes
+
+    def _send_away(self, request: Message) -> None:
+        if any(one is request for one in self._requests) and self.leave(request["id"]):
+            where = f" at {self._action.inbox_url}" if self._action else ""
+            state = (
+                "It is still running." if self._has_started else f"Not run yet: it awaits approval{where}."
+            )
+            advice = "Call this tool again with the same arguments to go on waiting. It will not run twice."
+            _stdio.send(_stdio.tool_error(request, f"{state} {advice}"))
+
+    def _reply(self, answer: Message) -> None:
+        for request in self._take_requests():
+            _stdio.send(answer | {"id": request["id"]})
+
+    def _fail(self, cause: str) -> None:
+        self._refuse(f"{cause} The tool may have run." if self._has_started else f"Not run. {cause}")
+
+    def _refuse(self, cause: str) -> None:
+        for request in self._take_requests():
+            _stdio.send(_stdio.tool_error(request, cause))
+
+    def _take_requests(self) -> list[Message]:
+        requests, self._requests = self._requests, []
+        self._is_wanted.clear()
+        return requests
+
+
+def _with_notes(answer: Message, notes: list[str]) -> Message:
+    match answer:
+        case {"result": dict(result)} if notes:
+            content = result["content"] if isinstance(result.get("content"), list) else []
+            return answer | {
+                "result": result | {"content": [*content, _stdio.text_content("\n".join(notes))]}
+            }
+        case {"error": dict(error)} if notes:
+            message = _stdio.printable("\n".join([str(error.get("message")), *notes]))
+            return answer | {"error": error | {"message": message}}
+    return answer

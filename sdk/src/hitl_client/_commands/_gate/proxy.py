@@ -1,0 +1,77 @@
+"""Sorts the client's messages into those that pass and those that are held."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from hitl_client._client import Client
+from hitl_client._commands import _stdio
+from hitl_client._commands._gate import screening
+from hitl_client._commands._gate.asking import ToolCall
+from hitl_client._commands._gate.child import Child
+from hitl_client._commands._gate.held import HeldCall
+from hitl_client._commands._stdio import Message
+
+
+async def run(
+    command: Sequence[str], patterns: Sequence[str], *, name: str | None, timeout: float | None
+) -> int:
+    """Serves until the client or the server ends, and returns the server's exit status."""
+    client = Client()
+    client._connection._base_url(), client._connection._key()  # a missing setting is best named now
+    child = await Child.start(command)
+    gate = _Gate(client, child, patterns, server=[*command, str(Path.cwd())], name=name, timeout=timeout)
+    reading, relaying = asyncio.create_task(gate.read()), asyncio.create_task(child.relay_output())
+    try:
+        done, _ = await asyncio.wait([reading, relaying], return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+        reading.cancel()
+        await gate.close(tools_can_finish=not relaying.done())
+        await child.hang_up()
+    finally:
+        reading.cancel()
+        status = await child.stop()
+    await asyncio.wait([relaying], timeout=1)
+    return status
+
+
+class _Gate:
+    def __init__(
+        self,
+        client: Client,
+        child: Child,
+        patterns: Sequence[str],
+        *,
+        server: list[str],
+        name: str | None,
+        timeout: float | None,
+    ) -> None:
+        self._client, self._child, self._patterns = client, child, patterns
+        self._server, self._name, self._timeout = server, name, timeout
+        self._held: dict[str, HeldCall] = {}
+
+    async def read(self) -> None:
+        async for line in _stdio.lines():
+            try:
+                self._route(_stdio.parse(line))
+            except _stdio.Unreadable as unreadable:
+                _stdio.send(unreadable.answer)
+
+    async def close(self, *, tools_can_finish: bool) -> None:
+        await asyncio.gather(*(held.close(tool_can_finish=tools_can_finish) for held in self._held.values()))
+
+    def _route(self, message: Message) -> None:
+        if held_as := screening.held_as(message, self._patterns):
+            self._hold(message, held_as)
+        elif (cancelled := _stdio.cancelled_by(message)) is None or not any(
+            held.leave(cancelled) for held in self._held.values()
+        ):
+            self._child.pass_on(message)
+
+    def _hold(self, request: Message, held_as: str) -> None:
+        params = request["params"]
+        call = ToolCall(self._server, self._name, params["name"], held_as, params.get("arguments") or {})
+        self._held = {fingerprint: held for fingerprint, held in self._held.items() if not held.is_over}
+        if call.fingerprint not in self._held:
+            self._held[call.fingerprint] = HeldCall(call, self._client, self._child, timeout=self._timeout)
+        self._held[call.fingerprint].join(request)
