@@ -78,9 +78,11 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
     subjects = [*map(change.hold, of_runs.order_by("id").select_for_update()), *subjects]
     for subject in subjects:
         subject.title, subject.callback_url, subject.erased_at = ERASED_TITLE, None, change.now
-        if isinstance(subject, Action) and subject.status == ActionStatus.APPROVED:
+        if isinstance(subject, Action):
+            subject.conversation = None
             # Its run ended without claiming it. Nothing may stay approved with its arguments gone.
-            settling.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)
+            if subject.status == ActionStatus.APPROVED:
+                settling.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)
         change.record(subject, "erased", actor=actor, cause=cause)
 
     ids = [subject.id for subject in subjects]

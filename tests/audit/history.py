@@ -151,7 +151,7 @@ class RandomHistory(Moves):
             idempotency_key=str(self.random.random()),
             context={"summary": AWKWARD},
             recommendation={"verdict": "approve"},
-            callback_url="https://example.com/hook",
+            callback_url="https://hooks.invalid/",
         )
         return an_ask(kind=kind, **extras)
 

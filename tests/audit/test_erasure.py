@@ -21,8 +21,8 @@ ASK = {
     "preview": PRIVATE,
     "payload": {"to": PRIVATE, "amount": 1},
     "context": {"summary": PRIVATE},
-    "callback_url": f"https://example.com/{PRIVATE}",
 }
+HOOK = f"https://hooks.invalid/{PRIVATE}"  # only where no worker runs
 
 
 def stored_anywhere(text):
@@ -35,7 +35,7 @@ def erased():
 
 def test_erasing_an_action_leaves_nothing_that_was_written(cast, do):
     other = do.executed()
-    action = cast.agent.park(**ASK, idempotency_key=PRIVATE)
+    action = cast.agent.park(**ASK, idempotency_key=PRIVATE, callback_url=HOOK)
     do.comment(action, PRIVATE)
     cast.reviewer.approve(action, edited={"preview.body": PRIVATE * 2}, comment=PRIVATE)
     do.report(action, detail=PRIVATE, payload=[PRIVATE])
@@ -64,7 +64,7 @@ def files_holding(text, files):
 
 def test_erasing_a_run_takes_its_checkpoint_and_every_park(cast, do):
     run = do.ready(an_ask(**ASK), title=PRIVATE, checkpoint=PRIVATE, context={"summary": PRIVATE})
-    do.park_again(run, do.resume(run), an_ask(**ASK))
+    do.park_again(run, do.resume(run), an_ask(**ASK, callback_url=HOOK))
     do.cancel(run, reason=PRIVATE)
     with pytest.raises(Conflict, match=f"only with its run, {run.id}"):
         do.erase(actions_of(run)[1])

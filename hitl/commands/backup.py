@@ -1,0 +1,63 @@
+import signal
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import django
+from django.core.management import CommandError
+
+from approvals.rules.actors import COMMAND_LINE
+from hitl.commands import _migrating_alone, prepare
+from hitl.commands.progress import progress
+
+_DOUBTS = {
+    "outcome_unknown": "Actions that may have been executed, for a reviewer to resolve",
+    "stalled": "Runs that may have been resumed, for a reviewer to resolve",
+    "pending": "Pending actions that may have been decided, marked as restored",
+}
+
+
+def backup(options: Namespace) -> None:
+    path = _path(options.file)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the partial file is removed
+    prepare()
+    from approvals.audit import seals
+    from approvals.operations.backup import dumping
+
+    header = dumping.dump(path, progress=progress)
+    rows = {table["model"]: table["rows"] for table in header["tables"]}
+    counts = ", ".join(f"{noun}s: {rows[f'approvals.{noun}']:,}" for noun in ("action", "run", "event"))
+    _say(f"Wrote {path} ({counts}). Restoring it needs the secret key, which it does not hold.")
+    if header["key_id"] != seals.key_id():
+        _say("Warning: that is the key that signed the record, and this command was given another.")
+    if missed := dumping.tables_of_absent_apps():
+        _say(f"Warning: it lacks {', '.join(missed)}. Run this command with the server's settings.")
+
+
+def restore(options: Namespace) -> None:
+    path = _path(options.file)
+    if path.exists() and not path.is_file():
+        raise CommandError(f"{path} is not a plain file.")
+    django.setup()
+    from approvals.operations.backup import loading
+
+    with _migrating_alone():
+        doubts = loading.restore(
+            path, actor=COMMAND_LINE, source_stopped=options.source_stopped, progress=progress
+        )
+    _say(f"Restored {path}.")
+    for status, words in _DOUBTS.items():
+        if doubts[status]:
+            _say(f"{words}: {doubts[status]:,}.")
+    if not options.source_stopped:
+        _say("Keys, people and policies are as they were then: revoke again whatever was revoked since.")
+
+
+def _path(name: str) -> Path:
+    if name in {"", "-"}:
+        raise CommandError("A backup is a file, and cannot be piped. Give its name.")
+    return Path(name)
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)

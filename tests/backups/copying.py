@@ -1,0 +1,25 @@
+from django.apps import apps
+
+from approvals.operations.backup import dumping, loading
+from approvals.rules.actors import COMMAND_LINE
+from hitl.commands.progress import progress
+from tests.harness import databases
+
+
+def back_up(file):
+    dumping.dump(file, progress=progress)
+
+
+def restore(file, *, source_stopped=False):
+    return loading.restore(file, actor=COMMAND_LINE, source_stopped=source_stopped, progress=progress)
+
+
+def lose_and_restore(file, **options):
+    back_up(file)
+    databases.empty()
+    return restore(file, **options)
+
+
+def every_row():
+    models = apps.get_models(include_auto_created=True)
+    return {model._meta.label: list(model._base_manager.order_by("pk").values_list()) for model in models}
