@@ -20,12 +20,12 @@ from django.utils import timezone
 
 from approvals import wakeups
 from approvals.database import OUT_OF_REACH, unit_of_work
-from approvals.delivery import notices, notifications, outbox, webhooks
+from approvals.delivery import notices, outbox, webhooks
 from approvals.delivery.http import GuardedHttp
 from approvals.delivery.lanes import Traffic
+from approvals.delivery.notifications import Notifier
 from approvals.delivery.outbox import Ended, Taken
 from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
-from approvals.delivery.threads import Threads
 from approvals.models import Delivery
 from approvals.rules.errors import Unavailable
 
@@ -56,7 +56,7 @@ class Dispatcher:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._http = GuardedHttp()
-        self._notifiers = Threads("notifier", 4)
+        self._notifier = Notifier()
         self._open: set[Taken] = set()
         self._ended: deque[Ended] = deque()
         self._wanted = threading.Event()
@@ -123,7 +123,7 @@ class Dispatcher:
             raise NotNeeded("Its recipient was deleted.")
         if delivery.medium == Delivery.Medium.WEBHOOK:
             return webhooks.prepare(delivery, self._http)
-        return notifications.prepare(delivery, self._notifiers)
+        return self._notifier.prepare(delivery)
 
     async def _attempt(self, taken: Taken, send: Send) -> None:
         try:

@@ -16,15 +16,21 @@ _TOTAL_S = 60
 _TRIAL_S = 15
 
 
-def prepare(delivery: Delivery, threads: Threads) -> Send:
-    message = messages.compose(delivery)
-    if delivery.channel:
-        send = partial(channels.send, delivery.channel.url, message)
-    elif delivery.user:
-        send = partial(mail.send, delivery.user.email, message)
-    else:
-        raise NotNeeded("It has no recipient.")
-    return partial(_in_time, threads, delivery.receiver, send)
+class Notifier:
+    def __init__(self) -> None:
+        # Apart, so that dead channels cannot hold up mail. Mail has one peer, so it uses two at most.
+        self._mail = Threads("mail", 4)
+        self._channels = Threads("channel", 4)
+
+    def prepare(self, delivery: Delivery) -> Send:
+        message = messages.compose(delivery)
+        if delivery.channel:
+            threads, send = self._channels, partial(channels.send, delivery.channel.url, message)
+        elif delivery.user:
+            threads, send = self._mail, partial(mail.send, delivery.user.email, message)
+        else:
+            raise NotNeeded("It has no recipient.")
+        return partial(_in_time, threads, delivery.receiver, send)
 
 
 def try_out(channel: Channel) -> Outcome:
