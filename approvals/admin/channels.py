@@ -71,6 +71,9 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
     readonly_fields = ["health"]
     row_pages = ["test"]
 
+    class Media:
+        css = {"all": ["css/deliveries.css"]}
+
     def describe(self, row: Channel) -> Json:
         # Keyed, so that a guessable URL cannot be confirmed from the record.
         fingerprint = salted_hmac("hitl.channel.fingerprint", row.url or "", algorithm="sha256").hexdigest()

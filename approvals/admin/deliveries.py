@@ -40,6 +40,9 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
     actions = ["send_selected_again"]
     row_pages = ["resend"]
 
+    class Media:
+        css = {"all": ["css/deliveries.css"]}
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         answers = Attempt.objects.filter(delivery=OuterRef("id"), ended_at__isnull=False).order_by("-id")
         rows = Delivery.objects.select_related("action", "run", "user", "channel__team")

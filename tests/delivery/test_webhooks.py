@@ -2,7 +2,7 @@ import time
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
@@ -180,6 +180,24 @@ def test_several_engines_send_each_delivery_once(start_engine, cast, receiver):
 
     eventually(lambda: Delivery.objects.filter(state="sent").count() == 100)
     assert len(hook.requests) == len({one.headers["webhook-id"] for one in hook.requests}) == 100
+
+
+@pytest.mark.postgres_only
+def test_an_answer_that_comes_after_the_connections_were_cut_is_still_recorded(start_server, cast, receiver):
+    hook = receiver(hang)
+    start_server()
+    settled(cast, hook.url)
+    hook.wait_for()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+    connection.pool.drain()
+    hook.released.set()
+
+    assert ended().state == "sent"
+    assert len(hook.requests) == 1
 
 
 def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, cast, receiver, monkeypatch):
