@@ -4,6 +4,8 @@ What is shown is what will run: nothing in the source is invisible, nothing is l
 Whatever would take too long to lay out is shown as plain text, with a note that says so.
 """
 
+import html
+import re
 from collections.abc import Mapping
 
 from django.utils.safestring import SafeString
@@ -13,12 +15,18 @@ from approvals.rendering.marks import concerns
 from approvals.rendering.painter import Painter
 from approvals.rules.exact_json import Json
 
-__all__ = ["block", "concerns", "diff", "fields", "link", "preview", "text", "transcript"]
+__all__ = ["block", "concerns", "diff", "fields", "link", "plain", "preview", "text", "transcript"]
 
 
 def text(value: str) -> SafeString:
     """One line, such as a title, whose direction does not spill onto its neighbours."""
     return SafeString(Painter().line(value))
+
+
+def plain(value: str) -> str:
+    """`text` without elements, for where none can go: an option, a tab's title. It still needs escaping."""
+    marked = re.sub(r'<span class="r-mark"[^>]*>([^<]*)</span>', r"[\1]", text(value))
+    return html.unescape(re.sub("<[^>]*>", "", marked))
 
 
 def block(value: str) -> SafeString:

@@ -1,4 +1,4 @@
-"""`approvals.rendering` as filters. They give elements, so none belongs in an attribute or a `<title>`."""
+"""`approvals.rendering` as filters. All but `plain` give elements, so none belongs in an attribute."""
 
 from django import template
 from django.template.defaultfilters import stringfilter
@@ -8,6 +8,7 @@ from approvals import rendering
 register = template.Library()
 
 register.filter("text", stringfilter(rendering.text))
+register.filter("plain", stringfilter(rendering.plain))
 register.filter("block", stringfilter(rendering.block))
 register.filter("link", stringfilter(rendering.link))
 register.filter("diff", rendering.diff)

@@ -1,0 +1,346 @@
+"""The kinds of control, and how each reads what was sent for it.
+
+A control is told its name by its parent, so that one blank list item can stand for any number of new ones.
+Whatever was not touched is read as the very value that was shown, never as a copy parsed from its text.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from django.http import QueryDict
+
+from approvals.review.editing.retyping import as_shown, retype
+from approvals.rules import exact_json
+from approvals.rules.errors import Invalid
+from approvals.rules.exact_json import Json
+from approvals.rules.paths import MISSING, Path
+
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_SHORT_TEXT = 60
+_MOST_NEW_ITEMS = 100
+
+
+class Change(NamedTuple):
+    name: str
+    before: Json
+    after: Json
+
+
+@dataclass
+class Reading:
+    """What a submitted form has been found to hold so far."""
+
+    form: QueryDict
+    errors: dict[str, str] = field(default_factory=dict)  # by control's name
+    changes: list[Change] = field(default_factory=list)
+    names: dict[Path, str] = field(default_factory=dict)  # where an issue at each path should be shown
+
+
+@dataclass(kw_only=True)
+class Control:
+    template: ClassVar[str]
+
+    key: str
+    value: Json  # MISSING if there is none yet
+    title: str | None = None
+    description: str | None = None
+    required: bool = False
+    nullable: bool = False
+
+    @cached_property
+    def slug(self) -> str:
+        """A key may hold anything, and a field's name may not."""
+        return "k" + hashlib.sha256(exact_json.encode(self.key)).hexdigest()[:10]
+
+    @property
+    def shows_key(self) -> bool:
+        """The agent writes the title too, so it stands alone only if it says the same as the key."""
+        return (self.title or "").casefold() != self.key.casefold().replace("_", " ")
+
+    @property
+    def is_absent(self) -> bool:
+        return self.value is MISSING or self.value is None
+
+    def is_touched(self, form: QueryDict, name: str) -> bool:
+        raise NotImplementedError
+
+    def read(self, reading: Reading, name: str, path: Path) -> Json:
+        raise NotImplementedError
+
+    def edits(self, new: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+        """The narrowest edits that make `new` of the value."""
+        if new is not self.value:
+            yield path, new
+
+
+@dataclass(kw_only=True)
+class Fixed(Control):
+    """Neighbours of an editable value, shown in their place. `value` holds them by key."""
+
+    template = "review/controls/fixed.html"
+    schema: Json = None
+
+
+class Leaf(Control):
+    def parse(self, sent: list[str]) -> Json:
+        """Raises `ValueError` with a message fit to show."""
+        raise NotImplementedError
+
+    @property
+    def initial(self) -> list[str]:
+        """What a browser sends if the control is left alone."""
+        raise NotImplementedError
+
+    def is_touched(self, form: QueryDict, name: str) -> bool:
+        return name in form and self._sent(form, name) != self.initial
+
+    def read(self, reading: Reading, name: str, path: Path) -> Json:
+        reading.names[path] = name
+        new = self.value
+        try:
+            if self.is_touched(reading.form, name):
+                new = self.parse(self._sent(reading.form, name))
+        except (ValueError, Invalid) as error:
+            reading.errors[name] = str(error)
+            return self.value
+        if new is MISSING and self.required:
+            reading.errors[name] = "This is required."
+        if new is self.value or (MISSING not in (new, self.value) and exact_json.same(new, self.value)):
+            return self.value
+        reading.changes.append(Change(name, self.value, new))
+        return new
+
+    def emptied(self, otherwise: str) -> Json:
+        if self.is_absent:
+            return self.value
+        if self.nullable:
+            return None
+        raise ValueError(otherwise)
+
+    @staticmethod
+    def _sent(form: QueryDict, name: str) -> list[str]:
+        # Boxes come with an empty hidden field, since a browser sends nothing for one that is not ticked.
+        return [as_shown(text) for text in form.getlist(name) if text]
+
+
+class Typed(Leaf):
+    template = "review/controls/typed.html"
+    input_type = "text"
+    is_code = False
+
+    @property
+    def text(self) -> str:
+        return "" if self.is_absent else as_shown(self.value)
+
+    @property
+    def initial(self) -> list[str]:
+        return [self.text] if self.text else []
+
+
+@dataclass(kw_only=True)
+class Text(Typed):
+    roomy: bool = False
+
+    @property
+    def is_long(self) -> bool:
+        return self.roomy or len(self.text) > _SHORT_TEXT or "\n" in self.text
+
+    def parse(self, sent: list[str]) -> Json:
+        return retype("" if self.is_absent else self.value, "".join(sent))
+
+
+class Number(Typed):
+    """A text field, because a browser's number field rounds, and drops what it cannot read."""
+
+    is_code = True
+
+    @property
+    def text(self) -> str:
+        return "" if self.is_absent else exact_json.dumps(self.value)
+
+    def parse(self, sent: list[str]) -> Json:
+        typed, advice = "".join(sent).strip(), "Enter a number, such as 12 or 12.5."
+        if typed and not _NUMBER.fullmatch(typed):
+            raise ValueError(advice)
+        return exact_json.parse(typed) if typed else self.emptied(advice)
+
+
+class Date(Typed):
+    input_type = "date"
+
+    @staticmethod
+    def fits(text: str) -> bool:
+        with suppress(ValueError):
+            return date.fromisoformat(text).isoformat() == text
+        return False
+
+    def parse(self, sent: list[str]) -> Json:
+        typed, advice = "".join(sent), "Enter a whole date."
+        if typed and not self.fits(typed):
+            raise ValueError(advice)
+        return typed or self.emptied(advice)
+
+
+class Source(Typed):
+    """For whatever no other control can hold."""
+
+    is_code = is_long = True
+    hint = "JSON. Text goes in double quotes."
+
+    @cached_property
+    def text(self) -> str:
+        return "" if self.value is MISSING else exact_json.pretty(self.value)
+
+    def parse(self, sent: list[str]) -> Json:
+        typed = "".join(sent)
+        return exact_json.parse(typed) if typed.strip() else self.emptied("Enter a JSON value.")
+
+
+class Switch(Leaf):
+    template = "review/controls/switch.html"
+
+    @property
+    def initial(self) -> list[str]:
+        return ["true"] if self.value is True else []
+
+    def parse(self, sent: list[str]) -> Json:
+        return bool(sent)
+
+
+class Option(NamedTuple):
+    value: Json
+    label: str
+
+
+@dataclass(kw_only=True)
+class Choice(Leaf):
+    template = "review/controls/choice.html"
+    options: list[Option]
+    as_buttons: bool = False
+
+    @cached_property
+    def codes(self) -> dict[str, Option]:
+        return {exact_json.fingerprint(option.value)[:12]: option for option in self.options}
+
+    @cached_property
+    def initial(self) -> list[str]:
+        chosen = {exact_json.fingerprint(one)[:12] for one in self._chosen()}
+        return [code for code in self.codes if code in chosen]
+
+    def parse(self, sent: list[str]) -> Json:
+        return self._values(sent)[0] if sent else self.emptied("Choose one.")
+
+    def _chosen(self) -> list[Json]:
+        return [] if self.value is MISSING else [self.value]
+
+    def _values(self, sent: list[str]) -> list[Json]:
+        if not self.codes.keys() >= set(sent):
+            raise ValueError("That is not one of the choices.")
+        return [self.codes[code].value for code in dict.fromkeys(sent)]
+
+
+class Choices(Choice):
+    template = "review/controls/choices.html"
+
+    def parse(self, sent: list[str]) -> Json:
+        ticked = {exact_json.fingerprint(one): one for one in self._values(sent)}
+        kept = [ticked.pop(key) for key in map(exact_json.fingerprint, self._chosen()) if key in ticked]
+        return [*kept, *ticked.values()]
+
+    def _chosen(self) -> list[Json]:
+        return [] if self.is_absent else list(self.value)
+
+
+@dataclass(kw_only=True)
+class Group(Control):
+    """An object; or a list that is not itself editable, but holds something that is."""
+
+    template = "review/controls/group.html"
+    members: list[Control]
+    takes_new_keys: bool = True  # as edits of their own
+
+    def is_touched(self, form: QueryDict, name: str) -> bool:
+        return any(one.is_touched(form, f"{name}-{one.slug}") for one in self._editable)
+
+    def read(self, reading: Reading, name: str, path: Path) -> Json:
+        reading.names[path] = name
+        if self.is_absent and not (self.required or self.is_touched(reading.form, name)):
+            return self.value
+        found = [(one, one.read(reading, f"{name}-{one.slug}", (*path, one.key))) for one in self._editable]
+        if self.is_absent:
+            return {one.key: new for one, new in found if new is not MISSING}
+        changed = {one.key: new for one, new in found if new is not one.value}
+        if not changed:
+            return self.value
+        if isinstance(self.value, list):
+            return [changed.get(str(index), item) for index, item in enumerate(self.value)]
+        return self.value | changed
+
+    def edits(self, new: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+        if self.is_absent or (len(new) > len(self.value) and not self.takes_new_keys):
+            yield from super().edits(new, path)
+            return
+        for one in self._editable:
+            item = new[int(one.key)] if isinstance(new, list) else new.get(one.key, MISSING)
+            yield from one.edits(item, (*path, one.key))
+
+    @property
+    def _editable(self) -> list[Control]:
+        return [one for one in self.members if not isinstance(one, Fixed)]
+
+
+@dataclass(kw_only=True)
+class Items(Control):
+    """A list whose items can be changed, removed and added."""
+
+    template = "review/controls/items.html"
+    members: list[Control]
+    blank: Control
+
+    def is_touched(self, form: QueryDict, name: str) -> bool:
+        return self._is_reshaped(form, name) or any(
+            one.is_touched(form, slot) for one, slot in self._kept(form, name)
+        )
+
+    def read(self, reading: Reading, name: str, path: Path) -> Json:
+        reading.names[path] = name
+        if not self.is_touched(reading.form, name):
+            return [] if self.value is MISSING and self.required else self.value
+        kept = self._kept(reading.form, name)
+        new = [one.read(reading, slot, (*path, str(index))) for index, (one, slot) in enumerate(kept)]
+        new = [item for item in new if item is not MISSING]  # each has its error
+        if self._is_reshaped(reading.form, name):
+            reading.changes.append(Change(name, self.value, new))
+        return new
+
+    def edits(self, new: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+        if self.is_absent or len(new) != len(self.value):
+            yield from super().edits(new, path)
+        elif new is not self.value:
+            # One item may have been removed and another added, so compare what stands at each place.
+            for index, (before, after) in enumerate(zip(self.value, new, strict=True)):
+                yield from _differences(before, after, (*path, str(index)))
+
+    def _kept(self, form: QueryDict, name: str) -> list[tuple[Control, str]]:
+        added = form.get(f"{name}-added", "")
+        count = min(int(added), _MOST_NEW_ITEMS) if re.fullmatch("[0-9]{1,6}", added) else 0
+        slots = [(one, f"{name}-{one.slug}") for one in self.members]
+        slots += [(self.blank, f"{name}-n{number}") for number in range(count)]
+        return [(one, slot) for one, slot in slots if not form.get(f"{slot}-removed")]
+
+    def _is_reshaped(self, form: QueryDict, name: str) -> bool:
+        return [id(one) for one, _ in self._kept(form, name)] != list(map(id, self.members))
+
+
+def _differences(before: Json, after: Json, path: Path) -> Iterator[tuple[Path, Json]]:
+    if isinstance(before, dict) and isinstance(after, dict) and list(before) == list(after):
+        for key in before:
+            yield from _differences(before[key], after[key], (*path, key))
+    elif before is not after and not exact_json.same(before, after):
+        yield path, after

@@ -1,0 +1,124 @@
+"""The history of an action or a run, told as a thread."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from approvals import queries
+from approvals.models import Action, Content, Event, Run, Subject
+from approvals.review import wording
+from approvals.rules.actors import Actor
+from approvals.rules.exact_json import Json
+
+LATEST_EVENTS = 200
+
+_ASKS = ("action.created", "run.parked")  # their content is the page itself
+_PHRASES = {
+    "created": "asked",
+    "commented": "commented",
+    "approval_given": "approved",
+    "edited": "approved with edits, which others must now approve",
+    "approved": "approved",
+    "rejected": "rejected",
+    "claimed": "began to execute",
+    "executed": "reported success",
+    "execute_failed": "reported failure",
+    "outcome_unknown": "does not know whether it ran",
+    "extended": "gave it more time",
+    "acknowledged": "acknowledged the late result",
+    "erased": "erased the content",
+    "restored": "restored it from a backup",
+    "ready": "made the run ready to resume",
+    "running": "resumed the run",
+    "stalled": "found the run stalled",
+    "completed": "completed the run",
+    "failed": "reported that the run failed",
+    "abandoned": "abandoned the run",
+    "cancelled": "cancelled the run",
+}
+_RESOLVED = {"executed": "that it ran", "completed": "that it completed"}
+_TONES = {
+    **dict.fromkeys(["approved", "approval_given", "edited", "executed", "completed"], "success"),
+    **dict.fromkeys(["rejected", "execute_failed", "failed"], "error"),
+    **dict.fromkeys(["outcome_unknown", "stalled", "late_result", "escalated", "abandoned"], "warning"),
+    "parked": "info",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: datetime
+    who: str
+    did: str
+    tone: str
+    written: dict[str, Json]
+    action: Action | None  # in a run's thread, the action that it concerns
+
+    @property
+    def words(self) -> Json:
+        return next(filter(None, map(self.written.get, ("body", "comment", "reason", "detail"))), None)
+
+    @property
+    def diff(self) -> dict[str, Json] | None:
+        return {"format": "diff", "body": self.written["diff"]} if self.written.get("diff") else None
+
+    @property
+    def values(self) -> dict[str, Json]:
+        # A decision's payload is told by its diff.
+        shown = (
+            {"answer": "answer"} if "edited" in self.written else {"answer": "answer", "result": "payload"}
+        )
+        return {label: self.written[key] for label, key in shown.items() if key in self.written}
+
+
+@dataclass(frozen=True)
+class Thread:
+    entries: list[Entry]
+    is_cut: bool
+
+
+def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
+    newest_first = queries.history(actor, subject).select_related(None).defer(None).reverse()
+    events = list(newest_first if whole else newest_first[: LATEST_EVENTS + 1])
+    is_cut = not whole and len(events) > LATEST_EVENTS
+    events = events[: len(events) - is_cut][::-1]
+
+    said = [event.content_id for event in events if event.content_id and event.type not in _ASKS]
+    contents = Content.objects.only("body").in_bulk(said)
+    actions = subject.actions.in_bulk({event.chain for event in events}) if isinstance(subject, Run) else {}
+    entries = []
+    for event in events:
+        what = event.type.partition(".")[2]
+        written = contents[event.content_id].fields if event.content_id in contents else {}
+        who = wording.actor_name(event.actor_type, event.actor_name)
+        did = _phrase(event, what, written)
+        entries.append(Entry(event.at, who, did, _TONES.get(what, ""), written, actions.get(event.chain)))
+    return Thread(entries, is_cut)
+
+
+def _phrase(event: Event, what: str, written: dict[str, Json]) -> str:
+    match what, event.facts:
+        case _, {"resolved": "retry"}:
+            return "let the agent try again"
+        case _, {"resolved": outcome}:
+            return f"recorded {_RESOLVED.get(outcome, 'that it failed')}"
+        case _, {"retry": _}:
+            return "offered it to the agent again, since repeating it is harmless"
+        case "parked", {"park": number}:
+            return "parked the run" if number == 1 else f"parked the run again (park {number})"
+        case "rejected", {"changes_requested": True}:
+            return "requested changes"
+        case "approved", _ if "edited" in written or "answer" in written:
+            return "approved with edits" if "edited" in written else "answered"
+        case "expired", {"closed_reason": reason}:
+            return f"closed it: {wording.CLOSED[reason].label.lower()}"
+        case "assigned", {"assignee": None}:
+            return "released it"
+        case "assigned", {"assignee": name}:
+            return "took it" if name == event.actor_name else f"handed it to {name}"
+        case "escalated", {"team": team}:
+            return f"escalated it to {team}"
+        case "rerouted", {"teams": teams}:
+            return f"sent it to {', '.join(teams)}"
+        case "late_result", {"reported": status}:
+            return f"reported {'success' if status in _RESOLVED else 'failure'}, too late to count"
+    return _PHRASES.get(what, what.replace("_", " "))

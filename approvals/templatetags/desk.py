@@ -1,0 +1,50 @@
+"""Small pieces that the desk's templates repeat."""
+
+from datetime import datetime
+
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from approvals import access
+from approvals.models import Subject
+from approvals.review import wording
+from approvals.rules import exact_json
+from approvals.rules.actors import Actor
+from approvals.rules.exact_json import Json
+from approvals.rules.paths import MISSING
+
+register = template.Library()
+
+register.filter("standing", wording.standing)
+register.filter("verdict", wording.verdict)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#icon-{}"/></svg>', name)
+
+
+@register.filter
+def moment(at: datetime, style: str = "at") -> SafeString:
+    """`static/js/desk/clock.js` rewrites it, and keeps the styles `left`, `in` and `ago` ticking."""
+    text = dateformat.format(timezone.localtime(at), "j M, H:i" if style != "at" else "j M Y, H:i T")
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', at.isoformat(), style, text)
+
+
+@register.filter
+def routed_to(subject: Subject, actor: Actor) -> bool:
+    return access.is_routed_to(actor, subject)
+
+
+@register.filter
+def spelled(value: Json) -> str:
+    """A value as one side of a diff."""
+    return "" if value is MISSING else value if isinstance(value, str) else exact_json.pretty(value)
+
+
+@register.filter
+def is_brief(text: str) -> bool:
+    """Short enough to compare at a glance, with no white space that only a diff would show."""
+    return len(text) <= 40 and text == " ".join(text.split())

@@ -1,0 +1,15 @@
+// What a person has typed and not yet sent, kept in this browser under their own name.
+
+import { on, store, toast, user } from "./page.js";
+
+const KEPT_MS = 14 * 86_400_000;
+
+export const load = (id) => store.get(`draft:${id}`)?.fields;
+
+export function save(id, fields) {
+  const draft = Object.keys(fields).length ? { fields, at: Date.now() } : null;
+  if (!store.set(`draft:${id}`, draft) && draft) toast("This browser cannot store the draft, so a reload would lose it.");
+}
+
+store.removeWhere((owner, name, value) => name === "draft" && (owner !== user || Date.now() - value.at > KEPT_MS));
+on("submit", (event) => event.target.matches("[data-sign-out]") && store.removeWhere((_, name) => name === "draft"));

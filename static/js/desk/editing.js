@@ -1,0 +1,177 @@
+// The fields of the open action: what differs from how they were drawn, its draft, and its live diff.
+
+import * as drafts from "./drafts.js";
+import { byId, debounced, on } from "./page.js";
+import * as pane from "./pane.js";
+import { line, valuesOf } from "./requests.js";
+
+const FIELDS = "input:not([type=hidden], [type=submit]), textarea, select";
+const MOST_NEW_ITEMS = 100;
+let turn = 0; // rises whenever an answer to an earlier check has become worthless
+
+const fieldsIn = (element) => [...element.querySelectorAll(FIELDS)];
+const isBox = (field) => ["checkbox", "radio"].includes(field.type);
+const isEdit = (field) => Boolean(field.closest(".if-editing"));
+const initialOption = (select) => [...select.options].find((one) => one.defaultSelected) ?? select.options[0];
+
+function isChanged(field) {
+  if (field.matches("[data-added]")) return field.value !== "0";
+  if (isBox(field)) return field.checked !== field.defaultChecked;
+  return field.value !== (field.options ? initialOption(field).value : field.defaultValue);
+}
+
+function changedFields() {
+  const fields = [...pane.content().querySelectorAll(`${FIELDS}, [data-added]`)];
+  return fields.filter((field) => field.form?.id === "response" && isChanged(field));
+}
+
+export const hasDraft = () => changedFields().length > 0;
+
+export function begin() {
+  turn += 1;
+  const draft = pane.subject() && drafts.load(pane.subject().id);
+  if (!draft) return;
+  for (const [name, values] of Object.entries(draft)) restore(name, values);
+  if (changedFields().some(isEdit)) setEditing(true);
+  reflect();
+  check();
+}
+
+function restore(name, values) {
+  for (const field of [...byId("response").elements].filter((one) => one.name === name)) {
+    if (field.matches("[data-added]")) while (Number(field.value) < values[0]) appendItem(field.closest("[data-items]"));
+    else if (isBox(field)) field.checked = values.includes(field.value);
+    else if (field.type !== "hidden") field.value = values[0];
+  }
+}
+
+export function saveDraft() {
+  if (!pane.subject()) return;
+  const data = new FormData(byId("response"));
+  drafts.save(pane.subject().id, Object.fromEntries(changedFields().map(({ name }) => [name, data.getAll(name)])));
+}
+
+/** Goes to the first field of the edit or the answer. */
+export function start() {
+  if (byId("edit")) setEditing(true);
+  const parts = [".answer", ".sheet.if-editing", ".if-editing"].map((part) => pane.content().querySelector(part));
+  const field = parts.find(Boolean)?.querySelector(FIELDS);
+  field?.focus();
+  if (field?.type === "text") field.select();
+}
+
+export function toggle() {
+  if (!pane.content().matches(".editing")) return start();
+  for (const field of changedFields().filter(isEdit)) {
+    if (field.matches("[data-added]")) removeAdded(field);
+    else resetField(field);
+  }
+  setEditing(false);
+  changed();
+}
+
+export function reset(button) {
+  const fields = fieldsIn(button.closest("[data-control]"));
+  fields.forEach(resetField);
+  fields[0].focus();
+  changed();
+}
+
+export function addItem(button) {
+  const items = button.closest("[data-items]");
+  if (counterOf(items).value >= MOST_NEW_ITEMS) return;
+  appendItem(items).querySelector(FIELDS).focus();
+  changed();
+}
+
+const counterOf = (items) => items.querySelector(":scope > .members > [data-added]");
+
+function appendItem(items) {
+  const [blank, counter, name] = [items.querySelector(":scope > .members > template"), counterOf(items), items.dataset.items];
+  blank.insertAdjacentHTML("beforebegin", blank.innerHTML.replaceAll(`${name}-new`, `${name}-n${counter.value}`));
+  counter.value = Number(counter.value) + 1;
+  return blank.previousElementSibling;
+}
+
+function removeAdded(counter) {
+  const blank = counter.previousElementSibling;
+  for (; counter.value !== "0"; counter.value -= 1) blank.previousElementSibling.remove();
+}
+
+function resetField(field) {
+  if (isBox(field)) field.checked = field.defaultChecked;
+  else field.value = field.options ? initialOption(field).value : field.defaultValue;
+}
+
+function setEditing(isEditing) {
+  pane.content().classList.toggle("editing", isEditing);
+  reflect();
+}
+
+function reflect() {
+  const fields = changedFields();
+  const hasEdits = fields.some(isEdit);
+  const controls = new Set(fields.map((field) => field.closest("[data-control]")));
+  for (const control of pane.content().querySelectorAll("[data-control]")) {
+    control.classList.toggle("changed", controls.has(control));
+  }
+  if (byId("approve-label")) byId("approve-label").textContent = hasEdits ? "Approve with edits" : "Approve";
+  if (byId("edit")) {
+    const isEditing = pane.content().matches(".editing");
+    byId("edit").firstElementChild.textContent = !isEditing ? "Edit" : hasEdits ? "Discard" : "Cancel";
+  }
+}
+
+function changed() {
+  reflect();
+  saveDraft();
+  checkSoon();
+}
+
+export function clearNotes() {
+  turn += 1;
+  for (const note of pane.content().querySelectorAll("[data-note], #feedback")) note.replaceChildren();
+}
+
+/** Marks the fields that now have an error, and returns the first. */
+export function markErrors() {
+  for (const field of pane.content().querySelectorAll("[aria-invalid]")) field.removeAttribute("aria-invalid");
+  const errors = [...pane.content().querySelectorAll(".control-error:not(:empty)")];
+  for (const error of errors) byId(error.id.replace("error-", ""))?.setAttribute("aria-invalid", "true");
+  return errors[0]?.closest("[data-control], .members").querySelector(FIELDS);
+}
+
+export function stopChecking() {
+  turn += 1;
+  isCheckDue = false;
+}
+
+const check = line(() => {
+  const [thisTurn, url] = [turn, pane.content().dataset.checkUrl];
+  if (!url || pane.isBusy() || !pane.content().querySelector("[data-control]")) return null;
+  return {
+    verb: "POST",
+    url,
+    values: valuesOf(byId("response")),
+    target: byId("feedback"),
+    swap: "innerHTML",
+    isWanted: () => turn === thisTurn,
+    before: clearNotes,
+    after: markErrors,
+  };
+});
+
+let isCheckDue = false;
+const checkLater = debounced(() => isCheckDue && check(), 200);
+
+function checkSoon() {
+  isCheckDue = true;
+  checkLater();
+}
+
+on("input", ({ target }) => {
+  if (target.form?.id !== "response") return;
+  if (target.id === "comment") saveDraft();
+  else changed();
+});
+on("desk:opening", stopChecking);

@@ -1,0 +1,62 @@
+// Wires the desk together. Each module owns one part of the page, and they meet here.
+
+import * as bulk from "./bulk.js";
+import * as editing from "./editing.js";
+import * as keys from "./keys.js";
+import * as notifications from "./notifications.js";
+import * as pane from "./pane.js";
+import * as queue from "./queue.js";
+import * as responding from "./responding.js";
+import * as socket from "./socket.js";
+import * as watching from "./watching.js";
+import { byId, on } from "./page.js";
+import "./clock.js";
+import "./filters.js";
+
+// What `data-command` on a button does.
+const commands = {
+  addItem: editing.addItem,
+  bulk: bulk.open,
+  close: pane.close,
+  filter(button) {
+    byId("more-filters").hidden = !byId("more-filters").hidden;
+    button.setAttribute("aria-expanded", !byId("more-filters").hidden);
+  },
+  help: keys.showHelp,
+  notify: notifications.toggle,
+  readOn: pane.readOn,
+  reopen: pane.reopen,
+  reset: editing.reset,
+  selectAll: () => bulk.selectEvery(true),
+  selectNone: () => bulk.selectEvery(false),
+  showArrivals: queue.showArrivals,
+  toggleEditing: editing.toggle,
+};
+
+on("click", (event) => {
+  const button = event.target.closest("[data-command]");
+  if (button) commands[button.dataset.command](button);
+});
+
+on("desk:opened", () => {
+  editing.begin();
+  responding.begin();
+  queue.markOpen();
+  socket.watch(pane.subject());
+});
+
+on("desk:arrived", ({ detail: titles }) => notifications.announce(titles));
+on("desk:rows", () => {
+  pane.entitle();
+  bulk.count();
+});
+
+pane.begin();
+socket.connect({
+  onQueue() {
+    queue.refresh();
+    if (pane.subject()?.noun === "run") watching.refresh();
+  },
+  onChanged: watching.refresh,
+  onCompany: watching.showCompany,
+});

@@ -1,0 +1,187 @@
+// Keeps the list up to date without ever moving a row under the pointer.
+
+import { byId, emit, on } from "./page.js";
+import * as pane from "./pane.js";
+import { line } from "./requests.js";
+
+const FADE_MS = 4000;
+const AFTER_TOUCH_MS = 2500;
+const RETRY_MS = 2000;
+const MOST_NAMED = 120; // what fits in an address
+
+const list = byId("list");
+const rows = byId("rows");
+const held = new Map(); // arrivals that are waiting for a safe moment, by key
+let order = [...rows.children].map(keyOf);
+let listed = pane.selection().toString();
+let usesTouch = false;
+let touchedAt = 0;
+let timer;
+
+function keyOf(row) {
+  return row.dataset.key;
+}
+
+const linkOf = (row) => row.querySelector("a");
+const titleOf = (row) => row.querySelector(".row-title").textContent;
+const isHeading = (row) => row.matches(".heading");
+const isGone = (row) => row.matches(".gone");
+
+export const openRow = () => [...rows.children].find((row) => linkOf(row).pathname === location.pathname);
+
+export function markOpen() {
+  rows.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  const row = openRow();
+  if (row) linkOf(row).setAttribute("aria-current", "true");
+}
+
+/** Opens the row below (1) or above (-1). */
+export function step(direction) {
+  const all = direction > 0 ? [...rows.children] : [...rows.children].reverse();
+  openFirst(all.slice(all.indexOf(openRow()) + 1).filter((row) => !isHeading(row) && !isGone(row)));
+}
+
+/** After a decision: opens the next row that awaits this person. False if there is none. */
+export function advance() {
+  const from = openRow();
+  from?.removeAttribute("data-awaits-me");
+  const awaiting = () => {
+    const all = [...rows.children];
+    const here = all.indexOf(from) + 1;
+    return [...all.slice(here), ...all.slice(0, here)].filter((row) => row.matches("[data-awaits-me]:not(.gone)"));
+  };
+  if (!awaiting().length && held.size) showArrivals();
+  return openFirst(awaiting());
+}
+
+function openFirst([row]) {
+  if (!row) return false;
+  pane.open(linkOf(row).pathname);
+  row.scrollIntoView({ block: "nearest" });
+  return true;
+}
+
+export const showArrivals = () => arrange({ now: true });
+
+export const refresh = line(() => {
+  const wanted = pane.selection().toString();
+  const known = [...rows.querySelectorAll(".row:not(.gone)"), ...held.values()].slice(0, MOST_NAMED);
+  const shown = wanted === listed ? known.map((row) => `${keyOf(row)}.${row.dataset.version}`).join("_") : "";
+  return {
+    url: `${list.dataset.url}?${wanted}&shown=${shown}`,
+    target: list,
+    swap: "none",
+    isWanted: () => wanted === pane.selection().toString(),
+    after: (answer) => take(new DOMParser().parseFromString(answer.responseText, "text/html"), wanted),
+    failed: () => byId("offline").hidden && setTimeout(refresh, RETRY_MS),
+  };
+});
+
+function take(fresh, wanted) {
+  const isNewList = wanted !== listed;
+  if (isNewList) {
+    listed = wanted;
+    held.clear();
+    rows.replaceChildren();
+    list.scrollTop = 0;
+  }
+  const hadMore = Boolean(list.querySelector("[rel=next]"));
+  const wereWaiting = Number(byId("tabs").dataset.waiting);
+  const lastKnown = order.at(-1);
+  const shown = new Map([...rows.children].map((row) => [keyOf(row), row]));
+  const incoming = [...fresh.getElementById("rows").children];
+  order = incoming.map(keyOf);
+
+  const arrivals = incoming.filter((row) => row.firstChild && !shown.has(keyOf(row)) && !held.has(keyOf(row)));
+  for (const row of [...incoming, ...fresh.getElementById("departed").children]) {
+    if (!row.firstChild) continue; // unchanged
+    if (shown.has(keyOf(row))) redraw(shown.get(keyOf(row)), row);
+    else held.set(keyOf(row), row);
+  }
+  for (const key of held.keys()) if (!order.includes(key)) held.delete(key);
+  for (const [key, row] of shown) {
+    if (order.includes(key)) row.classList.remove("gone");
+    else if (!isGone(row)) fade(row);
+  }
+  takeFrame(fresh);
+  arrange({ now: isNewList });
+  emit("desk:rows");
+
+  // A row that merely moved up from the next page has not arrived, and neither has one in the history.
+  const movedUp = (row) => hadMore && Number(byId("tabs").dataset.waiting) <= wereWaiting && !isAbove(row, lastKnown);
+  const news = arrivals.filter((row) => row.matches("[data-awaits-me]") && !movedUp(row));
+  if (news.length && !isNewList) emit("desk:arrived", news.map(titleOf));
+}
+
+const isAbove = (row, key) => order.indexOf(keyOf(row)) < order.indexOf(key);
+
+/** Changes a row where it stands, keeping its tick and the focus. */
+function redraw(row, fresh) {
+  row.className = fresh.className;
+  row.dataset.version = fresh.dataset.version;
+  row.toggleAttribute("data-awaits-me", fresh.hasAttribute("data-awaits-me"));
+  linkOf(row).replaceChildren(...linkOf(fresh).childNodes);
+  if (!fresh.querySelector(".row-select")) row.querySelector(".row-select")?.remove();
+}
+
+function fade(row) {
+  row.classList.add("gone");
+  row.dataset.goneAt = performance.now();
+}
+
+function takeFrame(fresh) {
+  byId("tabs").dataset.waiting = fresh.getElementById("tabs").dataset.waiting;
+  for (const tab of byId("tabs").children) {
+    tab.href = fresh.getElementById(tab.id).getAttribute("href");
+    tab.lastElementChild.textContent = fresh.getElementById(tab.id).lastElementChild.textContent;
+  }
+  const foot = fresh.getElementById("list-foot");
+  if (!foot.isEqualNode(byId("list-foot"))) byId("list-foot").replaceWith(foot);
+}
+
+function isSafe() {
+  // After a tap, `:hover` stays on although the finger has gone.
+  return usesTouch ? performance.now() - touchedAt > AFTER_TOUCH_MS : !rows.matches(":hover");
+}
+
+function arrange({ now = false } = {}) {
+  const mayMove = now || isSafe();
+  const inPlace = new Map([...rows.children].map((row) => [keyOf(row), row]));
+  if (mayMove) {
+    const hasFaded = (row) => performance.now() - row.dataset.goneAt > FADE_MS && row !== openRow();
+    for (const row of rows.querySelectorAll(".gone")) if (hasFaded(row)) row.remove();
+    let cursor = rows.firstElementChild;
+    for (const row of order.map((key) => inPlace.get(key) ?? held.get(key)).filter(Boolean)) {
+      while (cursor && isGone(cursor)) cursor = cursor.nextElementSibling;
+      if (row === cursor) cursor = cursor.nextElementSibling;
+      else rows.insertBefore(row, cursor);
+    }
+    held.clear();
+  } else {
+    // What belongs below every row that is shown moves nothing.
+    for (const key of order.slice(order.findLastIndex((one) => inPlace.has(one)) + 1)) {
+      if (held.has(key)) rows.append(held.get(key));
+      held.delete(key);
+    }
+  }
+  offerHeld();
+  markOpen();
+  emit("desk:drawn");
+  clearTimeout(timer);
+  if (held.size || rows.querySelector(".gone")) timer = setTimeout(arrange, 1000);
+}
+
+function offerHeld() {
+  const [first, ...others] = [...held.values()].filter((row) => !isHeading(row));
+  byId("arrivals").hidden = !first;
+  if (first) byId("arrivals").textContent = `${others.length ? `${others.length + 1} new` : "New"}: ${titleOf(first)}`;
+}
+
+rows.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && setTimeout(arrange, 150));
+for (const type of ["touchstart", "touchmove", "touchend"]) {
+  list.addEventListener(type, () => (touchedAt = performance.now()), { passive: true });
+}
+for (const type of ["pointerdown", "pointermove"]) {
+  list.addEventListener(type, (event) => (usesTouch = event.pointerType === "touch"));
+}
+on("desk:opening", markOpen);

@@ -1,0 +1,73 @@
+// Hears that something changed. After any break it reconnects, and has everything fetched again.
+
+import { byId, on, root } from "./page.js";
+
+const HEARTBEAT_MS = 30_000;
+const ANSWER_WITHIN_MS = 10_000;
+const LONGEST_PAUSE_MS = 4000;
+
+let socket;
+let listeners;
+let watched = {};
+let failures = 0;
+let silence;
+let retry;
+
+export function connect(given = listeners) {
+  listeners = given;
+  clearTimeout(retry);
+  socket = new WebSocket(`${location.protocol.replace("http", "ws")}//${location.host}${root}live/`);
+  expectAnswer();
+  socket.onclose = lost;
+  socket.onopen = () => {
+    failures = 0;
+    byId("offline").hidden = true;
+    document.body.dataset.live = "";
+    beat();
+    listeners.onQueue();
+  };
+  socket.onmessage = ({ data }) => {
+    clearTimeout(silence);
+    const news = JSON.parse(data);
+    if (news.queue) listeners.onQueue();
+    if (news.changed) listeners.onChanged();
+    if (news.others) listeners.onCompany(news.id, news.others);
+  };
+}
+
+export function watch(subject) {
+  watched = subject ? { noun: subject.noun, id: subject.id } : {};
+  beat();
+}
+
+function beat() {
+  if (socket?.readyState !== WebSocket.OPEN) return;
+  socket.send(JSON.stringify(watched));
+  expectAnswer();
+}
+
+// A connection can die without closing, as when a laptop sleeps.
+function expectAnswer() {
+  clearTimeout(silence);
+  silence = setTimeout(lost, ANSWER_WITHIN_MS);
+}
+
+function lost() {
+  if (!socket) return;
+  clearTimeout(silence);
+  socket.onclose = socket.onopen = socket.onmessage = null;
+  socket.close();
+  socket = null;
+  byId("offline").hidden = false;
+  delete document.body.dataset.live;
+  // A browser is not told why a socket was refused. If the sign-in has ended, this request finds out.
+  listeners.onQueue();
+  retry = setTimeout(connect, Math.min(LONGEST_PAUSE_MS, 500 * 2 ** failures++) * (1 - Math.random() / 3));
+}
+
+const wake = () => (socket ? beat() : connect());
+
+setInterval(beat, HEARTBEAT_MS);
+addEventListener("offline", lost);
+addEventListener("online", wake);
+on("visibilitychange", () => document.hidden || wake());

@@ -1,0 +1,56 @@
+// Keeps the open action's standing and thread live. What a person is reading or typing is never replaced.
+
+import * as editing from "./editing.js";
+import { byId, on } from "./page.js";
+import * as pane from "./pane.js";
+import { line } from "./requests.js";
+
+const RETRY_MS = 1000;
+
+export const refresh = line(() => {
+  const opened = pane.content();
+  if (!opened.dataset.activityUrl) return null;
+  if (pane.isBusy()) {
+    setTimeout(() => opened.isConnected && refresh(), RETRY_MS);
+    return null;
+  }
+  const query = new URLSearchParams({ seen: byId("standing").dataset.seen });
+  if (new URLSearchParams(location.search).has("whole")) query.set("whole", "");
+  return {
+    url: `${opened.dataset.activityUrl}?${query}`,
+    target: opened,
+    swap: "none",
+    isWanted: () => opened.isConnected,
+    after: () => compare(opened),
+    failed(_, status) {
+      if (status === 404) outdate("This is no longer routed to you.");
+      else if (byId("offline").hidden) setTimeout(refresh, RETRY_MS);
+    },
+  };
+});
+
+function compare(opened) {
+  const now = byId("standing").dataset;
+  if (now.phase !== opened.dataset.phase) {
+    const isInUse = editing.hasDraft() || !getSelection().isCollapsed || document.activeElement.form?.id === "response";
+    if (isInUse || pane.isBusy()) outdate("This has moved on. What you typed is still here.");
+    else pane.reopen();
+  } else if (now.revision !== opened.dataset.revision) {
+    outdate("Someone has edited this since you opened it.");
+  }
+}
+
+function outdate(why) {
+  byId("outdated").firstElementChild.textContent = why;
+  byId("outdated").hidden = false;
+  for (const button of pane.content().querySelectorAll(".verdicts button")) button.disabled = true;
+}
+
+export function showCompany(id, names) {
+  if (!id || id !== pane.subject()?.id) return;
+  byId("company").hidden = !names.length;
+  const who = new Intl.ListFormat("en").format(names);
+  byId("company").lastElementChild.textContent = `${who} ${names.length > 1 ? "are" : "is"} also here`;
+}
+
+on("desk:assigned", refresh);
