@@ -18,7 +18,7 @@ Credentials = dict[str, Any] | None
 _NAMES_AN_ADDRESS = 10  # an office shares one, so it may fail as often as this many people
 
 
-class Handler(AxesDatabaseHandler):  # type: ignore[misc]
+class Handler(AxesDatabaseHandler):
     """Also stops one address from trying a password on name after name."""
 
     def get_failures(self, request: Any, credentials: Credentials = None) -> int:

@@ -103,7 +103,7 @@ def _discreet_traceback(error: BaseException) -> list[str]:
 
 def _cause_of(error: BaseException) -> BaseException | None:
     if isinstance(error, BaseExceptionGroup):
-        return error.exceptions[0]  # type: ignore[no-any-return]
+        return error.exceptions[0]
     return error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
