@@ -2,7 +2,7 @@ from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
-from approvals.accounts import demo_link, first_admin, invitations, passwords, resets
+from approvals.accounts import demo_link, first_admin, invitations, notifications, passwords, resets
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("login/", passwords.SignIn.as_view(), name="login"),
@@ -12,6 +12,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("password/", passwords.Change.as_view(), name="password_change"),
     path("password/set/", invitations.set_password, name="password_set"),
     path("password/reset/", resets.request_link, name="password_reset"),
+    *notifications.urlpatterns,
 ]
 if settings.HITL_OIDC_ISSUER:
     urlpatterns.append(path("", include("approvals.accounts.oidc")))
