@@ -96,7 +96,7 @@ class _ChainCheck:
         """What the event's content says, if that can be trusted, and what is wrong with it."""
         if isinstance(self.end, Subject) and event.type == f"{self.end.noun}.erased":
             kept, self.first_emptied = self.first_unerased, None
-            return None, kept and f"the content of {_label(kept)} is still there after its erasure."
+            return None, f"the content of {_label(kept)} is still there after its erasure." if kept else None
         if not (content := event.content):
             return None, event.content_digest and f"the content of {_label(event)} was removed."
         if (content.salt, content.body, content.context, content.search_text) == (None,) * 4:

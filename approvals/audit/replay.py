@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from approvals.models import Event
 from approvals.rules import exact_json, states, timelines
@@ -67,13 +68,13 @@ class RunReplay(Replay):
         if what != "parked":
             return
         self.expect(ask_id=event.content_id, park=event.facts["park"], parked_at=event.at)
+        self.expected.setdefault("workflow", event.facts.get("workflow"))  # only the first park names it
         self.expected.pop("version", None)
         self.knows_checkpoint = written is not None
         if written is not None:
             self.checkpoint_sha256 = written.get("checkpoint_sha256")
             self.expect_as_asked(written)
             self.expect(
-                workflow=written["workflow"],
                 title=written.get("title") or written["workflow"],
                 version=str(written["version"]) if "version" in written else None,
             )
@@ -113,9 +114,11 @@ class ActionReplay(Replay):
                 self.expect(was_claimed=True)
 
     def _created(self, event: Event, ask: Written) -> None:
-        policy = exact_json.dumps(event.facts["policy"])
+        facts = event.facts
+        policy = exact_json.dumps(facts["policy"])
         self.rule = Rule.thaw(policy)
-        self.expect(ask_id=event.content_id, frozen_policy=policy, run_id=event.run_id)
+        self.expect(ask_id=event.content_id, frozen_policy=policy, kind=facts["kind"])
+        self.expect(run_id=facts["run_id"] and UUID(facts["run_id"]), park=facts["park"])
         self.expect(task_state=TaskState.INPUT_REQUIRED, step=0, revision=0, approvers=[])
         self.expect(proposal_id=None, decision_id=None, verdict=None, settled_at=None, closed_reason=None)
         self.expect(decided_by_type=None, decided_by_name=None, channel=None)
@@ -126,7 +129,6 @@ class ActionReplay(Replay):
         lifetime = ask.get("expires_in")
         self.expect(
             title=ask["title"],
-            kind=ask["kind"],
             priority=PRIORITIES.index(ask["priority"]),
             dispatch=ask["dispatch"],
             is_question="answer_schema" in ask,

@@ -7,7 +7,7 @@ import django
 from django.core.management import CommandError
 
 from approvals.rules.actors import COMMAND_LINE
-from hitl.commands import _migrating_alone, prepare
+from hitl.commands import migrating_alone, prepare
 from hitl.commands.progress import progress
 
 _DOUBTS = {
@@ -41,7 +41,7 @@ def restore(options: Namespace) -> None:
     django.setup()
     from approvals.operations.backup import loading
 
-    with _migrating_alone():
+    with migrating_alone():
         doubts = loading.restore(
             path, actor=COMMAND_LINE, source_stopped=options.source_stopped, progress=progress
         )

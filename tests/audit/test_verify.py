@@ -228,6 +228,8 @@ def test_a_row_that_disagrees_with_its_history_is_found(record):
         (done, "settled_at", {"settled_at": now}),
         (done, "was_edited", {"was_edited": False}),
         (done, "result_id", {"result_id": None}),
+        (done, "another action or run", {"run_id": run.id, "park": 1}),
+        (run.actions.get(), "park", {"park": 2}),
         (run, "status", {"status": "ready"}),
         (run, "version", {"version": "v2"}),
         (run, "workflow", {"workflow": "other"}),

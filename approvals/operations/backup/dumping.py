@@ -19,14 +19,14 @@ from approvals.operations.backup import archive
 # Given a label and a way to count the steps, gives the function that advances.
 Progress = Callable[[str, Callable[[], int]], AbstractContextManager[Callable[[int], object]]]
 
-_LEFT_OUT = {"sessions.session"}  # a restore must not bring back a sign-in that has ended
+_LEFT_OUT = {"sessions", "axes"}  # a restore must not bring back a sign-in, or a lock-out, that has ended
 
 
 def dump(path: Path, *, progress: Progress) -> archive.Header:
     models = [
         model
         for model in apps.get_models(include_auto_created=True)
-        if model._meta.managed and not model._meta.proxy and model._meta.label_lower not in _LEFT_OUT
+        if model._meta.managed and not model._meta.proxy and model._meta.app_label not in _LEFT_OUT
     ]
     # Loading an event marks it as unsealed, so the true marks must come after, to replace those.
     models.sort(key=lambda model: model is UnsealedEvent)

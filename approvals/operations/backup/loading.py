@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from django.apps.registry import Apps
 from django.core.management import call_command
@@ -147,7 +148,7 @@ def _fill(
     names = ", ".join(quote(str(field.column)) for field in fields)
     insert = f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
 
-    def prepared(line: bytes) -> list[object]:
+    def prepared(line: bytes) -> list[Any]:
         pairs = zip(fields, json.loads(line), strict=True)
         return [field.get_db_prep_save(field.to_python(value), database) for field, value in pairs]
 
