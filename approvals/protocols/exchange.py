@@ -178,7 +178,7 @@ def explain(refusal: Refusal) -> dict[str, Json]:
 
 
 def _is_ours(host: str) -> bool:
-    return validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS)
+    return validate_host(split_domain_port(host)[0], filter(None, settings.ALLOWED_HOSTS))
 
 
 def _encoded(headers: dict[str, str]) -> list[tuple[bytes, bytes]]:

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import mcp
+import psutil
 import pytest
 
 from hitl_client._cli import main
@@ -216,6 +217,28 @@ def test_a_failure_is_reported_and_an_unknown_outcome_is_not_repeated(start_gate
     assert gate.process.wait(60) == 7
     assert "Not run again" in text_of(start_gate().ask(tool_call("delete_file", path="crash")))
     assert (len(fired()), statuses(reviewer)) == (2, ["executing", "execute_failed"])
+
+
+def test_two_gates_share_one_approval(start_gate, fired, reviewer):
+    gates = [start_gate("--timeout", "0.2"), start_gate("--timeout", "0.2")]
+    call = request("tools/call", name="delete_file")
+    for gate in gates:
+        eventually(lambda gate=gate: "/actions/" in text_of(gate.ask(call)))
+    reviewer.approve(pending(reviewer))
+    eventually(lambda: not gates[0].ask(call)["result"]["isError"])
+    eventually(lambda: "Not run again" in text_of(gates[1].ask(call)))
+    assert (fired(), statuses(reviewer)) == ([{}], ["executed"])
+
+
+def test_terminating_the_gate_ends_its_server_and_keeps_the_action(start_gate, reviewer, capfd):
+    gate = start_gate()
+    gate.send(tool_call("delete_file", path="a"))
+    pending(reviewer)
+    [child] = psutil.Process(gate.process.pid).children()
+    gate.process.terminate()
+    gate.process.wait(60)
+    assert (child.is_running(), statuses(reviewer)) == (False, ["pending"])
+    assert "Traceback" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("trouble", ["wrong key", "not the API", "down"])

@@ -127,8 +127,9 @@ class Handler(RequestHandler):
         task = await _run(context, lambda actor: tasks.task(actor, _unfinished(actor, params.id, _Ended)))
         yield task
         while task.status.state == _WAITING and not waiting.is_closing():
-            task = await _wait(context, attempt) or task
-        about = {"task_id": task.id, "context_id": task.context_id}
+            latest = await _wait(context, attempt)
+            task = latest or task
+        about: dict[str, Any] = {"task_id": task.id, "context_id": task.context_id}
         for artifact in task.artifacts:
             yield types.TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **about)
         yield types.TaskStatusUpdateEvent(status=task.status, metadata=task.metadata, **about)

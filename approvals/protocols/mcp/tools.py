@@ -75,7 +75,7 @@ class Tool:
         return self.work(_Call(caller, watch, action_id), self.shape.read(fields))
 
     def input_schema(self) -> dict[str, Json]:
-        shapes = [_Target, self.shape] if self.takes_action_id else [self.shape]
+        shapes: list[type[Input]] = [_Target, self.shape] if self.takes_action_id else [self.shape]
         schemas = [_self_contained(one, one.get("$defs", {})) for one in map(_schema_of, shapes)]
         return {
             "type": "object",

@@ -14,6 +14,7 @@ from hitl_client._leases import fresh_id
 from hitl_client._records import Action, Ask, member
 
 REMEMBERED_S = 86_400  # how long an outcome waits for its call to be repeated
+UNFINISHED = ("executing", "outcome_unknown")
 
 _PATIENCE_S = 10  # with the server away, before the model is told so
 
@@ -39,7 +40,7 @@ class ToolCall:
 async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -> Action:
     """The call's earlier action if that is still open, or else a new one. `listed` describes the tool."""
     earlier = await _latest(client, call)
-    if earlier and earlier.status in {"executing", "outcome_unknown"}:
+    if earlier and earlier.status in UNFINISHED:
         raise AlreadyUsed(earlier)
     if earlier and (earlier.status == "pending" or (earlier.status == "approved" and _is_recent(earlier))):
         return earlier

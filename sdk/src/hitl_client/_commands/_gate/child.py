@@ -51,7 +51,7 @@ class Child:
     async def call(self, params: dict[str, Json]) -> Message:
         """Calls a tool under an id of the gate's own, since the answer may go to a later request."""
         call_id = f"hitl-{fresh_id()}"
-        answer = self._calls[call_id] = asyncio.get_running_loop().create_future()
+        answer = self._calls[call_id] = asyncio.Future[Message]()
         self.pass_on({"jsonrpc": "2.0", "id": call_id, "method": "tools/call", "params": params})
         try:
             return await answer

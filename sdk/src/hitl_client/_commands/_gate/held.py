@@ -11,7 +11,7 @@ from contextlib import suppress
 from hitl_client import _json
 from hitl_client._client import Client
 from hitl_client._commands import _stdio
-from hitl_client._commands._gate.asking import REMEMBERED_S, ToolCall, find_or_ask
+from hitl_client._commands._gate.asking import REMEMBERED_S, UNFINISHED, ToolCall, find_or_ask
 from hitl_client._commands._gate.child import Child
 from hitl_client._commands._stdio import Message
 from hitl_client._errors import (
@@ -92,10 +92,8 @@ class HeldCall:
             await self._until_wanted()
             self._refuse(f"Not run. {refusal}\nDo not try to do this in another way.")
         except AlreadyUsed as used:
-            self._refuse(
-                f"Not run again. {used} If it may have failed, a person must record its outcome at "
-                f"{used.action.inbox_url} before this call can be made again."
-            )
+            await self._until_wanted()
+            self._refuse(f"Not run again. {used}{_what_unblocks(used.action)}")
         except Exception as error:
             cause = error if isinstance(error, HitlError) else describe(error)
             self._fail(f"The approval gate failed: {cause}")
@@ -188,6 +186,12 @@ class HeldCall:
         requests, self._requests = self._requests, []
         self._is_wanted.clear()
         return requests
+
+
+def _what_unblocks(action: Action) -> str:
+    if action.status in UNFINISHED:
+        return f" This call is refused until its outcome is recorded at {action.inbox_url}"
+    return ""
 
 
 def _with_notes(answer: Message, notes: list[str]) -> Message:
