@@ -186,6 +186,8 @@ def _earlier_grant(change: Change, model: type[S], actor: Actor, claim_id: str |
 
 
 def _require_loadable(run: Run, resumption: Resumption) -> None:
+    if resumption.park not in {None, run.park}:
+        raise conflict(run, f"This run is now at park {run.park}.", code="park_mismatch")
     if run.version is not None and run.version not in resumption.loadable:
         asked = "no version" if resumption.version is None else f"version {resumption.version}"
         raise conflict(

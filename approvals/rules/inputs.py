@@ -98,7 +98,7 @@ class NextActionClaim(_Claiming):
     kind: Name | None = None
 
 
-class Resumption(_Claiming):
+class _Resuming(_Claiming):
     version: Version | None = None
     migrates_from: Annotated[list[Version], Field(max_length=1000)] | None = None
     """Older versions that the caller can load."""
@@ -108,7 +108,12 @@ class Resumption(_Claiming):
         return [str(one) for one in (self.version, *(self.migrates_from or ())) if one is not None]
 
 
-class NextResumption(Resumption):
+class Resumption(_Resuming):
+    park: Revision | None = None
+    """Resume only if this is still the run's latest park: the one whose checkpoint the caller has read."""
+
+
+class NextResumption(_Resuming):
     workflow: Name
 
 

@@ -29,7 +29,9 @@ MEASURES = {
 
 def main():
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
-    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"default: all of {', '.join(MEASURES)}")
+    parser.add_argument(
+        "measures", nargs="*", metavar="MEASURE", help=f"default: all of {', '.join(MEASURES)}"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if unknown := set(options.measures) - set(MEASURES):
@@ -38,7 +40,9 @@ def main():
         sys.exit("The benchmark needs PostgreSQL's programs (initdb, pg_ctl).")
 
     memory = psutil.virtual_memory().total / 2**30
-    print(f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, Python {platform.python_version()}\n")
+    print(
+        f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, Python {platform.python_version()}\n"
+    )
     print("| measure | target | result | |\n| --- | --- | --- | --- |")
     settings = {"shared_buffers": "2GB", "max_wal_size": "8GB"}
     with Cluster(durable=True, **settings) as cluster, tempfile.TemporaryDirectory() as folder:

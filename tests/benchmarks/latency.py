@@ -21,7 +21,9 @@ _APPROVE = b'{"verdict":"approve"}'
 def park_many(gate, server, number, **fields):
     def share():
         with Line(server.port) as line:
-            return [line.call("/actions", gate.agent, an_ask(**fields))["id"] for _ in range(number // CLIENTS)]
+            return [
+                line.call("/actions", gate.agent, an_ask(**fields))["id"] for _ in range(number // CLIENTS)
+            ]
 
     return [action_id for ids in at_once([share] * CLIENTS) for action_id in ids]
 
@@ -92,9 +94,15 @@ def _decisions_to_webhook(gate, server, number):
 
 def webhooks(rig):
     gate = rig.deployment()
-    with gate.serving() as server, socket.create_server(("127.0.0.1", 0)) as silent, Line(server.port) as line:
+    with (
+        gate.serving() as server,
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        Line(server.port) as line,
+    ):
         calm = median(_decisions_to_webhook(gate, server, 60) for _ in range(rig.rounds))
-        for action_id in park_many(gate, server, 200, callback_url=f"http://127.0.0.1:{silent.getsockname()[1]}/"):
+        for action_id in park_many(
+            gate, server, 200, callback_url=f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        ):
             line.fetch(f"/v1/actions/{action_id}/decision", gate.reviewer, _APPROVE)
         hung = median(_decisions_to_webhook(gate, server, 60) for _ in range(rig.rounds))
     yield Row(

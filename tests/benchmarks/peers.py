@@ -23,10 +23,16 @@ def langgraph(url, **options):
     settings = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
     pool = ConnectionPool(url, min_size=CLIENTS, kwargs=settings, open=True)
     PostgresSaver(pool).setup()
-    builder = StateGraph(State).add_node("ask", lambda state: {"verdict": interrupt("Refund?")}).add_edge(START, "ask")
+    builder = (
+        StateGraph(State)
+        .add_node("ask", lambda state: {"verdict": interrupt("Refund?")})
+        .add_edge(START, "ask")
+    )
 
     def client():
-        graph = builder.compile(checkpointer=PostgresSaver(pool))  # a saver has a lock, so each client has its own
+        graph = builder.compile(
+            checkpointer=PostgresSaver(pool)
+        )  # a saver has a lock, so each client has its own
 
         def cycle():
             config = {"configurable": {"thread_id": str(uuid4())}}
@@ -56,7 +62,11 @@ def dbos(url):
     return [cycle] * CLIENTS
 
 
-PEERS = {"langgraph": langgraph, "langgraph-exit": lambda url: langgraph(url, durability="exit"), "dbos": dbos}
+PEERS = {
+    "langgraph": langgraph,
+    "langgraph-exit": lambda url: langgraph(url, durability="exit"),
+    "dbos": dbos,
+}
 
 if __name__ == "__main__":
     os.environ["LANGSMITH_TRACING"] = "false"

@@ -21,7 +21,9 @@ def _filled(rig, size):
         line.call(f"/actions/{done}/result", gate.agent, {"status": "executed"})
     with gate.sql() as sql:
         age = f"({size} - n) * interval '30 days' / {size}"
-        earlier = {column: f"{column} - {age}" for column in ("created_at", "settled_at", "closed_at", "updated_at")}
+        earlier = {
+            column: f"{column} - {age}" for column in ("created_at", "settled_at", "closed_at", "updated_at")
+        }
         copy_action(sql, done, range(size * 9 // 10), **earlier)
         later = {column: f"{column} + n * interval '1 ms'" for column in ("expires_at", "due_at")}
         copy_action(sql, pending, range(size * 9 // 10, size), **later)
@@ -72,7 +74,9 @@ def _at_rest(gate):
     """The share of a core that the server and its database connections use, and the server's memory."""
     with gate.serving() as server, gate.sql() as sql:
         time.sleep(6)
-        ours = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        ours = (
+            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
         backends = [psutil.Process(pid) for [pid] in sql.execute(ours)]
 
         def used():
@@ -119,6 +123,8 @@ def deadlines(rig):
                 time.sleep(0.1)
             took.append(time.time() - due.timestamp())
             slowest.append(percentile(answers, 0.95))
-            assert sql.execute("SELECT count(*) FROM approvals_action WHERE status = 'expired'").fetchone() == (10_000,)
+            assert sql.execute(
+                "SELECT count(*) FROM approvals_action WHERE status = 'expired'"
+            ).fetchone() == (10_000,)
     result = f"{median(took):.1f} s; parks meanwhile p95 {median(slowest):.0f} ms"
     yield Row("10,000 deadlines due at once", "30 s, with requests answered", result, median(took) < 30)

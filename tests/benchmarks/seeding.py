@@ -27,7 +27,15 @@ def copy_action(sql, action_id, numbers, *, events=True, **changed):
     _copy(sql, "action", f"id = '{action_id}'", numbers, id=_id(2), ask_id=_id(1), title=title, **changed)
     if events:
         content = f"CASE WHEN position = 1 THEN {_id(1)} ELSE content_id END"
-        _copy(sql, "event", f"chain = '{action_id}'", numbers, chain=_id(2), action_id=_id(2), content_id=content)
+        _copy(
+            sql,
+            "event",
+            f"chain = '{action_id}'",
+            numbers,
+            chain=_id(2),
+            action_id=_id(2),
+            content_id=content,
+        )
 
 
 def copy_run(sql, run, numbers):

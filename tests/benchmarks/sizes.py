@@ -26,7 +26,9 @@ def _peak_megabytes(server):
 
 def checkpoints(rig):
     gate = rig.deployment()
-    small, large = (json.dumps(a_run(checkpoint=_conversation(int(size * _MIB)))).encode() for size in (1.6, 16))
+    small, large = (
+        json.dumps(a_run(checkpoint=_conversation(int(size * _MIB)))).encode() for size in (1.6, 16)
+    )
 
     def there_and_back(line, body):
         run = line.call("/runs", gate.agent, body)
@@ -37,7 +39,12 @@ def checkpoints(rig):
         with gate.serving() as server, Line(server.port) as line:
             line.call("/runs", gate.agent, a_run())
             resting = megabytes(server)
-            times.append([milliseconds(lambda body=body, line=line: there_and_back(line, body)) for body in (small, large)])
+            times.append(
+                [
+                    milliseconds(lambda body=body, line=line: there_and_back(line, body))
+                    for body in (small, large)
+                ]
+            )
             peaks.append((_peak_megabytes(server) - resting) * 1e6 / len(large))
     ratio, peak = median(slow / quick for quick, slow in times), median(peaks)
     yield Row(
@@ -58,4 +65,6 @@ def start(rig):
             serving.append(time.perf_counter() - began)
     helping = median(milliseconds(lambda: module("hitl", "--help")) for _ in range(rig.rounds)) / 1000
     result = f"{median(serving):.2f} s; {helping:.2f} s"
-    yield Row("`hitl serve` to ready; `hitl --help`", "2 s; 0.3 s", result, median(serving) < 2 and helping < 0.3)
+    yield Row(
+        "`hitl serve` to ready; `hitl --help`", "2 s; 0.3 s", result, median(serving) < 2 and helping < 0.3
+    )

@@ -26,7 +26,9 @@ def whole_cycle(line, gate):
     action = f"/actions/{run['actions'][0]['id']}"
     claim = line.call(f"{action}/claim", gate.agent, {"run_claim_id": run["claim"]["id"]})["claim"]
     line.call(f"{action}/result", gate.agent, {"status": "executed", "claim_id": claim["id"]})
-    line.call(f"/runs/{run['id']}/result", gate.agent, {"status": "completed", "claim_id": run["claim"]["id"]})
+    line.call(
+        f"/runs/{run['id']}/result", gate.agent, {"status": "completed", "claim_id": run["claim"]["id"]}
+    )
 
 
 def _rate(gate, server, step):
@@ -68,7 +70,9 @@ def cycles(rig):
         target = "ahead" if least == 1 else f"toward {least} times"
         yield Row(f"against {label}", target, f"{times:.2f} times its {rate(name)}", times > least)
     share = ratio("sqlite", "hitl")
-    yield Row("The same on SQLite, one process", "0.6 of that", f"{rate('sqlite')}: {share:.2f}", share >= 0.6)
+    yield Row(
+        "The same on SQLite, one process", "0.6 of that", f"{rate('sqlite')}: {share:.2f}", share >= 0.6
+    )
     yield Row("With the action's claim and both results too (six requests), PostgreSQL", "", rate("whole"))
 
 
@@ -93,7 +97,9 @@ def _connects(port):
 
 def cpu(rig):
     gate, port = rig.deployment(), free_port()
-    floor = Process(port, rig.database(), program=(sys.executable, "-m", "tests.benchmarks.floor"), ready="ready")
+    floor = Process(
+        port, rig.database(), program=(sys.executable, "-m", "tests.benchmarks.floor"), ready="ready"
+    )
     ask = json.dumps(an_ask(context={"data": RUN["checkpoint"]})).encode()
     costs = defaultdict(list)
     with gate.serving() as server, closing(floor.start()), Line(server.port) as line:

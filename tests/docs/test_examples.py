@@ -16,7 +16,9 @@ def start(server, cast):
     def started(name, *arguments):
         environment = os.environ | {"HITL_URL": server.url, "HITL_API_KEY": cast.agent.key}
         command = [sys.executable, ROOT / "docs/examples" / name, *arguments]
-        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
 
     return started
 

@@ -82,8 +82,10 @@ def test_only_a_caller_that_names_the_version_resumes(steps):
     for offer in ({}, {"version": "3", "migrates_from": ["2"]}):
         with refused(409, "version_mismatch"):
             steps.claim(run, **offer)
+    with refused(409, "park_mismatch"):
+        steps.claim(run, version="1", park=2)
     assert now(run).status == "ready"
-    assert steps.claim(run, version="3", migrates_from=["1", "2"])
+    assert steps.claim(run, version="3", migrates_from=["1", "2"], park=1)
 
 
 def test_an_idempotent_run_resumes_by_itself_only_when_no_outcome_is_in_doubt(steps, clock):
