@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import latency, scale, sizes, throughput
+from tests.benchmarks import latency, reviewers, scale, sizes, throughput
 from tests.benchmarks.rig import Rig
 from tests.harness.postgres import Cluster, programs
 
@@ -17,7 +17,7 @@ MEASURES = {
     "cycles": throughput.cycles,
     "cpu": throughput.cpu,
     "waiters": latency.waiters,
-    "queue": latency.queue,
+    "queue": reviewers.queue,
     "webhooks": latency.webhooks,
     "million": scale.million,
     "idle": scale.idle,

@@ -6,26 +6,12 @@ from statistics import median
 
 import psutil
 
-from tests.benchmarks.reviewers import queue
-from tests.benchmarks.rig import CLIENTS, Line, Row, megabytes, percentile
+from tests.benchmarks.rig import Line, Row, megabytes, park_many, percentile
 from tests.harness.api import an_ask
 from tests.harness.receivers import Receiver
-from tests.harness.waits import at_once
-
-__all__ = ["queue", "waiters", "webhooks"]
 
 _WAITERS = 5000
 _APPROVE = b'{"verdict":"approve"}'
-
-
-def park_many(gate, server, number, **fields):
-    def share():
-        with Line(server.port) as line:
-            return [
-                line.call("/actions", gate.agent, an_ask(**fields))["id"] for _ in range(number // CLIENTS)
-            ]
-
-    return [action_id for ids in at_once([share] * CLIENTS) for action_id in ids]
 
 
 def _decisions_to_waiter(gate, server, number):

@@ -15,7 +15,7 @@ from random import Random
 import psutil
 import psycopg
 
-from tests.harness.api import a_run
+from tests.harness.api import a_run, an_ask
 from tests.harness.postgres import Cluster
 from tests.harness.processes import Server, hitl
 from tests.harness.waits import at_once
@@ -131,6 +131,16 @@ class Rig:
                 "HITL_ALLOWED_TARGETS": "127.0.0.1",
             }
         )
+
+
+def park_many(gate, server, number, **fields):
+    def share():
+        with Line(server.port) as line:
+            return [
+                line.call("/actions", gate.agent, an_ask(**fields))["id"] for _ in range(number // CLIENTS)
+            ]
+
+    return [action_id for ids in at_once([share] * CLIENTS) for action_id in ids]
 
 
 def per_second(steps, seconds):
