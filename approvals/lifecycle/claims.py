@@ -1,7 +1,7 @@
 """The sole right to execute an action or resume a run. It is granted at most once by itself."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Generic, NamedTuple
 
@@ -50,7 +50,7 @@ def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -
     access.require_agent(actor, "claim")
     if earlier := _earlier_grant(change, Action, actor, claim.claim_id):
         return earlier
-    for action in _next_to_dispatch(actor.name, claim.kind):
+    for action in _first_free(_next_to_dispatch, actor.name, claim.kind):
         return Grant(action, _grant(change, change.hold(action), actor, claim.claim_id, claim.lease_s))
     return None
 
@@ -72,7 +72,7 @@ def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption)
     access.require_agent(actor, "resume")
     if earlier := _earlier_grant(change, Run, actor, resumption.claim_id):
         return _resumed(change, earlier.subject, earlier.claim_id)
-    for run in _next_to_resume(actor.name, resumption.workflow, resumption.loadable):
+    for run in _first_free(_next_to_resume, actor.name, resumption.workflow, resumption.loadable):
         locking.hold_runs(change, [run])
         claim_id = _grant(change, run, actor, resumption.claim_id, resumption.lease_s)
         return _resumed(change, run, claim_id)
@@ -130,18 +130,23 @@ def require_nothing_executing(change: Change, run: Run) -> None:
         )
 
 
+def _first_free(query: Callable[..., list[S]], *arguments: object) -> list[S]:
+    # If all are locked, wait for one: its holder may change nothing, and then no wake-up would follow.
+    return query(*arguments, True) or query(*arguments, False)
+
+
 @compiled
-def _next_to_dispatch(agent: str, kind: str | None) -> QuerySet[Action]:
+def _next_to_dispatch(agent: str, kind: str | None, skip_locked: bool) -> QuerySet[Action]:
     offered = Action.objects.filter(agent_id=agent, status="approved", dispatch=True, run__isnull=True)
     wanted = offered if kind is None else offered.filter(kind=kind)
-    return locking.for_update(wanted.order_by("offered_at"), skip_locked=True)[:1]
+    return locking.for_update(wanted.order_by("offered_at"), skip_locked=skip_locked)[:1]
 
 
 @compiled
-def _next_to_resume(agent: str, workflow: str, versions: list[str]) -> QuerySet[Run]:
+def _next_to_resume(agent: str, workflow: str, versions: list[str], skip_locked: bool) -> QuerySet[Run]:
     ready = Run.objects.filter(agent_id=agent, workflow=workflow, status="ready")
     loadable = ready.filter(Q(version__isnull=True) | Q(version__in=versions))
-    return locking.for_update(loadable.order_by("offered_at"), skip_locked=True)[:1]
+    return locking.for_update(loadable.order_by("offered_at"), skip_locked=skip_locked)[:1]
 
 
 @compiled

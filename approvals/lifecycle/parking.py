@@ -258,9 +258,8 @@ def _check_callbacks(urls: dict[str, str | None]) -> None:
             raise Invalid.at(path, "is not a public address, and is not in HITL_ALLOWED_TARGETS")
 
 
-def _pack(checkpoint: Json) -> _Packed | None:
+def _pack(checkpoint: bytes | None) -> _Packed | None:
     """Done before the transaction, so that a large checkpoint holds no lock."""
     if checkpoint is None:
         return None
-    encoded = exact_json.encode(checkpoint)
-    return _Packed(zlib.compress(encoded, level=1), hashlib.sha256(encoded).hexdigest())
+    return _Packed(zlib.compress(checkpoint, level=1), hashlib.sha256(checkpoint).hexdigest())

@@ -20,6 +20,7 @@ from approvals.rules.fields import (
     ClaimId,
     Comment,
     Duration,
+    EncodedCheckpoint,
     Flag,
     Input,
     Name,
@@ -157,7 +158,7 @@ class _Park(Input):
     version: Version | None = None
     """The version of the code that wrote the checkpoint. Only a caller that names it can resume."""
     context: ContextAsSent | None = None
-    checkpoint: Annotated[Json, PlainValidator(at_most(limits.CHECKPOINT_BYTES)), WithJsonSchema({})] = None
+    checkpoint: EncodedCheckpoint | None = None
     """Any JSON. Stored and given back, never interpreted or shown."""
     actions: Annotated[list[Ask], Field(min_length=1, max_length=limits.ACTIONS_PER_PARK)]
 

@@ -174,13 +174,24 @@ def size_in_bytes(value: Json) -> int:
     return len(value.encode("utf-8", "surrogatepass") if isinstance(value, str) else exact_json.encode(value))
 
 
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise mistake(f"may be {most // limits.MIB} MiB at most, not {size:,} bytes", kind="too_large")
+
+
 def at_most(most: int) -> Callable[[Json], Json]:
     def validate(value: Json) -> Json:
-        if (size := size_in_bytes(value)) > most:
-            raise mistake(f"may be {most // limits.MIB} MiB at most, not {size:,} bytes", kind="too_large")
+        _check_size(size_in_bytes(value), most)
         return value
 
     return validate
+
+
+def _encoded_checkpoint(value: Json) -> bytes:
+    # Only the bytes are kept, since the parsed form is several times their size.
+    encoded = exact_json.encode(value)
+    _check_size(size_in_bytes(value) if isinstance(value, str) else len(encoded), limits.CHECKPOINT_BYTES)
+    return encoded
 
 
 def _text_schema(**constraints: Json) -> WithJsonSchema:
@@ -218,6 +229,7 @@ Duration = Annotated[
 ]
 Revision = Annotated[int, whole_number(0, 2**31 - 1), range_schema(0, 2**31 - 1)]
 Payload = Annotated[Json, PlainValidator(at_most(limits.PAYLOAD_BYTES)), WithJsonSchema({})]
+EncodedCheckpoint = Annotated[bytes, PlainValidator(_encoded_checkpoint), WithJsonSchema({})]
 
 AnyCase = BeforeValidator(
     lambda value: exact_json.storable(value.strip().lower()) if isinstance(value, str) else value

@@ -40,9 +40,8 @@ def main():
         sys.exit("The benchmark needs PostgreSQL's programs (initdb, pg_ctl).")
 
     memory = psutil.virtual_memory().total / 2**30
-    print(
-        f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}, Python {platform.python_version()}\n"
-    )
+    machine = f"{os.cpu_count()} cores, {memory:.0f} GiB, {platform.machine()}"
+    print(f"{machine}, Python {platform.python_version()}\n")
     print("| measure | target | result | |\n| --- | --- | --- | --- |")
     settings = {"shared_buffers": "2GB", "max_wal_size": "8GB"}
     with Cluster(durable=True, **settings) as cluster, tempfile.TemporaryDirectory() as folder:

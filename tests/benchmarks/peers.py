@@ -1,4 +1,4 @@
-"""One round of a peer's park, decide, resume. Arguments: peer, database URL, seconds. Prints cycles a second."""
+"""Prints a peer's cycles a second in one round. Arguments: peer, database URL, seconds."""
 
 import os
 import sys

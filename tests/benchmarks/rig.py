@@ -29,7 +29,8 @@ import json
 from django.test import Client
 from approvals.lifecycle import people
 from approvals.rules.actors import COMMAND_LINE as actor
-agent, user = people.ensure_agent("bench", actor=actor), people.add_user("reviewer", actor=actor, is_admin=True)
+agent = people.ensure_agent("bench", actor=actor)
+user = people.add_user("reviewer", actor=actor, is_admin=True)
 browser = Client()
 browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
 keys = [people.issue_key(owner, actor=actor)[1] for owner in (agent, user)]
