@@ -14,7 +14,7 @@ from approvals.delivery.sending import Outcome, failure
 if TYPE_CHECKING:
     from apprise import AppriseAsset, NotifyBase
 
-_LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3", "requests_oauthlib", "oauthlib")
+_CAUSES = re.compile(r"\berror=(?P<status>[1-5]\d\d)\b|connection error", re.IGNORECASE)
 # These read Markdown in what Apprise takes to be plain text, and so does not escape.
 _MARKDOWN_ANYWAY = {"discord", "fluxer", "guilded", "mattermost", "revolt", "stoat", "zulip"}
 
@@ -22,11 +22,7 @@ _MARKDOWN_ANYWAY = {"discord", "fluxer", "guilded", "mattermost", "revolt", "sto
 @cache
 def load() -> "AppriseAsset":
     """Imports Apprise and its plugins, which takes about half a second."""
-    for name in _LOGGERS_THAT_QUOTE_URLS:
-        logger = logging.getLogger(name)
-        logger.propagate = False
-        logger.setLevel(logging.WARNING)  # Apprise collects these for `_cause`
-        logger.addHandler(logging.NullHandler())
+    _keep_urls_out_of_logs()
     import apprise
 
     # With no timeout of its own, Apprise sends on the caller's thread instead of in a pool.
@@ -76,8 +72,22 @@ def _service(url: str) -> "NotifyBase | None":
 
 
 def _cause(said: str) -> str:
-    if status := re.search(r"\berror=([1-5]\d\d)\b", said):
-        return f"HTTP {status[1]}"
-    if "connection error" in said.lower():
-        return "The connection failed, or no answer came"
-    return "The service did not accept the message"
+    if not (cause := _CAUSES.search(said)):
+        return "The service did not accept the message"
+    return f"HTTP {cause['status']}" if cause["status"] else "The connection failed, or no answer came"
+
+
+def _keep_urls_out_of_logs() -> None:
+    """Apprise reports a failure through its log, so its records are cut down to the cause."""
+
+    def cut_down(record: logging.LogRecord) -> bool:
+        cause = _CAUSES.search(record.getMessage())
+        record.msg, record.args, record.exc_info = cause and cause[0], (), None
+        return bool(cause)
+
+    logger = logging.getLogger("apprise")
+    logger.addFilter(cut_down)
+    logger.setLevel(logging.WARNING)
+    logger.propagate = False
+    for name in ("urllib3", "requests_oauthlib", "oauthlib"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)

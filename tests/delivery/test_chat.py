@@ -89,3 +89,11 @@ def test_a_url_stored_under_another_secret_key_says_so(add_channel, receiver, se
     channel = add_channel(receiver())
     settings.SECRET_KEY = "another"
     assert "HITL_SECRET_KEY" in channels.send(channel.url, about("x")).summary
+
+
+def test_a_service_that_hangs_up_is_reported_without_its_url(receiver, caplog):
+    caplog.set_level("DEBUG")
+    hook = receiver(lambda handler: None)
+    outcome = channels.send(f"json://127.0.0.1:{hook.port}/s3cret", about("x"))
+    assert outcome == (False, "The connection failed, or no answer came", "")
+    assert "s3cret" not in caplog.text
