@@ -1,8 +1,7 @@
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
-from approvals.admin.base import ConfigurationAdmin, Link, url_of
-from approvals.admin.keys import key_tools
+from approvals.admin.base import ConfigurationAdmin, Link, key_tools, url_of
 from approvals.admin.site import actor_of, site
 from approvals.lifecycle import people
 from approvals.models import Agent
@@ -43,9 +42,7 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
 
     def rotate_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
         if request.method != "POST":
-            explanation = (
-                "Webhooks will be signed with a new secret, which this agent's receivers must be given."
-            )
+            explanation = "Its receivers need the new secret within a day. Until then, the old one signs too."
             return self.confirm(
                 request,
                 row,

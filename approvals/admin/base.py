@@ -35,6 +35,15 @@ def events_url(**filters: object) -> str:
     return f"{reverse('admin:approvals_event_changelist')}?{urlencode(filters)}"  # type: ignore[arg-type]
 
 
+def key_tools(**owner: Any) -> list[Link]:
+    """For the page of an agent or a person."""
+    query = urlencode(owner)
+    return [
+        Link("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}"),
+        Link("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}"),
+    ]
+
+
 def badge(label: str, tone: str) -> str:
     """`tone` is good, bad or waiting."""
     return format_html('<span class="badge {}">{}</span>', tone, label)

@@ -7,9 +7,7 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils import timezone
-from django.utils.http import urlencode
 
 from approvals.admin.base import ConfigurationAdmin, Link, badge, url_of
 from approvals.admin.fields import validate_year
@@ -17,15 +15,6 @@ from approvals.admin.site import actor_of, site
 from approvals.lifecycle import people
 from approvals.models import Agent, Key
 from approvals.rules.exact_json import Json
-
-
-def key_tools(**owner: Any) -> list[Link]:
-    """For the page of an agent or a person."""
-    query = urlencode(owner)
-    return [
-        Link("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}"),
-        Link("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}"),
-    ]
 
 
 class KeyForm(forms.ModelForm[Key]):
@@ -65,7 +54,6 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     section = "Access"
     summary = "API keys of agents and people. Each is shown once."
     noun = "key"
-    form = KeyForm
     readonly_fields = ["owner", "state", "created_at", "last_used_at"]
     list_display = ["__str__", "owner", "label", "state", "last_used_at", "expires_at"]
     list_select_related = ["user"]
@@ -102,6 +90,11 @@ class KeyAdmin(ConfigurationAdmin[Key]):
         self, request: HttpRequest, obj: Key | None = None, change: bool = False, **kwargs: Any
     ) -> Any:
         return super().get_form(request, obj, change, **kwargs, form=KeyForm if obj else NewKeyForm)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        # Whichever button was pressed, the next page would have to be the key.
+        only_save = {"show_save_and_continue": False, "show_save_and_add_another": False}
+        return super().add_view(request, form_url, only_save)
 
     def name_of(self, row: Key) -> str:
         return row.prefix

@@ -11,8 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from approvals.accounts import invitations
-from approvals.admin.base import ConfigurationAdmin, Link, url_of
-from approvals.admin.keys import key_tools
+from approvals.admin.base import ConfigurationAdmin, Link, key_tools, url_of
 from approvals.admin.site import site
 from approvals.database import write_transaction
 from approvals.lifecycle import people
@@ -109,7 +108,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         return not lookup.startswith("password") and super().lookup_allowed(lookup, value, request)
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:

@@ -53,7 +53,10 @@ def test_a_key_is_shown_once_works_and_is_kept_nowhere(admin, cast, caplog):
     [token] = re.findall(r"hitl_[\w-]{43}", response.content.decode())
     assert "no-store" in response["Cache-Control"]
     assert access.authenticate(f"Bearer {token}").actor.name == "billing-bot"
-    later = admin.open("/admin/approvals/key/").html + admin.open(url_of(Key.objects.get())).html
+    later = (
+        admin.open(admin.open(url_of(cast.agent.agent)).links["Keys"]).html
+        + admin.open(url_of(Key.objects.get())).html
+    )
     assert "production" in later
     assert token not in later + all_that_is_kept() + caplog.text + str(response.cookies)
     assert Event.objects.filter(type__startswith="key.").get().actor_name == "admin"

@@ -34,7 +34,12 @@ def test_events_are_found_by_each_filter(auditor, cast, time_machine):
     assert found(q="refund for") == found(q=refund.id) == ["action.rejected", "action.created"]
     assert found(q="MÜLLER")[-1] == "action.created"
     assert found(q=run.id) == found(actor="other-bot") == ["action.created", "run.parked"]
-    assert found(q="NOT €400") == found(route="web", type="action") == found(type="action.rejected") == ["action.rejected"]
+    assert (
+        found(q="NOT €400")
+        == found(route="web", type="action")
+        == found(type="action.rejected")
+        == ["action.rejected"]
+    )
     assert found(since=f"{later:%Y-%m-%dT%H:%M}") == ["action.rejected"]
     assert found(type="action", until=f"{later:%Y-%m-%dT%H:%M}") == ["action.created"] * 2
     assert found(type="agent", name="billing-bot") == ["agent.created"]
@@ -103,10 +108,10 @@ def test_a_change_of_configuration_shows_before_and_after(auditor):
     for timeout in ("1h", "2h"):
         set_policies(f'[[policy]]\nname = "P"\ntimeout = "{timeout}"')
     said = auditor.open(url_of(last_event())).text
-    before, after = said.partition(" Before ")[2].split(" After ")
+    before, after = said.partition(" Before ")[2].split(" After Any action ")
     assert "policy.changed About P By command line" in said
-    assert "3600" in before
-    assert "7200" in after
+    assert "After 1 hour it is abandoned" in before
+    assert "After 2 hours it is abandoned" in after
 
 
 def test_the_filtered_list_is_streamed_in_both_formats(auditor, cast):

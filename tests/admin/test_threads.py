@@ -83,6 +83,14 @@ def test_an_agents_text_is_never_markup_and_its_callback_token_is_not_shown(admi
         assert not any(part in page.html for part in ("<button hx-post", "\u202e", "s3cret")), path
 
 
+def test_an_admin_gets_from_an_action_to_its_deliveries(admin, cast):
+    actions = [cast.agent.park(callback_url="https://example.com/hook") for _ in range(2)]
+    for action in actions:
+        cast.reviewer.approve(action)
+    response = admin.client.get(admin.open(url_of(actions[0])).links["Deliveries"])
+    assert [delivery.action_id for delivery in response.context["cl"].result_list] == [actions[0].id]
+
+
 def test_a_run_shows_its_parks_and_answers_but_never_its_checkpoint(auditor, cast):
     run = cast.agent.park_run(
         an_ask(title="First"),

@@ -7,12 +7,16 @@ from django.db.models.functions import Coalesce
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import URLPattern, path
 
+from approvals.admin import wording
 from approvals.admin.history import threads
 from approvals.admin.history.filters import EventFilters
 from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import site
 from approvals.audit import export
 from approvals.models import CONFIGURATION_CHAIN, Content, Event
+from approvals.rules import exact_json
+from approvals.rules.exact_json import Json
+from approvals.rules.policies import Rule
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _SPOKEN_IN = {"commented", "approved", "rejected", "edited", "approval_given", "rerouted", "extended"}
@@ -56,7 +60,12 @@ class EventAdmin(HistoryAdmin[Event]):
             }
         before, after = entry.written.get("before"), entry.written.get("after")
         change = threads.compared(before, after) if before and after else None
-        return {"event": row, "entry": entry, "before": before, "after": after, "change": change}
+        sides = [
+            (heading, side, _in_words(row, side))
+            for heading, side in [("Before", before), ("After", after)]
+            if side
+        ]
+        return {"event": row, "entry": entry, "sides": sides, "change": change}
 
     def get_urls(self) -> list[URLPattern]:
         exports = [
@@ -76,3 +85,8 @@ class EventAdmin(HistoryAdmin[Event]):
             content_type=f"{_MEDIA_TYPES[form]}; charset=utf-8",
             headers={"Content-Disposition": f'attachment; filename="hitl-events.{form}"'},
         )
+
+
+def _in_words(event: Event, side: Json) -> str | None:
+    is_policy = event.type in {"policy.created", "policy.changed", "policy.deleted"}
+    return wording.sentence(Rule.thaw(exact_json.dumps(side))) if is_policy else None

@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 
 from approvals import documents, queries
 from approvals.access import S
@@ -25,7 +26,7 @@ from approvals.rules.errors import Refusal
 from approvals.rules.policies import OnTimeout
 
 _RUN_EVENTS_SHOWN = 500
-_SHOWN_FIRST = {"kind", "title", "preview", "payload"}
+_SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
 
 
 def _reason() -> forms.CharField:
@@ -48,7 +49,11 @@ class SubjectAdmin(HistoryAdmin[S]):
         links = [Link("Events and export", events_url(q=row.id))]
         if actor_of(request).is_admin:
             links.append(Link("Open in the queue", documents.inbox_url(row)))
-            if row.closed_at and not row.erased_at:
+            if row.callback_url:
+                deliveries = reverse("admin:approvals_delivery_changelist")
+                links.append(Link("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
+            # A run's actions are erased with it.
+            if row.closed_at and not row.erased_at and not getattr(row, "run_id", None):
                 links.append(Link("Erase", url_of(row, "erase")))
         return links
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
+from django.utils import timezone
+
 from approvals.models import Event
 from approvals.rules import exact_json
 from approvals.rules.edits import Proposal
@@ -62,19 +64,28 @@ class Entry:
         return self.event.content is not None and self.event.content.body is None
 
     @property
-    def details(self) -> dict[str, Json]:
-        facts = {
-            name: value for name, value in self.event.facts.items() if name not in _SHOWN_APART and value
-        }
+    def notes(self) -> list[str]:
+        """The event's other facts, such as `teams: Reviewers, Leads`."""
+        facts = {name: value for name, value in self.event.facts.items() if name not in _SHOWN_APART}
         if self.event.type == "action.extended":
-            facts = {
-                name: f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC" for name, at in facts.items()
-            }
-        if self.event.type == "run.parked" and "version" in self.written:
-            facts["version"] = self.written["version"]
-        if self.event.type not in _ASKS | _VOTES and "payload" in self.written:
-            facts["result"] = self.written["payload"]
-        return facts
+            facts = {"deadline": _moment(facts["expires_at"]), "was": _moment(facts["before"])}
+        if self.event.type == "run.parked":
+            facts["version"] = self.written.get("version")
+        if facts.get("approvers") == [self.event.actor_name]:
+            del facts["approvers"]
+        return [
+            f"{name.replace('_', ' ')}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
+            for name, value in facts.items()
+            if value
+        ]
+
+    @property
+    def result(self) -> Json:
+        return None if self.event.type in _ASKS | _VOTES else self.written.get("payload")
+
+
+def _moment(seconds: int) -> str:
+    return f"{timezone.localtime(datetime.fromtimestamp(seconds, UTC)):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def of_action(events: Iterable[Event], ask: Mapping[str, Json]) -> list[Entry]:

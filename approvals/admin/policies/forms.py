@@ -55,11 +55,19 @@ class PolicyForm(forms.ModelForm[Policy]):
         help_texts = {"approvals": "From different people."}
 
 
+class Rows(forms.BaseInlineFormSet):  # type: ignore[type-arg]
+    """A table's heading does not name the controls under it to a screen reader."""
+
+    def add_fields(self, form: Any, index: int | None) -> None:
+        super().add_fields(form, index)
+        for name, field in form.fields.items():
+            if not field.widget.is_hidden:
+                field.widget.attrs["aria-label"] = form[name].label
+
+
 class StepForm(forms.ModelForm[EscalationStep]):
-    team = team_field(label="Also send to", widget=forms.Select(attrs={"aria-label": "Also send to"}))
-    timeout = DurationField(
-        label="And wait", widget=forms.TextInput({"aria-label": "And wait", "placeholder": "2h", "size": 10})
-    )
+    team = team_field(label="Also send to")
+    timeout = DurationField(label="And wait")
 
     class Meta:
         model = EscalationStep
@@ -83,8 +91,6 @@ class ConditionForm(forms.ModelForm[PolicyCondition]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        for name, field in self.fields.items():
-            field.widget.attrs["aria-label"] = self[name].label
         if self.instance.pk:
             self.initial = {**self.initial, **_as_typed(self.instance.condition)}
 

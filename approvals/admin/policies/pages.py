@@ -9,7 +9,7 @@ from approvals import queries
 from approvals.admin import wording
 from approvals.admin.base import ConfigurationAdmin
 from approvals.admin.policies import flags
-from approvals.admin.policies.forms import ConditionForm, PolicyForm, StepForm
+from approvals.admin.policies.forms import ConditionForm, PolicyForm, Rows, StepForm
 from approvals.admin.site import actor_of, require_admin, site
 from approvals.lifecycle import policies
 from approvals.models import EscalationStep, Policy, PolicyCondition
@@ -20,6 +20,7 @@ from approvals.rules.policies import DEFAULT_TEAM, MOST_STEPS, Rule
 class Conditions(admin.TabularInline[PolicyCondition, Policy]):
     model = PolicyCondition
     form = ConditionForm
+    formset = Rows
     fields = ["field", "test", "typed", "type"]
     extra = 0
 
@@ -27,6 +28,7 @@ class Conditions(admin.TabularInline[PolicyCondition, Policy]):
 class Steps(admin.TabularInline[EscalationStep, Policy]):
     model = EscalationStep
     form = StepForm
+    formset = Rows
     extra = 0
     max_num = MOST_STEPS
 
