@@ -45,7 +45,8 @@ class Filters(forms.Form):
 
     @property
     def is_indexed(self) -> bool:
-        return bool(self.sought_id) or not self.has_changed()
+        names_a_chain = self.sought_id or self.cleaned_data.get("name")
+        return bool(names_a_chain) or not self.has_changed()
 
 
 class EventFilters(Filters):

@@ -116,6 +116,7 @@ class ActionAdmin(SubjectAdmin[Action]):
         entries = threads.of_action(events, ask)
         others = threads.without_secrets(ask).items()
         return {
+            "subject": row,
             "action": row,
             "ask": ask,
             "terms": {
@@ -172,6 +173,7 @@ class RunAdmin(SubjectAdmin[Run]):
             if event.action_id in actions:
                 event.action = actions[event.action_id]
         return {
+            "subject": row,
             "run": row,
             "context": row.ask.context_value,
             "actions": sorted(actions.values(), key=lambda action: action.id),

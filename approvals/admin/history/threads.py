@@ -16,7 +16,7 @@ _SAID = ("comment", "body", "reason", "detail")
 _ASKS = {"action.created", "run.parked"}
 _VOTES = {"action.edited", "action.approval_given", "action.approved", "action.rejected"}
 # Shown in a place of their own, or telling no more than the event's type.
-_SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name"}
+_SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind"}
 
 
 @dataclass(frozen=True)
