@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Generic
 
 from django.contrib.auth.models import User
-from django.db.models import Q
 
 from approvals import access, queries, rendering
 from approvals.access import S
@@ -52,7 +51,8 @@ class Details(Generic[S]):
 class RunDetails(Details[Run]):
     @cached_property
     def actions(self) -> list[Action]:
-        return queries.latest_parks(self.actor, [self.subject])[self.subject.id]
+        latest = self.subject.actions.filter(park=self.subject.park)
+        return list(access.visible(self.actor, latest).order_by("id"))
 
     @property
     def version(self) -> int:
@@ -144,10 +144,10 @@ class ActionDetails(Details[Action]):
     def precedents(self) -> list[Action]:
         """Looked for among its neighbours in time, so that a long backlog of its kind costs nothing."""
         action = self.subject
-        alike = Action.objects.filter(agent=action.agent_id, kind=action.kind).values("id")
+        alike = Action.objects.filter(agent=action.agent_id, kind=action.kind).values_list("id", flat=True)
         before = alike.filter(id__lt=action.id).order_by("-id")[:_NEIGHBOURS]
         after = alike.filter(id__gt=action.id).order_by("id")[:_NEIGHBOURS]
-        near = Action.objects.filter(Q(id__in=before) | Q(id__in=after), verdict__isnull=False)
+        near = Action.objects.filter(id__in=[*before, *after], verdict__isnull=False)
         return list(access.visible(self.actor, near).order_by("-settled_at")[:_PRECEDENTS])
 
     @cached_property

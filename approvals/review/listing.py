@@ -10,7 +10,8 @@ from typing import Self
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
 from django.http import QueryDict
 
 from approvals import access
@@ -194,9 +195,11 @@ class Listing:
         wanted = self.selection
         lookups = {
             "kind" if subjects.model is Action else "workflow": wanted.kind,
-            "agent": wanted.agent,
+            "agent_name": wanted.agent,
             "ask__search_text__contains": Content.searchable(wanted.q),
         }
+        # Cast, or SQLite would leave the view's own index for the agent's, which holds all it has ever asked.
+        subjects = subjects.alias(agent_name=Cast("agent", TextField()))
         subjects = subjects.filter(**{lookup: value for lookup, value in lookups.items() if value})
         if wanted.team:
             subjects = access.routed_to(replace(self.actor, teams=frozenset([wanted.team])), subjects)
@@ -228,4 +231,5 @@ class Listing:
 
     @staticmethod
     def _some(actions: QuerySet[Action]) -> list[Action]:
-        return list(actions.select_related("assignee")[: PAGE_ROWS + 1])
+        # With a join, SQLite reads every match before it applies the limit.
+        return list(actions.prefetch_related("assignee")[: PAGE_ROWS + 1])

@@ -66,6 +66,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._actor, self._loop, self._woken = actor, asyncio.get_running_loop(), asyncio.Event()
         self._queue_changed = self._subject_changed = False
         self._recheck_at = 0.0  # at once, in case rights changed just before the subscription began
+        self._pace = Pace()
         self._wanted: dict[str, Any] | None = None
         self._presence: Presence | None = None
         self._heard: deque[Hint] = deque()
@@ -103,11 +104,12 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._heard.append(hint)
         elif not self._may_see(hint):
             return
-        elif (presence := self._presence) and hint.topic == presence.subject_topic:
-            self._queue_changed = self._subject_changed = True
-        elif self._queue_changed:
-            return
         else:
+            self._pace.hear()
+            if (presence := self._presence) and hint.topic == presence.subject_topic:
+                self._subject_changed = True
+            elif self._queue_changed:
+                return  # a flood must not wake the loop for each change
             self._queue_changed = True
         self._loop.call_soon_threadsafe(self._woken.set)
 
@@ -117,7 +119,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         )
 
     async def _serve(self) -> None:
-        pace = Pace()
+        pace = self._pace
         try:
             while await self._is_still_signed_in():
                 await self._keep_company()
@@ -127,7 +129,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                         await self._tell(changed=self._presence.subject_id)
                 if self._queue_changed and not pace.delay(len(self._open)):
                     self._queue_changed = False
-                    pace.spend(len(self._open))
+                    pace.tell(len(self._open))
                     await self._tell(queue=True)
                 await asyncio.sleep(_BREATH_S)
                 with suppress(TimeoutError):

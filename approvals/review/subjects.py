@@ -23,6 +23,7 @@ from approvals.rules.errors import Conflict, Invalid, Refusal, TooLarge, Unaccep
 from approvals.rules.inputs import ActionResolution, Decision, NewComment, RunResolution
 
 _CORRECTABLE = (Invalid, Unacceptable, TooLarge, Conflict)
+_CORRECT = "Correct the marked fields."
 
 
 @require_safe
@@ -49,7 +50,7 @@ def activity(request: HttpRequest, actor: Actor, model: type[Subject], subject_i
 def check(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
     """What the edits typed so far would change, and what is wrong with them. It saves nothing."""
     action = queries.get(Action, actor, subject_id)
-    if not _is_as_shown(request, action):
+    if not (action.is_pending and _is_as_shown(request, action)):
         return HttpResponse(status=204)
     draft = Editor(action).read(request.POST, with_answer=False)
     return _feedback(request, action, draft)
@@ -72,11 +73,16 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
                 outcomes.acknowledge_late_result(model, actor=actor, subject_id=subject.id)
                 return _done(request, subject, "desk:settled", "Acknowledged")
             case "approve", Action() as action:
-                if _is_as_shown(request, action):
-                    draft = Editor(action).read(request.POST)
-                    if draft.errors:
-                        return _feedback(request, action, draft, Unacceptable("Correct the marked fields."))
-                changes = {"edited": draft.edited or None, "answer": draft.answer} if draft else {}
+                if not _is_as_shown(request, action):
+                    raise Conflict("Someone has edited this. Read it again before you approve.")
+                draft = Editor(action).read(request.POST)
+                if draft.errors:
+                    return _feedback(request, action, draft, Unacceptable(_CORRECT))
+                changes = {
+                    "edited": draft.edited or None,
+                    "answer": draft.answer,
+                    "revision": action.revision,
+                }
                 return _decide(request, actor, action, verdict="approve", comment=comment, **changes)
             case "reject" | "changes", Action() as action:
                 wants_changes = intent == "changes"
@@ -117,14 +123,11 @@ def _details(
 
 def _is_as_shown(request: HttpRequest, action: Action) -> bool:
     """Fields mean something only beside the revision that they were made from."""
-    return action.is_pending and request.POST.get("revision") == str(action.revision)
+    return request.POST.get("revision") == str(action.revision)
 
 
 def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object) -> HttpResponse:
-    decision = Decision.read({**fields, "revision": request.POST.get("revision", "")})
-    if decision.revision > action.revision:
-        raise Invalid.at("revision", "is not one that this action has had")
-    action = deciding.decide(actor=actor, action_id=action.id, decision=decision)
+    action = deciding.decide(actor=actor, action_id=action.id, decision=Decision.read(fields))
     if action.is_pending:
         outcome = f"{len(action.approvers)} of {action.rule.approvals} approvals"
     else:
@@ -157,7 +160,7 @@ def _feedback(
         homeless = draft.place(refusal.issues) if draft else refusal.issues
         sentences = [f"{issue.message[:1].upper()}{issue.message[1:].rstrip('.')}." for issue in homeless]
         is_about_comment = any(issue.path in ("comment", "body") for issue in homeless)
-        problem = "Comment: " * is_about_comment + (" ".join(sentences) or "Correct the marked fields.")
+        problem = "Comment: " * is_about_comment + (" ".join(sentences) or _CORRECT)
     if draft and draft.edited and isinstance(subject, Action):
         warning = _try_edits(subject, draft)
     context = {"draft": draft, "problem": problem, "warning": warning}

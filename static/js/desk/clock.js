@@ -20,7 +20,7 @@ function span(seconds, { precise }) {
 
 const styles = {
   at: (_, moment) => exactly.format(moment),
-  left: (ahead) => (ahead > 0 ? `${span(ahead, { precise: ahead < SOON_S })} left` : "due"),
+  left: (ahead) => (ahead > 0 ? `${span(ahead, { precise: true })} left` : "due"),
   in: (ahead) => (ahead > 0 ? `in ${span(ahead, { precise: true })}` : "now"),
   ago: (ahead) => (ahead > -60 ? "just now" : `${span(-ahead, { precise: false })} ago`),
 };

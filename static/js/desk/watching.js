@@ -33,7 +33,7 @@ function compare(opened) {
   const now = byId("standing").dataset;
   if (now.phase !== opened.dataset.phase) {
     const isInUse = editing.hasDraft() || !getSelection().isCollapsed || document.activeElement.form?.id === "response";
-    if (isInUse || pane.isBusy()) outdate("This has moved on. What you typed is still here.");
+    if (isInUse || pane.isBusy()) outdate(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
     else pane.reopen();
   } else if (now.revision !== opened.dataset.revision) {
     outdate("Someone has edited this since you opened it.");
