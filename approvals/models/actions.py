@@ -67,12 +67,18 @@ class Action(Subject):
                 name="action_queue", fields=["priority", "expires_at", "id"], condition=Q(status="pending")
             ),
             models.Index(
-                name="action_waiting_for", fields=["audience", "created_at"], condition=Q(status="pending")
+                name="action_waiting_for",
+                fields=["audience", "priority", "expires_at", "id", "created_at"],
+                condition=Q(status="pending"),
             ),
             models.Index(name="action_settled", fields=["settled_at"], condition=Q(settled_at__isnull=False)),
             models.Index(name="action_by_kind", fields=["agent", "kind", "id"]),
             models.Index(name="action_of_run", fields=["run", "park"], condition=Q(run__isnull=False)),
-            models.Index(name="action_assigned", fields=["assignee"], condition=Q(assignee__isnull=False)),
+            models.Index(
+                name="action_assigned",
+                fields=["assignee", "status", "audience"],
+                condition=Q(assignee__isnull=False),
+            ),
             models.Index(
                 name="action_to_dispatch",
                 fields=["agent", "offered_at"],

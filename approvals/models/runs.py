@@ -25,6 +25,9 @@ class Run(Subject):
         indexes = [
             *subject_indexes("run"),
             models.Index(
+                name="run_open", fields=["workflow", "version"], condition=Q(closed_at__isnull=True)
+            ),
+            models.Index(
                 name="run_to_resume", fields=["agent", "workflow", "offered_at"], condition=Q(status="ready")
             ),
         ]
