@@ -73,6 +73,9 @@ def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
             "Either HITL_SECRET_KEY is not this record's, or they were forged."
         )
     yield from _strays(covered)
+    orphans = UnsealedEvent.objects.filter(~Exists(Event.objects.filter(id=OuterRef("pk"))))
+    for event_ids in pages(orphans.values_list("pk", flat=True)):
+        yield f"The events with these ids were removed before sealing: {_listed(seals.as_ranges(event_ids))}."
 
 
 def _batch_faults(seal: Seal, ranges: list[list[int]]) -> Iterator[str]:

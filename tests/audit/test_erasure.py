@@ -149,6 +149,7 @@ def test_retention_erases_in_batches_what_closed_long_enough_ago(do, settings, t
     assert faults() == []
 
 
+@pytest.mark.one_database
 def test_the_api_serves_what_the_command_erased_and_keeps_its_idempotency_keys(agent, reviewer):
     ask, park = an_ask(**ASK, idempotency_key="one"), a_run(idempotency_key="two")
     action, run, still_open = agent.ok("/actions", **ask), agent.ok("/runs", **park), agent.park()

@@ -81,6 +81,7 @@ def test_memory_does_not_grow_with_the_record(cast, monkeypatch):
     assert peak < 2_000_000
 
 
+@pytest.mark.one_database
 def test_the_command_filters(cast, do):
     run = do.ready(title="Rückzahlung")
     do.approved()

@@ -71,6 +71,7 @@ def assert_found(*words):
     assert any(all(str(word) in fault for word in words) for fault in found), found
 
 
+@pytest.mark.one_database
 def test_a_random_history_verifies(cast, time_machine, monkeypatch):
     time_machine.move_to(timezone.now())
     RandomHistory(cast, time_machine, seed=2).play(400)
@@ -187,6 +188,17 @@ def test_a_removed_chain_is_found_with_or_without_its_row(record):
     with tampering():
         remove(Action.objects.filter(id=record.pending.id))
     assert faults() == [f"Seal 3: the events with these ids were removed: {event.id}."]
+
+
+def test_a_chain_removed_before_its_seal_is_found_then_and_later(cast):
+    action = cast.agent.park()
+    [event] = events(action)
+    with tampering():
+        remove(events(action))
+        remove(Action.objects.all())
+    assert_found("removed before sealing", event.id)
+    seals.seal_new_events()
+    assert_found("Seal 1", f"were removed: {event.id}.")
 
 
 def test_a_removed_row_is_found(record):

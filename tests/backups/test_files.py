@@ -16,7 +16,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
 import approvals.migrations
-from approvals.audit import seals, verify
+from approvals.audit import reading, seals, verify
 from approvals.lifecycle import restoring
 from approvals.models import Action, Event
 from approvals.operations.backup import archive, dumping
@@ -63,7 +63,8 @@ def rewrite_header(file, change):
     archive.write(file, header, rows)
 
 
-def test_every_row_comes_back_exactly_and_new_ones_can_follow(every_state, cast, file):
+def test_every_row_comes_back_exactly_and_new_ones_can_follow(every_state, cast, file, monkeypatch):
+    monkeypatch.setattr(reading, "_PAGE_ROWS", 3)
     before = every_row()
     assert not lose_and_restore(file, source_stopped=True)
     assert_restored(before)
@@ -172,9 +173,7 @@ def test_a_backup_that_this_installation_cannot_hold_is_refused(cast, file):
     whole = file.read_bytes()
     changes = {
         "made by a newer hitl": lambda header: header["migrations"].append(["approvals", "9999_later"]),
-        "app extra, which is not installed": lambda header: header["tables"][0].update(
-            model="extra.thing", rows=1
-        ),
+        "app extra, which is not installed": lambda header: header["tables"][-1].update(model="extra.thing"),
     }
     for cause, change in changes.items():
         file.write_bytes(whole)

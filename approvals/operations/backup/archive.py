@@ -50,8 +50,9 @@ def write(path: Path, header: Header, rows: Iterable[Sequence[object]]) -> None:
     with _replacing(path) as draft, gzip.GzipFile("", "wb", 1, draft) as file:
         file.write(first := _line({"format": FORMAT, "version": VERSION, **header}))
         checksum.update(first)
-        for line in map(_line, rows):
-            file.write(line)
+        # Strict, or a miscount would show only on the day that the file is needed.
+        for _, row in zip(range(row_count(header)), rows, strict=True):
+            file.write(line := _line(row))
             checksum.update(line)
         file.write(_line({"sha256": checksum.hexdigest()}))
 
