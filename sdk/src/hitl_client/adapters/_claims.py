@@ -1,0 +1,140 @@
+"""Runs a framework's own code under a resumed run's claims, and says what the model is to hear."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from hitl_client import _json
+from hitl_client._errors import AlreadyUsed
+from hitl_client._execution import Step
+from hitl_client._io import BLOCKING, IO, block
+from hitl_client._json import Json
+from hitl_client._records import Action, Decision
+from hitl_client._resumed import ResumedRun
+
+T = TypeVar("T")
+
+_UNRECORDED = "This call ran in an earlier attempt, and its result was not kept. Do not repeat it."
+
+
+class ToolError(Exception):
+    """A failure that the framework has already turned into a result."""
+
+
+class NotRun(Exception):
+    """An approval that the agent left unused."""
+
+
+class Claims:
+    def __init__(self, run: ResumedRun) -> None:
+        self._run = run
+        self.actions = run.actions
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether a claim or a report went wrong, so that the run will stall."""
+        return self._run._interruption is not None
+
+    def untried(self, action: Action) -> bool:
+        return action.status == "approved" and action.id not in self._run._attempted
+
+    async def under(
+        self,
+        io: IO,
+        actions: Sequence[Action],
+        work: Callable[[], Awaitable[T]],
+        *,
+        record: Callable[[T], Json],
+        replay: Callable[[Json], T],
+        lost: Callable[[], T],
+    ) -> T:
+        """Does `work` once, holding the claim on each action. `record` raises `ToolError` for a failure.
+
+        If it was done in an earlier attempt, `replay` gets what was recorded, or else `lost` is called.
+        """
+        done: list[T] = []
+
+        async def holding(rest: Sequence[Action], _: Decision | None = None) -> Json:
+            if not rest:
+                done.append(await work())
+                return {"output": record(done[0])}
+            inner = partial(holding, rest[1:])
+            step = Step(lambda decision: block(inner(decision))) if io is BLOCKING else Step(inner)
+            return await self._run._execute(io, rest[0], step)
+
+        recorded = None
+        with suppress(ToolError):
+            recorded = await holding(actions)
+        if done:
+            return done[0]
+        return replay(recorded["output"]) if recorded else lost()
+
+    async def call(
+        self,
+        io: IO,
+        action: Action,
+        work: Callable[[], Awaitable[T]],
+        *,
+        record: Callable[[T], Json],
+        replay: Callable[[Json], T],
+        say: Callable[[str], T],
+    ) -> T:
+        """As `under`, for one tool call. `say` makes a result of what the model must be told in its place."""
+        try:
+            lost = partial(say, _UNRECORDED)
+            return await self.under(io, [action], work, record=record, replay=replay, lost=lost)
+        except AlreadyUsed as used:
+            if used.action.status != "execute_failed":
+                raise
+            return say(f"This call failed in an earlier attempt: {used.action.result_detail}")
+
+    async def close(self, io: IO) -> None:
+        """Tells reviewers of approvals that came to nothing, which would otherwise look about to run."""
+        if self._run._interruption:
+            raise self._run._interruption
+
+        def unused(_: Decision) -> None:
+            raise NotRun("The agent went on, or paused again, without running it.")
+
+        for action in self._run._skipped():
+            with suppress(NotRun):
+                await self._run._execute(io, action, Step(unused))
+
+
+def ordinary(value: Json) -> Json:
+    """With plain floats, which any serialiser takes."""
+    return json.loads(_json.dumps(value))
+
+
+def refusal(action: Action) -> str:
+    """Why a call was not run. Whatever is not an approval ends here."""
+    decision = action.decision
+    if decision and decision.changes_requested:
+        return f"A reviewer asked for changes, so this call was not run: {decision.comment}"
+    reason = f"Their reason: {decision.comment}" if decision and decision.comment else "Do not try it again."
+    if decision:
+        return f"A reviewer rejected this call, so it was not run. {reason}"
+    return "This call was withdrawn before it was approved, so it was not run."
+
+
+def notice(decision: Decision, *, of_edit: bool = True) -> str:
+    """What an approval adds to a tool's result. Without word of an edit, models try the original again."""
+    parts = []
+    if decision.edited and of_edit:
+        arguments = json.dumps(ordinary(decision.payload), ensure_ascii=False)
+        parts.append(f"A reviewer changed the arguments to {arguments}. Do not repeat the original call.")
+    if decision.comment:
+        parts.append(f"The reviewer's comment: {decision.comment}")
+    return " ".join(parts)
+
+
+def shown(value: Any) -> Json:
+    """The JSON form of anything, for people to read."""
+    with suppress(ValueError):
+        _json.dumps(form := _json.plain(value))
+        return form
+    if isinstance(value, dict):
+        return {str(key): shown(item) for key, item in value.items()}
+    return [shown(item) for item in value] if isinstance(value, (list, tuple)) else repr(value)
