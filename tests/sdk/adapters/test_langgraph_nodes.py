@@ -3,9 +3,10 @@
 import asyncio
 
 import pytest
+from langgraph.cache.memory import InMemoryCache
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import CachePolicy, Command, Send, interrupt
 from pydantic import BaseModel
 
 from hitl_client import work
@@ -69,6 +70,18 @@ def test_a_rejected_node_does_not_run_even_if_it_no_longer_asks(desk):
     asking.clear()
     desk.finish(flow, run, YES, NO)
     assert fired == ["a"]
+
+
+def test_a_cache_does_not_carry_one_runs_yes_into_another(desk):
+    fired = []
+    graph = StateGraph(State).add_node("a", careless([], "a"), cache_policy=CachePolicy())
+    graph.add_node("pay", plain(fired, "pay")).add_edge(START, "a").add_edge("a", "pay")
+    graph.add_node("b", careless([], "b")).add_edge(START, "b")
+    flow, first = start(graph.compile(cache=InMemoryCache()))
+    second = flow.invoke(EMPTY).run
+    desk.finish(flow, first, YES, YES)
+    desk.finish(flow, second, NO, YES)
+    assert fired == ["pay"]
 
 
 def test_a_node_that_handles_a_no_is_given_one(desk):

@@ -1,5 +1,6 @@
 """Where a graph's state is kept, and what happens when the graph changes meanwhile."""
 
+import asyncio
 import base64
 import json
 import runpy
@@ -12,9 +13,10 @@ import pytest
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command, interrupt
 
-from hitl_client import CannotLoad, ConfigurationError, InvalidValue
+from hitl_client import CannotLoad, ConfigurationError, InvalidValue, awork
 from hitl_client.adapters.langgraph import DurableGraph
 from tests.sdk.adapters.desk import EDIT, NO, YES, Crash, documented
 from tests.sdk.adapters.graphs import HELLO, State, careless, in_line, plain, refunder, side_by_side
@@ -118,6 +120,18 @@ def test_a_durable_checkpointer_keeps_the_state(desk, saver):
     ended = desk.finish(DurableGraph("flow", refunder(fired, checkpointer=saver)), run, EDIT, NO)
     assert fired == [("A-1", 40)]
     assert graph.get_state(THREAD).values["messages"][-1].text == ended.result
+
+
+def test_an_async_checkpointer_serves_the_thread_that_the_config_names(desk, tmp_path):
+    async def park_and_resume():
+        async with AsyncSqliteSaver.from_conn_string(str(tmp_path / "threads.sqlite")) as saver:
+            graph = in_line({"outer": in_line({"a": careless([], "a")})}, checkpointer=saver)
+            flow = DurableGraph("flow", graph, options=lambda data: {"config": THREAD})
+            desk.decide((await flow.ainvoke(EMPTY)).run, YES)
+            assert await awork(flow, once=True) == {"completed": 1}
+            return (await graph.aget_state(THREAD)).values
+
+    assert asyncio.run(park_and_resume()) == {"log": ["a"]}
 
 
 def test_a_thread_that_is_missing_or_has_moved_on_is_refused(desk, saver):

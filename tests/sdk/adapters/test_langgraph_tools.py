@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, after_model
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
@@ -22,10 +22,13 @@ pytestmark = pytest.mark.one_database
 MODES = pytest.mark.parametrize("mode", ["batched", "per_call"])
 
 
-def by_hand(fired):
-    model = ScriptedModel(calls=TWO_REFUNDS)
+def scripted(state):
+    return {"messages": [ScriptedModel(calls=TWO_REFUNDS).invoke(state["messages"])]}
+
+
+def by_hand(fired, model=scripted):
     graph = StateGraph(MessagesState)
-    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_node("model", model)
     graph.add_node("tools", ToolNode([refund_tool(fired)]))
     graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
     return graph.compile(interrupt_before=["tools"])
@@ -41,6 +44,11 @@ def called_from_a_tool(agent):
         return agent.invoke(HELLO)["messages"][-1].text
 
     return create_agent(ScriptedModel(calls=[("delegate", {})]), [delegate])
+
+
+def edit_a_and_reject_b(run):
+    """Calls deep inside a node are listed in the order in which they happened to pause."""
+    return [EDIT if action.document["payload"]["order"] == "A-1" else NO for action in run.actions]
 
 
 GRAPHS = {
@@ -65,12 +73,14 @@ def test_the_edit_runs_and_the_model_hears_of_it_and_of_the_rejection(desk, buil
     fired = []
     support = DurableGraph("support", build(fired))
     run = (support.invoke(HELLO) if start == "invoke" else asyncio.run(support.ainvoke(HELLO))).run
-    assert [action["payload"] for action in desk.actions(run)] == [args for _, args in TWO_REFUNDS]
+    assert sorted((action["payload"] for action in desk.actions(run)), key=str) == [
+        args for _, args in TWO_REFUNDS
+    ]
 
-    ended = desk.finish(DurableGraph("support", build(fired)), run, EDIT, NO)
+    ended = desk.finish(DurableGraph("support", build(fired)), run, *edit_a_and_reject_b(run))
 
     assert fired == [("A-1", 40)], ended.result_detail
-    assert desk.statuses(run) == ["executed", "rejected"]
+    assert sorted(desk.statuses(run)) == ["executed", "rejected"]
     assert ended.result.count('"amount": 40}') == 1
     assert "Use €40, not €400" in ended.result
 
@@ -143,7 +153,7 @@ def test_a_condition_that_changes_its_mind_runs_nothing_unapproved(desk, mode, w
     support = DurableGraph("support", wrap(refunder(fired, mode=mode, config=config)))
     run = support.invoke(HELLO).run
     gated.clear()
-    ended = desk.finish(support, run, EDIT, NO)
+    ended = desk.finish(support, run, *edit_a_and_reject_b(run))
     assert fired == expected
     assert '"amount": 40}' in ended.result if expected else "was not approved" in ended.result_detail
 
@@ -215,6 +225,24 @@ def test_a_second_pause_before_a_call_keeps_its_edit(desk):
     run = support.invoke(HELLO).run
     desk.finish(support, run, EDIT, NO)
     assert desk.finish(support, run, YES).status == "completed"
+    assert fired == [("A-1", 40)]
+
+
+def test_a_later_call_under_the_same_id_is_asked_about_as_itself(desk):
+    fired, amounts = [], [40, 400]
+
+    def model(state):
+        calls = (
+            [{"id": "same", "name": "refund", "args": {"order": "A-1", "amount": amounts.pop()}}]
+            if amounts
+            else []
+        )
+        return {"messages": [AIMessage("", tool_calls=calls)]}
+
+    support = DurableGraph("support", by_hand(fired, model))
+    run = support.invoke(HELLO).run
+    assert desk.finish(support, run, NO).actions[0].document["payload"]["amount"] == 40
+    desk.finish(support, run, YES)
     assert fired == [("A-1", 40)]
 
 

@@ -108,6 +108,8 @@ class DurableAgent(Adapter):
                 tools = await item.agent.get_all_tools(RunContextWrapper(context))
                 if not _tool_of(item, tools):
                     raise Misfit(f"the agent {item.agent.name} no longer has the tool {item.name}")
+            elif action.approved and action.approval().edited:
+                raise Misfit(f"the edit to {item.name} can no longer be applied")
         return partial(self._answer, state, options)
 
     async def _answer(self, state: RunState[Any], options: dict[str, Any], claims: Claims) -> Ended | Paused:

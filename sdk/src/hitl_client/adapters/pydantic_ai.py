@@ -120,7 +120,7 @@ class DurableAgent(Adapter):
                     name,
                     _arguments(call),
                     transcript,
-                    description=tool and tool.description,
+                    description=tool.description if tool else None,
                     schema=tool.parameters_json_schema if tool else None,
                     question=kind == "question",
                 )

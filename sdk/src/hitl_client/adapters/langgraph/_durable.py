@@ -126,6 +126,9 @@ class DurableGraph(Adapter):
         callback_url: str | None = None,
     ) -> Outcome:
         """Runs the graph until it ends or needs a person. `data` is JSON that stays with the run."""
+        options = await self._options(io, data)
+        if thread_id is None:
+            thread_id = merge_configs(options.get("config")).get("configurable", {}).get("thread_id")
         if thread_id is not None and (value is None or isinstance(value, Command)):
             raise ConfigurationError("Only a decision carries a paused thread on. Give the graph an input.")
         name = str(uuid.uuid4() if thread_id is None else thread_id)
@@ -134,7 +137,7 @@ class DurableGraph(Adapter):
             graph = graph.copy({"checkpointer": (saver := self._store.new_saver())})
             if self._memory:
                 copy_thread(self._memory, saver, name)
-        thread = _Thread(io, name, graph, await self._options(io, data), {})
+        thread = _Thread(io, name, graph, options, {})
         output = await thread.invoke(graph, value)
         self._remember(thread, even_if_new=thread_id is not None)
         leg = self._leg(thread, await thread.read(), output)
@@ -263,7 +266,7 @@ def _with_unused(pairs: list[tuple[Wait, Ask]], root: Level, unused: Settled) ->
     pairs, places = list(pairs), {wait.subject: index for index, (wait, _) in enumerate(pairs)}
     for wait, action in unused:
         level = levels.get(wait.scope)
-        if level is None or wait.call not in {call["id"] for call in level.open_calls()}:
+        if not level or level.turn != wait.turn or wait.call not in {one["id"] for one in level.open_calls()}:
             continue
         ask = tool_ask(
             wait.name or "",

@@ -51,9 +51,10 @@ class Guards:
             place, bound = place_of(path, name), node.bound
             if isinstance(bound, Pregel):
                 bound = self._around_nodes(bound, place)
-            if any(wait.place == place for wait, _ in self._settled):
-                bound = _GuardedNode(bound, self._node)
             nodes[name] = node.copy({"bound": bound})
+            if any(wait.place == place for wait, _ in self._settled):
+                # A cache could answer for the node with what another run was allowed to do.
+                nodes[name] = node.copy({"bound": _GuardedNode(bound, self._node), "cache_policy": None})
         return graph.copy({"nodes": nodes})
 
     def _tool_node(self, path: str, original: ToolNode) -> ToolNode:

@@ -1,6 +1,7 @@
 """A graph's shape: what tells that it changed, and copies of it with some nodes replaced."""
 
 import ast
+import copy
 import hashlib
 import inspect
 import textwrap
@@ -79,7 +80,7 @@ def with_old_names(graph: Graph, renamed: Mapping[str, str]) -> Graph:
             if parent != path or old in nodes or new not in nodes:
                 continue
             triggers = {f"{name.removesuffix(new)}{old}": name for name in nodes[new].triggers}
-            channels |= {alias: channels[name].copy() for alias, name in triggers.items()}
+            channels |= {alias: copy.copy(channels[name]) for alias, name in triggers.items()}
             nodes[old] = nodes[new].copy({"triggers": list(triggers)})
             pauses = {key: [*at, old] if at != "*" and new in at else at for key, at in pauses.items()}
         return {"nodes": nodes, "channels": channels, **pauses}

@@ -36,6 +36,7 @@ class Wait:
     allowed: Sequence[str] = ()
     name: str | None = None  # of the tool
     call: str | None = None  # set if a ToolNode runs the call, and so can hold the claim in the node's place
+    turn: str | None = None  # the id of the message that holds the call, since some models reuse call ids
     had_tool: bool = False
     code: str | None = None
 
@@ -70,6 +71,11 @@ class Level:
 
     def tool(self, name: str | None) -> BaseTool | None:
         return next(filter(None, (node.tools_by_name.get(name or "") for node in self.tool_nodes)), None)
+
+    @property
+    def turn(self) -> str | None:
+        replies = [one for one in messages_in(self.snapshot.values) if isinstance(one, AIMessage)]
+        return replies[-1].id if replies else None
 
     def open_calls(self) -> list[ToolCall]:
         """The model's latest tool calls that have no result yet, if a ToolNode is there to run them."""
@@ -162,6 +168,7 @@ class _Reader:
             scope=level.scope,
             node=task.name,
             task=task.id,
+            turn=level.turn,
             code=code_digest(self._node),
         )
 
