@@ -11,6 +11,8 @@ from langgraph.types import interrupt
 
 from hitl_client import CannotLoad, InvalidValue
 from hitl_client.adapters.langgraph import DurableGraph
+from tests.harness.cast import set_policies
+from tests.harness.waits import eventually
 from tests.sdk.adapters.desk import EDIT, NO, SAMPLES, YES, answer
 from tests.sdk.adapters.graphs import HELLO, careless, in_line, refunder
 
@@ -54,6 +56,30 @@ def test_a_state_of_another_kind_is_refused(desk, change, cause):
     stored["checkpoint"]["state"] |= change
     with pytest.raises(CannotLoad, match=cause):
         desk.finish(support, desk.park_again(support, **stored), YES, YES)
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_an_approval_withdrawn_after_the_run_is_claimed_runs_nothing(desk, capsys, adapter):
+    support = example(adapter)
+    go_on = support._function
+
+    def withdraw_and_go_on(run):
+        desk.agent.ok(f"/actions/{run.actions[0].id}/cancel")
+        return go_on(run)
+
+    support._function = withdraw_and_go_on
+    ended = desk.finish(support, desk.park_again(support, **sample(adapter)), YES, NO)
+    assert "This call was withdrawn" in ended.result
+    assert capsys.readouterr().out == ""
+
+
+def test_a_call_that_nobody_answers_abandons_its_run(desk, capsys):
+    set_policies('[[policy]]\nname = "Quick"\nkind = "refund"\ntimeout = "1s"')
+    support = example("langgraph")
+    run = support.invoke(HELLO).run
+    eventually(lambda: desk.read(run)["status"] == "abandoned")
+    assert support.resume(run.id) is None
+    assert capsys.readouterr().out == ""
 
 
 def test_a_migration_takes_and_returns_the_data(desk):

@@ -102,7 +102,7 @@ def test_reviewers_get_the_schema_and_the_conversation_but_no_secret(desk, mode)
     action = desk.actions(run)[0]
     assert (action["kind"], action["editable"]) == ("refund", ["payload"])
     assert list(action["payload_schema"]["properties"]) == ["order", "amount"]
-    assert "400" not in action["title"] + action["preview"]["body"]
+    assert (action["title"], action["preview"]["body"]) == ("Call refund", "Pay back.")
     user, assistant = action["context"]["transcript"]
     assert user == {"role": "user", "content": "Refund both."}
     assert len(assistant["tool_calls"]) == 2

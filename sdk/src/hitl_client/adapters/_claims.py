@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hitl_client import _json
-from hitl_client._errors import AlreadyUsed
+from hitl_client._errors import AlreadyUsed, NotApproved
 from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
@@ -85,8 +85,12 @@ class Claims:
         try:
             lost = partial(say, _UNRECORDED)
             return await self.under(io, [action], work, record=record, replay=replay, lost=lost)
+        except NotApproved as withdrawn:
+            if withdrawn.action.id != action.id:  # the tool's own error, from a gate inside it
+                raise
+            return say(refusal(withdrawn.action))
         except AlreadyUsed as used:
-            if used.action.status != "execute_failed":
+            if (used.action.id, used.action.status) != (action.id, "execute_failed"):
                 raise
             return say(f"This call failed in an earlier attempt: {used.action.result_detail}")
 
@@ -99,7 +103,7 @@ class Claims:
             raise NotRun("The agent went on, or paused again, without running it.")
 
         for action in self._run._skipped():
-            with suppress(NotRun):
+            with suppress(NotRun, NotApproved):
                 await self._run._execute(io, action, Step(unused))
 
 
@@ -116,7 +120,7 @@ def refusal(action: Action) -> str:
     reason = f"Their reason: {decision.comment}" if decision and decision.comment else "Do not try it again."
     if decision:
         return f"A reviewer rejected this call, so it was not run. {reason}"
-    return "This call was withdrawn before it was approved, so it was not run."
+    return "This call was withdrawn, so it was not run."
 
 
 def notice(decision: Decision, *, of_edit: bool = True) -> str:

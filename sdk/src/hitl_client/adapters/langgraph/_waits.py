@@ -20,6 +20,7 @@ from hitl_client.adapters.langgraph._shape import Graph, code_digest, place_of
 
 Form = Literal["batched", "per_call", "inbox", "bare", "question", "pause"]
 
+_STOCK_DESCRIPTION = "Tool execution requires approval"
 _INBOX_NAMES = {"accept": "approve", "edit": "edit", "respond": "respond", "ignore": "reject"}
 
 
@@ -219,6 +220,7 @@ class _Reader:
         tool = self._level.tool(name) if call else None
         # The middleware's stock description repeats the arguments, and would contradict an edit.
         description = (request.get("description") or "").removesuffix(f"\n\nTool: {name}\nArgs: {arguments}")
+        description = "" if description == _STOCK_DESCRIPTION else description
         wait = replace(wait, name=name, call=call["id"] if call else None, had_tool=tool is not None)
         return wait, self._call_ask(wait, arguments, description or (tool.description if tool else ""), tool)
 
