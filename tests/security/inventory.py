@@ -1,0 +1,49 @@
+"""Prints every route that a server with these settings has, as the table names them."""
+
+import json
+import re
+
+import django
+
+
+def paths(patterns, prefix="/"):
+    for one in patterns:
+        path = prefix + str(one.pattern).strip("^$")
+        if hasattr(one, "url_patterns"):
+            yield from paths(one.url_patterns, path)
+        else:
+            yield re.sub(r"\(\?P<.*?\)|<.*?>", "*", path)
+
+
+def routes():
+    from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+
+    from approvals import protocols
+    from approvals.api import urls as api_urls
+    from approvals.protocols.mcp.tools import TOOLS
+    from approvals.review import sockets
+    from hitl import urls as page_urls
+
+    for path in paths(page_urls.urlpatterns):
+        yield from [("GET", path), ("POST", path)]
+    yield from (("SOCKET", path) for path in paths(sockets.application.routes))
+
+    operations = {
+        (method, re.sub(r"{.*?}", "*", f"/v1{path}"))
+        for _, router in api_urls.api._routers
+        for path, view in router.path_operations.items()
+        for operation in view.operations
+        for method in operation.methods
+    }
+    plain = {"/healthz", *paths(api_urls.urlpatterns)} - {path for _, path in operations}
+    yield from operations | {("GET", path) for path in plain}
+
+    calls = {"/mcp": [("MCP", tool) for tool in TOOLS]}
+    calls["/a2a"] = [("A2A", method) for method in JsonRpcDispatcher.METHOD_TO_MODEL]
+    for path in protocols._PROTOCOLS:
+        yield from calls.get(path, [("GET", path)])
+
+
+if __name__ == "__main__":
+    django.setup()
+    print(json.dumps(sorted(set(routes()))))
