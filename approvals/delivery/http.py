@@ -55,7 +55,7 @@ class _Target(NamedTuple):
 
 class GuardedHttp:
     def __init__(self) -> None:
-        self._lookups = Threads("resolver", 4)
+        self._lookups = Threads("resolver")
 
     async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Outcome:
         """Succeeds on a 2xx status, and takes little more than `TOTAL_S` whatever the other side does."""

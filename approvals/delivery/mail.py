@@ -25,6 +25,8 @@ def send(address: str, message: Message) -> Outcome:
         return failure(f"The mail server refused the login in HITL_EMAIL_URL ({error.smtp_code})")
     except smtplib.SMTPResponseException as error:
         return failure(f"The mail server answered {error.smtp_code}", _text(error.smtp_error))
+    except smtplib.SMTPNotSupportedError as error:
+        return failure("The mail server does not offer what HITL_EMAIL_URL asks for", error)
     except ssl.SSLError as error:
         return failure("TLS to the mail server failed", error)
     except OSError as error:

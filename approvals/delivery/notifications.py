@@ -18,9 +18,9 @@ _TRIAL_S = 15
 
 class Notifier:
     def __init__(self) -> None:
-        # Apart, so that dead channels cannot hold up mail. Mail has one peer, so it uses two at most.
-        self._mail = Threads("mail", 4)
-        self._channels = Threads("channel", 4)
+        # Apart, so that dead channels cannot hold up mail.
+        self._mail = Threads("mail")
+        self._channels = Threads("channel")
 
     def prepare(self, delivery: Delivery) -> Send:
         message = messages.compose(delivery)

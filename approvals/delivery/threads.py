@@ -10,39 +10,53 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_MOST = 32
+_PER_PEER = 2
+_PROMPT_CALLS = 4
+_PROMPT_S = 0.25
 _SLOW_S = 2.0
 _SLOW_PEERS_REMEMBERED = 1000
 
 
 class Threads:
-    """A few threads, made when needed, that peers who hang cannot take all of.
+    """Threads made when needed: four while peers answer promptly, and more only beside calls that hang.
 
-    One peer gets at most half of them, and so do all the peers that were slow last time, together.
-    A call keeps its place until it really returns, even if its caller has stopped waiting.
+    The peers that were slow last time share half of the most that there can be, so the rest always have room.
+    A call keeps its thread until it really returns, even if its caller has stopped waiting.
     """
 
-    def __init__(self, name: str, limit: int) -> None:
+    def __init__(self, name: str) -> None:
         self._name = name
-        self._limit = limit
+        self._prompt_calls = asyncio.Semaphore(_PROMPT_CALLS)
         self._running: Counter[str] = Counter()
         self._slow: dict[str, None] = {}
         self._freed = asyncio.Event()
 
     async def run(self, peer: str, call: Callable[[], T]) -> T:
-        while not self._has_room_for(peer):
-            self._freed.clear()
-            await self._freed.wait()
+        while True:
+            while not self._has_room_for(peer):
+                self._freed.clear()
+                await self._freed.wait()
+            async with self._prompt_calls:
+                if self._has_room_for(peer):  # another call may have taken it meanwhile
+                    future = self._start(peer, call)
+                    await asyncio.wait([future], timeout=_PROMPT_S)
+                    break
+        return await asyncio.shield(future)
+
+    def _start(self, peer: str, call: Callable[[], T]) -> asyncio.Future[T]:
         future = asyncio.wrap_future(in_thread(self._name, call))
         self._running[peer] += 1
         started = time.monotonic()
         future.add_done_callback(lambda _: self._release(peer, time.monotonic() - started))
         future.add_done_callback(asyncio.Future.exception)  # or asyncio logs an error that came too late
-        return await asyncio.shield(future)
+        return future
 
     def _has_room_for(self, peer: str) -> bool:
-        sharing = [one for one in self._running if one in self._slow] if peer in self._slow else [peer]
-        share = sum(self._running[one] for one in sharing)
-        return self._running.total() < self._limit and share < self._limit // 2
+        if self._running.total() >= _MOST or self._running[peer] >= _PER_PEER:
+            return False
+        held_by_slow = sum(count for one, count in self._running.items() if one in self._slow)
+        return peer not in self._slow or held_by_slow < _MOST // 2
 
     def _release(self, peer: str, seconds: float) -> None:
         self._running -= Counter([peer])

@@ -1,19 +1,15 @@
 """The guard, with a stubbed resolver. Every address that it is given is on loopback."""
 
 import asyncio
-import ssl
 import threading
 import time
-from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from approvals.delivery import http
 from approvals.delivery.threads import Threads
+from tests.delivery.certificates import self_signed
 
 
 def post(url, body=b"{}"):
@@ -98,36 +94,29 @@ def test_a_slow_resolver_counts_against_the_time(monkeypatch):
     released.set()
 
 
-def test_peers_known_to_be_slow_leave_threads_for_the_others(monkeypatch):
+@pytest.mark.parametrize(("hanging", "known_to_be_slow"), [(12, False), (40, True)])
+def test_peers_that_hang_together_leave_threads_for_the_others(monkeypatch, hanging, known_to_be_slow):
     monkeypatch.setattr("approvals.delivery.threads._SLOW_S", -1)
-    released = threading.Event()
+    monkeypatch.setattr("approvals.delivery.threads._PROMPT_S", 0.01)
+    peers, released = [f"peer {number}" for number in range(hanging)], threading.Event()
 
     async def scene():
-        threads = Threads("test", 4)
-        for peer in "abcdef":
+        threads = Threads("test")
+        for peer in peers if known_to_be_slow else ():
             await threads.run(peer, int)
-        stuck = [asyncio.create_task(threads.run(peer, released.wait)) for peer in "abcdef"]
+        stuck = [asyncio.create_task(threads.run(peer, released.wait)) for peer in peers]
         await asyncio.sleep(0)
-        answer = await asyncio.wait_for(threads.run("prompt", lambda: 42), 10)
-        released.set()
+        try:
+            answer = await asyncio.wait_for(threads.run("prompt", lambda: 42), 10)
+        finally:
+            released.set()
         return answer, await asyncio.gather(*stuck)
 
-    assert asyncio.run(scene()) == (42, [True] * 6)
+    assert asyncio.run(scene()) == (42, [True] * hanging)
 
 
 def test_tls_checks_the_name_although_it_connects_to_an_address(receiver, looked_up, tmp_path, monkeypatch):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=hooks.example")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("hooks.example")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, encoding = tmp_path / "hooks.pem", serialization.Encoding.PEM
-    private = key.private_bytes(encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    pem.write_bytes(certificate.public_bytes(encoding) + private)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
+    context, pem = self_signed("hooks.example", tmp_path)
     hook = receiver(tls=context)
     monkeypatch.setattr(http, "tls_context", http.tls_context.__wrapped__)
 
