@@ -1,11 +1,19 @@
-from django.contrib import admin
+from django import forms
+from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from approvals.admin.base import ConfigurationAdmin, Link, key_tools, url_of
 from approvals.admin.site import actor_of, site
+from approvals.audit.append import lock_configuration
+from approvals.database import write_transaction
 from approvals.lifecycle import people
 from approvals.models import Agent
 from approvals.rules.exact_json import Json
+
+
+class RotationForm(forms.Form):
+    last_rotated = forms.CharField(widget=forms.HiddenInput)
 
 
 @admin.register(Agent, site=site)
@@ -17,6 +25,7 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
     fixed_fields = ["name"]
     list_display = ["name", "description", "is_active", "created_at"]
     list_filter = ["is_active"]
+    lookups = ["is_active"]
     search_fields = ["name", "description"]
     row_pages = ["secret", "rotate"]
 
@@ -49,9 +58,17 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
                 title="Rotate the webhook secret",
                 explanation=explanation,
                 button="Rotate",
+                form=RotationForm(initial={"last_rotated": str(row.secret_rotated_at)}),
                 danger=True,
             )
-        people.rotate_webhook_secret(row, actor=actor_of(request))
+        with write_transaction():
+            lock_configuration()
+            row.refresh_from_db()
+            # A reload would rotate again, and so cut off the secret that the receivers still have.
+            if request.POST.get("last_rotated") != str(row.secret_rotated_at):
+                messages.warning(request, "The secret has just been rotated, so it was not rotated again.")
+                return redirect(url_of(row, "secret"))
+            people.rotate_webhook_secret(row, actor=actor_of(request))
         return self._show_secret(request, row)
 
     def _show_secret(self, request: HttpRequest, row: Agent) -> HttpResponse:

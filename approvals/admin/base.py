@@ -1,11 +1,12 @@
 """What the admin's pages share: their rights, their buttons, and the audit of every change."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import quote, unquote
 from django.db import models
 from django.http import Http404, HttpRequest, HttpResponse
@@ -17,6 +18,7 @@ from django.utils.http import urlencode
 from approvals.admin.site import actor_of, require_admin, site
 from approvals.audit.append import lock_configuration, record_configuration
 from approvals.database import write_transaction
+from approvals.rules import exact_json
 from approvals.rules.exact_json import Json
 
 M = TypeVar("M", bound=models.Model)
@@ -44,9 +46,9 @@ def key_tools(**owner: Any) -> list[Link]:
     ]
 
 
-def badge(label: str, tone: str) -> str:
+def badge(label: str, tone: str = "", remark: str = "") -> str:
     """`tone` is good, bad or waiting."""
-    return format_html('<span class="badge {}">{}</span>', tone, label)
+    return format_html('<span class="badge {}">{}</span> {}', tone, label, remark)
 
 
 class BaseAdmin(admin.ModelAdmin[M]):
@@ -57,6 +59,7 @@ class BaseAdmin(admin.ModelAdmin[M]):
     open_to_auditors: ClassVar[bool] = False
     # Pages at `ID/NAME/`, for admins. Each is the method `NAME_view(request, row)`.
     row_pages: ClassVar[Sequence[str]] = ()
+    lookups: ClassVar[Sequence[str]] = ()  # all that the list's address may filter by
     show_facets = admin.ShowFacets.NEVER
 
     def has_module_permission(self, request: HttpRequest) -> bool:
@@ -73,6 +76,14 @@ class BaseAdmin(admin.ModelAdmin[M]):
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return actor_of(request).is_admin
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Django would allow any column, and so let a secret one be guessed letter by letter."""
+        return lookup.removesuffix("__exact") in self.lookups
+
+    def warnings(self) -> list[Link]:
+        """What is going wrong here, for the index."""
+        return []
 
     def tools(self, request: HttpRequest, row: M) -> list[Link]:
         """The buttons at the top of a row's page."""
@@ -182,9 +193,27 @@ class ConfigurationAdmin(BaseAdmin[M]):
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[str]:
         return [*self.fixed_fields, *self.readonly_fields] if obj else []
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: Any = None,
+    ) -> HttpResponse:
+        """Refuses a form that is out of date: it would undo a change, or keep rows that it never showed."""
+        require_admin(request)
         with _in_turn(request):
-            return super().changeform_view(request, *args, **kwargs)
+            row = self.get_object(request, unquote(object_id)) if object_id else None
+            state = row and hashlib.sha256(exact_json.dumps(self.describe(row)).encode()).hexdigest()
+            if row and request.POST.get("opened_as", state) != state:
+                messages.error(
+                    request,
+                    f"Nothing was saved: this {self.opts.verbose_name} has changed since you opened it. "
+                    "This is how it stands now.",
+                )
+                return redirect(request.get_full_path())
+            context = {"opened_as": state, **(extra_context or {})}
+            return super().changeform_view(request, object_id, form_url, context)
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         with _in_turn(request):

@@ -11,10 +11,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.decorators import method_decorator
-from django.utils.html import format_html
 from django.views.decorators.debug import sensitive_post_parameters
 
-from approvals.admin.base import ConfigurationAdmin, Link, url_of
+from approvals.admin.base import ConfigurationAdmin, Link, badge, url_of
 from approvals.admin.site import site
 from approvals.delivery import channels, notifications, outbox
 from approvals.delivery.forms import other_reasons, reasons_field
@@ -88,20 +87,19 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
 
     @admin.display(ordering="failing_since")
     def health(self, row: Channel) -> str:
-        badge = '<span class="badge {}">{}</span> {}'
         if not row.is_active:
-            return format_html(badge, "", "Off", "")
+            return badge("Off")
         if row.url is None:
-            return format_html(
-                badge, "bad", "Unreadable", "HITL_SECRET_KEY has changed. Enter the URL again."
-            )
+            return badge("Unreadable", "bad", "HITL_SECRET_KEY has changed. Enter the URL again.")
         if row.failing_since:
-            return format_html(
-                badge, "bad", "Failing", f"{row.last_error}; began {naturaltime(row.failing_since)}"
-            )
+            return badge("Failing", "bad", f"{row.last_error}; began {naturaltime(row.failing_since)}")
         if row.last_sent_at:
-            return format_html(badge, "good", "Working", f"last sent {naturaltime(row.last_sent_at)}")
-        return format_html(badge, "waiting", "Not tried yet", "")
+            return badge("Working", "good", f"last sent {naturaltime(row.last_sent_at)}")
+        return badge("Not tried yet", "waiting")
+
+    def warnings(self) -> list[Link]:
+        failing = Channel.objects.filter(is_active=True, failing_since__isnull=False).select_related("team")
+        return [Link(f"The channel {one} is failing: {one.last_error}.", url_of(one)) for one in failing]
 
     def tools(self, request: HttpRequest, row: Channel) -> list[Link]:
         sent = f"{reverse('admin:approvals_delivery_changelist')}?channel__exact={row.id}"

@@ -1,17 +1,20 @@
 """What was sent, or could not be, with every attempt."""
 
+from datetime import timedelta
+
 from django.contrib import admin, messages
 from django.contrib.humanize.templatetags.humanize import naturaltime
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
 from approvals import documents
-from approvals.admin.base import Link, ReadOnlyAdmin, url_of
+from approvals.admin.base import Link, ReadOnlyAdmin, badge, url_of
 from approvals.admin.site import actor_of, site
 from approvals.audit.append import record_configuration
 from approvals.database import write_transaction
@@ -20,6 +23,7 @@ from approvals.models import Attempt, Delivery
 from approvals.rendering import text
 
 _MOST_AT_ONCE = 10_000
+_LATELY = timedelta(days=4)  # longer than a delivery is tried for
 _BADGES: dict[str, str] = {
     Delivery.State.SENT: "good",
     Delivery.State.FAILED: "bad",
@@ -33,6 +37,7 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
     summary = "Webhooks and notifications, with every attempt to send them."
     list_display = ["event_type", "progress", "to", "about", "last_answer", "created_at"]
     list_filter = ["state", "medium"]
+    lookups = ["state", "medium", "channel", "action", "run"]
     ordering = ["-id"]
     sortable_by = ()
     show_full_result_count = False
@@ -48,9 +53,13 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
         rows = Delivery.objects.select_related("action", "run", "user", "channel__team")
         return rows.annotate(last_summary=Subquery(answers.values("summary")[:1]))
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Other pages link to the deliveries of one channel, action or run."""
-        return lookup.removesuffix("__exact") in {"state", "medium", "channel", "action", "run"}
+    def warnings(self) -> list[Link]:
+        emails = Delivery.objects.filter(user__isnull=False, created_at__gt=timezone.now() - _LATELY)
+        last = Attempt.objects.filter(delivery__in=emails).aggregate(id=Max("id", filter=~Q(ended_at=None)))
+        if not (failed := Attempt.objects.filter(id=last["id"], succeeded=False).first()):
+            return []
+        said = f"The last email failed, {naturaltime(failed.started_at)}: {failed.summary}."
+        return [Link(said, url_of(failed.delivery))]
 
     @admin.display(description="state")
     def progress(self, row: Delivery) -> str:
@@ -59,7 +68,7 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             label = "Sending"
         elif row.due_at:
             label, remark = "Retrying" if row.tries else label, f"due {naturaltime(row.due_at)}"
-        return format_html('<span class="badge {}">{}</span> {}', _BADGES.get(row.state, ""), label, remark)
+        return badge(label, _BADGES.get(row.state, ""), remark)
 
     def to(self, row: Delivery) -> str:
         if row.channel:

@@ -43,7 +43,14 @@ def read_json(text: str) -> Json:
         raise ValidationError(refusal.message) from None
 
 
-def validate_year(moment: datetime) -> None:
+def moment_field(label: str, **options: Any) -> forms.DateTimeField:
+    widget = forms.DateTimeInput({"type": "datetime-local"})
+    return forms.DateTimeField(
+        label=label, required=False, widget=widget, validators=[_check_year], **options
+    )
+
+
+def _check_year(moment: datetime) -> None:
     """In the calendar's first and last year, a change of time zone can overflow."""
     if moment.year in {MINYEAR, MAXYEAR}:
         raise ValidationError("That year is out of range.")

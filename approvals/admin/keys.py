@@ -5,12 +5,13 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
 from approvals.admin.base import ConfigurationAdmin, Link, badge, url_of
-from approvals.admin.fields import validate_year
+from approvals.admin.fields import moment_field
 from approvals.admin.site import actor_of, site
 from approvals.lifecycle import people
 from approvals.models import Agent, Key
@@ -18,21 +19,22 @@ from approvals.rules.exact_json import Json
 
 
 class KeyForm(forms.ModelForm[Key]):
+    expires_at = moment_field("Expires at", help_text="In UTC. Leave empty for a key that does not expire.")
+
     class Meta:
         model = Key
         fields = ["label", "expires_at"]
-        help_texts = {
-            "label": "Where it is used.",
-            "expires_at": "Leave empty for a key that does not expire.",
-        }
+        help_texts = {"label": "Where it is used."}
 
     def clean_expires_at(self) -> datetime | None:
         moment: datetime | None = self.cleaned_data["expires_at"]
-        if moment and "expires_at" in self.changed_data:
-            validate_year(moment)
-            if moment <= timezone.now():
-                raise ValidationError("That time has passed. To end a key now, revoke it.")
+        if moment and "expires_at" in self.changed_data and moment <= timezone.now():
+            raise ValidationError("That time has passed. To end a key now, revoke it.")
         return moment
+
+
+def _newest_key() -> int:
+    return Key.objects.aggregate(id=Max("id"))["id"] or 0
 
 
 class NewKeyForm(KeyForm):
@@ -47,6 +49,20 @@ class NewKeyForm(KeyForm):
         label="Or person",
         help_text="A person's key decides in their name.",
     )
+    newest_key = forms.IntegerField(widget=forms.HiddenInput, initial=_newest_key)  # when the form was opened
+
+    def clean(self) -> dict[str, Any]:
+        """The answer to this form is the key, not a redirect, so a reload sends the form again."""
+        super().clean()
+        if self.errors:
+            return self.cleaned_data
+        asked = {name: self.cleaned_data[name] for name in ("agent", "user", "label")}
+        if twin := Key.objects.filter(id__gt=self.cleaned_data["newest_key"], **asked).first():
+            raise ValidationError(
+                f"This form has already issued the key {twin}, which cannot be shown again. "
+                "If you did not copy it, revoke it. For one more key, give another label."
+            )
+        return self.cleaned_data
 
 
 @admin.register(Key, site=site)
@@ -57,6 +73,7 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     readonly_fields = ["owner", "state", "created_at", "last_used_at"]
     list_display = ["__str__", "owner", "label", "state", "last_used_at", "expires_at"]
     list_select_related = ["user"]
+    lookups = ["agent", "user"]
     search_fields = ["prefix", "label", "agent__name", "user__username"]
     ordering = ["-id"]
     row_pages = ["revoke"]
@@ -69,11 +86,9 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     def state(self, key: Key) -> str:
         if key.revoked_at:
             return badge("Revoked", "bad")
-        return (
-            badge("Expired", "bad")
-            if key.expires_at and key.expires_at <= timezone.now()
-            else badge("Valid", "good")
-        )
+        if key.expires_at and key.expires_at <= timezone.now():
+            return badge("Expired", "bad")
+        return badge("Valid", "good")
 
     def has_change_permission(self, request: HttpRequest, obj: Key | None = None) -> bool:
         return super().has_change_permission(request) and not (obj and obj.revoked_at)
@@ -84,7 +99,7 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[Any]:
         if obj:
             return ["owner", "state", "label", "expires_at", "created_at", "last_used_at"]
-        return ["agent", "user", "label", "expires_at"]
+        return ["agent", "user", "label", "expires_at", "newest_key"]
 
     def get_form(
         self, request: HttpRequest, obj: Key | None = None, change: bool = False, **kwargs: Any

@@ -89,6 +89,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
     readonly_fields = ["last_login"]
     list_display = ["username", "full_name", "email", "teams", "is_admin", "is_active", "last_login"]
     list_filter = [("groups", TeamFilter), "is_active"]
+    lookups = ["groups__id", "groups__isnull", "is_active"]
     search_fields = ["username", "first_name", "last_name", "email"]
     ordering = ["username"]
     row_pages = ["password", "invite"]
@@ -107,9 +108,6 @@ class PersonAdmin(ConfigurationAdmin[User]):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
-
-    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        return not lookup.startswith("password") and super().lookup_allowed(lookup, value, request)
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
         """A newcomer could take the name, and with it the history. A person is made inactive instead."""

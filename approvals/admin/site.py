@@ -106,6 +106,11 @@ class Site(AdminSite):
         index = reverse("admin:index")
         return redirect(index) if request.user.is_authenticated else redirect_to_login(index)
 
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        visible = [one for one in self._registry.values() if one.has_view_permission(request)]
+        warnings = [link for one in visible for link in getattr(one, "warnings", list)()]
+        return super().index(request, {"warnings": warnings})
+
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:
         return redirect("admin:index")
 

@@ -95,6 +95,8 @@ def _store(rule: Rule, actor: Actor) -> Policy:
     policy, _ = Policy.objects.update_or_create(
         name=rule.name, defaults=fields, create_defaults=fields | last
     )
+    if policy.draft().freeze() == rule.freeze():  # a form that is open meanwhile names these rows
+        return policy
     policy.conditions.all().delete()
     policy.steps.all().delete()
     for one in rule.when:

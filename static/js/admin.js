@@ -6,3 +6,21 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
     button.textContent = "Copied";
   });
 }
+
+// On a phone a list has no heading row, so each cell carries its column's name.
+const headings = [...document.querySelectorAll("#result_list thead th")].map((th) => th.textContent.trim());
+for (const cell of document.querySelectorAll("#result_list tbody td:not(.action-checkbox)")) {
+  cell.dataset.label = headings[cell.cellIndex];
+}
+
+// A double click would extend a deadline twice, or lose the one page that shows a new key.
+let sentAt = -Infinity;
+document.addEventListener("submit", (event) => {
+  if (event.timeStamp - sentAt < 1000) event.preventDefault();
+  else sentAt = event.timeStamp;
+});
+
+// Django's list filter labels these icons, and ARIA allows that only on an element with a role.
+addEventListener("load", () => {
+  for (const icon of document.querySelectorAll(".search-label-icon")) icon.role = "img";
+});

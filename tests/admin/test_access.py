@@ -41,7 +41,10 @@ def test_the_webhook_secret_is_shown_on_request_rotated_and_never_recorded(admin
     assert "whsec_" not in admin.open(url_of(agent)).html + admin.open(url_of(agent, "secret")).html
     assert agent.webhook_secret in admin.send(url_of(agent, "secret")).text
     assert last_event().type == "agent.secret_shown"
-    page = admin.send(url_of(agent, "rotate"))
+    form = admin.open(url_of(agent, "rotate")).fields
+    page, reloaded = (admin.client.post(url_of(agent, "rotate"), form, follow=True) for _ in range(2))
+    assert "not rotated again" in reloaded.text
+    assert Agent.objects.get().previous_secret_seed == agent.secret_seed
     assert agent.webhook_secret != Agent.objects.get().webhook_secret
     assert Agent.objects.get().webhook_secret in page.text
     assert "whsec_" not in all_that_is_kept()
@@ -51,6 +54,7 @@ def test_a_key_is_shown_once_works_and_is_kept_nowhere(admin, cast, caplog):
     form = admin.open(admin.open(url_of(cast.agent.agent)).links["Issue a key"])
     response = admin.client.post(NEW_KEY, form.fields | {"label": "production"})
     [token] = re.findall(r"hitl_[\w-]{43}", response.content.decode())
+    assert "already issued" in admin.client.post(NEW_KEY, form.fields | {"label": "production"}).text
     assert "no-store" in response["Cache-Control"]
     assert access.authenticate(f"Bearer {token}").actor.name == "billing-bot"
     later = (
@@ -60,13 +64,14 @@ def test_a_key_is_shown_once_works_and_is_kept_nowhere(admin, cast, caplog):
     assert "production" in later
     assert token not in later + all_that_is_kept() + caplog.text + str(response.cookies)
     assert Event.objects.filter(type__startswith="key.").get().actor_name == "admin"
+    assert "Copy this key" in admin.send(NEW_KEY, agent=cast.agent.name, label="production").text
 
 
 def test_a_key_needs_one_owner_and_an_expiry_to_come(admin, cast):
     both = {"agent": cast.agent.name, "user": cast.reviewer.user.pk}
     assert "either an agent or a person" in admin.send(NEW_KEY).text
     assert "either an agent or a person" in admin.send(NEW_KEY, **both).text
-    past = {"expires_at_0": "2020-01-01", "expires_at_1": "00:00"}
+    past = {"expires_at": "2020-01-01T00:00"}
     assert "That time has passed" in admin.send(NEW_KEY, agent=cast.agent.name, **past).text
     assert not Key.objects.exists()
 
@@ -74,7 +79,7 @@ def test_a_key_needs_one_owner_and_an_expiry_to_come(admin, cast):
 def test_a_key_is_given_an_expiry_and_then_revoked_for_good(admin, cast):
     token, key = cast.reviewer.key, Key.objects.get()
     day = f"{timezone.now() + timedelta(days=2):%Y-%m-%d}"
-    admin.send(url_of(key), expires_at_0=day, expires_at_1="12:00")
+    admin.send(url_of(key), expires_at=f"{day}T12:00")
     assert last_event().content.fields["after"]["expires_at"].startswith(day)
     assert "Revoked" in admin.send(url_of(key, "revoke")).text
     with pytest.raises(Unauthenticated):
@@ -102,6 +107,15 @@ def test_a_change_of_teams_is_recorded_with_before_and_after(admin, cast):
     assert [one["teams"] for one in event.content.fields.values()] == [["Reviewers"], ["Leads"]]
     assert (event.type, event.facts["name"]) == ("user.changed", "reviewer")
     assert "user.changed" in admin.open(url_of(cast.reviewer.user, "history")).text
+
+
+def test_a_form_left_open_does_not_give_back_what_was_taken_away_meanwhile(admin, cast):
+    here = url_of(cast.reviewer.user)
+    left_open = admin.open(here).fields
+    admin.send(here, is_active=None)
+    page = admin.client.post(here, left_open | {"first_name": "Ann"}, follow=True)
+    assert "this person has changed since you opened it" in page.text
+    assert not User.objects.get(username="reviewer").is_active
 
 
 @pytest.mark.one_database

@@ -135,6 +135,18 @@ def test_saving_an_imported_policy_untouched_changes_nothing(admin):
     assert (Policy.objects.get().published, Event.objects.count()) == (before, recorded)
 
 
+def test_a_form_left_open_is_refused_only_if_the_policy_has_changed_meanwhile(admin):
+    policy = '[[policy]]\nname = "P"\nwhen = [{ path = "payload.a", op = "lt", value = 50 }]'
+    set_policies(policy)
+    here = url_of(Policy.objects.get())
+    left_open = admin.open(here).fields
+    set_policies(policy)
+    admin.client.post(here, left_open | {"approvals": 2})
+    assert "Nothing was saved" in admin.client.post(here, left_open | {"decide": "approve"}, follow=True).text
+    [rule] = queries.published_rules()
+    assert (rule.decide, rule.approvals) == ("review", 2)
+
+
 _scalars = st.booleans() | st.integers() | st.text(max_size=6) | st.sampled_from(["5", "true", "a, b"])
 
 

@@ -79,9 +79,19 @@ def test_djangos_own_log_is_not_kept_beside_the_record(admin):
     assert not LogEntry.objects.exists()
 
 
-@pytest.mark.parametrize("path", ["agent/a%00b/change/", "agent/?name=a%00b", "event/?older_than=x"])
-def test_a_malformed_address_is_a_bad_request(admin, path):
-    assert admin.client.get(f"/admin/approvals/{path}").status_code == 400
+def test_a_malformed_address_or_a_filter_that_no_page_offers_is_a_bad_request(admin):
+    malformed = ["agent/a%00b/change/", "agent/?q=a%00b", "event/?older_than=x", "agent/?name__regex=("]
+    secret = ["agent/?secret_seed__gt=8", "channel/?encrypted_url__gt=g", "key/?digest__startswith=a"]
+    for path in malformed + secret:
+        assert admin.client.get(f"/admin/approvals/{path}").status_code == 400, path
+    assert admin.client.get("/admin/auth/user/?password__startswith=a").status_code == 400
+
+
+def test_every_filter_that_a_list_offers_works(admin):
+    for path in ["/admin/auth/user/", "/admin/approvals/agent/", "/admin/approvals/delivery/"]:
+        offered = [link for link in admin.open(path).links.values() if link.startswith("?") and "__" in link]
+        assert offered
+        assert {admin.client.get(path + link).status_code for link in offered} == {200}
 
 
 def test_the_admin_warns_when_no_worker_has_been_heard_from(admin, time_machine):

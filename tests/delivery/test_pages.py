@@ -1,7 +1,14 @@
+import re
+
 import pytest
 from django.contrib.auth.models import Group
+from django.utils import timezone
 
+from approvals.delivery import notices, outbox
+from approvals.delivery.lanes import Traffic
+from approvals.delivery.sending import Outcome, failure
 from approvals.models import Channel, Content, Delivery, Event, Notice
+from tests.admin.pages import Visitor
 from tests.delivery.outbox import ended, failed_once
 from tests.harness.waits import eventually
 
@@ -69,6 +76,27 @@ def test_mending_a_channel_sends_what_it_missed_and_it_can_be_deleted(
     admin.post(f"{CHANNELS}{channel.id}/delete/", {"post": "yes"})
     assert not Channel.objects.exists()
     assert recorded("channel") == ["changed", "deleted"]
+
+
+def test_the_index_warns_admins_of_failing_mail_and_channels_until_they_work_again(
+    admin, cast, receiver, add_channel, settings
+):
+    def attempt_all(outcome):
+        outbox.send_again(Delivery.objects.all())
+        outbox.record([outbox.Ended(one, outcome, timezone.now()) for one in outbox.take(Traffic([]))])
+
+    settings.HITL_EMAIL_ENABLED = True
+    assert cast.reviewer
+    add_channel(receiver())
+    cast.agent.park()
+    notices.distribute()
+    attempt_all(failure("Nobody is there"))
+    index = admin.get("/admin/").text
+    assert re.search(r"The last email failed, .*: Nobody is there", index)
+    assert "The channel #refunds (Reviewers) is failing: Nobody is there" in index
+    assert "Nobody is there" not in Visitor(cast.auditor).open("/admin/").text
+    attempt_all(Outcome(True, "Accepted"))
+    assert 'class="warnings"' not in admin.get("/admin/").text
 
 
 def test_a_delivery_shows_each_attempt_as_text_and_is_sent_again_under_its_id(engine, admin, cast, receiver):

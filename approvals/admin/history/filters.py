@@ -8,7 +8,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 
 from approvals.admin.base import M
-from approvals.admin.fields import validate_year
+from approvals.admin.fields import moment_field
 from approvals.models import CONFIGURATION_CHAIN, Action, Content
 from approvals.models.base import choices
 from approvals.rules import exact_json
@@ -19,11 +19,6 @@ _ANY = [("", "Any")]
 
 def _text(label: str, **attributes: str) -> forms.CharField:
     return forms.CharField(label=label, required=False, max_length=500, widget=forms.TextInput(attributes))
-
-
-def _moment(label: str) -> forms.DateTimeField:
-    widget = forms.DateTimeInput({"type": "datetime-local"})
-    return forms.DateTimeField(label=label, required=False, widget=widget, validators=[validate_year])
 
 
 class Filters(forms.Form):
@@ -54,8 +49,8 @@ class EventFilters(Filters):
     type = _text("Type", list="types")
     actor = _text("By")
     route = _text("Route", list="routes")
-    since = _moment("From")
-    until = _moment("Until")
+    since = moment_field("From")
+    until = moment_field("Until")
     name = forms.CharField(required=False, strip=False, widget=forms.HiddenInput)  # of a policy, a key…
 
     lookups = {
@@ -90,8 +85,8 @@ class EventFilters(Filters):
 class _SubjectFilters(Filters):
     q = _text("Search", placeholder="Words that it holds, or an id")
     agent = _text("Agent")
-    since = _moment("From")
-    until = _moment("Until")
+    since = moment_field("From")
+    until = moment_field("Until")
 
     lookups = {"status": "status", "agent": "agent", "since": "created_at__gte", "until": "created_at__lt"}
 
