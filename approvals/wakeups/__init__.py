@@ -11,6 +11,6 @@ Subscribing to the part before the first colon (`action`) hears every topic of t
 """
 
 from approvals.wakeups.hub import EVERYTHING, Hint, Subscription
-from approvals.wakeups.relay import announce, listen, publish
+from approvals.wakeups.relay import announce, can_hear, listen, publish
 
-__all__ = ["EVERYTHING", "Hint", "Subscription", "announce", "listen", "publish"]
+__all__ = ["EVERYTHING", "Hint", "Subscription", "announce", "can_hear", "listen", "publish"]

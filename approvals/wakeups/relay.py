@@ -6,19 +6,24 @@ import secrets
 import threading
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 
 from approvals import statements
-from approvals.database import is_postgresql
+from approvals.database import is_postgresql, replace_pooled_connections
 from approvals.wakeups.hub import EVERYTHING, Hint, deliver
+
+if TYPE_CHECKING:
+    import psycopg
 
 logger = logging.getLogger(__name__)
 
 _CHANNEL = "hitl"
 _LONGEST_PAYLOAD = 7900  # PostgreSQL refuses 8,000 bytes
 _QUIET_S = 5
+_ECHO_S = 5
 _THIS_PROCESS = secrets.token_hex(8)
 
 
@@ -40,16 +45,13 @@ def listen(stop: threading.Event) -> None:
     """Feeds other processes' hints to this one's subscribers, on one connection, until told to stop."""
     import psycopg
 
+    was_cut_off = False
     while not stop.is_set():
         try:
-            with psycopg.connect(
-                settings.HITL_LISTEN_URL,
-                autocommit=True,
-                application_name="hitl-listener",
-                connect_timeout=5,
-                tcp_user_timeout=10_000,
-            ) as listener:
+            with _connect("hitl-listener") as listener:
                 listener.execute(f"LISTEN {_CHANNEL}")
+                if was_cut_off:  # the pool's connections may have died too, and the woken will need them
+                    replace_pooled_connections()
                 deliver([EVERYTHING])
                 while not stop.is_set():
                     for notification in listener.notifies(timeout=_QUIET_S):
@@ -59,7 +61,33 @@ def listen(stop: threading.Event) -> None:
                     listener.execute("SELECT 1")  # a connection that died in silence shows itself here
         except (psycopg.Error, ValueError, TypeError) as error:
             logger.warning("Listening again after: %s", str(error).partition("\n")[0])
+            was_cut_off = True
             stop.wait(0.5)
+
+
+def can_hear() -> bool:
+    """Whether what is published reaches a listener. A pooler accepts LISTEN, and then passes nothing on."""
+    channel = f"{_CHANNEL}_{_THIS_PROCESS}"
+    with connection.wrap_database_errors, _connect("hitl") as listener:
+        listener.execute(f"LISTEN {channel}")
+        with connection.cursor() as cursor:
+            cursor.execute(f"NOTIFY {channel}")
+        heard = list(listener.notifies(timeout=_ECHO_S, stop_after=1))
+        listener.execute(f"UNLISTEN {channel}")
+    return bool(heard)
+
+
+def _connect(name: str) -> "psycopg.Connection[Any]":
+    import psycopg
+
+    return psycopg.connect(
+        settings.HITL_LISTEN_URL,
+        autocommit=True,
+        prepare_threshold=None,
+        application_name=name,
+        connect_timeout=5,
+        tcp_user_timeout=10_000,
+    )
 
 
 def _payloads(hints: list[Hint]) -> Iterator[str]:

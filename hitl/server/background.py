@@ -2,6 +2,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connection
+
 from approvals import wakeups, worker
 from approvals.database import is_postgresql
 
@@ -11,9 +14,20 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
     """Daphne has no ASGI lifespan, so whoever launches a process starts its threads."""
     stop = threading.Event()
     if is_postgresql():
+        _require_hearing()
         threading.Thread(target=wakeups.listen, args=[stop], name="listener", daemon=True).start()
     try:
         with worker.running() if with_worker else nullcontext():
             yield
     finally:
         stop.set()
+
+
+def _require_hearing() -> None:
+    """A process that could not hear the others would seem to work, and leave its waiters asleep."""
+    if not wakeups.can_hear():
+        raise ImproperlyConfigured(
+            "This process cannot hear of other processes' changes. Set HITL_LISTEN_URL to the same database "
+            "as DATABASE_URL, reached directly: PgBouncer in transaction mode cannot carry LISTEN."
+        )
+    connection.close()

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -35,15 +37,15 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:
         if self._within_limit(length or 0):
-            super().gotLength(length)
+            with self._spooling():
+                super().gotLength(length)
 
     def handleContentChunk(self, data: bytes) -> None:
         self._received += len(data)
         if self._within_limit(self._received):
-            try:
+            with self._spooling():
                 super().handleContentChunk(data)
-            except OSError:  # a large body goes to a temporary file
-                self._refuse(Unavailable("The server's disk is full. Try again later.", code="disk_full"))
+                self.content.flush()  # or the last bytes would fail later, where nothing answers
 
     def requestReceived(self, *line: bytes) -> None:
         self._arriving = False
@@ -54,6 +56,17 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         allowed = limits.SENDING_S + self._received / limits.SLOWEST_BYTES_PER_S
         if self._arriving and self.channel and time.monotonic() - self._began > allowed:
             self._refuse(TooSlow("The request took too long to arrive."))
+
+    @contextmanager
+    def _spooling(self) -> Iterator[None]:
+        """A large body goes to a temporary file."""
+        try:
+            yield
+        except OSError:
+            self._refuse(Unavailable("The server's disk is full. Try again later.", code="disk_full"))
+            if self.content:
+                with suppress(OSError):
+                    self.content.close()
 
     def _within_limit(self, size: int) -> bool:
         if size > limits.BODY_BYTES:

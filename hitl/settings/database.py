@@ -35,13 +35,16 @@ def _postgresql() -> dict[str, Any]:
         raise ImproperlyConfigured(
             "DATABASE_URL must be like postgres://user:password@host/name, or be unset for SQLite."
         )
+    # The backend asks again after each short timeout, unless it finds the database gone.
     # A short reconnect_timeout stops the pool from backing off for minutes after an outage.
-    pool = {"min_size": 1, "max_size": 10, "timeout": 5, "reconnect_timeout": 2}
+    pool = {"min_size": 1, "max_size": 10, "timeout": 0.5, "reconnect_timeout": 0.5}
     options = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "application_name": "hitl", "pool": pool}
-    if HITL_LISTEN_URL == _url:  # no pooler in between, so prepared statements keep their session
-        options["prepare_threshold"] = 1
     given: Any = database.get("OPTIONS", {})
-    return database | {"OPTIONS": options | given, "DISABLE_SERVER_SIDE_CURSORS": True}
+    return database | {
+        "ENGINE": "hitl.server.postgresql",
+        "OPTIONS": options | given,
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+    }
 
 
 DATABASES = {"default": _postgresql() if _url else _sqlite()}

@@ -1,0 +1,64 @@
+"""Django's PostgreSQL backend, made safe behind a pooler and quick to refuse during an outage."""
+
+import threading
+import time
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base
+from psycopg_pool import PoolTimeout
+
+_LONGEST_WAIT_S = 5
+_PROBE_INTERVAL_S = 0.25
+
+
+class _Reach:
+    """Whether the database takes connections.
+
+    The pool cannot tell an outage from a rush, so it would keep each request waiting in its turn.
+    """
+
+    def __init__(self) -> None:
+        self.failure: str | None = None
+        self._probing = threading.Lock()
+        self._next_probe = 0.0
+
+    def require(self, parameters: dict[str, Any]) -> None:
+        if time.monotonic() >= self._next_probe and self._probing.acquire(blocking=False):
+            try:
+                psycopg.connect(**parameters).close()
+                self.failure = None
+            except psycopg.OperationalError as error:
+                self.failure = str(error)
+            finally:
+                self._next_probe = time.monotonic() + _PROBE_INTERVAL_S
+                self._probing.release()
+        if failure := self.failure:
+            raise psycopg.OperationalError(failure)
+
+
+_reach = _Reach()
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        pool: Any = self.pool
+        deadline = time.monotonic() + _LONGEST_WAIT_S
+        # A database that is full refuses new connections, but still serves those that the pool has.
+        in_doubt = pool and _reach.failure and not pool.get_stats()["pool_available"]
+        while True:
+            if in_doubt:
+                _reach.require(conn_params)
+            try:
+                return super().get_new_connection(conn_params)
+            except PoolTimeout:
+                if time.monotonic() > deadline:
+                    raise
+                in_doubt = True
+
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        # Through a pooler, a statement's name could reach a session where it means another statement.
+        # A pooler makes up the process id that it tells its client, and so gives itself away.
+        if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
+            connection.prepare_threshold = 1
+        return bool(super()._configure_connection(connection))  # type: ignore[misc]
