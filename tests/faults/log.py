@@ -1,0 +1,92 @@
+"""What the clients saw and did, in their own words. Actions go by their step's name, runs by their job's."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.faults.plans import Job
+
+
+class Decided(NamedTuple):
+    """A decision that the server acknowledged."""
+
+    name: str
+    by: str
+    verdict: str
+    payload: dict  # what the reviewer was shown, with their edit
+    decision: dict | None  # as answered; None while it needs another approval
+    sent_at: float
+
+
+class Ran(NamedTuple):
+    name: str
+    payload: dict
+    claim_id: str
+
+
+class Resumed(NamedTuple):
+    name: str
+    park: int
+    checkpoint: dict
+    claim_id: str
+
+
+class Reported(NamedTuple):
+    """A result that the server acknowledged."""
+
+    name: str
+    status: str
+    claim_id: str  # also sent as the result's detail
+
+
+class Waited(NamedTuple):
+    names: list[str]  # of the actions in the answer
+    began: float
+    ended: float
+    ran_out: bool
+
+
+class Hooked(NamedTuple):
+    """A webhook that its receiver accepted."""
+
+    name: str
+    type: str
+    webhook_id: str
+    is_signed: bool
+
+
+class Recovered(NamedTuple):
+    fault: str
+    seconds: float
+
+
+@dataclass
+class Log:
+    """Many threads write here. Appending to a list is atomic."""
+
+    jobs: list[Job]
+    parked: list[tuple[str, str]] = field(default_factory=list)  # each name with its acknowledged id
+    decided: list[Decided] = field(default_factory=list)
+    told: list[tuple[str, dict]] = field(default_factory=list)  # each decision that an agent was told of
+    ran: list[Ran] = field(default_factory=list)
+    resumed: list[Resumed] = field(default_factory=list)
+    deserted: dict[str, str] = field(default_factory=dict)  # by name, the claim whose holder vanished
+    reported: list[Reported] = field(default_factory=list)
+    waited: list[Waited] = field(default_factory=list)
+    hooked: list[Hooked] = field(default_factory=list)
+    recovered: list[Recovered] = field(default_factory=list)
+    attempts: list[str] = field(default_factory=list)  # how each request ended
+    surprises: list[str] = field(default_factory=list)
+
+    @property
+    def endings(self):
+        return Counter(self.attempts)
+
+
+@dataclass
+class Ending:
+    """What the server says once all is quiet."""
+
+    documents: list[dict]  # every action and run
+    histories: dict[str, list[str]]  # the types of event, for each action that had a deadline to meet
+    audit_failure: str | None = None
