@@ -16,24 +16,41 @@ from approvals.api.requests import BearerKey, ExactParser, Request
 from approvals.models import Agent
 from approvals.rules.errors import Unavailable
 
+_AN_ASK = {
+    "kind": "refund.issue",
+    "title": "Refund order 1042",
+    "preview": "The parcel never arrived.",
+    "payload": {"order": 1042, "amount": 249.5},
+    "editable": ["payload.amount"],
+}
+_ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+_RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
+_ERRORS = {
+    "4XX": {"description": "Refused", "content": _ERROR},
+    429: {"description": "Too many requests or open waits", "headers": _RETRY_AFTER, "content": _ERROR},
+    503: {"description": "Unavailable for now", "headers": _RETRY_AFTER, "content": _ERROR},
+}
+
 
 class Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return str(operation.view_func.__name__)
 
     def get_openapi_schema(self, **kwargs: Any) -> Any:
-        """Adds what every call has in common: its errors."""
+        """Adds what ninja cannot see: the errors, and the shorter forms that a request may take."""
         document = super().get_openapi_schema(path_prefix="/v1/")
+        schemas = document["components"]["schemas"]
         error = shapes.Error.model_json_schema(ref_template="#/components/schemas/{model}")
-        document["components"]["schemas"] |= error.pop("$defs") | {"Error": error}
-        content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+        schemas |= error.pop("$defs") | {"Error": error}
+        schemas["Ask"]["examples"] = [_AN_ASK]
+        ask = schemas["Ask"]["properties"]
+        ask["preview"] = {"anyOf": [ask["preview"], {"type": "string"}]}
         for operations in document["paths"].values():
             for operation in operations.values():
-                operation["responses"]["4XX"] = {"description": "Refused", "content": content}
-                operation["responses"][503] = {
-                    "description": "Try again after Retry-After",
-                    "content": content,
-                }
+                operation["responses"] |= _ERRORS
+                if body := operation.get("requestBody"):
+                    name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+                    body["required"] = "required" in schemas[name]
         return document
 
 
