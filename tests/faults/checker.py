@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from tests.faults.plans import DEADLINE_S, LEFT_ALONE, TIMED, Fate, Style
 
 WAKING_S = 3  # a change this long before a wait ran out should have ended it
-FINISHED = {"executed", "rejected", "expired", "completed", "abandoned"}
+FINISHED = {"executed", "execute_failed", "rejected", "expired", "completed", "abandoned"}
 _SETTLING = {"action.approved", "action.rejected", "action.expired"}
 
 

@@ -66,10 +66,15 @@ class Reviewers:
         while True:
             self._wire.pause(1)
             for action in self._wire.get("ann", "/actions?status=outcome_unknown").body["items"]:
-                happened = any(one.name == action["title"] for one in self._log.ran)
-                self._resolve(f"/actions/{action['id']}", "executed" if happened else "retry")
+                self._resolve(f"/actions/{action['id']}", self._finding(action))
             for run in self._wire.get("ann", "/runs?status=stalled").body["items"]:
                 self._resolve(f"/runs/{run['id']}", "retry")
+
+    def _finding(self, action):
+        if any(one.name == action["title"] for one in self._log.ran):
+            return "executed"
+        # One person may not retry what took several to approve.
+        return "retry" if action["approvals"]["required"] == 1 else "execute_failed"
 
     def _resolve(self, path, outcome):
         self._wire.post("ann", f"{path}/resolve", {"outcome": outcome}, expect=(200, 409))

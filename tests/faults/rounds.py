@@ -80,7 +80,7 @@ class _Round:
 
     def _let_out(self, batch, begun, *, until_settled):
         target = len(self._reviewers.settled) + until_settled
-        begun += map(self._agents.begin, batch)
+        begun[:] = [*(one for one in begun if not one.done()), *map(self._agents.begin, batch)]
         self._until(
             lambda: len(self._reviewers.settled) >= target or all(one.done() for one in begun),
             "some progress",
