@@ -58,13 +58,16 @@ def version(one: Run) -> Json:
 
 
 def event(one: Event) -> Document:
+    data = (one.content.fields if one.content else {}) | one.facts
+    if "policy" in data:  # an agent that could read the conditions could stay just under them
+        data["policy"] = data["policy"]["name"]
     return {
         "type": one.type,
         "at": seconds(one.at),
         "actor": {"type": one.actor_type, "name": one.actor_name},
         "channel": one.channel,
         "action_id": one.action_id and str(one.action_id),
-        "data": (one.content.fields if one.content else {}) | one.facts,
+        "data": data,
     }
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache, wraps
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -37,6 +37,18 @@ class _Slot(Expression):
         return "%s", [self]
 
 
+class _Values(NamedTuple):
+    """What matters about an argument for compiling: that it is one value, or a list this long."""
+
+    length: int | None
+
+    def fill(self, slots: Iterator[_Slot]) -> _Slot | list[_Slot]:
+        return next(slots) if self.length is None else [next(slots) for _ in range(self.length)]
+
+
+_ONE_VALUE = _Values(None)
+
+
 @dataclass(frozen=True)
 class _Compiled:
     sql: str
@@ -56,10 +68,7 @@ def compiled(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
     @lru_cache(maxsize=256)
     def compile_for(shape: tuple[Hashable, ...]) -> _Compiled:
         slots = map(_Slot, count())
-        arguments = [
-            [next(slots) for _ in one] if isinstance(one, range) else next(slots) if one is ... else one
-            for one in shape
-        ]
+        arguments = [one.fill(slots) if isinstance(one, _Values) else one for one in shape]
         return _compile(build(*arguments))
 
     @wraps(build)
@@ -68,12 +77,12 @@ def compiled(build: Callable[..., QuerySet[Any, Row]]) -> Callable[..., list[Row
         values = []
         for argument in arguments:
             if isinstance(argument, list):
-                shape.append(range(len(argument)))
+                shape.append(_Values(len(argument)))
                 values += argument
             elif argument is None or isinstance(argument, (type, bool)):
                 shape.append(argument)
             else:
-                shape.append(...)
+                shape.append(_ONE_VALUE)
                 values.append(argument)
         return _fetch(compile_for(tuple(shape)), values)
 
@@ -190,8 +199,8 @@ def _prepared(database: Any, row: Model, names: Sequence[str]) -> list[Any]:
 
 def _insert(database: Any, rows: Sequence[Model]) -> Statement:
     model = type(rows[0])
-    each = [vars(row) for row in rows]
-    names = tuple(name for name in _fields(model) if any([values[name] is not None for values in each]))
+    given = {name for row in rows for name, value in vars(row).items() if value is not None}
+    names = tuple(name for name in _fields(model) if name in given)
     return _insert_sql(model, names, len(rows)), [
         value for row in rows for value in _prepared(database, row, names)
     ]

@@ -1,10 +1,12 @@
 """Reading a request: its key, its body and its query."""
 
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import wraps
 from typing import Annotated, Any, TypeVar
 
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
@@ -14,7 +16,7 @@ from approvals.rules import bodies, exact_json, limits
 from approvals.rules.actors import Actor
 from approvals.rules.asks import Ask, FirstPark
 from approvals.rules.errors import Invalid
-from approvals.rules.fields import mistake, range_schema, whole_number
+from approvals.rules.fields import Input, mistake, range_schema, unknown_name, whole_number
 from approvals.waiting import Watch
 
 WATCH = "hitl.watch"
@@ -50,6 +52,22 @@ class ExactParser(Parser):
 
     def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
         return {name: value for name, value in data.items() if value}
+
+
+def known_parameters_only(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """A misspelt filter would otherwise list everything, to a caller that takes it all for approved."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        for name in request.GET:
+            if name not in arguments:
+                known = [
+                    one for one, value in arguments.items() if one != "id" and not isinstance(value, Input)
+                ]
+                raise Invalid.at(name[:100], unknown_name(name, known))
+        return view(request, **arguments)
+
+    return checked
 
 
 def with_header_key(request: HttpRequest, body: Keyed) -> Keyed:

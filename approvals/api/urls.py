@@ -12,7 +12,7 @@ from ninja.operation import Operation
 
 from approvals import waiting
 from approvals.api import actions, responses, runs, shapes
-from approvals.api.requests import BearerKey, ExactParser, Request
+from approvals.api.requests import BearerKey, ExactParser, Request, known_parameters_only
 from approvals.models import Agent
 from approvals.rules.errors import Unavailable
 
@@ -66,6 +66,7 @@ api = Api(
 )
 for error_type in (Exception, HttpError, ValidationError):
     api.add_exception_handler(error_type, responses.failure)
+api.add_decorator(known_parameters_only)
 api.add_router("", actions.router)
 api.add_router("", runs.router)
 

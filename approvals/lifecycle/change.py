@@ -30,7 +30,7 @@ class Change:
 
     def __init__(self) -> None:
         self.now = timezone.now()
-        self.must_commit = False
+        self.commits_even_if_refused = False
         self._held: dict[UUID, Subject] = {}
         self._stored: dict[UUID, dict[str, Any]] = {}
         self._inserts: dict[type[models.Model], list[Any]] = defaultdict(list)
@@ -100,7 +100,7 @@ class Change:
     def keep(self) -> None:
         """Saves what has happened so far, to stand even if the request is then refused."""
         self.save()
-        self.must_commit = True
+        self.commits_even_if_refused = True
 
     def save(self) -> None:
         announcements = wakeups.announce(self._hints())
@@ -122,8 +122,7 @@ class Change:
             yield Hint(subject.topic, subject.audience_id)
             if stored := self._stored.get(subject.id):
                 yield Hint(subject.topic, stored["audience_id"])  # those it has just left
-            dispatched = isinstance(subject, Action) and subject.dispatch
-            if subject.status == (ActionStatus.APPROVED if dispatched else RunStatus.READY):
+            if _is_on_offer(subject):
                 yield Hint(f"work:{subject.agent_id}")
         if Delivery in self._inserts:
             yield Hint("deliveries")
@@ -138,7 +137,7 @@ def transition(function: Callable[Concatenate[Change, P], T]) -> Callable[P, T]:
             try:
                 result = function(change, *args, **kwargs)
             except Refusal as error:
-                if not change.must_commit:
+                if not change.commits_even_if_refused:
                     raise
                 refusal = error
             else:
@@ -171,6 +170,12 @@ def written(**fields: Json) -> Content | None:
     given = {name: value for name, value in fields.items() if value is not None}
     words = " ".join(value for value in given.values() if isinstance(value, str))
     return Content.of(given, findable_by=words) if given else None
+
+
+def _is_on_offer(subject: Subject) -> bool:
+    if isinstance(subject, Action):
+        return subject.dispatch and subject.status == ActionStatus.APPROVED
+    return subject.status == RunStatus.READY
 
 
 def _derive_columns(subject: Subject) -> None:

@@ -33,7 +33,7 @@ class Grant(NamedTuple, Generic[S]):
 def claim_action(change: Change, *, actor: Actor, action_id: Id, claim: ActionClaim) -> Grant[Action]:
     action = locking.lock(change, Action, actor, action_id)
     access.require_agent(actor, "claim")
-    is_retry = _was_granted(action, claim.claim_id)
+    is_retry = _check_claim_id(action, claim.claim_id)
     if not is_retry:
         require_status(action, [ActionStatus.APPROVED], "claimed")
     run = change.run_of(action)
@@ -50,9 +50,9 @@ def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -
     access.require_agent(actor, "claim")
     if earlier := _earlier_grant(change, Action, actor, claim.claim_id):
         return earlier
-    for action in _first_free(_next_to_dispatch, actor.name, claim.kind):
+    if action := _first_free(_next_to_dispatch, actor.name, claim.kind):
         return Grant(action, _grant(change, change.hold(action), actor, claim.claim_id, claim.lease_s))
-    return None
+    return _earlier_grant(change, Action, actor, claim.claim_id)  # a twin of this request may have just won
 
 
 @transition
@@ -60,23 +60,24 @@ def resume_run(change: Change, *, actor: Actor, run_id: Id, resumption: Resumpti
     run = locking.lock(change, Run, actor, run_id)
     access.require_agent(actor, "resume")
     claim_id = resumption.claim_id
-    if not (claim_id and _was_granted(run, claim_id)):
+    if not (claim_id and _check_claim_id(run, claim_id)):
         require_status(run, [RunStatus.READY], "resumed")
         _require_loadable(run, resumption)
-        claim_id = _grant(change, run, actor, claim_id, resumption.lease_s)
+        claim_id = _grant_run(change, run, actor, resumption)
     return _resumed(change, run, claim_id)
 
 
 @transition
 def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption) -> Grant[Run] | None:
     access.require_agent(actor, "resume")
-    if earlier := _earlier_grant(change, Run, actor, resumption.claim_id):
-        return _resumed(change, earlier.subject, earlier.claim_id)
-    for run in _first_free(_next_to_resume, actor.name, resumption.workflow, resumption.loadable):
+    grant = _earlier_grant(change, Run, actor, resumption.claim_id)
+    if not grant and (
+        run := _first_free(_next_to_resume, actor.name, resumption.workflow, resumption.loadable)
+    ):
         locking.hold_runs(change, [run])
-        claim_id = _grant(change, run, actor, resumption.claim_id, resumption.lease_s)
-        return _resumed(change, run, claim_id)
-    return None
+        return _resumed(change, run, _grant_run(change, run, actor, resumption))
+    grant = grant or _earlier_grant(change, Run, actor, resumption.claim_id)  # a twin may have just won
+    return _resumed(change, grant.subject, grant.claim_id) if grant else None
 
 
 @transition
@@ -130,9 +131,12 @@ def require_nothing_executing(change: Change, run: Run) -> None:
         )
 
 
-def _first_free(query: Callable[..., list[S]], *arguments: object) -> list[S]:
+def _first_free(query: Callable[..., list[S]], *arguments: object) -> S | None:
     # If all are locked, wait for one: its holder may change nothing, and then no wake-up would follow.
-    return query(*arguments, True) or query(*arguments, False)
+    for skip_locked in (True, False):
+        if found := query(*arguments, skip_locked):
+            return found[0]
+    return None
 
 
 @compiled
@@ -170,7 +174,7 @@ def _bound_to(agent: str, claim_id: str | None) -> Claim | None:
     return next(iter(_claims(_key(agent, claim_id))), None) if claim_id else None
 
 
-def _was_granted(subject: Subject, claim_id: str | None) -> bool:
+def _check_claim_id(subject: Subject, claim_id: str | None) -> bool:
     """True for the live grant's own id, False for a fresh one. Any other is refused."""
     if _is_live(subject, claim_id):
         return True
@@ -187,7 +191,7 @@ def _earlier_grant(change: Change, model: type[S], actor: Actor, claim_id: str |
     if not model._default_manager.filter(id=claim.subject_id).exists():
         raise Conflict("This claim_id belongs to another grant. Send a fresh one.", code="claim_id_used")
     subject = locking.lock(change, model, actor, claim.subject_id)
-    return Grant(subject, claim_id) if _was_granted(subject, claim_id) else None
+    return Grant(subject, claim_id) if _check_claim_id(subject, claim_id) else None
 
 
 def _require_loadable(run: Run, resumption: Resumption) -> None:
@@ -202,6 +206,11 @@ def _require_loadable(run: Run, resumption: Resumption) -> None:
             parked_version=run.ask.fields.get("version", run.version),
             requested_version=resumption.version,
         )
+
+
+def _grant_run(change: Change, run: Run, actor: Actor, resumption: Resumption | NextResumption) -> str:
+    run.resumed_version = None if resumption.version is None else str(resumption.version)
+    return _grant(change, run, actor, resumption.claim_id, resumption.lease_s)
 
 
 def _grant(change: Change, subject: Subject, actor: Actor, claim_id: str | None, lease_s: int) -> str:

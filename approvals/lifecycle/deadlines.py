@@ -79,17 +79,24 @@ def _next_moment(subject: Subject, now: datetime) -> datetime | None:
 
 
 def _advance(change: Change, action: Action) -> None:
-    # After an outage the next team still gets its turn, unless the ask has become worthless meanwhile.
-    worthless = action.worthless_at and action.worthless_at <= change.now
-    if action.escalates_at and not worthless:
-        _escalate(change, action)
-    elif action.escalates_at:
+    if _outlived_its_use(action, change.now):
         _time_out(change, action, OnTimeout.ABANDON)
+    elif action.escalates_at and action.escalates_at <= change.now:
+        _escalate(change, action)
     elif action.expires_at <= change.now:
         _time_out(change, action, OnTimeout(action.on_timeout))
     else:
         action.remind_at = None
         change.notify(action, Notice.Reason.REMINDER)
+
+
+def _outlived_its_use(action: Action, now: datetime) -> bool:
+    """Whether an outage lasted past the agent's own limit. It is then too late to escalate or to approve."""
+    if not (action.worthless_at and action.worthless_at <= now):
+        return False
+    policy_came_first = action.expires_at < action.worthless_at
+    would_recommend = policy_came_first and action.on_timeout == OnTimeout.APPLY_RECOMMENDATION
+    return would_recommend or action.escalates_at is not None
 
 
 def _escalate(change: Change, action: Action) -> None:

@@ -106,7 +106,8 @@ def _require_holder(change: Change, subject: Subject, actor: Actor, result: Resu
         return
     claim = claims.find(subject, claim_id)
     # A restored backup has forgotten the claims granted after it was made.
-    if claim.receipt is None if claim else subject.restored_at:
+    unreported = claim.receipt is None if claim else subject.restored_at is not None
+    if unreported:
         _keep_late_result(change, subject, actor, result)
     raise claims.not_held(subject, claim_id)
 

@@ -68,7 +68,13 @@ def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | N
 def park_run(*, actor: Actor, park: FirstPark) -> ParkedRun:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": park.callback_url} | _callbacks_of(park.actions))
-    return _park_run(actor, park, _pack(park.checkpoint))
+    packed = _pack(park.checkpoint)
+    try:
+        return _park_run(actor, park, packed)
+    except Conflict:
+        if not park.idempotency_key:
+            raise
+        return _park_run(actor, park, packed)  # a twin of this request may have just caused it
 
 
 def park_again(*, actor: Actor, run_id: Id, park: NextPark) -> Run:
@@ -107,7 +113,7 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
 def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed: _Packed | None) -> Run:
     run = locking.lock(change, Run, actor, run_id)
     access.require_agent(actor, "park")
-    receipt = park.fingerprint()
+    receipt = exact_json.fingerprint([park.fingerprint(), packed.sha256 if packed else None])
     if claims.is_repeat(run, park.claim_id, receipt):
         return run
     claims.require_holder(run, park.claim_id)
@@ -117,7 +123,10 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed
     run.automatic_retries = 0
     actions = _add_actions(change, actor, park.actions, run=run)
     context = run.ask.context_verbatim if park.context is None else park.context
-    _describe_park(change, run, park, packed, earlier=run.ask.fields, context=context)
+    earlier = run.ask.fields
+    if packed and run.resumed_version not in {None, run.version}:  # the new state is the resumer's
+        earlier = earlier | {"version": run.resumed_version}
+    _describe_park(change, run, park, packed, earlier=earlier, context=context)
     claims.end(change, run, receipt)
     change.move(run, RunStatus.PARKED, actor=actor, content=run.ask, park=run.park)
     if packed:

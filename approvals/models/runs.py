@@ -17,6 +17,7 @@ class Run(Subject):
     status = models.CharField(max_length=20, choices=choices(RunStatus), default=RunStatus.PARKED.value)
     workflow = models.CharField(max_length=limits.NAME_CHARACTERS)
     version = models.CharField(max_length=limits.NAME_CHARACTERS, null=True)
+    resumed_version = models.CharField(max_length=limits.NAME_CHARACTERS, null=True)  # the last resumer's
     park = models.PositiveIntegerField(default=1)
     parked_at = models.DateTimeField()
 

@@ -33,6 +33,7 @@ from approvals.rules.fields import (
     at_most,
     mistake,
 )
+from approvals.rules.schemas import budget
 from approvals.rules.states import Verdict
 
 PREVIEW_BODY = ("preview", "body")
@@ -70,14 +71,15 @@ def _message(value: Json) -> Json:
 
 
 _MESSAGE_SCHEMA = {"type": "object", "required": ["role"], "properties": {"role": {"type": "string"}}}
+_Message = Annotated[Json, PlainValidator(_message), WithJsonSchema(_MESSAGE_SCHEMA)]
 
 
 class Context(Input):
     """Why the agent wants this."""
 
     summary: Text | None = None
-    transcript: list[Annotated[Json, PlainValidator(_message), WithJsonSchema(_MESSAGE_SCHEMA)]] | None = None
-    links: list[Link] | None = None
+    transcript: Annotated[list[_Message], Field(fail_fast=True)] | None = None
+    links: Annotated[list[Link], Field(fail_fast=True)] | None = None
     data: Json = None
 
 
@@ -138,6 +140,8 @@ class Ask(Input):
         return self
 
     def _schema_issues(self) -> list[Issue]:
+        if budget.request_is_spent():
+            return [Issue("payload_schema", "the schemas of these actions take too long to check together")]
         for name in ("payload_schema", "answer_schema"):
             schema = getattr(self, name)
             if schema is not None and (issues := schemas.schema_issues(schema, at=name)):
@@ -154,13 +158,22 @@ class Ask(Input):
         return {name: value for name, value in self.given().items() if name not in {"context", "expires_in"}}
 
 
+def _on_one_budget(value: Json, check: ValidatorFunctionWrapHandler) -> Json:
+    with budget.one_request():
+        return check(value)
+
+
 class _Park(Input):
     version: Version | None = None
     """The version of the code that wrote the checkpoint. Only a caller that names it can resume."""
     context: ContextAsSent | None = None
     checkpoint: EncodedCheckpoint | None = None
     """Any JSON. Stored and given back, never interpreted or shown."""
-    actions: Annotated[list[Ask], Field(min_length=1, max_length=limits.ACTIONS_PER_PARK)]
+    actions: Annotated[
+        list[Ask],
+        Field(min_length=1, max_length=limits.ACTIONS_PER_PARK, fail_fast=True),
+        WrapValidator(_on_one_budget),
+    ]
 
     def fingerprint(self) -> str:
         own = {name: value for name, value in self.given().items() if name not in {"context", "checkpoint"}}
@@ -180,6 +193,6 @@ class FirstPark(_Park):
 
 
 class NextPark(_Park):
-    """A resumed run, parked again. A version, context or checkpoint left out stays as it was."""
+    """A resumed run, parked again. A context or checkpoint left out stays as it was."""
 
     claim_id: ClaimId

@@ -1,17 +1,60 @@
 """A request's body, however it was encoded."""
 
+import json
+import re
 import zlib
+from contextlib import suppress
+from typing import NoReturn
 
 from approvals.rules import exact_json, limits
 from approvals.rules.errors import Invalid, TooLarge
-from approvals.rules.exact_json import Json
+from approvals.rules.exact_json import Json, Verbatim
+
+_LARGE = 64 * 1024
+_MEMBER = re.compile(r'[ \t\r\n]*([{,])[ \t\r\n]*"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
 
 
 def read(body: bytes, content_encoding: str) -> dict[str, Json]:
-    value = exact_json.parse(exact_json.decode(_unzipped(body, content_encoding)))
+    text, checkpoint = _lift_checkpoint(exact_json.decode(_unzipped(body, content_encoding)))
+    value = exact_json.parse(text)
     if not isinstance(value, dict):
         raise Invalid(f"The body must be a JSON object, not {exact_json.type_name(value)}.")
-    return value
+    return value | {"checkpoint": checkpoint} if checkpoint else value
+
+
+def _lift_checkpoint(text: str) -> tuple[str, Verbatim | None]:
+    """Takes a large checkpoint out as text, since its parsed form would be several times its size.
+
+    Anything unusual is left in, for `exact_json.parse` to refuse with the cause and the place.
+    """
+    position, opening = 0, "{"
+    with suppress(ValueError, RecursionError):
+        while len(text) > _LARGE and (member := _MEMBER.match(text, position)) and member[1] == opening:
+            outline, position = _outliner.raw_decode(text, start := member.end())
+            if member[2] == "checkpoint":
+                if not _LARGE < position - start <= limits.CHECKPOINT_BYTES or exact_json.is_too_deep(
+                    [outline]
+                ):
+                    break
+                return f"{text[:start]}null{text[position:]}", Verbatim(text[start:position])
+            opening = ","
+    return text, None
+
+
+def _containers(pairs: list[tuple[str, Json]]) -> list[Json]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("duplicate key")
+    return [value for _, value in pairs if type(value) is list]
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(name)
+
+
+# Checks JSON, keeping little but its nesting.
+_outliner = json.JSONDecoder(
+    parse_float=len, parse_int=len, parse_constant=_no_constant, object_pairs_hook=_containers
+)
 
 
 def _unzipped(body: bytes, encoding: str) -> bytes:

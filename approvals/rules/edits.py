@@ -13,7 +13,7 @@ from approvals.rules.fields import size_in_bytes
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _CONTEXT_LINES = 3
-_MOST_COMPARED_LINES = 1000  # difflib is quadratic; a longer change is shown as one replacement
+_MOST_COMPARED_LINES = 5000  # difflib is quadratic; a longer change is shown as one replacement
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,12 @@ def revise(
     if not edited and answer is None and "answer_schema" not in ask:
         return current
     edits = {paths.split(text): value for text, value in edited.items()}
-    if issues := [
-        Issue(paths.join(path), why) for path in edits if (why := _refuse(ask, current, edits, path))
-    ]:
+    editable = set(map(paths.split, ask.get("editable", ())))
+    refusals = {
+        path: _out_of_bounds(path, editable, edits) or _misfit(ask, current, path, edits[path])
+        for path in edits
+    }
+    if issues := [Issue(paths.join(path), why) for path, why in refusals.items() if why]:
         raise Unacceptable.of(issues)
 
     parts = current.parts
@@ -72,21 +75,23 @@ def revise(
     return Proposal(parts["preview"], parts["payload"], answer, changed)
 
 
-def _refuse(
-    ask: Mapping[str, Json], current: Proposal, edits: Mapping[paths.Path, Json], path: paths.Path
+def _out_of_bounds(
+    path: paths.Path, editable: set[paths.Path], edits: Mapping[paths.Path, Json]
 ) -> str | None:
     if len(path) > limits.NESTING:
         return "leads nowhere"
     outer = {path[:length] for length in range(1, len(path))}
-    if not {path, *outer} & set(map(paths.split, ask.get("editable", ()))):
+    if editable.isdisjoint({path, *outer}):
         return "is not editable"
-    if outer & edits.keys():
-        return "is inside another edit"
+    return "is inside another edit" if outer & edits.keys() else None
+
+
+def _misfit(ask: Mapping[str, Json], current: Proposal, path: paths.Path, value: Json) -> str | None:
     if paths.lookup(current.parts, path) is paths.MISSING:
         # A key that the schema declares may be added; any other is more likely a slip.
         declared = "payload_schema" in ask and isinstance(paths.lookup(current.parts, path[:-1]), dict)
         return None if declared and _is_declared(ask["payload_schema"], path[1:]) else "leads nowhere"
-    return "must be a string" if path == PREVIEW_BODY and not isinstance(edits[path], str) else None
+    return "must be a string" if path == PREVIEW_BODY and not isinstance(value, str) else None
 
 
 def _is_declared(root: Json, path: paths.Path) -> bool:

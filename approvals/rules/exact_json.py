@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
+from functools import cache
 from typing import Any, Self
 
 import simplejson
@@ -91,8 +92,8 @@ def parse(text: str) -> Json:
     try:
         value = json.loads(
             text,
-            parse_float=Number,
-            parse_int=_integer,
+            parse_float=cache(Number),  # a long list of numbers mostly repeats itself
+            parse_int=cache(_integer),
             parse_constant=reader.constant,
             object_pairs_hook=reader.members,
         )

@@ -19,7 +19,7 @@ from pydantic_core import PydanticCustomError
 
 from approvals.rules import exact_json, limits, paths
 from approvals.rules.errors import Invalid, Issue, Refusal, TooLarge
-from approvals.rules.exact_json import Json, Number
+from approvals.rules.exact_json import Json, Number, Verbatim
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -51,7 +51,7 @@ def refusal_for(errors: Iterable[Mapping[str, Any]]) -> Refusal:
 def unknown_name(name: str, known: Iterable[str]) -> str:
     known = list(known)
     nearest = get_close_matches(name[:100].lower(), known, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"the fields are {', '.join(known)}"
+    hint = f"did you mean {nearest[0]}?" if nearest else f"this takes {', '.join(known) or 'none'}"
     return f"unknown field; {hint}"
 
 
@@ -189,8 +189,9 @@ def at_most(most: int) -> Callable[[Json], Json]:
 
 def _encoded_checkpoint(value: Json) -> bytes:
     # Only the bytes are kept, since the parsed form is several times their size.
-    encoded = exact_json.encode(value)
-    _check_size(size_in_bytes(value) if isinstance(value, str) else len(encoded), limits.CHECKPOINT_BYTES)
+    encoded = value.encoded_json.encode() if isinstance(value, Verbatim) else exact_json.encode(value)
+    if len(encoded) > limits.CHECKPOINT_BYTES:  # as sent, it may have had white space, escapes or quotes
+        _check_size(size_in_bytes(exact_json.loads(encoded.decode())), limits.CHECKPOINT_BYTES)
     return encoded
 
 

@@ -14,6 +14,8 @@ _INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 def split(text: str) -> Path:
+    if "\\" not in text:
+        return tuple(text.split("."))
     keys: list[list[str]] = [[]]
     for token in _TOKEN.findall(text):
         if token == ".":

@@ -123,7 +123,15 @@ def test_a_body_that_is_not_one_json_object_is_refused_with_the_cause(agent):
 @pytest.mark.one_database
 def test_a_bad_query_or_route_is_a_json_error(agent):
     action = agent.park()
-    for query in ("limit=0", "limit=101", "status=done", "cursor=x", "since=soon", "run_id=1"):
+    for query in (
+        "limit=0",
+        "limit=101",
+        "status=done",
+        "cursor=x",
+        "since=soon",
+        "run_id=1",
+        "staus=approved",
+    ):
         assert agent.get(f"/actions?{query}").json()["issues"][0]["path"] == query.partition("=")[0]
     for wait in ("-1", "nan", "long"):
         assert agent.get(f"/actions/{action['id']}?wait={wait}").json()["issues"][0]["path"] == "wait"

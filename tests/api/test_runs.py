@@ -89,3 +89,25 @@ def test_a_run_shows_each_team_only_its_own_actions(agent, reviewer, server, cas
     assert [action["kind"] for action in reviewer.run(run)["actions"]] == ["refund.issue"]
     assert "For the leads" not in reviewer.get(f"/runs/{run['id']}/history").text
     assert server.api(cast.outsider).get(f"/runs/{run['id']}").status_code == 404
+
+
+def test_a_retry_that_overlaps_its_original_gets_the_same_answer(agent, reviewer):
+    claiming = {"claim_id": "one-id-for-every-retry"}
+    action = reviewer.approve(agent.park(dispatch=True))
+    assert {one["id"] for one in at_once([lambda: agent.ok("/actions/claim", **claiming)] * 6)} == {
+        action["id"]
+    }
+
+    revision = an_ask(revises=agent.park()["id"])
+    [run_id] = {run["id"] for run in at_once([lambda: agent.park_run(revision, idempotency_key="k")] * 6)}
+    reviewer.approve(agent.read(f"/runs/{run_id}")["actions"][0])
+    resuming = {"workflow": "refunds", "claim_id": "another-id-for-every-retry"}
+    assert {run["id"] for run in at_once([lambda: agent.ok("/runs/resume", **resuming)] * 6)} == {run_id}
+
+
+def test_an_agent_learns_its_policys_name_but_not_its_conditions(agent):
+    set_policies(
+        '[[policy]]\nname = "Small"\nwhen = [{ path = "payload.amount", op = "lt", value = 987654 }]'
+    )
+    history = agent.get(f"/runs/{agent.park_run()['id']}/history")
+    assert (history.json()["items"][1]["data"]["policy"], ":987654" in history.text) == ("Small", False)

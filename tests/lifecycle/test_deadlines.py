@@ -177,3 +177,10 @@ def test_a_rerouted_action_and_its_run_leave_the_old_team_and_its_approvals(cast
     with refused(404):
         cast.teammate.approve(action)
     assert (lead.approve(action).approvers, now(run).teams) == (["lead"], ["Leads"])
+
+
+def test_an_ask_that_became_worthless_in_an_outage_is_not_approved(cast, clock):
+    set_policies('[[policy]]\nname = "P"\ntimeout = "1m"\non_timeout = "apply_recommendation"')
+    brief, lasting = (cast.agent.park(recommendation=YES, expires_in=seconds) for seconds in (120, 7200))
+    clock.passes(3600)
+    assert (now(brief).status, now(lasting).status) == ("expired", "approved")

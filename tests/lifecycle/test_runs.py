@@ -116,3 +116,11 @@ def test_a_runs_key_ignores_the_checkpoint_alone(cast):
     with refused(409, "idempotency_conflict"):
         cast.agent.park_run(an_ask(title="Other"), idempotency_key="k")
     assert Run.objects.count() == Action.objects.count() == 1
+
+
+def test_a_new_checkpoint_is_labelled_with_the_version_that_wrote_it(steps):
+    run, _ = steps.ready(version="1")
+    steps.claim(run, claim_id=ID, version="3", migrates_from=["1"])
+    assert steps.park_again(run, claim_id=ID, checkpoint={"step": 2}).version == "3"
+    with refused(409, "claim_ended"):  # not a repeat, so it must not be acknowledged
+        steps.park_again(run, claim_id=ID, checkpoint={"step": 3})

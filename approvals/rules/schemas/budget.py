@@ -1,5 +1,6 @@
-"""The work that one check may do."""
+"""The work that one check, and one request's checks together, may do."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,21 @@ class _Budget:
 
 # jsonschema hands a keyword nothing of its caller's, so the budget travels beside the call.
 _current: ContextVar[_Budget] = ContextVar("schema_budget")
+_request_deadline: ContextVar[float] = ContextVar("schema_request_deadline", default=math.inf)
+
+
+@contextmanager
+def one_request() -> Iterator[None]:
+    """A request may hold many checks. Once they have taken their time together, no more begin."""
+    token = _request_deadline.set(time.thread_time() + CPU_SECONDS)
+    try:
+        yield
+    finally:
+        _request_deadline.reset(token)
+
+
+def request_is_spent() -> bool:
+    return time.thread_time() > _request_deadline.get()
 
 
 @contextmanager

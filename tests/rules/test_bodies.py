@@ -1,0 +1,47 @@
+import json
+
+import pytest
+
+from approvals.rules import bodies, exact_json
+from approvals.rules.asks import FirstPark
+from approvals.rules.errors import Invalid
+from approvals.rules.schemas import budget
+from tests.harness.api import a_run, an_ask
+
+FILLER = json.dumps("x" * 70_000)
+
+
+def with_checkpoint(text, after=""):
+    return f'{{ "title": "\\"checkpoint\\":", "checkpoint" : {text}{after} }}'.encode()
+
+
+def test_a_large_checkpoint_is_kept_as_the_text_it_was():
+    checkpoint = f'{{"b": [1.10, -0, "\\ud800"], "a": {FILLER}}}'
+    read = bodies.read(with_checkpoint(checkpoint, ', "n": 2.50'), "")
+    assert exact_json.dumps(read) == f'{{"title":"\\"checkpoint\\":","checkpoint":{checkpoint},"n":2.50}}'
+
+
+@pytest.mark.parametrize(
+    ("inside", "after", "message"),
+    [
+        ('{"a": 1, "a": 2}', "", "checkpoint.1.a: duplicate key"),
+        ("NaN", "", "checkpoint.1: NaN"),
+        ('{"a":' * 127 + "1" + "}" * 127, "", "128 levels"),
+        ("01", "", "Not valid JSON"),
+        ("1", ', "checkpoint": 1', "checkpoint: duplicate key"),
+    ],
+    ids=range(5),
+)
+def test_a_large_checkpoint_is_held_to_the_same_rules(inside, after, message):
+    with pytest.raises(Invalid, match=message):
+        bodies.read(with_checkpoint(f"[{FILLER}, {inside}]", after), "")
+
+
+def test_the_schemas_of_one_request_share_a_budget(monkeypatch):
+    monkeypatch.setattr(budget, "CPU_SECONDS", 0.05)
+    answer = {"verdict": "approve", "answer": list(range(2000))}
+    question = an_ask(
+        answer_schema={"items": {"minimum": 0}}, recommendation=answer, payload=None, editable=None
+    )
+    with pytest.raises(Invalid, match="too long"):
+        FirstPark.read(a_run(*[question] * 100))
