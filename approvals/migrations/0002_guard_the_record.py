@@ -61,6 +61,6 @@ def drop_triggers(apps, editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("approvals", "0005_seal_ranges")]
+    dependencies = [("approvals", "0001_initial")]
 
     operations = [migrations.RunPython(create_triggers, drop_triggers)]

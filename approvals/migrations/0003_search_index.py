@@ -22,5 +22,5 @@ def drop(apps: object, editor: BaseDatabaseSchemaEditor) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("approvals", "0007_remove_action_action_waiting_for_and_more")]
+    dependencies = [("approvals", "0002_guard_the_record")]
     operations = [migrations.RunPython(create, drop)]
