@@ -48,9 +48,9 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
 def _load(protocol: str) -> Door:
     try:
         door: Door = import_module(f"{__name__}.{protocol}.door").serve
-    except ModuleNotFoundError as error:
+    except ImportError as error:  # also an SDK of another major version
         raise NotInstalled(
-            f"This server was installed without {protocol.upper()} (there is no module {error.name}). "
+            f"This server was installed without {protocol.upper()} (importing from {error.name} failed). "
             f"In a clone of hitl, run `pip install '.[{protocol}]'`, then restart the server."
         ) from None
     return door

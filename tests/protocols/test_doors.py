@@ -6,8 +6,11 @@ import json
 import sys
 import time
 
+import httpx2
 import pytest
+from django.conf import settings
 from django.db import OperationalError
+from django.urls import reverse
 
 from approvals import access, protocols, waiting
 from approvals.lifecycle import parking, people
@@ -15,7 +18,8 @@ from approvals.models import Key
 from approvals.rules import limits
 from approvals.rules.actors import COMMAND_LINE
 from tests.harness.api import an_ask
-from tests.protocols.support import events, post, request, streaming, tool_call
+from tests.harness.waits import eventually
+from tests.protocols.support import events, meanwhile, post, request, streaming, tool_call
 
 pytestmark = pytest.mark.one_database
 each_door = pytest.mark.parametrize("path", ["/mcp", "/a2a"])
@@ -155,6 +159,24 @@ def test_a_wait_ends_when_its_caller_leaves_or_its_key_is_revoked(cast, path):
 
     assert "unknown or was revoked" in asyncio.run(flow())[2]
     assert waiting.open_waits() == 0
+
+
+def test_revoking_a_key_in_the_admin_ends_its_open_waits_on_a_real_server(server, key, cast, client):
+    client.force_login(cast.admin.user, backend="django.contrib.auth.backends.ModelBackend")
+    token = "x" * 32
+    session = client.cookies[settings.SESSION_COOKIE_NAME]
+    cookies = {session.key: session.value, settings.CSRF_COOKIE_NAME: token}
+    revoke = reverse("admin:approvals_key_revoke", args=[Key.objects.get().pk])
+    action = cast.agent.park()
+    post(server, "/mcp", cast.other_agent.key, LISTING["/mcp"])  # loads the SDK
+    with meanwhile(post, server, "/mcp", key, waiting_for("/mcp", action.id)) as call:
+        eventually(lambda: Key.objects.get(agent=cast.agent.name).last_used_at)
+        with streaming(server, "/a2a", key, waiting_for("/a2a", action.id)) as task:
+            assert "task" in next(events(task))["result"]
+            form = {"csrfmiddlewaretoken": token}
+            assert httpx2.post(server.url + revoke, data=form, cookies=cookies, timeout=60).status_code == 302
+            assert "unknown or was revoked" in next(events(task))["error"]["message"]
+    assert call.result().json()["result"]["structuredContent"]["error"] == "unauthorized"
 
 
 @each_door

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import closing
 
 import mcp
 import psutil
@@ -12,6 +13,8 @@ from hitl_client._cli import main
 from hitl_client._commands._gate.screening import match
 from tests.harness.waits import eventually, free_port
 from tests.protocols.support import AWKWARD, CLIENT, HERE, examples, pending, request, text_of, tool_call
+from tests.sdk.stub import Reply, Stub
+from tests.sdk.stub import action as scripted_action
 
 pytestmark = pytest.mark.one_database
 
@@ -253,6 +256,19 @@ def test_it_fails_closed(start_gate, fired, server, monkeypatch, trouble):
     answer = gate.ask(tool_call("delete_file", path="a"))
     assert (answer["result"]["isError"], text_of(answer).startswith("Not run."), fired()) == (True, True, [])
     gate.sync()
+
+
+def test_a_waiting_gate_honours_a_long_retry_after(start_gate, monkeypatch):
+    with closing(Stub()) as busy:
+        monkeypatch.setenv("HITL_URL", busy.url)
+        busy.on("GET actions", {"items": []})
+        busy.on("POST actions", scripted_action("pending"))
+        busy.on("GET actions/a1", Reply(429, headers={"Retry-After": "600"}))
+        gate = start_gate("--timeout", "0.3")
+        call = tool_call("delete_file", path="a")
+        eventually(lambda: gate.ask(call) and busy.sent("GET actions/a1"))
+        assert "awaits approval" in text_of(gate.ask(call))
+        assert len(busy.sent("GET actions/a1")) == 1
 
 
 def test_a_mistake_in_starting_it_is_named(key, monkeypatch, capsys):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hitl_client as hitl
-from hitl_client import Ask, Client, Workflow
+from hitl_client import Ask, Client, Workflow, gate
 from tests.sdk.stub import DROP, action, html, refusal
 from tests.sdk.support import signed
 
@@ -20,15 +20,16 @@ RESUME, RENEW, RESULT = "POST runs/r1/resume", "POST runs/r1/renew", "POST runs/
 
 
 def run(status, **changes):
-    return {"id": "r1", "workflow": "w", "version": "1", "status": status, "actions": [action()], **changes}
+    named = {"id": "r1", "workflow": "w", "version": "1", "park": 1}
+    return {**named, "status": status, "actions": [action()], **changes}
 
 
-def stage(stub, read, claimed=None):
-    """A ready run whose checkpoint is `read` at first, and `claimed` by the time that it is resumed."""
+def stage(stub, checkpoint):
+    """A ready run."""
     stub.on("GET runs", {"items": [run("ready")], "has_more": False})
     stub.on("GET runs/r1", run("ready"))
-    stub.on("GET runs/r1/checkpoint", {"version": "1", "checkpoint": read})
-    stub.on(RESUME, lambda body: run("running", checkpoint=claimed or read, claim={"id": body["claim_id"]}))
+    stub.on("GET runs/r1/checkpoint", {"version": "1", "checkpoint": checkpoint})
+    stub.on(RESUME, lambda body: run("running", checkpoint=checkpoint, claim={"id": body["claim_id"]}))
     stub.on(RENEW, {})
     stub.on(RESULT, lambda body: run(body["status"], result_payload=body.get("payload")))
 
@@ -62,24 +63,9 @@ def test_state_that_would_come_back_changed_is_refused_by_place(stub, value, cau
     assert not stub.requests
 
 
-def test_a_run_that_parked_again_after_it_was_read_resumes_with_the_newer_state(stub):
-    stage(stub, {"step": 1}, claimed={"step": 2})
-    workflow = Workflow("w", lambda run: run.state, version=2)
-    workflow.migration(1, 2)(lambda state: {"stage": state.pop("step")})
-    assert workflow.resume("r1").result == {"stage": 2}
-
-
-def test_if_that_newer_state_cannot_be_loaded_the_run_is_left_to_stall_not_failed(stub):
-    stage(stub, {"step": 1}, claimed={"other": 2})
-    with pytest.raises(hitl.CannotLoad, match="KeyError"):
-        Workflow("w", pytest.fail, load=lambda state, run: state["step"]).resume("r1")
-    assert not stub.sent(RESULT)
-    assert stub.sent(RENEW)[-1]["lease_s"] == 1
-
-
 def test_a_checkpoint_that_belongs_to_a_later_park_is_a_lost_race_not_a_refusal(stub):
     stage(stub, {"other": 2})
-    stub.on("GET runs/r1", run("ready"), run("parked", actions=[action("pending", id="a2")]))
+    stub.on("GET runs/r1", run("ready"), run("ready", park=2))
     assert Workflow("w", pytest.fail, load=lambda state, run: state["step"]).resume("r1") is None
 
 
@@ -124,6 +110,40 @@ def test_a_run_is_not_completed_when_its_function_swallowed_a_failed_claim(stub)
     stub.on("POST actions/a1/claim", DROP)
     with pytest.raises(hitl.Unavailable):
         Workflow("w", careless, client=Client(retry_for=0)).resume("r1")
+    assert not stub.sent(RESULT)
+
+
+def test_an_outage_that_the_function_meets_leaves_the_run_to_stall_not_failed(stub):
+    stage(stub, {})
+    stub.on("GET actions/a1", DROP)
+    with pytest.raises(hitl.Unavailable):
+        Workflow("w", lambda run: Client(retry_for=0).get("a1")).resume("r1")
+    assert not stub.sent(RESULT)
+    assert stub.sent(RENEW)[-1]["lease_s"] == 1
+
+
+async def an_async_step(decision):
+    pytest.fail("ran")
+
+
+@pytest.mark.parametrize(
+    ("step", "extra", "cause"),
+    [
+        (gate(kind="renamed")(lambda: pytest.fail("ran")), {}, "kind k"),
+        (gate(kind="k")(lambda added=1: pytest.fail("ran")), {}, "added"),
+        (gate(kind="k", hidden=["db"])(lambda db: pytest.fail("ran")), {}, "hidden argument db"),
+        (gate(kind="k", hidden=["db"])(lambda db=None: pytest.fail("ran")), {"bd": 1}, "no parameter bd"),
+        (an_async_step, {}, "aexecute"),
+    ],
+)
+def test_code_that_does_not_fit_an_action_costs_neither_its_approval_nor_the_run(stub, step, extra, cause):
+    async def function(run):
+        run.execute(run.actions[0], step, **extra)
+
+    stage(stub, {})
+    with pytest.raises(hitl.ConfigurationError, match=cause):
+        Workflow("w", function).resume("r1")
+    assert not stub.sent("POST actions/a1/claim")
     assert not stub.sent(RESULT)
 
 

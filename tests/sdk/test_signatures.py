@@ -37,6 +37,10 @@ class Box:
     sizes: set[int]
 
 
+def as_asked(body):
+    return action(kind=body["kind"], decision=decision(final_payload=body["payload"]))
+
+
 @pytest.fixture
 def approve(stub):
     """Has the stub approve whatever is asked, with these edits."""
@@ -47,7 +51,7 @@ def approve(stub):
             final = decision(final_payload={**asked["payload"], **edits})
             return Reply(200, _json.dumps(grant(body, kind=asked["kind"], decision=final)).encode())
 
-        stub.on("POST actions", lambda body: action(kind=body["kind"]))
+        stub.on("POST actions", as_asked)
         stub.on("POST actions/a1/claim", granted)
 
     return approve
@@ -128,7 +132,7 @@ def test_an_argument_that_changes_during_the_wait_runs_as_it_was_shown(stub, app
         return to
 
     approve()
-    stub.on("POST actions", lambda _: recipients.append("everyone") or action(kind="send"))
+    stub.on("POST actions", lambda body: recipients.append("everyone") or as_asked(body))
     assert send(recipients) == ["ann"]
 
 
@@ -143,14 +147,16 @@ def test_an_async_function_stays_async(approve):
     assert asyncio.run(double(1)) == 8
 
 
-@pytest.mark.parametrize("edits", [{"number": "many"}, {"extra": 1}])
-def test_an_approved_payload_that_does_not_fit_fails_without_running(stub, approve, edits):
+@pytest.mark.parametrize(
+    ("edits", "error"), [({"number": "many"}, hitl.InvalidValue), ({"extra": 1}, hitl.ConfigurationError)]
+)
+def test_an_approved_payload_that_does_not_fit_fails_without_running(stub, approve, edits, error):
     @gate
     def double(number: int):
         pytest.fail("ran")
 
     approve(**edits)
-    with pytest.raises(hitl.InvalidValue):
+    with pytest.raises(error):
         double(1)
     assert stub.sent("POST actions/a1/result")[0]["status"] == "execute_failed"
 
@@ -188,6 +194,12 @@ def test_an_argument_that_cannot_be_parked_is_named(arguments, cause):
 def test_a_wrong_declaration_fails_at_import(options):
     with pytest.raises(hitl.ConfigurationError):
         gate(**options)(lambda amount: None)
+
+
+def test_an_argument_of_which_a_part_would_go_unseen_is_refused(stub):
+    with pytest.raises(hitl.InvalidValue, match="two keys"):
+        gate(lambda amounts: pytest.fail("ran"))({1: 900, "1": 9})
+    assert not stub.requests
 
 
 def test_a_generator_cannot_be_gated():

@@ -127,6 +127,21 @@ def test_a_migration_that_fails_loses_nothing_blocks_nothing_and_is_not_repeated
     assert [agent.read(f"/runs/{old.id}{part}") for part in ("", "/checkpoint", "/history")] == before
 
 
+def test_a_run_that_moves_on_between_the_reading_and_the_claim_is_left_ready():
+    step = Workflow("w", lambda run: Park(2, YES) if run.state == 1 else run.state)
+    run = step.park(1, YES)
+    overtaken = Workflow("w", pytest.fail, load=lambda state, run: step.resume(run.id))
+    assert overtaken.resume(run.id) is None
+    assert step.resume(run.id).result == 2
+
+
+def test_two_versions_of_a_workflow_work_side_by_side_in_one_worker():
+    old, new = (Workflow("w", lambda run: run.state, version=version) for version in (1, 2))
+    runs = [old.park("old", YES), new.park("new", YES)]
+    assert work(new, old, old, once=True, concurrency=4)["completed"] == 2
+    assert [Client().get_run(run.id).result for run in runs] == ["old", "new"]
+
+
 def test_a_migrated_run_parks_again_under_the_new_version():
     run = Workflow("w", pytest.fail).park(1, YES)
     new = Workflow("w", lambda run: Park(run.state, Ask("k", "t")), version="2027-01")

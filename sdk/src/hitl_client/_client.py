@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _LONG_POLL_S = 25  # under the idle limit of common proxies
 _SHORTEST_POLL_S = 0.5
+_GAVE_UP = "The agent stopped waiting."
 
 
 def _deadline(timeout: float | None) -> float:
@@ -42,8 +43,8 @@ class Client:
         retry_for: float = 120,
         lease_s: int = 120,
     ) -> None:
-        if not 1 <= lease_s <= 86_400:
-            raise ConfigurationError("lease_s must be from 1 to 86,400 seconds.")
+        if lease_s not in range(1, 86_401):
+            raise ConfigurationError("lease_s must be a whole number of seconds, from 1 to 86,400.")
         self._connection = Connection(url, api_key, retry_for)
         self._lease_s = lease_s
         self._verifier = Verifier(self._connection)
@@ -79,14 +80,19 @@ class Client:
 
     async def _wait_until(self, io: IO, action_id: str, deadline: float) -> Action:
         while True:
-            began = time.monotonic()
-            left = max(0, deadline - began)
-            wait = int(min(left, _LONG_POLL_S))
-            action = await read_action(io, self._connection, action_id, wait=wait, retry_for=left)
+            action = await self._poll(io, action_id, deadline)
             if action.status != "pending" or time.monotonic() >= deadline:
                 return action
-            # A server that is stopping answers early.
+
+    async def _poll(self, io: IO, action_id: str, deadline: float = math.inf) -> Action:
+        """One long poll, repeated through any outage. It is safe to call in a loop."""
+        began = time.monotonic()
+        left = max(0, deadline - began)
+        wait = int(min(left, _LONG_POLL_S))
+        action = await read_action(io, self._connection, action_id, wait=wait, retry_for=left)
+        if action.status == "pending":  # a server that is stopping answers early
             await io.sleep(max(0, min(began + _SHORTEST_POLL_S, deadline) - time.monotonic()))
+        return action
 
     async def _cancel(self, io: IO, action_id: str, reason: str | None = None) -> Action:
         """Withdraws an action that is pending, or approved and not yet claimed."""
@@ -125,12 +131,9 @@ class Client:
         except BaseException:
             # Without a key nobody can come back for the answer, so spare the reviewer.
             if ask.idempotency_key is None:
-                path, body = (
-                    f"{path_of('actions', action.id)}/cancel",
-                    {"reason": "The agent stopped waiting."},
-                )
+                path = f"{path_of('actions', action.id)}/cancel"
                 with suppress(HitlError):
-                    await self._connection.request(io, "POST", path, body, retry_for=0)
+                    await self._connection.request(io, "POST", path, {"reason": _GAVE_UP}, retry_for=0)
             raise
         return action
 

@@ -1,5 +1,6 @@
 """Claim, execute, report: the only place where gated code is run."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from hitl_client._errors import (
     describe,
 )
 from hitl_client._http import Connection, log, path_of
-from hitl_client._io import IO
+from hitl_client._io import IO, can_await
 from hitl_client._json import Json
 from hitl_client._leases import Lease
 from hitl_client._records import Action, Decision, without_nulls
@@ -30,6 +31,8 @@ class Step:
     function: Callable[[Decision], Any]
     kind: str | None = None  # when given, no other kind's approval will do
     revive: Callable[[Json], Any] = lambda result: result  # from a recorded result to the function's own type
+    require_fit: Callable[[Json], None] = lambda payload: None  # raises if the function cannot take it
+    is_async: bool = False
 
     @staticmethod
     def of(function: Callable[..., Any], **extra: Any) -> "Step":
@@ -37,7 +40,9 @@ class Step:
         if gate := getattr(function, "_hitl_gate", None):
             step: Step = gate.step(extra, bound_to=getattr(function, "__self__", None))
             return step
-        return Step(lambda decision: function(decision, **extra))
+        return Step(
+            lambda decision: function(decision, **extra), is_async=inspect.iscoroutinefunction(function)
+        )
 
 
 async def read_action(io: IO, connection: Connection, action_id: str, **how: Any) -> Action:
@@ -66,9 +71,12 @@ class Execution:
             raise ConfigurationError(
                 f"An action of kind {action.kind} cannot run the gate {self._step.kind}."
             )
-        action.approval()
+        decision = action.approval()
         if action.status == "executed":
             return self._step.revive(action.result)
+        # A mistake in the code that shows before the claim does not use the approval up.
+        self._step.require_fit(decision.payload)
+        self._require_runnable(io)
 
         body = without_nulls({**self._lease.terms, "run_claim_id": run_claim_id})
         try:
@@ -87,11 +95,16 @@ class Execution:
 
     async def of_next(self, io: IO, kind: str | None, wait: int) -> bool:
         """Executes the longest-waiting `dispatch` action, if there is one."""
+        self._require_runnable(io)
         body = without_nulls({**self._lease.terms, "kind": self._step.kind or kind})
         grant = await self._connection.request(io, "POST", "actions/claim", body, wait=wait)
         if grant is not None:
             await self._under(io, Action._read(grant), grant)
         return grant is not None
+
+    def _require_runnable(self, io: IO) -> None:
+        if self._step.is_async and not can_await(io):
+            raise ConfigurationError("In async code, await the method's twin, such as `aexecute`.")
 
     async def _under(self, io: IO, action: Action, grant: Json) -> Any:
         decision = action.approval()

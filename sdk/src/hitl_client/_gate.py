@@ -124,7 +124,13 @@ class _Gate:
         signature = self._signature
         if signature.receiver and bound_to is not None:
             at_hand = {signature.receiver: bound_to, **at_hand}
-        return Step(lambda decision: signature.call(decision.payload, at_hand), self._kind, signature.revive)
+        return Step(
+            lambda decision: signature.call(decision.payload, at_hand),
+            kind=self._kind,
+            revive=signature.revive,
+            require_fit=lambda payload: signature.require_fit(payload, at_hand),
+            is_async=signature.is_async,
+        )
 
     def _ask(self, arguments: Mapping[str, Any]) -> Ask:
         signature = self._signature

@@ -60,6 +60,15 @@ BLOCKING: IO = _Blocking()
 ASYNC: IO = _Async()
 
 
+def can_await(io: IO) -> bool:
+    """A blocking call runs an async function in an event loop of its own, and loops do not nest."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return True
+    return io is not BLOCKING
+
+
 async def _awaited(awaitable: Awaitable[T]) -> T:
     return await awaitable
 

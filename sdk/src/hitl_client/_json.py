@@ -94,7 +94,10 @@ def _plain(value: object) -> Json:
     if value is None or type(value) in (str, int, bool, float, Number):
         return value
     if isinstance(value, Mapping):
-        return {_key(key): _plain(item) for key, item in value.items()}
+        members = {_key(key): _plain(item) for key, item in value.items()}
+        if len(members) < len(value):
+            raise TypeError("two keys of a mapping would read the same")
+        return members
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
     if isinstance(value, (set, frozenset)):
@@ -105,8 +108,8 @@ def _plain(value: object) -> Json:
     anything = TypeAdapter[Any](Any)
     if isinstance(value, Iterator):
         raise TypeError("reading an iterator would use it up")
-    members = anything.dump_python(value, by_alias=True)
-    return _plain(members) if isinstance(members, dict) else anything.dump_python(value, mode="json")
+    fields = anything.dump_python(value, by_alias=True)
+    return _plain(fields) if isinstance(fields, dict) else anything.dump_python(value, mode="json")
 
 
 def _key(key: object) -> str:

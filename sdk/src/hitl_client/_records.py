@@ -164,9 +164,10 @@ class Run:
         )
 
     @property
-    def _park(self) -> tuple[str, ...]:
+    def _park(self) -> int:
         """Tells one park of this run from the next."""
-        return (self.id, *(action.id for action in self.actions))
+        number: int = member(self.document, "park", int)
+        return number
 
 
 @dataclass(frozen=True, kw_only=True)

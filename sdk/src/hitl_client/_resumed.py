@@ -72,7 +72,7 @@ class ResumedRun:
             if self.lost:
                 raise ClaimLost(f'"{action.title}" was not started: the claim on run {self.id} has ended.')
             return await execution.of(io, action, self._lease.id)
-        except (NotApproved, ConfigurationError):
+        except NotApproved:
             raise
         except AlreadyUsed as used:
             if used.action.status == "outcome_unknown":

@@ -29,6 +29,7 @@ class Signature:
         self._function = function
         self._signature = inspect.signature(function)
         self.name: str = getattr(function, "__name__", type(function).__name__)
+        self.is_async = inspect.iscoroutinefunction(function)
         names = list(self._signature.parameters)
         self.receiver = names[0] if names[:1] in (["self"], ["cls"]) else None
         self.shown = [name for name in names if name not in hidden and name != self.receiver]
@@ -64,12 +65,23 @@ class Signature:
         properties = {name: forms[name, "validation"] for name in names}
         return {"type": "object", "properties": properties, "required": list(names), **shared}
 
-    def call(self, approved: Json, at_hand: Mapping[str, Any]) -> Any:
-        """Calls the function with the approved payload. An object at hand is used if it shows the same."""
+    def require_fit(self, approved: Json, at_hand: Collection[str]) -> None:
+        """Every shown parameter was approved, and every hidden one is at hand or has a default."""
         if not isinstance(approved, dict) or set(approved) != set(self.shown):
-            raise InvalidValue(
+            raise ConfigurationError(
                 f"The approved payload does not hold the arguments of {self.name}: {self.shown}."
             )
+        parameters = set(self._signature.parameters)
+        if unknown := set(at_hand) - parameters:
+            raise ConfigurationError(f"{self.name} has no parameter {min(unknown)}.")
+        defaults = self._signature.bind_partial()
+        defaults.apply_defaults()
+        if missing := parameters - {*approved, *at_hand, *defaults.arguments}:
+            raise ConfigurationError(f"{self.name} was not given its hidden argument {min(missing)}.")
+
+    def call(self, approved: Json, at_hand: Mapping[str, Any]) -> Any:
+        """Calls the function with the approved payload. An object at hand is used if it shows the same."""
+        self.require_fit(approved, at_hand)
         arguments = dict(at_hand)
         for name, value in approved.items():
             if name not in at_hand or _json.dumps(self._shown_as(name, at_hand[name])) != _json.dumps(value):

@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, HitlError, Unavailable
 from hitl_client._http import log
@@ -77,14 +77,22 @@ class _Stopped(Exception):
     pass
 
 
+class _Job(NamedTuple):
+    """One park of one run, for one workflow: two versions of a workflow may work side by side."""
+
+    workflow: Workflow
+    run_id: str
+    park: int
+
+
 class _Worker:
     def __init__(self, workflows: Sequence[Workflow], concurrency: int, stop: asyncio.Event) -> None:
         self._workflows = workflows
         self._concurrency = concurrency
         self._stop = stop
         self._outcomes = Counter[str]()
-        self._in_hand: dict[tuple[str, ...], asyncio.Task[None]] = {}
-        self._set_aside: dict[tuple[str, ...], float] = {}  # park -> when to try it again
+        self._in_hand: dict[_Job, asyncio.Task[None]] = {}
+        self._set_aside: dict[_Job, float] = {}  # when to try it again
         self._losses = 0
 
     async def run(self, once: bool, interval: float) -> Counter[str]:
@@ -108,36 +116,36 @@ class _Worker:
             await self._fewer_in_hand_than(1)
         return self._outcomes
 
-    async def _look(self, *, patient: bool) -> list[tuple[Workflow, Run]]:
-        ready = []
+    async def _look(self, *, patient: bool) -> dict[_Job, Run]:
+        ready: dict[_Job, Run] = {}
         for workflow in self._workflows:
             try:
-                ready += [
-                    (workflow, run) for run in await self._unless_stopped(workflow._runs(ASYNC, "ready"))
-                ]
+                runs = await self._unless_stopped(workflow._runs(ASYNC, "ready"))
+                ready |= {_Job(workflow, run.id, run._park): run for run in runs}
             except (Unavailable, BadResponse) as error:
                 if not patient:
                     raise
                 log.warning("%s", error)
         return ready
 
-    def _worth_trying(self, ready: list[tuple[Workflow, Run]], *, retry: bool) -> list[tuple[Workflow, Run]]:
+    def _worth_trying(self, ready: dict[_Job, Run], *, retry: bool) -> list[tuple[_Job, Run]]:
         if retry:
             now = time.monotonic()
-            self._set_aside = {park: until for park, until in self._set_aside.items() if until > now}
+            self._set_aside = {job: until for job, until in self._set_aside.items() if until > now}
         busy = self._set_aside.keys() | self._in_hand.keys()
-        return [(workflow, run) for workflow, run in ready if run._park not in busy]
+        return [(job, run) for job, run in ready.items() if job not in busy]
 
-    async def _take_up(self, waiting: list[tuple[Workflow, Run]]) -> None:
+    async def _take_up(self, waiting: list[tuple[_Job, Run]]) -> None:
         queue, shuffled, self._losses = deque(waiting), False, 0
         while queue and self._losses < _LOSSES_BEFORE_LOOKING_AGAIN and not self._stop.is_set():
             if self._losses and not shuffled:  # other workers are going down the same list
                 queue, shuffled = deque(random.sample(list(queue), len(queue))), True
-            workflow, run = queue.popleft()
-            self._in_hand[run._park] = asyncio.create_task(self._attempt(workflow, run))
+            job, run = queue.popleft()
+            self._in_hand[job] = asyncio.create_task(self._attempt(job, run))
             await self._fewer_in_hand_than(self._concurrency)
 
-    async def _attempt(self, workflow: Workflow, run: Run) -> None:
+    async def _attempt(self, job: _Job, run: Run) -> None:
+        workflow = job.workflow
         try:
             loaded = await self._unless_stopped(workflow._load_ready(ASYNC, run))
             ended = await workflow._carry_on(ASYNC, loaded) if loaded else None
@@ -146,11 +154,11 @@ class _Worker:
         except CannotLoad as error:
             log.error("%s", error, exc_info=error.__cause__)
             self._outcomes["refused"] += 1
-            self._set_aside[run._park] = time.monotonic() + _AFTER_REFUSAL_S
+            self._set_aside[job] = time.monotonic() + _AFTER_REFUSAL_S
         except Exception as error:
             log.error("Run %s was interrupted: %s", run.id, error, exc_info=not isinstance(error, HitlError))
             self._outcomes["interrupted"] += 1
-            self._set_aside[run._park] = time.monotonic() + _AFTER_MISS_S
+            self._set_aside[job] = time.monotonic() + _AFTER_MISS_S
         else:
             self._losses = 0 if ended else self._losses + 1
             if ended:
@@ -159,9 +167,9 @@ class _Worker:
                 log.info("Run %s of %s: %s.", run.id, workflow.name, outcome)
                 self._outcomes[outcome] += 1
             else:
-                self._set_aside[run._park] = time.monotonic() + _AFTER_MISS_S
+                self._set_aside[job] = time.monotonic() + _AFTER_MISS_S
         finally:
-            del self._in_hand[run._park]
+            del self._in_hand[job]
 
     async def _fewer_in_hand_than(self, limit: int) -> None:
         while len(self._in_hand) >= limit:

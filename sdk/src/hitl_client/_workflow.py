@@ -5,9 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from hitl_client import _checkpoints, _json
+from hitl_client import _checkpoints
 from hitl_client._client import Client
-from hitl_client._errors import CannotLoad, ConfigurationError, Conflict, InvalidValue, Refused, describe
+from hitl_client._errors import (
+    CannotLoad,
+    ConfigurationError,
+    Conflict,
+    InvalidValue,
+    Refused,
+    Unavailable,
+    describe,
+)
 from hitl_client._execution import recordable
 from hitl_client._http import log, path_of
 from hitl_client._io import IO, awaitable, blocking
@@ -27,22 +35,16 @@ class Loaded:
 
     run: Run
     version: str
-    source: str
     state: Any
-
-
-def _source(run: Run, stored: Json) -> str:
-    checkpoint = member(stored, "checkpoint", object)
-    return _json.dumps([run._park, version_of(stored), checkpoint])
 
 
 class Workflow:
     """A kind of run, and the function that carries it on once its actions are settled.
 
     `function(run)`, plain or async, returns a `Park` to wait again; anything else completes the run, and an
-    exception fails it. `load(state, run)` is called before the run is claimed, after any migrations: it
-    returns what `run.state` will be, or raises to refuse the run. An `idempotent` workflow's runs are offered
-    again by themselves when a worker dies.
+    exception fails it, except that `Unavailable` leaves it to be retried. `load(state, run)` is called before
+    the run is claimed, after any migrations: it returns what `run.state` will be, or raises to refuse the
+    run. An `idempotent` workflow's runs are offered again by themselves when they stall.
     """
 
     def __init__(
@@ -145,10 +147,6 @@ class Workflow:
                 return runs[::-1]
             query["cursor"] = member(page, "next_cursor", str)
 
-    async def _load(self, io: IO, run: Run) -> Loaded:
-        stored = await self.client._connection.request(io, "GET", f"{path_of('runs', run.id)}/checkpoint")
-        return await self._open(io, run, stored)
-
     async def _load_ready(self, io: IO, run: Run) -> Loaded | None:
         """None if loading failed only because another process moved the run on after it was listed."""
         try:
@@ -159,13 +157,14 @@ class Workflow:
                 raise
             return None
 
-    async def _open(self, io: IO, run: Run, stored: Json) -> Loaded:
-        source = _source(run, stored)  # before a migration can change the state in place
+    async def _load(self, io: IO, run: Run) -> Loaded:
+        stored = await self.client._connection.request(io, "GET", f"{path_of('runs', run.id)}/checkpoint")
+        checkpoint = member(stored, "checkpoint", object)
         version = version_of(stored) or _FIRST_VERSION
         migrations = self._route(run, version)
         doing = "reading the checkpoint"
         try:
-            state = _checkpoints.unwrap(stored["checkpoint"])
+            state = _checkpoints.unwrap(checkpoint)
             for old, migrate in migrations.items():
                 doing = f"the migration from version {old}"
                 before, state = state, await io.call(migrate, state)
@@ -178,7 +177,7 @@ class Workflow:
             raise
         except Exception as error:
             raise CannotLoad(run, f"{doing} failed with {describe(error)}") from error
-        return Loaded(run, version, source, state)
+        return Loaded(run, version, state)
 
     def _route(self, run: Run, parked_at: str) -> dict[str, Callable[[Any], Any]]:
         route: dict[str, Callable[[Any], Any]] = {}
@@ -196,17 +195,16 @@ class Workflow:
         """Claims a loaded run, calls the function, and parks or finishes. None if the claim is refused."""
         path = path_of("runs", loaded.run.id)
         lease = Lease(self.client._connection, self.client._lease_s)
-        body = {**lease.terms, "version": self.version, "migrates_from": [loaded.version]}
+        # Naming the park ties the claim to the checkpoint that was read.
+        wanted = {"park": loaded.run._park, "version": self.version, "migrates_from": [loaded.version]}
         try:
-            grant = await self.client._connection.request(io, "POST", f"{path}/resume", body)
+            grant = await self.client._connection.request(io, "POST", f"{path}/resume", lease.terms | wanted)
         except Conflict:
             return None
         run = Run._read(grant)
         await lease.accept(io, path, grant, status="running")
         try:
             with lease.kept_alive():
-                if _source(run, grant) != loaded.source:  # it was resumed and parked again since we read it
-                    loaded = await self._open(io, run, grant)
                 return await self._conclude(io, ResumedRun(self.client, run, loaded.state, lease), lease)
         except Exception:
             # Neither finished nor failed: it stalls with its checkpoint, and a reviewer can retry it.
@@ -219,6 +217,8 @@ class Workflow:
         except Exception as error:
             if run._interruption:
                 raise run._interruption from None
+            if isinstance(error, Unavailable):  # a passing outage must not end the run for good
+                raise
             return await self._fail(io, run, lease, error)
         if run._interruption:
             raise run._interruption

@@ -12,7 +12,8 @@ from uuid import uuid4
 
 from hitl_client import _json
 from hitl_client._client import Client
-from hitl_client._errors import AlreadyUsed, BadResponse, Conflict, NotApproved, Unavailable
+from hitl_client._errors import AlreadyUsed, BadResponse, Conflict, NotApproved
+from hitl_client._io import ASYNC
 from hitl_client._records import Action, Ask, Decision
 
 try:
@@ -42,7 +43,6 @@ __all__ = ["follow", "send"]
 
 _BUSY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
-_LOOK_AT_TASK_EVERY_S = 25
 _TAKING_ANSWER_S = 60
 
 
@@ -94,9 +94,8 @@ async def _relay(remote: Remote, client: Client, task: Task, ask: Ask) -> Action
 
     action = await _find_or_create(client, ask)
     while action.status == "pending":
-        # A person may take days, and either server may be away for some of that time.
-        with suppress(Unavailable, A2AClientError):
-            action = await client.await_for(action.id, timeout=_LOOK_AT_TASK_EVERY_S)
+        action = await client._poll(ASYNC, action.id)
+        with suppress(A2AClientError):  # a person may take days, and the agent be away for some of them
             if action.status == "pending" and not await is_still_asked():
                 break
     if not await is_still_asked():

@@ -16,6 +16,14 @@ def seconds(text: str) -> float:
     return value
 
 
+def globs(text: str) -> list[str]:
+    """An argument type: one pattern, or several between commas or bars."""
+    patterns = [part.strip() for part in text.replace("|", ",").split(",")]
+    if not all(patterns):
+        raise argparse.ArgumentTypeError(f"{text!r} holds an empty name")
+    return patterns
+
+
 def interrupt_on_termination() -> None:
     """Lets a waiting command withdraw its action when it is told to end."""
     for name in ("SIGTERM", "SIGHUP"):

@@ -10,10 +10,11 @@ import sys
 import threading
 import time
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import NoReturn
 
 from hitl_client import _json
-from hitl_client._commands import interrupt_on_termination, seconds
+from hitl_client._commands import globs, interrupt_on_termination, seconds
 from hitl_client._errors import ConfigurationError, HitlError, InvalidValue, NotApproved, describe
 from hitl_client._json import Json
 
@@ -77,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
         "--tools",
         action="extend",
         nargs="+",
+        type=globs,
         metavar="GLOB",
         help="the tools to ask about; others get no answer from the hook (all)",
     )
@@ -94,11 +96,7 @@ def _answer(options: argparse.Namespace) -> dict[str, Json] | None:
     # The last moments are kept for withdrawing the action.
     stop_waiting_at = time.monotonic() + options.timeout - min(5, options.timeout / 3)
     call = _read_call()
-    patterns = [
-        part.strip() for given in options.tools or ["*"] for part in given.replace("|", ",").split(",")
-    ]
-    if not all(patterns):
-        raise ConfigurationError("hitl-client hook: --tools holds an empty name.")
+    patterns = chain(*options.tools) if options.tools else ["*"]
     if not any(fnmatchcase(call["tool_name"], pattern) for pattern in patterns):
         return None
 

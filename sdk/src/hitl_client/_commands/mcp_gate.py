@@ -1,26 +1,24 @@
 """`hitl-client mcp-gate`: stands in front of a stdio MCP server, and holds chosen tools for approval."""
 
 import argparse
+from itertools import chain
 
-from hitl_client._commands import interrupt_on_termination, seconds
+from hitl_client._commands import globs, interrupt_on_termination, seconds
 
 
 def main(argv: list[str]) -> int:
     parser = _parser()
     split = argv.index("--") if "--" in argv else len(argv)
     options, command = parser.parse_args(argv[:split]), argv[split + 1 :]
-    patterns = [part.strip() for given in options.tools for part in given.replace("|", ",").split(",")]
     if not command:
         parser.error("the server's command must follow --")
-    if not all(patterns):
-        parser.error("--tools holds an empty name")
 
     import asyncio
 
     from hitl_client._commands._gate.proxy import run
 
     interrupt_on_termination()
-    return asyncio.run(run(command, patterns, name=options.name, timeout=options.timeout))
+    return asyncio.run(run(command, list(chain(*options.tools)), name=options.name, timeout=options.timeout))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,7 +30,13 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument(
-        "--tools", action="extend", nargs="+", required=True, metavar="GLOB", help="the tools to hold"
+        "--tools",
+        action="extend",
+        nargs="+",
+        type=globs,
+        required=True,
+        metavar="GLOB",
+        help="the tools to hold",
     )
     parser.add_argument("--name", help="what reviewers should know this server as")
     parser.add_argument(

@@ -19,14 +19,13 @@ from hitl_client._errors import (
     HitlError,
     InvalidValue,
     NotApproved,
-    Unavailable,
     Unreported,
     describe,
 )
+from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._records import Action, Decision
 
-_POLL_S = 25
 _CONTINUATION_S = 3600
 _FINISHING_S = 30
 
@@ -109,8 +108,7 @@ class HeldCall:
             print(f"hitl-client: waiting for a decision at {action.inbox_url}", file=sys.stderr)
         while action.status == "pending":
             await self._until_wanted()
-            with suppress(Unavailable):
-                action = self._action = await self._client.await_for(action.id, timeout=_POLL_S)
+            action = self._action = await self._client._poll(ASYNC, action.id)
         decision = action.approval()
         await self._until_wanted()  # nothing starts for a client that has given up
         self._execution = asyncio.ensure_future(self._client.aexecute(action, self._run))
