@@ -14,6 +14,7 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
 from approvals.admin.base import ConfigurationAdmin, Link, badge, url_of
+from approvals.admin.fields import team_field
 from approvals.admin.site import site
 from approvals.delivery import channels, notifications, outbox
 from approvals.delivery.forms import other_reasons, reasons_field
@@ -29,6 +30,7 @@ class ChannelForm(forms.ModelForm[Channel]):
         help_text="A Slack, Discord or Teams webhook URL, or any Apprise URL, such as ntfys://ntfy.sh/TOPIC "
         "or tgram://BOT_TOKEN/CHAT_ID. It is stored encrypted and never shown again.",
     )
+    team = team_field()
     wanted = reasons_field("Tell it about")
 
     class Meta:

@@ -1,10 +1,12 @@
 """What was sent, or could not be, with every attempt."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.humanize.templatetags.humanize import naturaltime
-from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
+from django.core.exceptions import BadRequest, ValidationError
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -55,11 +57,13 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
 
     def warnings(self) -> list[Link]:
         emails = Delivery.objects.filter(user__isnull=False, created_at__gt=timezone.now() - _LATELY)
-        last = Attempt.objects.filter(delivery__in=emails).aggregate(id=Max("id", filter=~Q(ended_at=None)))
-        if not (failed := Attempt.objects.filter(id=last["id"], succeeded=False).first()):
+        ended = Attempt.objects.filter(delivery__in=emails, ended_at__isnull=False)
+        # Ordered by id, the database would walk back through every webhook's attempts to find one.
+        last = ended.order_by("-ended_at").first()
+        if not last or last.succeeded:
             return []
-        said = f"The last email failed, {naturaltime(failed.started_at)}: {failed.summary}."
-        return [Link(said, url_of(failed.delivery))]
+        said = f"The last email failed, {naturaltime(last.started_at)}: {last.summary}."
+        return [Link(said, url_of(last.delivery))]
 
     @admin.display(description="state")
     def progress(self, row: Delivery) -> str:
@@ -101,6 +105,12 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             )
         self.send_selected_again(request, Delivery.objects.filter(id=row.id))
         return redirect(url_of(row))
+
+    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse | None:
+        try:
+            return super().response_action(request, *args, **kwargs)
+        except ValidationError:
+            raise BadRequest("What was selected is not a delivery's id.") from None
 
     @admin.action(description="Send again", permissions=["view"])
     def send_selected_again(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:

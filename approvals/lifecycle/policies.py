@@ -35,9 +35,8 @@ def publish(policy: Policy, *, actor: Actor) -> None:
 
 def remove(policy: Policy, *, actor: Actor) -> None:
     with write_transaction():
-        record_configuration(
-            "policy.deleted", actor=actor, name=policy.name, before=policy.draft().document()
-        )
+        before = (policy.rule or policy.draft()).document()
+        record_configuration("policy.deleted", actor=actor, name=policy.name, before=before)
         policy.delete()
 
 

@@ -160,6 +160,7 @@ def test_policies_are_moved_and_a_new_one_comes_last(admin, cast):
     for name in "AB":
         admin.send(url_of(Policy.objects.get(name=name), "delete"))
         assert last_event().type == "policy.deleted"
+        assert last_event().content.fields["before"]["version"] == 1
     admin.send(ADD, name="E")
     admin.client.post(url_of(Policy.objects.get(name="D"), "move"), {"up": ""})
     assert last_event().content.fields == {"before": ["C", "D", "E"], "after": ["D", "C", "E"]}

@@ -8,6 +8,12 @@ from tests.harness.cast import set_policies
 
 pytestmark = pytest.mark.one_database
 
+FITS = "[...document.querySelectorAll('main, .results')].every(one => one.scrollWidth <= one.clientWidth)"
+AXE = {
+    "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"],
+    "resultTypes": ["violations"],
+    "preload": False,
+}
 POLICIES = """
 [[policy]]
 name = "Large refunds"
@@ -25,10 +31,13 @@ def test_our_pages_keep_to_the_content_policy_fit_the_screen_and_pass_axe(server
     )
     rows = [Policy.objects.get(), action, run, Event.objects.get(type="policy.created")]
     lists = ["", "approvals/policy/", "policy-tester/", "approvals/event/", "waiting-runs/"]
+    if width == 375:  # Django's own lists and widgets, once: they are at their worst on a phone
+        lists += ["auth/user/", "approvals/key/add/"]
+        rows.append(cast.reviewer.user.groups.get())
     page = visit(server, cast.admin, "/admin/", width=width, color_scheme=scheme)
     for path in [*(f"/admin/{one}" for one in lists), *map(url_of, rows), url_of(action, "reroute")]:
         assert page.goto(path).ok
-        assert page.evaluate("document.querySelector('main').scrollWidth <= innerWidth"), path
+        assert page.evaluate(FITS), path
         assert page.errors == [], path
-        found = Axe().run(page, options={"runOnly": ["wcag2a", "wcag2aa", "wcag21aa"], "preload": False})
+        found = Axe().run(page, options=AXE)
         assert found.violations_count == 0, f"{path}\n{found.generate_report()}"

@@ -107,6 +107,9 @@ def test_a_delivery_shows_each_attempt_as_text_and_is_sent_again_under_its_id(en
     pages = admin.get(f"{here}change/").text + admin.get(DELIVERIES).text + admin.get(f"{here}resend/").text
     assert all(one in pages for one in ("HTTP 500", "HTTP 200", "&lt;script&gt;boom", "&lt;b&gt;Bold"))
     assert not any(one in pages for one in ("<script>boom", "<b>Bold", "s3cret"))
+    assert (
+        admin.post(DELIVERIES, {"action": "send_selected_again", "_selected_action": "x"}).status_code == 400
+    )
     assert not recorded("delivery")
 
     admin.post(f"{here}resend/")

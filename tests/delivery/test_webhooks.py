@@ -46,14 +46,18 @@ def test_a_decision_arrives_signed_exact_and_without_its_context(agent, reviewer
     assert ended().state == "sent"
 
 
-def test_after_500_and_500_it_is_delivered_under_one_id(engine, cast, receiver):
+def test_after_500_and_500_it_is_delivered_under_one_id(engine, cast, receiver, time_machine):
     hook = receiver((500, b"broken \0 \xff"), 500, 200)
     cast.reviewer.approve(cast.agent.park(callback_url=hook.url))
 
-    first, second, third = hook.wait_for(3)
+    first, second = hook.wait_for(2)
+    due_at = failed_once(tries=2).due_at
+    assert 5 <= (due_at - Attempt.objects.last().ended_at).total_seconds() < 6
+    time_machine.move_to(due_at)
     delivery = ended(state="sent")
     assert {one.headers["webhook-id"] for one in hook.requests} == {str(delivery.id)}
-    assert 1 <= second.at - first.at < 5 <= third.at - second.at
+    assert 1 <= second.at - first.at < 5
+    assert len(hook.requests) == 3
     assert list(delivery.attempts.values_list("succeeded", "summary", "detail")) == [
         (False, "HTTP 500", "broken \ufffd \ufffd"),
         (False, "HTTP 500", "ok"),

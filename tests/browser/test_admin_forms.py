@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from approvals.admin.base import url_of
+from approvals.models import Key
 from tests.harness.waits import eventually
 
 pytestmark = pytest.mark.one_database
@@ -35,4 +37,22 @@ def test_an_admin_goes_from_an_empty_list_to_a_policy_that_really_escalates(serv
 
     page.goto(f"/admin/approvals/action/{action['id']}/change/")
     expect(page.get_by_text("Escalated by Large refunds")).to_be_visible()
+    assert page.errors == []
+
+
+def test_one_form_issues_one_key_with_the_expiry_that_it_shows(server, cast, visit):
+    page = visit(server, cast.admin, f"/admin/approvals/key/add/?agent={cast.agent.name}")
+    expiry, save = page.get_by_label("Expires at"), page.get_by_role("button", name="Save", exact=True)
+    expiry.press_sequentially("0102")
+    save.click()
+    expect(expiry).to_be_focused()
+
+    expiry.fill("2099-01-02T03:04")
+    save.dblclick()
+    expect(page.locator("#secret")).to_contain_text("hitl_")
+    page.reload()
+    expect(page.get_by_text("This form has already issued the key")).to_be_visible()
+
+    page.goto(url_of(Key.objects.get()))
+    expect(expiry).to_have_value("2099-01-02T03:04")
     assert page.errors == []
