@@ -14,7 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar, TypeVar
 
 from channels.generic.websocket import AsyncWebsocketConsumer
@@ -33,7 +33,6 @@ from approvals import access, database, queries, waiting
 from approvals.models import Action, Run, Subject
 from approvals.review.pacing import Pace
 from approvals.review.presence import Presence
-from approvals.rules import exact_json
 from approvals.rules.actors import Actor
 from approvals.rules.errors import NotFound, Unavailable
 from approvals.wakeups import EVERYTHING, Hint, Subscription
@@ -102,7 +101,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._queue_changed = self._subject_changed = True
         elif hint.topic.startswith("presence-"):
             self._heard.append(hint)
-        elif not self._may_see(hint):
+        elif not _may_see(self._actor, hint.audience):
             return
         else:
             self._pace.hear()
@@ -112,11 +111,6 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 return  # a flood must not wake the loop for each change
             self._queue_changed = True
         self._loop.call_soon_threadsafe(self._woken.set)
-
-    def _may_see(self, hint: Hint) -> bool:
-        return self._actor.is_admin or not self._actor.teams.isdisjoint(
-            exact_json.loads(hint.audience or "[]")
-        )
 
     async def _serve(self) -> None:
         pace = self._pace
@@ -191,6 +185,11 @@ def _person(session_key: str) -> Actor | None:
     request.session = SessionStore(session_key)
     user = auth.get_user(request)
     return access.person(user) if isinstance(user, User) and user.is_active else None
+
+
+@lru_cache(maxsize=10_000)
+def _may_see(actor: Actor, audience: str | None) -> bool:
+    return access.may_see(actor, Action(audience_id=audience or "[]"))
 
 
 def _find(actor: Actor, wanted: dict[str, Any]) -> Subject | None:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q
+from django.db.models.functions import Length
+
 from approvals import queries
 from approvals.models import Action, Content, Event, Run, Subject
 from approvals.review import wording
@@ -11,6 +14,7 @@ from approvals.rules.exact_json import Json
 
 LATEST_EVENTS = 200
 
+_LONGEST_QUOTED = 20_000  # in a run's thread, of what was written about one of its actions
 _ASKS = ("action.created", "run.parked")  # their content is the page itself
 _PHRASES = {
     "created": "asked",
@@ -52,6 +56,7 @@ class Entry:
     tone: str
     written: dict[str, Json]
     action: Action | None  # in a run's thread, the action that it concerns
+    is_abridged: bool
 
     @property
     def words(self) -> Json:
@@ -82,8 +87,12 @@ def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
     is_cut = not whole and len(events) > LATEST_EVENTS
     events = events[: len(events) - is_cut][::-1]
 
-    said = [event.content_id for event in events if event.content_id and event.type not in _ASKS]
-    contents = Content.objects.only("body").in_bulk(said)
+    said = {event.content_id: event.chain for event in events if event.content_id and event.type not in _ASKS}
+    own = [content_id for content_id, chain in said.items() if chain == subject.id]
+    fits = Content.objects.alias(size=Length("body")).filter(
+        Q(id__in=own) | Q(size__lte=_LONGEST_QUOTED) | Q(body=None)
+    )
+    contents = fits.only("body").in_bulk(list(said))
     actions = subject.actions.in_bulk({event.chain for event in events}) if isinstance(subject, Run) else {}
     entries = []
     for event in events:
@@ -91,7 +100,9 @@ def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
         written = contents[event.content_id].fields if event.content_id in contents else {}
         who = wording.actor_name(event.actor_type, event.actor_name)
         did = _phrase(event, what, written)
-        entries.append(Entry(event.at, who, did, _TONES.get(what, ""), written, actions.get(event.chain)))
+        is_abridged = event.content_id in said and event.content_id not in contents
+        tone = _TONES.get(what, "")
+        entries.append(Entry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged))
     return Thread(entries, is_cut)
 
 

@@ -204,6 +204,9 @@ def test_a_question_is_a_form_with_defaults_and_required_fields(desk, cast):
     form = Form(desk, action)
     assert form.error_at(form.press("approve"), "name") == "This is required."
     form["name"] = "Ann"
+    form.values = {
+        name: form.values[name] for name in ("revision", form.names["name"])
+    }  # as the desk sends it
     assert approved(form, action).answer == {"name": "Ann", "seats": 2, "vegan": False}
 
 

@@ -75,6 +75,8 @@ class Builder:
         options = self._options(schema)
         if kind == "boolean" and self._is_answer and not depth:
             options = [Option(True, "Yes"), Option(False, "No")]
+        elif kind == "boolean" and (value is None or (is_absent and not is_new)):
+            options = [Option(True, "true"), Option(False, "false")]  # an empty box would read as false
         if options:
             if not is_absent and not any(exact_json.same(value, one.value) for one in options):
                 options.insert(0, Option(value, _label(value)))
@@ -137,7 +139,7 @@ class Builder:
             )
             for key in keys
         ]
-        return controls.Group(members=members, takes_new_keys=not common["nullable"], **common)
+        return controls.Group(members=members, takes_new_keys=not (depth or common["nullable"]), **common)
 
     def _resolve(self, node: Json) -> Schema:
         schema = schemas.resolve(node, self._root)

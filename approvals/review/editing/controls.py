@@ -23,6 +23,7 @@ from approvals.rules.paths import MISSING, Path
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _SHORT_TEXT = 60
+_MOST_ROWS = 20
 _MOST_NEW_ITEMS = 100
 
 
@@ -137,6 +138,11 @@ class Typed(Leaf):
     @property
     def text(self) -> str:
         return "" if self.is_absent else as_shown(self.value)
+
+    @property
+    def rows(self) -> int:
+        """For a browser that cannot size a field to its content."""
+        return min(self.text.count("\n") + len(self.text) // _SHORT_TEXT + 2, _MOST_ROWS)
 
     @property
     def initial(self) -> list[str]:
@@ -263,7 +269,7 @@ class Group(Control):
 
     template = "review/controls/group.html"
     members: list[Control]
-    takes_new_keys: bool = True  # as edits of their own
+    takes_new_keys: bool = False  # as edits of their own, which only the payload's own keys always can be
 
     def is_touched(self, form: QueryDict, name: str) -> bool:
         return any(one.is_touched(form, f"{name}-{one.slug}") for one in self._editable)

@@ -3,10 +3,11 @@
 import * as drafts from "./drafts.js";
 import { byId, debounced, on } from "./page.js";
 import * as pane from "./pane.js";
-import { line, valuesOf } from "./requests.js";
+import { line } from "./requests.js";
 
 const FIELDS = "input:not([type=hidden], [type=submit]), textarea, select";
 const MOST_NEW_ITEMS = 100;
+let isCheckDue = false;
 let turn = 0; // rises whenever an answer to an earlier check has become worthless
 
 const fieldsIn = (element) => [...element.querySelectorAll(FIELDS)];
@@ -31,11 +32,14 @@ export function begin() {
   turn += 1;
   const draft = pane.subject() && drafts.load(pane.subject().id);
   if (!draft) return;
-  for (const [name, values] of Object.entries(draft)) restore(name, values);
+  // Outermost first, so that a list has its added items before their fields are filled.
+  for (const name of Object.keys(draft).sort((one, other) => depth(one) - depth(other))) restore(name, draft[name]);
   if (changedFields().some(isEdit)) setEditing(true);
   reflect();
   check();
 }
+
+const depth = (name) => name.replace(/-added$/, "").split("-").length;
 
 function restore(name, values) {
   for (const field of [...byId("response").elements].filter((one) => one.name === name)) {
@@ -45,10 +49,17 @@ function restore(name, values) {
   }
 }
 
-export function saveDraft() {
-  if (!pane.subject()) return;
+function changedValues(...also) {
   const data = new FormData(byId("response"));
-  drafts.save(pane.subject().id, Object.fromEntries(changedFields().map(({ name }) => [name, data.getAll(name)])));
+  const names = [...changedFields().map((field) => field.name), ...also];
+  return Object.fromEntries(names.map((name) => [name, data.getAll(name)]));
+}
+
+/** What to send. A field that was left alone is not sent, so nothing that a browser does to it can matter. */
+export const values = () => changedValues("revision", "id", "comment");
+
+export function saveDraft() {
+  if (pane.subject()) drafts.save(pane.subject().id, changedValues());
 }
 
 /** Goes to the first field of the edit or the answer. */
@@ -152,7 +163,7 @@ const check = line(() => {
   return {
     verb: "POST",
     url,
-    values: valuesOf(byId("response")),
+    values: values(),
     target: byId("feedback"),
     swap: "innerHTML",
     isWanted: () => turn === thisTurn,
@@ -161,7 +172,6 @@ const check = line(() => {
   };
 });
 
-let isCheckDue = false;
 const checkLater = debounced(() => isCheckDue && check(), 200);
 
 function checkSoon() {

@@ -71,9 +71,3 @@ export function line(plan) {
     }
   };
 }
-
-/** A form's fields as htmx takes them. */
-export function valuesOf(form) {
-  const data = new FormData(form);
-  return Object.fromEntries([...new Set(data.keys())].map((name) => [name, data.getAll(name)]));
-}

@@ -6,10 +6,16 @@ import * as editing from "./editing.js";
 import { byId, on, toast } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
-import { line, valuesOf } from "./requests.js";
+import { line } from "./requests.js";
 import * as watching from "./watching.js";
 
 const DOUBLE_CLICK_MS = 500;
+const PROMPTS = {
+  reject: "Why? Ctrl+Enter rejects",
+  changes: "What should change? Ctrl+Enter sends",
+  comment: "Ctrl+Enter posts to the thread",
+};
+
 let pending = null;
 let hasJustAdvanced = false;
 
@@ -34,12 +40,6 @@ export function write(intent) {
   byId("comment").focus();
 }
 
-const PROMPTS = {
-  reject: "Why? Ctrl+Enter rejects",
-  changes: "What should change? Ctrl+Enter sends",
-  comment: "Ctrl+Enter posts to the thread",
-};
-
 export const intended = () => pane.content().querySelector(".intended:enabled");
 
 function submit(form, pressed) {
@@ -51,7 +51,8 @@ function submit(form, pressed) {
     return;
   }
   editing.stopChecking();
-  pending = { intent, url: form.getAttribute("action"), values: { ...valuesOf(form), intent }, opened: pane.content() };
+  const values = { ...editing.values(), intent };
+  pending = { intent, values, url: form.getAttribute("action"), opened: pane.content() };
   setSending(true);
   send();
 }
