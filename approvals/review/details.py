@@ -5,7 +5,7 @@ from typing import Generic
 
 from django.contrib.auth.models import User
 
-from approvals import access, queries, rendering
+from approvals import access, rendering
 from approvals.access import S
 from approvals.models import Action, Run
 from approvals.review import threads, wording
@@ -153,7 +153,9 @@ class ActionDetails(Details[Action]):
     @cached_property
     def teammates(self) -> list[User]:
         members = User.objects.filter(is_active=True, groups__name__in=self.subject.teams).only("username")
-        return list(members.exclude(pk=self.actor.user_id).distinct().order_by("username")[:_MOST_TEAMMATES])
+        return list(
+            members.exclude(username=self.actor.name).distinct().order_by("username")[:_MOST_TEAMMATES]
+        )
 
 
 def _differences(before: Proposal, after: Proposal) -> list[tuple[str, str, str]]:

@@ -12,6 +12,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
+from django.db.models.lookups import Exact
 from django.http import QueryDict
 
 from approvals import access
@@ -195,11 +196,11 @@ class Listing:
         wanted = self.selection
         lookups = {
             "kind" if subjects.model is Action else "workflow": wanted.kind,
-            "agent_name": wanted.agent,
             "ask__search_text__contains": Content.searchable(wanted.q),
         }
         # Cast, or SQLite would leave the view's own index for the agent's, which holds all it has ever asked.
-        subjects = subjects.alias(agent_name=Cast("agent", TextField()))
+        if wanted.agent:
+            subjects = subjects.filter(Exact(Cast("agent", TextField()), wanted.agent))
         subjects = subjects.filter(**{lookup: value for lookup, value in lookups.items() if value})
         if wanted.team:
             subjects = access.routed_to(replace(self.actor, teams=frozenset([wanted.team])), subjects)

@@ -202,9 +202,8 @@ def _is_our_origin(headers: dict[str, str]) -> bool:
     """As strict as the CSRF check. Channels' own validator would let in any port of an allowed host."""
     origin, host = headers.get("origin"), headers.get("host", "")
     scheme = settings.HITL_BASE_URL.partition(":")[0]
-    is_same = origin == f"{scheme}://{host}" and validate_host(
-        split_domain_port(host)[0], settings.ALLOWED_HOSTS
-    )
+    allowed = [name for name in settings.ALLOWED_HOSTS if name]
+    is_same = origin == f"{scheme}://{host}" and validate_host(split_domain_port(host)[0], allowed)
     return is_same or origin in settings.CSRF_TRUSTED_ORIGINS
 
 

@@ -160,8 +160,8 @@ def test_an_unknown_outcome_is_resolved_and_a_late_result_acknowledged(desk, cas
     Form(desk, action).press("execute_failed", comment="Nothing in the ledger")
     assert "reviewer recorded that it failed" in reading(desk, action)
 
+    late = ActionResult(status="executed", claim_id=claim_id)
     with pytest.raises(Conflict):
-        late = ActionResult(status="executed", claim_id=claim_id)
         outcomes.report_action(actor=cast.agent.actor, action_id=action.id, result=late)
     assert "reported success, too late to count" in reading(desk, action)
     Form(desk, action).press("acknowledge")

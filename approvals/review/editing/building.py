@@ -4,7 +4,7 @@ from collections.abc import Set
 from itertools import groupby
 from typing import Any
 
-from approvals.review.editing import controls
+from approvals.review.editing import containers, controls
 from approvals.review.editing.controls import Control, Option
 from approvals.rules import exact_json, schemas
 from approvals.rules.exact_json import Json
@@ -38,12 +38,12 @@ class Builder:
             if not is_open:
                 rest = dict(stretch)
                 titles = {name: {"title": self._resolve(_child(schema, name)).get("title")} for name in rest}
-                members.append(controls.Fixed(key="", value=rest, schema={"properties": titles}))
+                members.append(containers.Fixed(key="", value=rest, schema={"properties": titles}))
                 continue
             for name, item in stretch:
                 inner = below[name] if depth < _DEEPEST * 2 else {()}
                 members.append(self.around(name, item, _child(schema, name), inner, depth + 1))
-        return controls.Group(key=key, value=value, members=members, title=_title(schema, key))
+        return containers.Group(key=key, value=value, members=members, title=_title(schema, key))
 
     def control(
         self,
@@ -85,7 +85,8 @@ class Builder:
 
         match kind:
             case "boolean":
-                return controls.Switch(**common | ({"value": False} if is_new and value is MISSING else {}))
+                common["value"] = value is True
+                return controls.Switch(**common)
             case "number":
                 return controls.Number(**common)
             case "string":
@@ -111,15 +112,16 @@ class Builder:
         held = set(map(exact_json.fingerprint, items))
         offered = {exact_json.fingerprint(one.value) for one in options}
         if options and len(held) == len(items) and held <= offered:
-            empty = {"value": []} if common["required"] and common["value"] is MISSING else {}
-            return controls.Choices(options=options, **common | empty)
+            if common["required"] and common["value"] is MISSING:
+                common["value"] = []
+            return controls.Choices(options=options, **common)
         members = [
             self.control(key, item, _child(schema, key), depth=depth + 1)
             for key, item in _members(items).items()
         ]
         shape = schema.get("items") or (_shape_of(items[-1], depth) if items else None)
         blank = self.control("new", MISSING, shape, depth=depth + 1, is_new=True, required=True)
-        return controls.Items(members=members, blank=blank, **common)
+        return containers.Items(members=members, blank=blank, **common)
 
     def _object(
         self, schema: Schema, common: dict[str, Any], held: dict[str, Json], depth: int, *, is_new: bool
@@ -139,7 +141,7 @@ class Builder:
             )
             for key in keys
         ]
-        return controls.Group(members=members, takes_new_keys=not (depth or common["nullable"]), **common)
+        return containers.Group(members=members, takes_new_keys=not (depth or common["nullable"]), **common)
 
     def _resolve(self, node: Json) -> Schema:
         schema = schemas.resolve(node, self._root)
