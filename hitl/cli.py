@@ -1,6 +1,7 @@
 """The `hitl` command. Only the chosen command's module is imported, so that `--help` is quick."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -95,6 +96,7 @@ def main() -> None:
     options.rest = words[1:]
     module, function = options.handler.split(":")
 
+    gc.set_threshold(20_000)  # at the default of 700, collecting takes a good part of start-up
     from hitl.commands import one_line_errors
 
     with one_line_errors():

@@ -52,7 +52,7 @@ def welcome(request: HttpRequest) -> HttpResponse:
     command = (
         f"curl {shlex.quote(f'{settings.HITL_BASE_URL}/v1/actions')} \\\n"
         f'  -H "Authorization: Bearer {key or "$HITL_API_KEY"}" \\\n'
-        f"  -d {shlex.quote(json.dumps(_FIRST_ASK, indent=2))}"
+        f"  -d {shlex.quote(json.dumps(_FIRST_ASK))}"
     )
     context = {"command": command, "has_key": bool(key), "wants_key": actor.is_admin and not posted}
     return render(
