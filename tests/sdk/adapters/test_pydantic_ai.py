@@ -4,6 +4,7 @@ import runpy
 from decimal import Decimal
 from typing import Annotated
 
+import httpx2
 import pytest
 from pydantic import AfterValidator
 from pydantic_agent import scripted_model
@@ -12,13 +13,16 @@ from pydantic_ai import (
     ApprovalRequired,
     CallDeferred,
     DeferredToolRequests,
+    ModelAPIError,
+    ModelHTTPError,
     ModelRetry,
     RunContext,
     Tool,
 )
 
-from hitl_client import CannotLoad, ConfigurationError
+from hitl_client import CannotLoad, ConfigurationError, Unavailable
 from hitl_client.adapters.pydantic_ai import DurableAgent
+from tests.harness.waits import eventually
 from tests.sdk.adapters.desk import EDIT, NO, SECRET, WITHDRAWN, YES, answer, crash_once, documented
 
 pytestmark = pytest.mark.one_database
@@ -121,6 +125,39 @@ def test_a_retried_run_repeats_neither_a_finished_call_nor_a_failed_one(desk):
     assert desk.statuses(run) == ["executed", "execute_failed"]
     assert "receipt" in heard
     assert "No such order." in heard
+
+
+def with_failing_model(fired, *errors):
+    """A parked agent whose model, once resumed, raises these before it answers again."""
+    support, run = start(agent := refunder(fired))
+    errors, reply = list(errors), agent.model.function
+
+    def failing(messages, info):
+        if errors:
+            raise errors.pop()
+        return reply(messages, info)
+
+    agent.model.function = failing
+    return support, run
+
+
+def test_a_run_outlives_its_models_outage_and_no_tool_runs_again(desk):
+    fired, cut_off = [], ModelAPIError("model", "Connection error.")
+    cut_off.__cause__ = httpx2.ConnectError("refused")
+    support, run = with_failing_model(fired, cut_off, ModelHTTPError(529, "model"))
+    desk.decide(run, EDIT, NO)
+    for _ in range(2):
+        with pytest.raises(Unavailable):
+            support.resume(run.id)
+        eventually(lambda: desk.read(run)["status"] == "stalled")
+        desk.reviewer.ok(f"/runs/{run.id}/resolve", outcome="retry")
+    assert "receipt" in support.resume(run.id).result
+    assert fired == [("A-1", 40)]
+
+
+def test_a_request_that_the_model_refuses_fails_the_run(desk):
+    support, run = with_failing_model([], ModelHTTPError(400, "model"))
+    assert desk.finish(support, run, YES, NO).status == "failed"
 
 
 def test_a_run_whose_tool_is_gone_is_refused_by_name(desk):

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from hitl_client import _json
 from hitl_client._client import Client
-from hitl_client._errors import CannotLoad, Refused
+from hitl_client._errors import CannotLoad, Refused, Unavailable, describe
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Ask, Run
@@ -165,12 +165,29 @@ class Adapter(Workflow):
 
     async def _go_on(self, run: ResumedRun, restored: Restored) -> Any:
         claims = Claims(run)
-        leg = await restored.go_on(claims)
+        try:
+            leg = await restored.go_on(claims)
+        except Exception as error:
+            if _is_outage(error):  # the run stalls, and can be retried once the model is back
+                raise Unavailable(f"The agent met an outage: {describe(error)}") from error
+            raise
         await claims.close(restored.io)
         if isinstance(leg, Paused):
             return self._park_of(leg, restored.data)
         await self._ended(restored.io, leg, restored.data)
         return leg.result
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Each provider has errors of its own, but they carry an HTTP status or wrap the transport's error."""
+    if isinstance(status := getattr(error, "status_code", None), int):
+        return status in (408, 429) or status >= 500
+    # By name, since there are several HTTP libraries.
+    names = {kind.__name__ for kind in type(error).__mro__}
+    if names & {"ConnectionError", "TimeoutError", "TransportError"}:
+        return True
+    cause = error.__cause__
+    return cause is not None and cause is not error and _is_outage(cause)
 
 
 def _driven(io: IO, coroutine: Any) -> Any:

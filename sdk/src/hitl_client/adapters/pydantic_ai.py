@@ -171,9 +171,8 @@ class _Gate(AbstractCapability[Any]):
     tools: dict[str, ToolDefinition] = field(default_factory=dict)
 
     def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(
-            position="innermost"
-        )  # so a capability that retries cannot run a call twice
+        # So that a capability which retries cannot run a call twice.
+        return CapabilityOrdering(position="innermost")
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
