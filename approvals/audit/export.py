@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from django.db.models import Max, QuerySet
 
@@ -39,6 +40,14 @@ def lines(events: QuerySet[Event], format: Format) -> Iterator[str]:  # noqa: A0
             yield _csv_line(row[name] for name in COLUMNS) if format == "csv" else _json_line(row)
 
 
+def without_secrets(written: Mapping[str, Json]) -> dict[str, Json]:
+    """A callback's address often carries a token, so only its host is shown."""
+    shown = dict(written)
+    if url := shown.pop("callback_url", None):
+        shown["callback_host"] = urlsplit(url).hostname
+    return shown
+
+
 def _row(event: Mapping[str, Any]) -> dict[str, Json]:
     body = event["content__body"]
     written = exact_json.loads(body) if body else {}
@@ -58,7 +67,7 @@ def _row(event: Mapping[str, Any]) -> dict[str, Json]:
         "position": event["position"],
         "content_digest": event["content_digest"],
         "hash": event["hash"],
-        "content": Verbatim(body) if body else None,
+        "content": without_secrets(written) if body else None,
     }
 
 

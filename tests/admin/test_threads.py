@@ -70,7 +70,7 @@ def test_an_agents_text_is_never_markup_and_its_callback_token_is_not_shown(admi
         "transcript": [{"role": "user", "content": MARKUP}],
         "data": {MARKUP: MARKUP},
     }
-    shared = {"title": MARKUP, "context": context, "callback_url": "https://example.com/hook?token=s3cret"}
+    shared = {"title": MARKUP, "context": context, "callback_url": "https://hooks.invalid/hook?token=s3cret"}
     ask = an_ask(preview={"format": "markdown", "body": MARKUP}, payload={"amount": MARKUP}, **shared)
     run = cast.agent.park_run(ask, workflow="<button hx-post>", **shared)
     action = run.actions.get()
@@ -84,7 +84,7 @@ def test_an_agents_text_is_never_markup_and_its_callback_token_is_not_shown(admi
 
 
 def test_an_admin_gets_from_an_action_to_its_deliveries(admin, cast):
-    actions = [cast.agent.park(callback_url="https://example.com/hook") for _ in range(2)]
+    actions = [cast.agent.park(callback_url="https://hooks.invalid/hook") for _ in range(2)]
     for action in actions:
         cast.reviewer.approve(action)
     response = admin.client.get(admin.open(url_of(actions[0])).links["Deliveries"])

@@ -105,3 +105,9 @@ def test_the_command_names_a_bad_filter(flag, cause):
     done = hitl("audit", "export", flag, "yesterday", check=False)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert cause in done.stderr
+
+
+def test_a_callbacks_token_is_not_exported(cast):
+    cast.agent.park(callback_url="http://127.0.0.1:9/hook?token=s3cret")
+    exported = "".join(export.lines(Event.objects.all(), "jsonl"))
+    assert ('"callback_host":"127.0.0.1"' in exported, "s3cret" in exported) == (True, False)

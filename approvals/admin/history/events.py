@@ -13,6 +13,7 @@ from approvals.admin.history.filters import EventFilters
 from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import site
 from approvals.audit import export
+from approvals.audit.export import without_secrets
 from approvals.models import CONFIGURATION_CHAIN, Content, Event
 from approvals.rules import exact_json
 from approvals.rules.exact_json import Json
@@ -55,7 +56,7 @@ class EventAdmin(HistoryAdmin[Event]):
             return {
                 "event": row,
                 "entry": entry,
-                "written": threads.without_secrets(entry.written),
+                "written": without_secrets(entry.written),
                 "context": context,
             }
         before, after = entry.written.get("before"), entry.written.get("after")

@@ -18,6 +18,7 @@ from approvals.admin.history import threads
 from approvals.admin.history.filters import ActionFilters, RunFilters
 from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import actor_of, site
+from approvals.audit.export import without_secrets
 from approvals.lifecycle import erasure, steering
 from approvals.models import Action, Run
 from approvals.rules import limits
@@ -114,7 +115,7 @@ class ActionAdmin(SubjectAdmin[Action]):
         # As many as the row has seen, so that a decision made meanwhile cannot show in half the page.
         events = queries.history(SYSTEM, row).filter(position__lte=row.chain_length)
         entries = threads.of_action(events, ask)
-        others = threads.without_secrets(ask).items()
+        others = without_secrets(ask).items()
         return {
             "subject": row,
             "action": row,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
 
 from django.utils import timezone
 
@@ -109,11 +108,3 @@ def compared(before: Json, after: Json) -> tuple[str, str] | None:
     if exact_json.same(before, after):
         return None
     return f"{exact_json.pretty(before)}\n", f"{exact_json.pretty(after)}\n"
-
-
-def without_secrets(written: Mapping[str, Json]) -> dict[str, Json]:
-    """A callback's address often carries a token, so only its host is shown."""
-    shown = dict(written)
-    if url := shown.pop("callback_url", None):
-        shown["callback_host"] = urlsplit(url).hostname
-    return shown

@@ -1,0 +1,62 @@
+"""What can be counted exactly. Timings belong to `./run bench`."""
+
+from contextlib import contextmanager
+
+from django.db import connection
+
+from approvals import access, documents, queries
+from approvals.lifecycle import claims, deciding, parking, sweeping
+from approvals.models import Action
+from approvals.rules.asks import FirstPark
+from approvals.rules.inputs import Decision, Resumption
+from tests.harness.api import a_run, an_ask
+from tests.harness.cast import sent
+
+
+@contextmanager
+def costing(*, reads, writes=0):
+    """`writes` counts rows on SQLite. On PostgreSQL they all travel as one statement."""
+    statements = []
+
+    def note(execute, sql, *rest):
+        statements.append(sql)
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(note):
+        yield statements
+    verbs = [sql.split()[0] for sql in statements if not sql.startswith("BEGIN")]
+    expected_writes = min(writes, 1) if connection.vendor == "postgresql" else writes
+    assert (verbs.count("SELECT"), len(verbs) - verbs.count("SELECT")) == (reads, expected_writes), statements
+
+
+def test_the_statements_of_park_get_decide_and_resume(cast):
+    agent, reviewer, key = cast.agent.actor, cast.reviewer.actor, f"Bearer {cast.reviewer.key}"
+    access.authenticate(key)  # its first use is noted
+    with costing(reads=1):
+        access.authenticate(key)
+
+    with costing(reads=1, writes=8):
+        run, _, [action] = parking.park_run(actor=agent, park=sent(FirstPark, a_run()))
+        documents.run(run, agent, park=[action])
+    with costing(reads=2) as getting:
+        documents.action(queries.get(Action, agent, action.id))
+    with costing(reads=3, writes=5) as approving:
+        documents.action(
+            deciding.decide(actor=reviewer, action_id=action.id, decision=Decision(verdict="approve"))
+        )
+    with costing(reads=4, writes=3):
+        grant = claims.resume_run(actor=agent, run_id=run.id, resumption=Resumption())
+        documents.run(grant.subject, agent, park=grant.park)
+    assert not [sql for sql in getting + approving if "approvals_checkpoint" in sql]
+
+
+def test_a_list_and_an_idle_sweep_cost_the_same_however_much_is_parked(cast):
+    agent = cast.agent.actor
+    for _ in range(5):
+        cast.agent.park_run(an_ask(), an_ask())
+    with costing(reads=3):
+        assert (
+            len(documents.runs(queries.page(queries.runs(agent), limit=50).items, agent, context=False)) == 5
+        )
+    with costing(reads=2):
+        sweeping.sweep()
