@@ -12,7 +12,8 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from approvals import statements
-from approvals.database import is_postgresql, replace_pooled_connections
+from approvals.database import is_postgresql, replace_pooled_connections, unit_of_work
+from approvals.rules.errors import Unavailable
 from approvals.wakeups.hub import EVERYTHING, Hint, deliver
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ def listen(stop: threading.Event) -> None:
                 listener.execute(f"LISTEN {_CHANNEL}")
                 if was_cut_off:  # the pool's connections may have died too, and the woken will need them
                     replace_pooled_connections()
+                    with unit_of_work():
+                        connection.ensure_connection()
                 deliver([EVERYTHING])
                 while not stop.is_set():
                     for notification in listener.notifies(timeout=_QUIET_S):
@@ -59,7 +62,7 @@ def listen(stop: threading.Event) -> None:
                         if sender != _THIS_PROCESS:
                             deliver(Hint(*json.loads(line)) for line in lines)
                     listener.execute("SELECT 1")  # a connection that died in silence shows itself here
-        except (psycopg.Error, ValueError, TypeError) as error:
+        except (psycopg.Error, Unavailable, ValueError, TypeError) as error:
             logger.warning("Listening again after: %s", str(error).partition("\n")[0])
             was_cut_off = True
             stop.wait(0.5)

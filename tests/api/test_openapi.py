@@ -120,6 +120,17 @@ def test_generated_requests_get_no_500_and_every_answer_is_as_described(start_se
 
 
 @pytest.mark.one_database
+def test_an_answer_with_a_field_that_is_not_described_is_noticed(server, agent, cast):
+    document = with_no_room_for_more_fields(agent.read("/openapi.json"))
+    del document["components"]["schemas"]["Me"]["properties"]["webhook_secret"]
+    case = schemathesis.openapi.from_dict(document)["/v1/me"]["GET"].Case()
+    response = case.call(base_url=server.url, headers={"Authorization": f"Bearer {cast.agent.key}"})
+    with pytest.raises(BaseExceptionGroup) as caught:
+        case.validate_response(response, checks=CHECKS)
+    assert "'webhook_secret' was unexpected" in str(caught.value.exceptions[0])
+
+
+@pytest.mark.one_database
 def test_the_published_document_is_the_one_that_is_served(server):
     served, published = server.api().read("/openapi.json"), json.loads(PUBLISHED.read_text())
     assert served.pop("servers") == [{"url": server.url}]

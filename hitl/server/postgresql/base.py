@@ -57,6 +57,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 in_doubt = True
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        _reach.failure = None
         # Through a pooler, a statement's name could reach a session where it means another statement.
         # A pooler makes up the process id that it tells its client, and so gives itself away.
         if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
