@@ -147,6 +147,10 @@ def test_only_editable_paths_have_fields_and_the_rest_stays_in_view(desk, cast):
     )
 
 
+def test_even_an_empty_key_has_a_label(desk, cast):
+    assert Form(desk, cast.agent.park(payload={"": "x"}, editable=["payload"]))['""'] == "x"
+
+
 def test_items_are_removed_from_a_list_and_added_to_it(desk, cast):
     action = cast.agent.park(payload={"cc": ["a@example.com", "b@example.com"]}, editable=["payload.cc"])
     form = Form(desk, action)

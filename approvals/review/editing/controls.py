@@ -58,6 +58,10 @@ class Control:
         return "k" + hashlib.sha256(exact_json.encode(self.key)).hexdigest()[:10]
 
     @property
+    def label(self) -> str:
+        return self.title or (self.key if self.key.strip() else f'"{self.key}"')
+
+    @property
     def shows_key(self) -> bool:
         """The agent writes the title too, so it stands alone only if it says the same as the key."""
         return (self.title or "").casefold() != self.key.casefold().replace("_", " ")
