@@ -7,9 +7,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from approvals.accounts import links, sign_ins
+from approvals.accounts import links, passwords, sign_ins
 from approvals.accounts.forms import NewPasswordForm
-from approvals.database import write_transaction
 
 _ADVICE = "It works once, for three days. Ask an admin for another."
 
@@ -28,13 +27,8 @@ def set_password(request: HttpRequest) -> HttpResponse:
     form = NewPasswordForm(request.POST if request.method == "POST" else None, user=user)
     if not form.is_valid():
         return render(request, "accounts/password_set.html", {"form": form, "account": user})
-    old_hash = user.password
-    user.set_password(form.cleaned_data["password"])  # slow, so before the lock
-    with write_transaction():
-        if not User.objects.select_for_update().filter(pk=user.pk, password=old_hash).exists():
-            return links.dead_link(request, _ADVICE)
-        user.save(update_fields=["password"])
-        sign_ins.record("user.password_set", user)
+    if not passwords.replace(user, form.cleaned_data["password"], event_type="user.password_set"):
+        return links.dead_link(request, _ADVICE)
     sign_ins.sign_in(request, user)
     return redirect("queue")
 

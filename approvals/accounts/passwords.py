@@ -4,12 +4,13 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import views
+from django.contrib.auth import update_session_auth_hash, views
+from django.contrib.auth.models import User
 from django.http import HttpResponse
-from django.urls import reverse_lazy
+from django.shortcuts import redirect
 
 from approvals.accounts import sign_ins
-from approvals.accounts.forms import SignInForm
+from approvals.accounts.forms import ChangePasswordForm, SignInForm
 from approvals.database import write_transaction
 
 
@@ -23,12 +24,27 @@ class SignIn(views.LoginView):
 
 
 class Change(views.PasswordChangeView):
+    form_class = ChangePasswordForm
     template_name = "accounts/password_change.html"
-    success_url = reverse_lazy("queue")
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | {"request": self.request}
 
     def form_valid(self, form: Any) -> HttpResponse:
-        with write_transaction():
-            response = super().form_valid(form)
-            sign_ins.record("user.password_changed", form.user)
+        if not replace(form.user, form.cleaned_data["new_password1"], event_type="user.password_changed"):
+            return redirect("login")
+        update_session_auth_hash(self.request, form.user)
         messages.success(self.request, "Your password is changed, and you are signed out everywhere else.")
-        return response
+        return redirect("queue")
+
+
+def replace(user: User, password: str, *, event_type: str) -> bool:
+    """False if they were deactivated, or given another password, since `user` was read."""
+    unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
+    user.set_password(password)  # slow, so before the lock
+    with write_transaction():
+        if not unchanged.select_for_update().exists():
+            return False
+        user.save(update_fields=["password"])  # the rest could undo what an admin has just changed
+        sign_ins.record(event_type, user)
+    return True

@@ -34,6 +34,8 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
+# It stores the form of a failed attempt, masking only `password` and these.
+AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "old_password", "new_password1", "new_password2"]
 AXES_HANDLER = "approvals.accounts.throttling.Handler"
 AXES_CLIENT_IP_CALLABLE = "approvals.accounts.throttling.client_address"
 AXES_USERNAME_CALLABLE = "approvals.accounts.throttling.name_digest"

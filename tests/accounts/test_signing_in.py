@@ -2,16 +2,21 @@ from datetime import timedelta
 from ipaddress import ip_network
 
 import pytest
+from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
+from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
 from approvals.accounts import invitations, throttling
+from approvals.models import Event
 from approvals.wakeups import Subscription
 from approvals.wakeups.revocations import user_topic
 from tests.accounts.pages import recorded, sign_in, signed_in_as, words
 from tests.harness.cast import PASSWORD
+
+NEW_PASSWORD = dict.fromkeys(["new_password1", "new_password2"], "a long and rare phrase")
 
 
 def fail(name, times=5, **meta):
@@ -41,10 +46,14 @@ def test_sockets_hear_of_a_sign_out_only_once_the_session_is_gone(dana, client):
 def test_what_was_typed_as_an_unknown_name_is_stored_nowhere(dana):
     fail("my-secret-password", 2)
     assert recorded() == [("user.sign_in_failed", "(unknown)")] * 2
+    assert_stored_nowhere("my-secret")
+
+
+def assert_stored_nowhere(text):
     with connection.cursor() as cursor:
         for table in connection.introspection.django_table_names(only_existing=True):
             cursor.execute(f'SELECT * FROM "{table}"')
-            assert "my-secret" not in repr(cursor.fetchall()), table
+            assert text not in repr(cursor.fetchall()), table
 
 
 @pytest.mark.parametrize("name", ["", "a\0b", "x" * 5000, "ünï\u202e"])
@@ -116,13 +125,50 @@ def test_changing_a_password_needs_the_old_one_and_ends_other_sessions(dana, cli
     elsewhere = Client()
     sign_in("dana", client=elsewhere)
     sign_in("dana", client=client)
-    new = dict.fromkeys(["new_password1", "new_password2"], "a long and rare phrase")
-    assert "incorrectly" in words(client.post("/password/", new | {"old_password": "wrong"}))
+    assert "incorrectly" in words(client.post("/password/", NEW_PASSWORD | {"old_password": "wrong"}))
 
-    client.post("/password/", new | {"old_password": PASSWORD})
+    client.post("/password/", NEW_PASSWORD | {"old_password": PASSWORD})
 
     assert (signed_in_as(client), signed_in_as(elsewhere)) == ("dana", None)
     assert recorded()[-1] == ("user.password_changed", "dana")
+
+
+@pytest.mark.one_database
+def test_guessing_the_old_password_is_throttled_and_no_guess_is_stored(dana, client):
+    sign_in("dana", client=client)
+    guesses = ["a long and wrong phrase"] * 5 + [PASSWORD]
+    answers = [client.post("/password/", NEW_PASSWORD | {"old_password": guess}) for guess in guesses]
+    assert [answer.status_code for answer in answers] == [200] * 4 + [429] * 2
+    assert User.objects.get(pk=dana.pk).check_password(PASSWORD)
+    assert_stored_nowhere("a long and")
+
+
+@pytest.mark.parametrize("meanwhile", [{"is_active": False}, {"is_superuser": False}, {"password": "!"}])
+def test_changing_a_password_undoes_nothing_that_an_admin_does_meanwhile(
+    dana, client, monkeypatch, meanwhile
+):
+    row, set_password = User.objects.filter(pk=dana.pk), User.set_password
+    row.update(is_superuser=True)
+    sign_in("dana", client=client)
+
+    def set_slowly(user, password):
+        row.update(**meanwhile)
+        set_password(user, password)
+
+    monkeypatch.setattr(User, "set_password", set_slowly)
+    assert client.post("/password/", NEW_PASSWORD | {"old_password": PASSWORD}).status_code == 302
+    assert row.values(*meanwhile).get() == meanwhile
+
+
+@pytest.mark.one_database
+def test_djangos_own_commands_leave_a_record(dana, monkeypatch):
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "a long and rare phrase")
+    call_command("changepassword", "dana")
+    call_command("createsuperuser", "--no-input", username="root", email="")
+    dana.save()
+    changed, created = Event.objects.order_by("id").filter(type__startswith="user.")[1:]
+    assert (changed.type, changed.facts["name"]) == ("user.password_set", "dana")
+    assert (created.type, created.content.fields["after"]["admin"]) == ("user.created", True)
 
 
 @pytest.mark.one_database

@@ -1,0 +1,1 @@
+"""Django's own commands for accounts, made to leave an audit event."""
