@@ -137,6 +137,7 @@ class ActionReplay(Replay):
         self._schedule(event, self.rule.timeout)
 
     def _schedule(self, event: Event, step_seconds: int) -> None:
+        self.expires_at = None  # without the ask, the agent's own limit is unknown
         if "worthless_at" in self.expected:
             timeline = timelines.plan(
                 self.rule,

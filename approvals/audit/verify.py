@@ -1,10 +1,11 @@
 """Verifying the record. Each fault is one sentence that names what was altered."""
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
 from itertools import chain, islice
 
 from django.db import connection
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, Min, OuterRef
 
 from approvals.audit import chains, seals
 from approvals.audit.reading import pages
@@ -48,6 +49,18 @@ def missing_triggers() -> list[str]:
         return sorted(wanted - {name for (name,) in cursor.fetchall()})
 
 
+def longest_wait() -> tuple[timedelta, int]:
+    """The longest that an event waited for its seal, and that seal's number. For a record with no faults.
+
+    Whoever deletes seals and rewrites their events gets new seals from the worker, but cannot backdate them.
+    """
+    longest = (timedelta(0), 0)
+    for seal in chain.from_iterable(pages(Seal.objects.all())):
+        events = Event.objects.filter(id__in=_ids_in(exact_json.loads(seal.event_ids)))
+        longest = max(longest, (seal.at - events.aggregate(at=Min("at"))["at"], seal.number))
+    return longest
+
+
 def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
     last = Seal(number=0, signature="")
     own_key, foreign = seals.key_id(), 0
@@ -78,9 +91,13 @@ def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
         yield f"The events with these ids were removed before sealing: {_listed(seals.as_ranges(event_ids))}."
 
 
-def _batch_faults(seal: Seal, ranges: list[list[int]]) -> Iterator[str]:
+def _ids_in(ranges: list[list[int]]) -> list[int]:
     every_id = (one for first, last in ranges for one in range(first, last + 1))
-    event_ids = list(islice(every_id, seals.MOST_EVENTS))
+    return list(islice(every_id, seals.MOST_EVENTS))
+
+
+def _batch_faults(seal: Seal, ranges: list[list[int]]) -> Iterator[str]:
+    event_ids = _ids_in(ranges)
     hashes = seals.hashes_of(event_ids)
     if gone := seals.as_ranges(one for one in event_ids if one not in hashes):
         yield f"Seal {seal.number}: the events with these ids were removed: {_listed(gone)}."

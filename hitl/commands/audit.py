@@ -1,7 +1,7 @@
 import sys
 from argparse import Namespace
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from hitl.commands import prepare
 from hitl.commands.progress import progress
 
 _LARGEST_SEAL_BYTES = 2**20
+_USUAL_WAIT = timedelta(minutes=10)  # for a seal, with room for a restart
 
 
 def verify(options: Namespace) -> None:
@@ -33,12 +34,18 @@ def verify(options: Namespace) -> None:
                 tqdm.write(_printable(fault))
         if missing := verify.missing_triggers():
             print(f"Warning: the database lacks these triggers: {', '.join(missing)}.", file=sys.stderr)
-    if found:
-        sys.stdout.flush()
-        raise CommandError(f"The record does not verify. Faults found: {found:,}.")
+        if found:
+            sys.stdout.flush()
+            raise CommandError(f"The record does not verify. Faults found: {found:,}.")
+        wait, late_seal = verify.longest_wait()
     print(f"The record verifies. Events: {events:,}, of which not yet sealed: {waiting:,}.")
     if latest:
         print(f"The latest seal is number {latest.number}, of {latest.at:%Y-%m-%d %H:%M:%S} UTC.")
+    if wait > _USUAL_WAIT:
+        print(
+            f"Seal {late_seal} was made {timedelta(seconds=int(wait.total_seconds()))} after an event in it. "
+            "Either no worker ran then, or seals were deleted and made again."
+        )
     if kept:
         print(f"The record holds the kept seal, number {kept['number']}, and all that it vouches for.")
 

@@ -8,11 +8,12 @@ from django.utils import timezone
 
 from approvals import documents, queries
 from approvals.audit import export, seals
-from approvals.lifecycle import erasure
+from approvals.lifecycle import erasure, steering
 from approvals.models import Action, Checkpoint, Delivery, Event, Run
 from approvals.rules.errors import Conflict, Forbidden
-from tests.audit.history import actions_of, faults, fresh, sweep
+from tests.audit.history import POLICIES, actions_of, faults, fresh, sweep
 from tests.harness.api import a_run, an_ask
+from tests.harness.cast import set_policies
 from tests.harness.processes import hitl
 
 PRIVATE = "zq-private-zq"
@@ -78,6 +79,18 @@ def test_erasing_a_run_takes_its_checkpoint_and_every_park(cast, do):
     assert len(erased()) == 3
     assert documents.run(fresh(run), cast.agent.actor)["erased_at"]
     assert queries.checkpoint(run) is None
+    assert faults() == []
+
+
+@pytest.mark.one_database
+def test_what_was_extended_and_then_escalated_verifies_once_erased(cast, do, time_machine):
+    time_machine.move_to(timezone.now())
+    set_policies(POLICIES)
+    action = cast.agent.park(kind="up")
+    steering.extend(actor=cast.admin.actor, action_id=action.id, seconds=600)
+    time_machine.shift(timedelta(minutes=90))
+    sweep()
+    assert do.erase(do.cancel(action)).step == 1
     assert faults() == []
 
 

@@ -4,13 +4,15 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from django.conf import settings as configured
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
-from approvals.audit import seals
+from approvals.audit import seals, verify
 from approvals.database import unit_of_work
 from approvals.models import Event, Seal, UnsealedEvent
 from tests.audit.history import faults
@@ -116,6 +118,18 @@ def test_a_stray_secret_key_seals_nothing_and_says_so(cast, settings, caplog):
     with pytest.raises(seals.WrongKey):
         seals.seal_everything()
     assert Seal.objects.count() == 1
+
+
+@pytest.mark.one_database
+def test_a_seal_made_long_after_its_events_is_pointed_out(cast, time_machine):
+    time_machine.move_to(timezone.now() - timedelta(days=3), tick=False)
+    cast.agent.park()
+    seals.seal_everything()
+    cast.agent.park()
+    time_machine.shift(timedelta(days=2))
+    cast.agent.park()
+    seals.seal_everything()
+    assert verify.longest_wait() == (timedelta(days=2), 2)
 
 
 def test_a_server_seals_by_itself(agent):
