@@ -9,6 +9,7 @@ from django.core.management import CommandError
 from approvals.rules.actors import COMMAND_LINE
 from hitl.commands import migrating_alone, prepare
 from hitl.commands.progress import progress
+from hitl.settings import environment
 
 _DOUBTS = {
     "outcome_unknown": "Actions that may have been executed, for a reviewer to resolve",
@@ -27,7 +28,11 @@ def backup(options: Namespace) -> None:
     header = dumping.dump(path, progress=progress)
     rows = {table["model"]: table["rows"] for table in header["tables"]}
     counts = ", ".join(f"{noun}s: {rows[f'approvals.{noun}']:,}" for noun in ("action", "run", "event"))
-    _say(f"Wrote {path} ({counts}). Restoring it needs the secret key, which it does not hold.")
+    kept_in = (
+        "HITL_SECRET_KEY" if environment.text("HITL_SECRET_KEY") else environment.data_dir() / "secret_key"
+    )
+    _say(f"Wrote {path} ({counts}).")
+    _say(f"It cannot be restored without the secret key, which it does not hold. Keep a copy of {kept_in}.")
     if header["key_id"] != seals.key_id():
         _say("Warning: that is the key that signed the record, and this command was given another.")
     if missed := dumping.tables_of_absent_apps():

@@ -240,3 +240,4 @@ def test_a_terminal_is_shown_progress(cast, file):
     assert process.returncode == 0
     assert b"Backing up: 100%" in shown
     assert b"actions: 1, runs: 0" in shown
+    assert b"Keep a copy of HITL_SECRET_KEY" in shown

@@ -59,7 +59,7 @@ def _require_loadable(path: Path, header: archive.Header) -> None:
         raise Invalid(
             f"{path} was made under another secret key, which its seals, webhook secrets and channels need. "
             "Set HITL_SECRET_KEY to that key. If it was never set there, it is in the file secret_key "
-            "in that server's data folder."
+            "in that server's data folder. Without that key, this backup cannot be restored."
         )
     loader = MigrationLoader(None)
     if any(
