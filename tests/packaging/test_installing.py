@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
@@ -18,7 +19,8 @@ pytestmark = [pytest.mark.one_database, pytest.mark.timeout(600)]
 
 ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "docs/deploy/Dockerfile").read_text().replace("\\\n", "")
-APART = {"PYTHONPATH": "", "PIP_COMPILE": "false", "PIP_QUIET": "1"}
+# Only what is imported gets compiled, and only once.
+APART = {"PYTHONPATH": "", "PIP_COMPILE": "false", "PYTHONDONTWRITEBYTECODE": "", "PIP_QUIET": "1"}
 
 
 def run(*command, cwd, **env):
@@ -44,20 +46,13 @@ def place(tmp_path_factory):
 
 
 @pytest.fixture
-def serve(place, tmp_path):
-    servers = []
-
-    def started():
-        env = APART | {"HITL_DATA_DIR": str(tmp_path), "HITL_SECRET_KEY": ""}
-        servers.append(Server(program=[place / "venv/bin/hitl"], cwd=tmp_path, env=env))
-        key = run(place / "venv/bin/hitl", "key", "add", "--agent", "billing-bot", cwd=tmp_path, **env)
-        return servers[-1].start(), key.strip()
-
-    yield started
-    for server in servers:
-        output = server.output
-        server.close()
-        assert "Traceback" not in output, output
+def installed(place, tmp_path):
+    """The installed server, and an agent's key."""
+    env = APART | {"HITL_DATA_DIR": str(tmp_path), "HITL_SECRET_KEY": ""}
+    key = run(place / "venv/bin/hitl", "key", "add", "--agent", "billing-bot", cwd=tmp_path, **env)
+    with closing(Server(program=[place / "venv/bin/hitl"], cwd=tmp_path, env=env)) as server:
+        yield server.start(), key.strip()
+        assert "Traceback" not in server.output, server.output
 
 
 def do_the_main_job(server, key, visit):
@@ -85,8 +80,10 @@ def test_the_wheel_holds_the_code_templates_and_static_files_and_nothing_else(pl
     assert {"hitl/templates/base.html", "hitl/static/css/base.css"} <= held
 
 
-def test_from_the_wheel_it_does_the_main_job_and_says_how_to_get_each_extra(place, serve, visit, tmp_path):
-    server, key = serve()
+def test_from_the_wheel_it_does_the_main_job_and_says_how_to_get_each_extra(
+    place, installed, visit, tmp_path
+):
+    server, key = installed
     do_the_main_job(server, key, visit)
 
     for extra in ("mcp", "a2a"):
@@ -98,7 +95,7 @@ def test_from_the_wheel_it_does_the_main_job_and_says_how_to_get_each_extra(plac
         run(place / "venv/bin/hitl", "policy", "export", cwd=tmp_path, **sso)
 
 
-def test_from_a_git_url_it_does_the_main_job(place, serve, visit):
+def test_from_a_git_url_it_is_the_same_as_from_the_wheel(place):
     repository = place / "repository"
     shutil.copytree(place / "src", repository, ignore=shutil.ignore_patterns("dist"))
     shutil.copy(ROOT / ".gitignore", repository)
@@ -110,4 +107,9 @@ def test_from_a_git_url_it_does_the_main_job(place, serve, visit):
     (origin,) = place.glob("venv/lib/*/site-packages/hitl_approvals-*/direct_url.json")
     assert '"vcs": "git"' in origin.read_text()
 
-    do_the_main_job(*serve(), visit)
+    (wheel,) = (place / "src/dist").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        for name in archive.namelist():
+            if not name.endswith(".dist-info/RECORD"):
+                assert (origin.parents[1] / name).read_bytes() == archive.read(name), name
+    assert "serve" in run(place / "venv/bin/hitl", "--help", cwd=place)
