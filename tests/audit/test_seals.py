@@ -132,6 +132,7 @@ def test_a_seal_made_long_after_its_events_is_pointed_out(cast, time_machine):
     assert verify.longest_wait() == (timedelta(days=2), 2)
 
 
+@pytest.mark.one_database
 def test_a_server_seals_by_itself(agent):
     agent.park()
     eventually(lambda: not UnsealedEvent.objects.exists(), within=60)

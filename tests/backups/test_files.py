@@ -104,6 +104,7 @@ def test_a_backup_is_of_one_instant_and_holds_up_no_writer(cast, file):
     assert faults() == []
 
 
+@pytest.mark.one_database
 def test_a_backup_that_fails_leaves_the_last_one_in_place(cast, file):
     cast.agent.park()
     back_up(file)
@@ -117,6 +118,7 @@ def test_a_backup_that_fails_leaves_the_last_one_in_place(cast, file):
     assert (list(file.parent.iterdir()), file.read_bytes()) == ([file], last)
 
 
+@pytest.mark.one_database
 def test_a_backup_replaces_nothing_but_a_backup(database, file):
     file.write_text("The only copy of something else")
     for path, cause in [(file, "not replaced"), (file.parent, "not replaced"), (file / "x", "no folder")]:
@@ -139,6 +141,7 @@ def test_a_database_that_has_data_is_refused(cast, file):
         restore(file)
 
 
+@pytest.mark.one_database
 def test_a_file_that_is_not_whole_is_refused(cast, file):
     cast.agent.park()
     back_up(file)
@@ -166,6 +169,7 @@ def test_a_file_that_is_not_whole_is_refused(cast, file):
     assert every_row() == before
 
 
+@pytest.mark.one_database
 def test_a_backup_that_this_installation_cannot_hold_is_refused(cast, file):
     cast.agent.park()
     back_up(file)
@@ -182,6 +186,7 @@ def test_a_backup_that_this_installation_cannot_hold_is_refused(cast, file):
             restore(file)
 
 
+@pytest.mark.one_database
 def test_a_restore_needs_the_key_that_signed_the_record(cast, file, settings):
     cast.agent.park()
     seals.seal_everything()
