@@ -5,8 +5,7 @@ The queries are still stated as querysets, and the columns still come from the m
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache, wraps
@@ -16,12 +15,14 @@ from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models.base import ModelState
 from django.db.models.query import ModelIterable
 
 Row = TypeVar("Row")
 Statement = tuple[str, list[Any]]  # with a %s for each parameter
 
 _MOST_ROWS_IN_ONE = 16
+_MOST_KEPT_CURSORS = 100
 _PLAIN = {str, int, bool, bytes, type(None)}
 _NATIVE_TYPES = {"sqlite": _PLAIN, "postgresql": _PLAIN | {UUID, datetime}}
 
@@ -109,10 +110,8 @@ def write(
             *(_insert(database, [row]) for rows in inserts.values() for row in rows),
             *also,
         ]
-    if statements:
-        with _cursor(database) as cursor:
-            for sql, parameters in statements:
-                cursor.execute(_with_markers(database.vendor, sql), parameters)
+    for sql, parameters in statements:
+        _execute(database, _with_markers(database.vendor, sql), parameters)
     for rows in inserts.values():
         for row in rows:
             row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
@@ -148,30 +147,50 @@ def _fetch(query: _Compiled, values: list[Any]) -> list[Any]:
             one.hex if isinstance(one, UUID) else adapt(one) if isinstance(one, datetime) else one
             for one in values
         ]
-    with _cursor(database) as cursor:
-        cursor.execute(query.sql, [values[slot] for slot in query.slots])
-        rows = [list(row) for row in cursor.fetchall()]
+    rows = [list(row) for row in _execute(database, query.sql, [values[slot] for slot in query.slots])]
     for row in rows:
         for position, converter, expression in query.converters:
             if row[position] is not None:
                 row[position] = converter(row[position], expression, database)
     if query.model:
-        return [query.model.from_db(DEFAULT_DB_ALIAS, query.columns, row) for row in rows]
+        return [_instance(query.model, zip(query.columns, row, strict=True)) for row in rows]
     return list(map(tuple, rows))
 
 
-@contextmanager
-def _cursor(database: Any) -> Iterator[Any]:
-    database.ensure_connection()
-    with database.wrap_database_errors:
-        if database.vendor == "postgresql":
-            from psycopg import RawCursor  # binds on the server, which can then keep the plan
+def _instance(model: type[Model], columns: Iterable[tuple[str, Any]]) -> Model:
+    """As unpickling does it: `Model.__init__` takes longer over a wide row than the query did."""
+    row = model.__new__(model)
+    vars(row).update(columns, _state=ModelState())
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+    return row
 
-            cursor = RawCursor(database.connection)
-        else:
-            cursor = database.create_cursor()
-    with database.make_cursor(cursor) as wrapped:
-        yield wrapped
+
+def _execute(database: Any, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
+    if database.connection is None:
+        database.ensure_connection()
+    with database.wrap_database_errors:
+        if database.vendor == "sqlite":
+            with database.make_cursor(database.create_cursor()) as cursor:
+                return list(cursor.execute(sql, parameters).fetchall())
+        cursor = _postgresql_cursor(database.connection, sql)
+        database.make_cursor(cursor).execute(sql, parameters)
+        rows = cursor.fetchall() if cursor.pgresult.nfields else []
+        cursor.pgresult.clear()  # it may hold a checkpoint
+        return rows
+
+
+def _postgresql_cursor(connection: Any, sql: str) -> Any:
+    """A raw cursor binds on the server, which can then keep the plan. One that is kept keeps its adapters."""
+    from psycopg import RawCursor
+
+    if not sql.startswith("SELECT"):  # a kept cursor would also keep what it wrote
+        return RawCursor(connection)
+    kept = vars(connection).setdefault("hitl_cursors", {})
+    if sql not in kept:
+        if len(kept) >= _MOST_KEPT_CURSORS:
+            kept.clear()
+        kept[sql] = RawCursor(connection)
+    return kept[sql]
 
 
 @lru_cache(maxsize=1024)

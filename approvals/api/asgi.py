@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from a2wsgi.wsgi import build_environ
-from django.core import signals
 from django.core.handlers.wsgi import WSGIRequest
+from django.db import close_old_connections
 from django.http import HttpResponse
-from django.urls import Resolver404, get_resolver, set_urlconf
+from django.urls import Resolver404, get_resolver
 
 from approvals import waiting
 from approvals.api import responses
@@ -66,7 +66,6 @@ async def application(scope: Any, receive: Callable[[], Any], send: Callable[[An
 
 def _respond(request: WSGIRequest) -> HttpResponse:
     """Django's handler, less the middleware: sessions, cookies and CSRF mean nothing to a key."""
-    set_urlconf(_URLCONF)
     try:
         view, _, arguments = get_resolver(_URLCONF).resolve(request.path_info)
         response: HttpResponse = view(request, **arguments)
@@ -75,7 +74,7 @@ def _respond(request: WSGIRequest) -> HttpResponse:
     except Exception as error:
         response = responses.failure(request, error)
     finally:
-        signals.request_finished.send(sender=None)
+        close_old_connections()
     if response.status_code == 405:
         allowed = response["Allow"]
         response = responses.refusal(Refusal(f"This route takes {allowed}.", code="method_not_allowed"))

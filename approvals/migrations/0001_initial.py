@@ -1,11 +1,13 @@
-import approvals.models.base
-import approvals.models.people
+import uuid
+
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-import uuid
 from django.conf import settings
 from django.db import migrations, models
+
+import approvals.models.base
+import approvals.models.people
 
 
 class Migration(migrations.Migration):

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote_from_bytes
 
 from daphne.http_protocol import HTTPFactory, WebRequest
+from twisted.web.http import HTTPChannel
 
 from approvals.rules import exact_json, limits
 from approvals.rules.errors import Refusal, TooLarge, Unavailable
@@ -49,6 +51,7 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
 
     def requestReceived(self, *line: bytes) -> None:
         self._arriving = False
+        self.requestHeaders.removeHeader(b"daphne-root-path")  # the sub-path is the operator's to set
         if not self._refused:
             super().requestReceived(*line)
 
@@ -115,7 +118,17 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         super().finish()
 
 
+class _Channel(HTTPChannel):
+    def lineReceived(self, line: bytes) -> None:
+        # curl sends `?q=café` as typed, which Twisted would refuse without a word.
+        if self._HTTPChannel__first_line and not line.isascii():  # type: ignore[attr-defined]
+            line = quote_from_bytes(line, safe=bytes(range(128))).encode()
+        super().lineReceived(line)  # type: ignore[no-untyped-call]
+
+
 class BoundedFactory(HTTPFactory):  # type: ignore[misc]
+    protocol = _Channel
+
     def buildProtocol(self, address: Any) -> Any:
         protocol = super().buildProtocol(address)
         protocol.requestFactory = BoundedRequest

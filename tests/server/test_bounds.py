@@ -116,3 +116,11 @@ def test_sigterm_answers_waiters_and_finishes_a_request_that_is_still_arriving(s
         assert answer(sender)[0] == 201
     eventually(lambda: server.process.poll() is not None)
     assert (server.process.returncode, "Traceback" in server.output) == (0, False)
+
+
+@pytest.mark.one_database
+def test_a_query_as_curl_sends_it_and_daphnes_own_header_do_no_harm(server, agent, cast):
+    action = agent.park(title="Un café")
+    head = f"GET /v1/actions?q=café HTTP/1.1\nHost: x\nAuthorization: Bearer {cast.agent.key}\n"
+    with begin(server, f"{head}Daphne-Root-Path: é\n\n") as line:
+        assert [found["id"] for found in answer(line)[1]["items"]] == [action["id"]]
