@@ -4,8 +4,9 @@ from collections.abc import Set
 from itertools import groupby
 from typing import Any
 
-from approvals.review.editing import containers, controls
-from approvals.review.editing.controls import Control, Option
+from approvals.review.editing import containers, leaves
+from approvals.review.editing.controls import Control
+from approvals.review.editing.leaves import Option
 from approvals.rules import exact_json, schemas
 from approvals.rules.exact_json import Json
 from approvals.rules.paths import MISSING, Path
@@ -81,40 +82,40 @@ class Builder:
             if not is_absent and not any(exact_json.same(value, one.value) for one in options):
                 options.insert(0, Option(value, _label(value)))
             as_buttons = self._is_answer and len(options) <= _MOST_BUTTONS
-            return controls.Choice(options=options, as_buttons=as_buttons, **common)
+            return leaves.Choice(options=options, as_buttons=as_buttons, **common)
 
         match kind:
             case "boolean":
                 common["value"] = value is True
-                return controls.Switch(**common)
+                return leaves.Switch(**common)
             case "number":
-                return controls.Number(**common)
+                return leaves.Number(**common)
             case "string":
                 return self._string(schema, common, is_absent=is_absent, is_whole=not depth)
             case "array" if depth < _DEEPEST:
                 return self._array(schema, common, [] if is_absent else value, depth)
             case "object" if depth < _DEEPEST:
                 return self._object(schema, common, {} if is_absent else value, depth, is_new=is_new)
-        return controls.Source(**common)
+        return leaves.Source(**common)
 
     def _string(self, schema: Schema, common: dict[str, Any], *, is_absent: bool, is_whole: bool) -> Control:
         is_date = schema.get("format") == "date"
-        if is_date if is_absent else (is_date or not schema) and controls.Date.fits(common["value"]):
-            return controls.Date(**common)
+        if is_date if is_absent else (is_date or not schema) and leaves.Date.fits(common["value"]):
+            return leaves.Date(**common)
         longest = schema.get("maxLength")
         roomy = is_whole or (isinstance(longest, int) and longest > _ROOMY_LENGTH)
-        return controls.Text(roomy=roomy or schema.get("format") in ("textarea", "multi-line"), **common)
+        return leaves.Text(roomy=roomy or schema.get("format") in ("textarea", "multi-line"), **common)
 
     def _array(self, schema: Schema, common: dict[str, Any], items: list[Json], depth: int) -> Control:
         if len(items) > self._left:
-            return controls.Source(**common)
+            return leaves.Source(**common)
         options = self._options(self._resolve(schema.get("items")))
         held = set(map(exact_json.fingerprint, items))
         offered = {exact_json.fingerprint(one.value) for one in options}
         if options and len(held) == len(items) and held <= offered:
             if common["required"] and common["value"] is MISSING:
                 common["value"] = []
-            return controls.Choices(options=options, **common)
+            return leaves.Choices(options=options, **common)
         members = [
             self.control(key, item, _child(schema, key), depth=depth + 1)
             for key, item in _members(items).items()
@@ -129,7 +130,7 @@ class Builder:
         declared, required = schema.get("properties"), schema.get("required")
         keys = dict.fromkeys([*held, *(declared if isinstance(declared, dict) else ())])
         if len(keys) > self._left or not (keys or isinstance(declared, dict)):
-            return controls.Source(**common)
+            return leaves.Source(**common)
         members = [
             self.control(
                 key,

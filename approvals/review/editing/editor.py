@@ -7,7 +7,8 @@ from django.http import QueryDict
 
 from approvals.models import Action
 from approvals.review.editing.building import Builder
-from approvals.review.editing.controls import Change, Control, Reading, Text
+from approvals.review.editing.controls import Change, Control, Reading
+from approvals.review.editing.leaves import Text
 from approvals.rules import paths
 from approvals.rules.asks import PREVIEW_BODY
 from approvals.rules.errors import Issue
