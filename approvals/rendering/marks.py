@@ -15,11 +15,11 @@ _ODD_SPACE = re.compile(rf"[{characters.ODD_SPACES}]+")
 Kind = Literal["direction", "hidden", "host", "lines", "spaces", "odd-space"]
 
 _CONCERNS: dict[Kind, str] = {
-    "direction": "Has characters that change the direction of text.",
-    "hidden": "Has hidden characters.",
-    "host": "Has a look-alike host name or address.",
-    "lines": "Has a long run of blank lines.",
-    "spaces": "Has a long run of spaces.",
+    "direction": "characters that change the direction of text",
+    "hidden": "hidden characters",
+    "host": "a look-alike host name or address",
+    "lines": "a long run of blank lines",
+    "spaces": "a long run of spaces",
 }
 
 
@@ -45,9 +45,9 @@ def odd_spaces(text: str) -> Iterator[Mark]:
 
 
 def concerns(value: Json) -> list[str]:
-    """Sentences for a banner, about every key and string in `value`."""
+    """What a banner should warn of, in any key or string of `value`."""
     found = {mark.kind for mark in dangers("|".join(_strings(value)))}
-    return [sentence for kind, sentence in _CONCERNS.items() if kind in found]
+    return [phrase for kind, phrase in _CONCERNS.items() if kind in found]
 
 
 def _gaps(white: str, start: int) -> Iterator[Mark]:

@@ -1,5 +1,7 @@
 """One verdict on several actions: first a page that lists what it covers, then a report on each."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db.models.functions import Length
@@ -14,10 +16,12 @@ from approvals.review.desk import show, signed_in
 from approvals.review.subjects import typed_comment
 from approvals.rules import limits
 from approvals.rules.actors import Actor
-from approvals.rules.errors import Invalid
+from approvals.rules.errors import Invalid, NotFound, Refusal
 from approvals.rules.inputs import BulkDecision
+from approvals.rules.states import Verdict
 
 _LONGEST_SHOWN = 6000  # characters of an ask
+_TOO_LONG = "This is too long to show here, so it must be approved from its own page."
 
 
 @dataclass(frozen=True)
@@ -35,18 +39,18 @@ def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    ids = [queries.parse_id(Action, text) for text in request.GET.getlist("id")]
-    if len(ids) > limits.BULK_DECISIONS:
+    texts = request.GET.getlist("id")
+    if len(texts) > limits.BULK_DECISIONS:
         raise Invalid(f"Select {limits.BULK_DECISIONS} actions at most.")
-    found = queries.actions(actor).annotate(size=Length("ask__body")).in_bulk(ids)
     items = [
         Item(
             action,
-            is_shown=0 < (action.size or 0) <= _LONGEST_SHOWN,
+            # After an edit, the ask is no longer what would run.
+            is_shown=not (_is_long(action) or action.revision or action.erased_at),
             is_open=action.is_pending and access.is_routed_to(actor, action),
             obstacle=_obstacle(actor, action),
         )
-        for action in (found[one] for one in dict.fromkeys(ids) if one in found)
+        for action in dict.fromkeys(_named(actor, texts).values())
     ]
     queries.load_contents([item.action for item in items if item.is_shown], context=False)
     counts = {
@@ -59,21 +63,39 @@ def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     fields = {"verdict": request.POST.get("intent"), "comment": typed_comment(request)}
     decision = BulkDecision.read({**fields, "ids": request.POST.getlist("id")})
-    results = deciding.decide_in_bulk(actor=actor, bulk=decision)
-    known = queries.actions(actor).in_bulk(
-        [queries.parse_id(Action, one.id) for one in results if one.refusal and one.refusal.status != 404]
-    )
-    by_id = {str(action_id): action for action_id, action in known.items()}
-    report = [(one.action or by_id.get(one.id), one.refusal) for one in results]
-    succeeded = sum(not one.refusal for one in results)
-    return show(
-        request,
-        actor,
-        "review/panes/report.html",
-        report=report,
-        succeeded=succeeded,
-        verdict=decision.verdict,
-    )
+    named = _named(actor, decision.ids)
+    unread = [
+        text for text, action in named.items() if decision.verdict == Verdict.APPROVE and _is_long(action)
+    ]
+    rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in unread]})
+
+    report: list[tuple[Action | None, str | None]] = [(named[text], _TOO_LONG) for text in unread]
+    for outcome in deciding.decide_in_bulk(actor=actor, bulk=rest):
+        action = outcome.action or named.get(outcome.id)
+        report.append((action, _reason(actor, action, outcome.refusal) if outcome.refusal else None))
+    succeeded = sum(not reason for _, reason in report)
+    context = {"report": report, "succeeded": succeeded, "verdict": decision.verdict}
+    return show(request, actor, "review/panes/report.html", **context)
+
+
+def _named(actor: Actor, texts: Iterable[str]) -> dict[str, Action]:
+    """Those that exist and that this person may see, in the order given, each with its `size`."""
+    ids = {}
+    for text in texts:
+        with suppress(NotFound):
+            ids[text] = queries.parse_id(Action, text)
+    found = queries.actions(actor).annotate(size=Length("ask__body")).in_bulk(ids.values())
+    return {text: found[one] for text, one in ids.items() if one in found}
+
+
+def _is_long(action: Action) -> bool:
+    return (vars(action)["size"] or 0) > _LONGEST_SHOWN
+
+
+def _reason(actor: Actor, action: Action | None, refusal: Refusal) -> str:
+    """In the words of the forecast, if that is what came true."""
+    forecast = _obstacle(actor, action) if action and action.is_pending else None
+    return forecast or refusal.message
 
 
 def _obstacle(actor: Actor, action: Action) -> str | None:
@@ -84,4 +106,6 @@ def _obstacle(actor: Actor, action: Action) -> str | None:
         return f"Only a member of {' or '.join(action.teams)} can decide this."
     if action.is_question:
         return "This is a question, so it needs an answer of its own."
-    return "Someone has edited this, so it must be approved from its own page." if action.revision else None
+    if action.revision:
+        return "Someone has edited this, so it must be approved from its own page."
+    return _TOO_LONG if _is_long(action) else None

@@ -28,7 +28,7 @@ _BY_STATUS: dict[str, Standing] = {
     ActionStatus.EXECUTED: Standing("Executed", "success", "It was carried out."),
     ActionStatus.EXECUTE_FAILED: Standing("Failed", "error", "Carrying it out failed."),
     ActionStatus.OUTCOME_UNKNOWN: Standing(
-        "Outcome unknown", "warning", "It may or may not have run. Check where it would have had its effect."
+        "Outcome unknown", "warning", "It may or may not have run. Check the system that it would change."
     ),
     RunStatus.PARKED: Standing("Parked", "info", "It is waiting for its actions to be settled."),
     RunStatus.READY: Standing("Ready", "info", "It is waiting for the agent to resume it."),
@@ -73,7 +73,9 @@ def actor_name(actor_type: str | None, name: str | None) -> str:
 def on_timeout(action: Action) -> str:
     """Completes "If nobody answers, …"."""
     if action.on_timeout == OnTimeout.ABANDON:
-        return "it expires and its run is abandoned" if action.run_id else "it expires and will not run"
+        if action.run_id:
+            return "it expires and its run is abandoned"
+        return "the question expires" if action.is_question else "it expires and will not run"
     if action.on_timeout == OnTimeout.REJECT:
         return "it is rejected"
     approves = action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE

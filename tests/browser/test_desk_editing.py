@@ -118,6 +118,7 @@ def test_every_kind_of_control_keeps_its_draft_through_navigation_and_a_reload(s
     page.go_back()
     expect(field(page, "Comment")).to_have_value("Swapped")
     page.reload()
+    expect(page.get_by_text("Your unsent edits are restored.")).to_be_in_viewport()
     button(page, "Approve with edits").click()
     changes = {"currency": "USD", "notify": False, "due": "2027-02-01", "tags": ["lost", "late"]}
     expected = REFUND["payload"] | changes | {"lines": [{"sku": "BULB", "qty": 4}]}

@@ -74,17 +74,30 @@ def test_a_held_or_doubled_press_decides_one_action_and_not_the_next(server, cas
     assert statuses() == ["approved", "approved", "approved", "pending"]
 
 
+def test_on_a_phone_a_second_tap_on_a_row_finds_no_button_to_press(server, cast, agent, visit):
+    agent.park(title="Tapped")
+    page = sit_down(visit, server, cast.reviewer, width=375, has_touch=True)
+    page.evaluate("""() => document.addEventListener("desk:opened", () => {
+      const { x, y } = document.querySelector(".approve").getBoundingClientRect();
+      document.body.dataset.underFinger = document.elementFromPoint(x + 20, y + 20).className;
+    })""")
+    row(page, "Tapped").tap()
+    expect(page.locator("body")).to_have_attribute("data-under-finger", "verdicts")
+    button(page, "Approve").tap()
+    expect(page.get_by_text("Approved by reviewer.")).to_be_visible()
+
+
 def test_control_enter_in_a_comment_does_not_guess_a_verdict(server, cast, agent, visit):
     page = sit_down(visit, server, cast.reviewer, agent.park())
     field(page, "Comment").fill("This looks wrong")
-    press(page, "Control+Enter")
+    press(page, "Control+Enter", "Control+Enter", "Meta+Enter")
     expect(button(page, "Approve")).to_be_focused()
     press(page, "r", "Control+Enter")
     expect(page.get_by_text("Rejected by reviewer.")).to_be_visible()
 
 
 def test_ticked_rows_are_listed_decided_together_and_reported_on(server, cast, agent, reviewer, visit):
-    _, taken, _ = [agent.park(title=title) for title in ("One", "Two", "Three")]
+    _, taken, last = [agent.park(title=title) for title in ("One", "Two", "Three")]
     page = sit_down(visit, server, cast.reviewer)
     for title in ("One", "Two"):
         press(page, "j")
@@ -97,6 +110,15 @@ def test_ticked_rows_are_listed_decided_together_and_reported_on(server, cast, a
     expect_open(page, "You approved 1 of 2")
     expect(page.get_by_text("already rejected by reviewer")).to_be_visible()
     assert statuses() == ["approved", "rejected", "pending"]
+
+    page.evaluate("window.neverReloaded = true")
+    row(page, "Three").get_by_role("checkbox").check()
+    press(page, "r")
+    expect_open(page, "Decide 1 action")
+    press(page, "r", *"No", "Control+Enter")
+    expect_open(page, "You rejected 1 of 1")
+    assert agent.action(last)["decision"]["comment"] == "No"
+    assert page.evaluate("window.neverReloaded")
     assert page.errors == []
 
 

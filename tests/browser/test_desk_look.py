@@ -89,6 +89,7 @@ def test_every_page_meets_wcag_fits_its_width_and_logs_no_error(
     run = agent.park_run(an_ask(), an_ask())
     paths = ["/?kind=refund.issue", f"/runs/{run['id']}/", f"/bulk/?id={refund['id']}&id={others[0]['id']}"]
     paths += [
+        "/insights/",
         f"/actions/{settled['id']}/?view=history",
         *(f"/actions/{one['id']}/" for one in [*others, refund]),
     ]
@@ -102,6 +103,10 @@ def test_every_page_meets_wcag_fits_its_width_and_logs_no_error(
     inspect()
     page.keyboard.press("Escape")
     page.keyboard.press("?")
+    inspect()
+    page.goto(f"/bulk/?id={refund['id']}&id={others[0]['id']}")
+    button(page, "Approve 1").click()
+    expect_open(page, "You approved 1 of 2")
     inspect()
     assert page.errors == []
     page.goto("/nowhere/")

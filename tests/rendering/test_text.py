@@ -61,8 +61,8 @@ def test_what_would_be_missed_is_marked_and_named_in_the_banner(source, mark, co
     assert Page(block(source)).all("r-mark") == [mark]
     assert Page(text(source)).all("r-mark") == [mark]
     for value in ({"a": [source]}, {source: 1}):
-        [sentence] = concerns(value)
-        assert concern in sentence
+        [phrase] = concerns(value)
+        assert concern in phrase
 
 
 def test_no_control_or_format_character_reaches_the_page():
@@ -126,4 +126,4 @@ def test_every_function_is_a_filter():
     source = "<i>\u200b"
     page = Page(template.render(Context({"s": source, "p": {"body": source}, "m": [{"content": source}]})))
     assert page.text.count("<i>U+200B") == 7
-    assert page.text.endswith("Has hidden characters.")
+    assert page.text.endswith("hidden characters")

@@ -122,7 +122,7 @@ def test_the_page_says_what_happens_if_nobody_answers(desk, cast):
         'on_timeout = "apply_recommendation"'
     )
     said = reading(desk, cast.agent.park(recommendation={"verdict": "approve"}))
-    assert "it also goes to Leads" in said
+    assert "It escalates to Leads" in said
     assert "it is approved as the agent recommends" in said
 
 
@@ -208,12 +208,27 @@ def test_a_bulk_decision_lists_what_it_covers_and_reports_on_each(desk, cast):
     long = cast.agent.park(title="Long", preview="x" * 10_000)
     ids = [str(one.id) for one in (plain, taken, question, long)]
     listed = text_of(desk.get("/bulk/", {"id": ids}, headers=HTMX).text)
-    assert all(words in listed for words in ("249.5", "needs an answer", "too long to show", "Approve 3"))
+    assert all(words in listed for words in ("249.5", "needs an answer", "too long to show", "Approve 2"))
     cast.teammate.reject(taken)
     report = text_of(desk.post("/bulk/", {"id": [*ids, "nonsense"], "intent": "approve"}, headers=HTMX).text)
-    assert "You approved 2 of 5" in report
+    assert "You approved 1 of 5" in report
+    assert "Long Left out This is too long to show here" in report
+    assert "Question Left out This is a question" in report
     assert "Taken Left out This action was already rejected by teammate." in report
-    assert [fresh(one).channel for one in (plain, question, long)] == ["bulk", None, "bulk"]
+    assert [fresh(one).channel for one in (plain, question, long)] == ["bulk", None, None]
+    desk.post("/bulk/", {"id": long.id, "intent": "approve"})
+    assert fresh(long).is_pending
+    desk.post("/bulk/", {"id": long.id, "intent": "reject"})
+    assert fresh(long).status == "rejected"
+
+
+def test_the_bulk_list_does_not_show_a_payload_that_an_edit_has_replaced(desk, cast):
+    set_policies(TWO_APPROVALS)
+    action = cast.agent.park(preview="A refund")
+    cast.teammate.approve(action, edited={"payload.amount": 40})
+    listed = text_of(desk.get("/bulk/", {"id": action.id}, headers=HTMX).text)
+    assert "Someone has edited this" in listed
+    assert "249.5" not in listed
 
 
 def test_an_action_is_handed_only_to_a_member_of_its_team(desk, cast):

@@ -21,14 +21,16 @@ export function toggleOpenRow() {
 
 export function selectEvery(isTicked) {
   boxes().forEach((box, index) => (box.checked = isTicked && index < MOST));
-  count();
+  changed();
 }
 
 export function open() {
   pane.open(byId("desk").dataset.bulkUrl, boxes(":checked").map((box) => ["id", box.value]));
 }
 
-byId("rows").addEventListener("change", () => {
+function changed() {
   count();
   if (pane.content().matches("[data-bulk]")) open(); // so that the list and the ticks never disagree
-});
+}
+
+byId("rows").addEventListener("change", changed);

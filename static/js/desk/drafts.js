@@ -4,10 +4,10 @@ import { on, store, toast, user } from "./page.js";
 
 const KEPT_MS = 14 * 86_400_000;
 
-export const load = (id) => store.get(`draft:${id}`)?.fields;
+export const load = (id) => store.get(`draft:${id}`);
 
-export function save(id, fields) {
-  const draft = Object.keys(fields).length ? { fields, at: Date.now() } : null;
+export function save(id, fields, revision) {
+  const draft = Object.keys(fields).length ? { fields, revision, at: Date.now() } : null;
   if (!store.set(`draft:${id}`, draft) && draft) toast("This browser cannot store the draft, so a reload would lose it.");
 }
 

@@ -1,7 +1,7 @@
 // The fields of the open action: what differs from how they were drawn, its draft, and its live diff.
 
 import * as drafts from "./drafts.js";
-import { byId, debounced, on } from "./page.js";
+import { byId, debounced, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
 import { line } from "./requests.js";
 
@@ -23,7 +23,7 @@ function isChanged(field) {
 
 function changedFields() {
   const fields = [...pane.content().querySelectorAll(`${FIELDS}, [data-added]`)];
-  return fields.filter((field) => field.form?.id === "response" && isChanged(field));
+  return fields.filter((field) => isResponse(field.form) && isChanged(field));
 }
 
 export const hasDraft = () => changedFields().length > 0;
@@ -33,10 +33,23 @@ export function begin() {
   const draft = pane.subject() && drafts.load(pane.subject().id);
   if (!draft) return;
   // Outermost first, so that a list has its added items before their fields are filled.
-  for (const name of Object.keys(draft).sort((one, other) => depth(one) - depth(other))) restore(name, draft[name]);
-  if (changedFields().some(isEdit)) setEditing(true);
+  const { fields, revision } = draft;
+  for (const name of Object.keys(fields).sort((one, other) => depth(one) - depth(other))) restore(name, fields[name]);
+  if (changedFields().some(isEdit)) {
+    setEditing(true);
+    sayRestored(revision !== pane.subject().revision);
+  }
   reflect();
   check();
+}
+
+/** The edited fields may be out of sight, and after another's edit a list's items may have changed places. */
+function sayRestored(isFromEarlierRevision) {
+  byId("restored").hidden = false;
+  byId("restored").classList.toggle("warning", isFromEarlierRevision);
+  byId("restored").textContent = isFromEarlierRevision
+    ? "Your unsent edits are restored, but someone has edited this since you made them. Check each one."
+    : "Your unsent edits are restored.";
 }
 
 const depth = (name) => name.replace(/-added$/, "").split("-").length;
@@ -59,7 +72,7 @@ function changedValues(...also) {
 export const values = () => changedValues("revision", "id", "comment");
 
 export function saveDraft() {
-  if (pane.subject()) drafts.save(pane.subject().id, changedValues());
+  if (pane.subject()) drafts.save(pane.subject().id, changedValues(), pane.subject().revision);
 }
 
 /** Goes to the first field of the edit or the answer. */
@@ -126,6 +139,7 @@ function reflect() {
   for (const control of pane.content().querySelectorAll("[data-control]")) {
     control.classList.toggle("changed", controls.has(control));
   }
+  if (!hasEdits) byId("restored").hidden = true;
   if (byId("approve-label")) byId("approve-label").textContent = hasEdits ? "Approve with edits" : "Approve";
   if (byId("edit")) {
     const isEditing = pane.content().matches(".editing");
@@ -180,7 +194,7 @@ function checkSoon() {
 }
 
 on("input", ({ target }) => {
-  if (target.form?.id !== "response") return;
+  if (!isResponse(target.form)) return;
   if (target.id === "comment") saveDraft();
   else changed();
 });

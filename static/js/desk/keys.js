@@ -2,7 +2,7 @@
 
 import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
-import { byId, on, store } from "./page.js";
+import { byId, isResponse, on, store } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 import * as responding from "./responding.js";
@@ -33,7 +33,9 @@ function choose(number) {
 function enter(event) {
   const { target } = event;
   if (event.repeat && !target.matches("textarea")) return event.preventDefault();
-  if (target.form?.id !== "response" || target.matches("button") || event.repeat) return;
+  // Ctrl+Enter can move the focus to Approve, so a second one must not press it.
+  if (target === responding.button("approve") && (event.ctrlKey || event.metaKey)) return event.preventDefault();
+  if (!isResponse(target.form) || target.matches("button") || event.repeat) return;
   const isComment = target.id === "comment";
   const isBareRejection = isComment && !target.value && responding.intended()?.value === "reject";
   if (!event.ctrlKey && !event.metaKey && !isBareRejection) return;

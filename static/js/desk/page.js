@@ -5,6 +5,9 @@ export const on = (type, listener, options) => document.addEventListener(type, l
 export const emit = (type, detail) => document.dispatchEvent(new CustomEvent(type, { detail }));
 export const { root, user } = document.body.dataset;
 
+/** Not by `form.id`, which a field named "id" would stand in for. */
+export const isResponse = (form) => Boolean(form?.matches("#response"));
+
 let toastTimer;
 
 export function toast(message) {

@@ -3,7 +3,7 @@
 import * as bulk from "./bulk.js";
 import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
-import { byId, on, toast } from "./page.js";
+import { byId, isResponse, on, toast } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 import { line } from "./requests.js";
@@ -23,8 +23,9 @@ export const button = (intent) => pane.content().querySelector(`button[name=inte
 
 export function begin() {
   if (pane.content().matches("[data-report]")) bulk.selectEvery(false);
-  if (!hasJustAdvanced) return;
-  // The second click of a double click must not land on the next action's button.
+  // The second half of a double click or tap must not land on a button that has just come under it:
+  // the next action's, or on a phone, one that has taken the place of the list.
+  if (!hasJustAdvanced && byId("list").offsetParent) return;
   hasJustAdvanced = false;
   const opened = pane.content();
   opened.classList.add("just-opened");
@@ -120,7 +121,7 @@ function settled(id, message) {
 }
 
 on("submit", (event) => {
-  if (event.target.id !== "response") return;
+  if (!isResponse(event.target)) return;
   event.preventDefault();
   submit(event.target, event.submitter);
 });

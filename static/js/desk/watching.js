@@ -1,7 +1,7 @@
 // Keeps the open action's standing and thread live. What a person is reading or typing is never replaced.
 
 import * as editing from "./editing.js";
-import { byId, on } from "./page.js";
+import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
 import { line } from "./requests.js";
 
@@ -32,7 +32,7 @@ export const refresh = line(() => {
 function compare(opened) {
   const now = byId("standing").dataset;
   if (now.phase !== opened.dataset.phase) {
-    const isInUse = editing.hasDraft() || !getSelection().isCollapsed || document.activeElement.form?.id === "response";
+    const isInUse = editing.hasDraft() || !getSelection().isCollapsed || isResponse(document.activeElement.form);
     if (isInUse || pane.isBusy()) outdate(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
     else pane.reopen();
   } else if (now.revision !== opened.dataset.revision) {
