@@ -90,8 +90,12 @@ def test_on_a_phone_a_second_tap_on_a_row_finds_no_button_to_press(server, cast,
 def test_control_enter_in_a_comment_does_not_guess_a_verdict(server, cast, agent, visit):
     page = sit_down(visit, server, cast.reviewer, agent.park())
     field(page, "Comment").fill("This looks wrong")
-    press(page, "Control+Enter", "Control+Enter", "Meta+Enter")
+    press(page, "Control+Enter")
     expect(button(page, "Approve")).to_be_focused()
+    # Whether this presses a button is up to the browser, so the desk must cancel it.
+    page.evaluate("addEventListener('keydown', (event) => (window.wasCancelled = event.defaultPrevented))")
+    press(page, "Control+Enter")
+    assert page.evaluate("window.wasCancelled")
     press(page, "r", "Control+Enter")
     expect(page.get_by_text("Rejected by reviewer.")).to_be_visible()
 
