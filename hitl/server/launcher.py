@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import os
 import resource
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,6 +40,7 @@ class _Daphne(Server):  # type: ignore[misc]
         self._on_ready = on_ready
         self._stopping: asyncio.Task[None] | None = None
         self.failure: Exception | None = None
+        self.gave_up = False
 
     def _listen(self) -> None:
         self._port = reactor.adoptStreamPort(
@@ -69,13 +72,20 @@ class _Daphne(Server):  # type: ignore[misc]
         deadline = time.monotonic() + _FINISHING_S
         while time.monotonic() < deadline and (self._has_requests() or reactor.getWriters()):
             await asyncio.sleep(0.02)
+        self.gave_up = self._has_requests()
         self.stop()
 
     def _open(self) -> list[Any]:
         return [protocol for protocol, details in self.connections.items() if "disconnected" not in details]
 
     def _has_requests(self) -> bool:
-        return any(isinstance(protocol, BoundedRequest) for protocol in self._open())
+        """A page whose reader has left counts too: its thread needs the event loop to finish."""
+        for protocol, details in self.connections.items():
+            task = details.get("application_instance")
+            unfinished = "disconnected" not in details or (task and not task.done())
+            if unfinished and isinstance(protocol, BoundedRequest):
+                return True
+        return False
 
     def kill_all_applications(self) -> None:
         # Daphne's own fails on a connection whose application has already been reaped.
@@ -93,6 +103,9 @@ def run(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], No
         server.run()
     if server.failure:
         raise server.failure
+    if server.gave_up:  # Python would wait for ever for the threads of what is unfinished
+        print(f"hitl: Requests were still unfinished after {_FINISHING_S} s.", file=sys.stderr, flush=True)
+        os._exit(1)
 
 
 def _allow_many_sockets() -> None:

@@ -25,14 +25,19 @@ class _Reviewer:
     async def watch(self, socket):
         reader, writer = await asyncio.open_connection("127.0.0.1", self._port)
         head = f"HTTP/1.1\r\nHost: 127.0.0.1\r\nHX-Request: true\r\n{self._gate.browser}\r\n\r\n"
+        shown = ""
         try:
             async for message in socket:
                 if json.loads(message).get("queue"):
                     self.told_at = time.perf_counter()
-                    writer.write(f"GET /rows/ {head}".encode())
+                    writer.write(f"GET /rows/?shown={shown} {head}".encode())
                     length = re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
                     rows = await reader.readexactly(int(length[1]))
                     self.fetches.append((time.perf_counter(), rows))
+                    listed = rows.decode().partition('id="departed"')[0]
+                    shown = "_".join(
+                        map(".".join, re.findall(r'data-key="(\w+)" data-version="(\w+)"', listed))
+                    )
         finally:
             writer.close()
 
@@ -57,7 +62,7 @@ async def _watching(gate, server):
 
 
 async def _measure(gate, server, rounds):
-    told, shown = [], []
+    told, first, shown = [], [], []
     async with _watching(gate, server) as reviewers:
         for number in range(rounds):
             await asyncio.sleep(_QUIET_S)
@@ -69,20 +74,26 @@ async def _measure(gate, server, rounds):
                 while not all(one.saw(title) for one in reviewers):
                     await asyncio.sleep(0.1)
             told.append(percentile([one.told_at - began for one in reviewers], 0.95) * 1000)
+            first.append(min(one.saw(title) - began for one in reviewers) * 1000)
             shown.append(percentile([one.saw(title) - began for one in reviewers], 0.95) * 1000)
 
         await asyncio.sleep(_QUIET_S)
         before = sum(len(one.fetches) for one in reviewers)
         await asyncio.to_thread(park_many, gate, server, 1000)
         await asyncio.sleep(_QUIET_S)
-        return median(told), median(shown), (sum(len(one.fetches) for one in reviewers) - before) / _REVIEWERS
+        return (
+            median(told),
+            median(first),
+            median(shown),
+            (sum(len(one.fetches) for one in reviewers) - before) / _REVIEWERS,
+        )
 
 
 def queue(rig):
     gate = rig.deployment()
     with gate.serving() as server:
-        told, shown, refetches = asyncio.run(_measure(gate, server, rig.rounds))
-    result = f"p95 {shown:.0f} ms; told by the socket in {told:.0f} ms"
+        told, first, shown, refetches = asyncio.run(_measure(gate, server, rig.rounds))
+    result = f"p95 {shown:.0f} ms; the first in {first:.0f} ms; p95 for the socket's news {told:.0f} ms"
     yield Row(
         "Park to visible in the queue, with 200 reviewers connected", "p95 under 250 ms", result, shown < 250
     )

@@ -124,3 +124,13 @@ def test_a_query_as_curl_sends_it_and_daphnes_own_header_do_no_harm(server, agen
     head = f"GET /v1/actions?q=café HTTP/1.1\nHost: x\nAuthorization: Bearer {cast.agent.key}\n"
     with begin(server, f"{head}Daphne-Root-Path: é\n\n") as line:
         assert [found["id"] for found in answer(line)[1]["items"]] == [action["id"]]
+
+
+@pytest.mark.one_database
+def test_sigterm_is_not_held_up_by_pages_whose_readers_have_left(start_server):
+    server = start_server()
+    lines = [begin(server, "GET /login/ HTTP/1.1\nHost: 127.0.0.1\n\n") for _ in range(100)]
+    assert server.api().get("/me").status_code == 401  # by now the server has read them
+    for line in lines:
+        line.close()
+    assert server.stop() == 0
