@@ -32,6 +32,7 @@ def main():
     only.add_argument("--postgres", action="store_true")
     options, arguments = parser.parse_known_args()
     os.environ.pop("HITL_TEST_POSTGRES", None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the project
 
     statuses = [] if options.postgres else [pytest(arguments)]
     statuses += [] if options.sqlite else [on_postgres(arguments)]

@@ -3,7 +3,10 @@
 On SQLite, a later migration that rebuilds one of these tables drops its triggers, and must create them again.
 """
 
+from collections.abc import Iterator
+
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 REFUSAL = "The audit record cannot be changed."
 ERASES = (
@@ -20,7 +23,7 @@ CLASHES = {
 }
 
 
-def sqlite_statements():
+def sqlite_statements() -> Iterator[str]:
     for table, clash in CLASHES.items():
         on, refuse = f"ON approvals_{table}", f"BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
         unless_erased = f"WHEN NOT ({ERASES} AND NEW.rowid = OLD.rowid)" if table == "content" else ""
@@ -31,7 +34,7 @@ def sqlite_statements():
     yield f"CREATE TRIGGER hitl_event_awaits_seal AFTER INSERT ON approvals_event BEGIN {AWAIT_SEAL} END"
 
 
-def postgresql_statements():
+def postgresql_statements() -> Iterator[str]:
     function = "CREATE FUNCTION {}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {} END $$"
     yield function.format("hitl_refuse", f"RAISE restrict_violation USING MESSAGE = '{REFUSAL}';")
     yield function.format("hitl_await_seal", f"{AWAIT_SEAL} RETURN NULL;")
@@ -47,12 +50,12 @@ def postgresql_statements():
     )
 
 
-def create_triggers(apps, editor):
+def create_triggers(apps: object, editor: BaseDatabaseSchemaEditor) -> None:
     for statement in sqlite_statements() if editor.connection.vendor == "sqlite" else postgresql_statements():
         editor.execute(statement)
 
 
-def drop_triggers(apps, editor):
+def drop_triggers(apps: object, editor: BaseDatabaseSchemaEditor) -> None:
     if editor.connection.vendor == "sqlite":
         for statement in sqlite_statements():
             editor.execute(f"DROP TRIGGER IF EXISTS {statement.split()[2]}")
