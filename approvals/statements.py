@@ -95,7 +95,7 @@ def write(
     updates: Sequence[tuple[Model, Sequence[str]]],
     also: Sequence[Statement] = (),
 ) -> None:
-    """Writes rows, in one round trip where the database allows. Generated ids are not read back."""
+    """Inserts, then updates, in one round trip where the database allows. Generated ids are not read back."""
     database = connections[DEFAULT_DB_ALIAS]
     changes = [_update(database, row, columns) for row, columns in updates]
     few = len(updates) + sum(map(len, inserts.values())) <= _MOST_ROWS_IN_ONE
@@ -106,8 +106,8 @@ def write(
         statements = [(f"WITH {parts} {also[0][0]}", parameters)] if changes else list(also)
     else:
         statements = [
-            *changes,
             *(_insert(database, [row]) for rows in inserts.values() for row in rows),
+            *changes,
             *also,
         ]
     for sql, parameters in statements:

@@ -24,6 +24,9 @@ from approvals.wakeups import Hint
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# Written first, in this order. While a foreign key dangles, SQLite scans whole tables at each insert.
+_REFERRED_TO = (Content, Run, Action)
+
 
 class Change:
     """The rows that a transaction has locked, and what it means to write. Nothing is written until `save`."""
@@ -110,8 +113,8 @@ class Change:
                 self.insert(subject)
             elif changed := _changed_columns(subject, stored):
                 self.update(subject, *changed)
-        # Foreign keys are checked at commit, so the order does not matter.
-        statements.write(self._inserts, self._updates, also=announcements)
+        inserts = {model: self._inserts[model] for model in _REFERRED_TO if model in self._inserts}
+        statements.write(inserts | self._inserts, self._updates, also=announcements)
         self._stored = {subject.id: vars(subject).copy() for subject in self._held.values()}
         self._inserts.clear()
         self._updates.clear()

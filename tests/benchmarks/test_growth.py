@@ -1,0 +1,78 @@
+"""No step of a run's life may cost more because more is stored. SQLite counts its work exactly."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from approvals import documents, queries
+from approvals.audit import seals
+from approvals.delivery import notices
+from approvals.lifecycle import claims, erasure, outcomes, parking, steering, sweeping
+from approvals.models import Action, Run
+from approvals.rules import inputs
+from approvals.rules.asks import NextPark
+from tests.harness.api import an_ask
+from tests.harness.cast import sent
+
+
+def a_life(cast, clock):
+    """Takes each step in turn, and yields what it was."""
+    agent, name = cast.agent.actor, str(uuid4())
+    run = cast.agent.park_run(an_ask(editable=["payload.amount"]), idempotency_key=name)
+    yield "park a run"
+    [action] = queries.latest_parks([run])
+    steering.comment(Action, actor=agent, subject_id=action.id, said=inputs.NewComment(body="Soon?"))
+    yield "comment"
+    cast.reviewer.approve(action, edited={"payload.amount": 1})
+    yield "approve"
+    resumption = inputs.NextResumption(workflow=run.workflow, claim_id=name)
+    held = claims.resume_next_run(actor=agent, resumption=resumption).claim_id
+    yield "resume"
+    grant = claims.claim_action(actor=agent, action_id=action.id, claim=inputs.ActionClaim(run_claim_id=held))
+    yield "claim"
+    result = inputs.ActionResult(status="executed", claim_id=grant.claim_id, detail="Sent.")
+    outcomes.report_action(actor=agent, action_id=action.id, result=result)
+    yield "report"
+    again = sent(NextPark, {"claim_id": held, "checkpoint": [2], "actions": [an_ask()]})
+    run = parking.park_again(actor=agent, run_id=run.id, park=again)
+    yield "park again"
+    documents.run(run, agent), list(queries.history(agent, run))
+    yield "read"
+    steering.cancel_run(actor=agent, run_id=run.id, cancellation=inputs.Cancellation())
+    yield "cancel"
+    first = cast.agent.park(callback_url="https://agent.invalid/", idempotency_key=name)
+    yield "park an action"
+    cast.agent.park(revises=str(first.id), expires_in=60)
+    yield "revise"
+    notices.distribute()
+    yield "notify"
+    clock.shift(timedelta(minutes=2))
+    sweeping.sweep()
+    yield "time out"
+    erasure.erase(Run, actor=cast.admin.actor, subject_id=run.id)
+    yield "erase"
+    seals.seal_new_events()
+    yield "seal"
+
+
+def instructions(steps):
+    counted, costs = [], {}
+    connection.connection.set_progress_handler(lambda: counted.append(None), 1)
+    try:
+        for step in steps:
+            costs[step] = len(counted)
+            counted.clear()
+    finally:
+        connection.connection.set_progress_handler(None, 1)
+    return costs
+
+
+@pytest.mark.one_database
+def test_no_step_reads_a_whole_table(cast, time_machine):
+    time_machine.move_to(timezone.now())
+    _, _, early, *_, late = [instructions(a_life(cast, time_machine)) for _ in range(33)]
+    assert {step: (early[step], late[step]) for step in early if late[step] > early[step] + 60} == {}
+    assert min(early.values()) > 0
