@@ -23,7 +23,7 @@ from approvals.rules.errors import Conflict, Invalid
 from approvals.rules.exact_json import Json
 from approvals.rules.states import PRIORITIES, ClosedReason, RunStatus
 from approvals.rules.targets import AllowedTargets
-from approvals.statements import compiled
+from approvals.statements import compiled, new
 
 
 class Parked(NamedTuple):
@@ -90,7 +90,8 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
         run = locking.lock(change, Run, actor, earlier.id)
         return ParkedRun(run, is_new=False, park=change.park_of(run))
 
-    run = Run(
+    run = new(
+        Run,
         agent_id=actor.name,
         workflow=park.workflow,
         title=park.title or park.workflow,
@@ -177,7 +178,8 @@ def _new_action(
     fields = ask.given()
     rule = policies.choose(rules, agent=actor.name, ask=fields)
     context = fields.pop("context", None)
-    action = Action(
+    action = new(
+        Action,
         agent_id=actor.name,
         audience_id=Audience.key_of([rule.team]),
         run_id=run.id if run else None,
@@ -192,11 +194,11 @@ def _new_action(
         callback_url=ask.callback_url,
         idempotency_key=_digest(ask.idempotency_key),
         fingerprint=ask.idempotency_key and exact_json.fingerprint(ask.substance()),
-        ask=Content.of(fields, context=context, findable_by=f"{ask.title}\n{ask.preview.body}"),
         frozen_policy=rule.freeze(),
         created_at=change.now,
         worthless_at=change.now + timedelta(seconds=ask.expires_in) if ask.expires_in else None,
     )
+    action.ask = Content.of(fields, context=context, findable_by=f"{ask.title}\n{ask.preview.body}")
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 

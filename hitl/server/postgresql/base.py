@@ -1,4 +1,4 @@
-"""Django's PostgreSQL backend, made safe behind a pooler and quick to refuse during an outage."""
+"""Django's PostgreSQL backend, made quick to refuse during an outage."""
 
 import threading
 import time
@@ -58,8 +58,4 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
         _reach.failure = None
-        # Through a pooler, a statement's name could reach a session where it means another statement.
-        # A pooler makes up the process id that it tells its client, and so gives itself away.
-        if connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,):
-            connection.prepare_threshold = 1
         return bool(super()._configure_connection(connection))  # type: ignore[misc]

@@ -1,0 +1,76 @@
+"""Prepared statements through psycopg's libpq layer.
+
+A cursor polls its socket from Python, and hands the interpreter to another thread at each step. One blocking
+call for each statement saves about a sixth of a server's CPU.
+"""
+
+import re
+from itertools import count
+from typing import Any, Self
+
+from psycopg import Connection, OperationalError, errors
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
+
+MOST_PREPARED = 200
+
+
+class Session:
+    """What one connection has prepared. Like its connection, it serves one thread at a time."""
+
+    def __init__(self, connection: Connection[Any]) -> None:
+        self._connection = connection
+        self._adapter = Transformer(connection)
+        self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
+        # Through a pooler, a statement's name could reach a session where it means another statement.
+        # A pooler makes up the process id that it tells its client, and so gives itself away.
+        process = connection.execute("SELECT pg_backend_pid()").fetchone()
+        self.prepares = process == (connection.info.backend_pid,)
+
+    @classmethod
+    def of(cls, connection: Connection[Any]) -> Self:
+        if "hitl_session" not in vars(connection):
+            vars(connection)["hitl_session"] = cls(connection)
+        session: Self = vars(connection)["hitl_session"]
+        return session
+
+    def execute(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
+        libpq, adapter = self._connection.pgconn, self._adapter
+        values: Any = adapter.dump_sequence(parameters, [PyFormat.AUTO] * len(parameters))
+        # psycopg leaves a transaction's BEGIN to its first statement.
+        if not self._connection.autocommit and libpq.transaction_status == TransactionStatus.IDLE:
+            _checked(libpq.exec_(b"BEGIN"))
+        if self.prepares:
+            result = libpq.exec_prepared(self._name_of(sql, adapter.types), values, adapter.formats)
+        else:
+            result = libpq.exec_params(_numbered(sql), values, adapter.types, adapter.formats)
+        adapter.set_pgresult(_checked(result))
+        rows = adapter.load_rows(0, result.ntuples, tuple)
+        result.clear()  # it may hold a checkpoint
+        return rows
+
+    def _name_of(self, sql: str, types: tuple[int, ...] | None) -> bytes:
+        if name := self._names.get((sql, types)):
+            return name
+        libpq = self._connection.pgconn
+        if len(self._names) >= MOST_PREPARED:
+            _checked(libpq.exec_(b"DEALLOCATE ALL"))
+            self._names.clear()
+        name = b"hitl_%d" % len(self._names)
+        _checked(libpq.prepare(name, _numbered(sql), types))
+        self._names[sql, types] = name
+        return name
+
+
+def _numbered(sql: str) -> bytes:
+    numbers = count(1)
+    return re.sub("%s", lambda _: f"${next(numbers)}", sql).encode()
+
+
+def _checked(result: PGresult) -> PGresult:
+    if result.status in {ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK}:
+        return result
+    if not result.error_field(DiagnosticField.SQLSTATE):  # libpq's own error: the server has gone
+        raise OperationalError(result.get_error_message())
+    raise errors.error_from_result(result)

@@ -1,0 +1,53 @@
+"""The short way to the database must behave as the ORM does."""
+
+import pytest
+from django.db import IntegrityError, OperationalError, connection, transaction
+
+from approvals import statements
+from approvals.models import Action, Content, Run
+from approvals.statements.postgresql import MOST_PREPARED
+from approvals.statements.running import execute
+
+
+@pytest.mark.parametrize("model", [Action, Run])
+def test_new_makes_what_the_model_would(model):
+    quick, another, usual = statements.new(model, title="x"), statements.new(model), model(title="x")
+    assert quick._state.adding
+    assert quick.id != another.id
+    assert vars(quick) | {"id": usual.id, "_state": usual._state} == vars(usual)
+    with pytest.raises(TypeError, match="no column titel"):
+        statements.new(model, titel="x")
+
+
+def test_a_write_is_undone_with_its_transaction(database):
+    with transaction.atomic():
+        statements.write({Content: [Content.of({})]}, [])
+        assert Content.objects.count() == 1
+        transaction.set_rollback(True)
+    assert Content.objects.count() == 0
+
+
+def test_a_broken_constraint_is_an_integrity_error(database):
+    row = Content.of({})
+    statements.write({Content: [row]}, [])
+    with pytest.raises(IntegrityError):
+        statements.write({Content: [row]}, [])
+    statements.write({Content: [Content.of({})]}, [])
+    assert Content.objects.count() == 2
+
+
+@pytest.mark.postgres_only
+def test_a_connection_keeps_a_bounded_number_of_statements(database):
+    for number in [*range(MOST_PREPARED + 5), 0]:
+        assert execute(connection, f"SELECT {number} + %s", [1]) == [(number + 1,)]
+    [[kept]] = execute(connection, "SELECT count(*) FROM pg_prepared_statements", [])
+    assert 0 < kept <= MOST_PREPARED
+
+
+@pytest.mark.postgres_only
+def test_a_lost_connection_is_an_operational_error(database):
+    for sql in ("SELECT pg_terminate_backend(pg_backend_pid())", "SELECT 1"):
+        with pytest.raises(OperationalError):
+            execute(connection, sql, [])
+    connection.close()
+    assert execute(connection, "SELECT 1", []) == [(1,)]
