@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from django.core.management import CommandError
 
@@ -21,13 +22,17 @@ _RESTART_PAUSE_S = 1
 class _Child:
     """Each side holds one end of `line`, and so learns at once when the other dies, even by SIGKILL."""
 
-    def __init__(self, host: str, port: int, with_worker: bool) -> None:
+    def __init__(self, host: str, port: int, with_worker: bool, core: int | None) -> None:
+        self.core = core
         self.line, theirs = socket.socketpair()
         with theirs:
             arguments = [host, str(port), str(theirs.fileno()), str(int(with_worker))]
             self.process = subprocess.Popen(
                 [sys.executable, "-m", __name__, *arguments], pass_fds=[theirs.fileno()]
             )
+        if core is not None:
+            with suppress(OSError):  # only speed depends on it
+                os.sched_setaffinity(self.process.pid, {core})
 
 
 def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: Callable[[], None]) -> None:
@@ -40,12 +45,12 @@ def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: 
 
     selector = selectors.DefaultSelector()
 
-    def start() -> None:
-        child = _Child(host, port, with_worker)
+    def start(core: int | None) -> None:
+        child = _Child(host, port, with_worker, core)
         selector.register(child.line, selectors.EVENT_READ, child)
 
-    for _ in range(count):
-        start()
+    for core in _cores_for(count):
+        start(core)
     starting = count
     try:
         while not stop.is_set():
@@ -64,9 +69,18 @@ def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: 
                     print(
                         f"hitl: A server process ended (status {status}); starting another.", file=sys.stderr
                     )
-                    start()
+                    start(key.data.core)
     finally:
         _stop([key.data.process for key in selector.get_map().values()])
+
+
+def _cores_for(count: int) -> Sequence[int | None]:
+    """A process's threads take turns anyway, and hand over much faster on one core than across two.
+
+    With cores to spare, the kernel knows better which are free.
+    """
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    return cores if len(cores) == count else [None] * count
 
 
 def _stop(processes: list["subprocess.Popen[bytes]"]) -> None:

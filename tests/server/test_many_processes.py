@@ -11,6 +11,7 @@ from django.db import connection, transaction
 from playwright.sync_api import expect
 
 from approvals.models import Action, Run
+from approvals.statements.running import execute
 from tests.harness import pgbouncer
 from tests.harness.cast import set_policies
 from tests.harness.processes import Process, Server, hitl
@@ -169,6 +170,22 @@ def test_a_dead_child_is_replaced_and_none_outlives_a_parent_that_is_killed(star
         server.api().get(f"{server.url}/readyz")
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Only Linux pins processes")
+def test_each_process_keeps_to_a_core_when_there_is_one_for_each(start_server):
+    def cores_used(processes):
+        server = start_server("--processes", processes, "--no-worker")
+        return sorted(child.cpu_affinity() for child in psutil.Process(server.process.pid).children())
+
+    allowed = os.sched_getaffinity(0)
+    two = sorted(allowed)[:2]
+    os.sched_setaffinity(0, two)
+    try:
+        assert cores_used(2) == [two[:1], two[-1:]]
+        assert cores_used(3) == [two] * 3
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def test_it_works_behind_pgbouncer_given_a_direct_url_for_listening(
     pooled_url, start_server, cast, meanwhile
 ):
@@ -198,11 +215,10 @@ def test_behind_pgbouncer_with_no_url_for_listening_it_refuses_to_serve_and_says
 
 
 def test_statements_are_prepared_on_a_direct_connection_and_never_through_a_pooler(pooled_url):
-    def threshold(port):
+    def prepared(port):
         settings = connection.settings_dict | {"PORT": port, "OPTIONS": {}}
         with closing(type(connection.copy())(settings, alias="other")) as other:
-            other.ensure_connection()
-            return other.connection.prepare_threshold
+            return execute(other, "SELECT count(*) FROM pg_prepared_statements WHERE name <> %s", [""])
 
-    assert threshold(connection.settings_dict["PORT"]) == 1
-    assert threshold(httpx2.URL(pooled_url).port) is None
+    assert prepared(connection.settings_dict["PORT"]) == [(1,)]
+    assert prepared(httpx2.URL(pooled_url).port) == [(0,)]
