@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -37,8 +37,13 @@ class Caller:
 def person(user: User, *, channel: str = "web") -> Actor:
     if not user.is_active:
         raise Unauthenticated("This account is not active.")
-    teams = frozenset(user.groups.values_list("name", flat=True))
+    teams = frozenset(name for [name] in _teams_of(user.pk))
     return Actor("reviewer", user.username, channel, user.pk, teams, user.is_superuser)
+
+
+@compiled
+def _teams_of(user_id: int) -> QuerySet[Group, tuple[str]]:
+    return Group.objects.filter(user__id=user_id).values_list("name")
 
 
 @compiled

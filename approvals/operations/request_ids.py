@@ -1,4 +1,4 @@
-"""Gives each request an id, which its answer and every log line that it causes carry."""
+"""Notes when each request came, and gives it an id that its answer and its log lines carry."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ def tagged(door: Application) -> Application:
     async def application(scope: Any, receive: Any, send: Any) -> None:
         request_id = _id_of(scope)
         current.set(request_id.decode())  # each connection is a task, with a context of its own
-        began = time.monotonic()
+        began = scope["arrived_at"] = time.monotonic()
 
         async def send_tagged(message: dict[str, Any]) -> None:
             if message["type"] == "http.response.start":

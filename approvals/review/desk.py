@@ -1,5 +1,6 @@
 """The frame of the desk: the queue on one side, and whatever is open on the other."""
 
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
@@ -12,6 +13,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from approvals import access
+from approvals.review import sharing
 from approvals.review.listing import Listing, Selection
 from approvals.rules.actors import Actor
 
@@ -60,7 +62,8 @@ def rows(request: HttpRequest, actor: Actor) -> HttpResponse:
     """The list afresh. `shown` names the rows that the browser has, so that only changed ones are drawn."""
     pairs = [one.partition(".") for one in request.GET.get("shown", "").split("_")[:_MOST_SHOWN]]
     shown = {key: version for key, _, version in pairs}
-    listing = Listing(actor, Selection.read(request.GET))
+    asked_at = request.META.get("asgi.scope", {}).get("arrived_at") or time.monotonic()
+    listing = sharing.listing(actor, Selection.read(request.GET), asked_at=asked_at)
     context = {
         "actor": actor,
         "listing": listing,

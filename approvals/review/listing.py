@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from copy import copy
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Self
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, TextField
+from django.db.models import Count, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 from django.http import QueryDict
@@ -44,15 +45,14 @@ class Selection:
 
     @classmethod
     def read(cls, query: QueryDict) -> Self:
-        given = {name: exact_json.storable(query.get(name, "").strip())[:200] for name in asdict(cls())}
+        given = {name: exact_json.storable(query.get(name, "").strip())[:200] for name in vars(cls())}
         given["view"] = given["view"] if given["view"] in VIEWS else cls.view
         given["after"] = given["after"] if _CURSOR.fullmatch(given["after"]) else ""
         return cls(**given)
 
     @property
     def query(self) -> str:
-        usual = asdict(Selection())
-        given = {name: value for name, value in asdict(self).items() if value != usual[name]}
+        given = {name: value for name, value in vars(self).items() if value != getattr(Selection, name)}
         return f"?{urlencode(given)}" if given else ""
 
     @property
@@ -74,11 +74,11 @@ class Row:
     is_heading: bool = False  # a run, above its actions
     is_nested: bool = False
 
-    @property
+    @cached_property
     def key(self) -> str:
         return self.subject.id.hex
 
-    @property
+    @cached_property
     def version(self) -> str:
         """Differs whenever the row would look different."""
         return f"{self.subject.chain_length}{'h' * self.is_heading}{'n' * self.is_nested}"
@@ -98,13 +98,20 @@ class Listing:
         self._runs = access.visible(actor, Run.objects.all())
         self._pending = self._actions.filter(status="pending")
 
-    @cached_property
+    def read(self) -> Self:
+        """Makes the queries for the rows and the counts now, rather than when they are first needed."""
+        _ = self.page, self._totals, self._assigned
+        return self
+
+    def shown_to(self, actor: Actor) -> Self:
+        """The same reading, for someone with the same rights."""
+        theirs = copy(self)
+        theirs.actor = actor
+        return theirs
+
+    @property
     def counts(self) -> dict[str, int]:
-        return {
-            "review": self._pending.count(),
-            "mine": self._pending.filter(assignee=self.actor.user_id).count(),
-            "attention": sum(one.filter(needs_attention=True).count() for one in (self._actions, self._runs)),
-        }
+        return self._totals | {"mine": self._assigned.get(self.actor.user_id, 0)}
 
     @property
     def tabs(self) -> Iterator[tuple[Selection, str, int | None]]:
@@ -148,8 +155,20 @@ class Listing:
         for key in shown.keys() - {row.key for row in self.page.rows}:
             with suppress(ValueError):
                 ids.append(UUID(key))
-        actions = self._actions.filter(id__in=ids).select_related("assignee")
+        actions = self._actions.filter(id__in=ids).select_related("assignee") if ids else []
         return [Row(action, is_nested=shown[action.id.hex].endswith("n")) for action in actions]
+
+    @cached_property
+    def _totals(self) -> dict[str, int]:
+        return {
+            "review": self._pending.count(),
+            "attention": sum(one.filter(needs_attention=True).count() for one in (self._actions, self._runs)),
+        }
+
+    @cached_property
+    def _assigned(self) -> dict[int | None, int]:
+        taken = self._pending.filter(assignee__isnull=False)
+        return dict(taken.values_list("assignee").annotate(number=Count("*")))
 
     def _waiting(self) -> Page:
         actions = self._filtered(self._pending)

@@ -7,10 +7,10 @@ def execute(database: Any, sql: str, parameters: list[Any]) -> list[tuple[Any, .
         database.ensure_connection()
     with database.wrap_database_errors:
         if database.vendor == "sqlite":
-            with database.make_cursor(database.create_cursor()) as cursor:
-                return list(cursor.execute(sql, parameters).fetchall())
+            runner, sql = database.connection, sql.replace("%s", "?")
+        else:
+            from approvals.statements.postgresql import Session  # psycopg is slow to import
 
-        from approvals.statements.postgresql import Session  # psycopg is slow to import
-
+            runner = Session.of(database.connection)
         # Django's wrapper refuses to go on in a broken transaction, and lets tests count statements.
-        return list(database.make_cursor(Session.of(database.connection)).execute(sql, parameters))
+        return list(database.make_cursor(runner).execute(sql, parameters))

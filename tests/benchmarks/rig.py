@@ -29,12 +29,15 @@ import json
 from django.test import Client
 from approvals.lifecycle import people
 from approvals.rules.actors import COMMAND_LINE as actor
+def sign_in(user):
+    browser = Client()
+    browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+    return browser.cookies["hitl_session"].value
 agent = people.ensure_agent("bench", actor=actor)
-user = people.add_user("reviewer", actor=actor, is_admin=True)
-browser = Client()
-browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
-keys = [people.issue_key(owner, actor=actor)[1] for owner in (agent, user)]
-print(json.dumps([*keys, browser.cookies["hitl_session"].value]))
+admin = people.add_user("admin", actor=actor, is_admin=True)
+team = [people.add_user(f"reviewer-{number}", actor=actor, teams=["Reviewers"]) for number in range(%d)]
+keys = [people.issue_key(owner, actor=actor)[1] for owner in (agent, admin)]
+print(json.dumps([*keys, *map(sign_in, [admin, *team])]))
 """
 
 
@@ -91,14 +94,14 @@ class Line:
 
 
 class Deployment:
-    """A database with an agent and a reviewer. `agent`, `reviewer` and `browser` are their headers."""
+    """A database with an agent and a reviewer. `agent`, `reviewer`, `browser` and `team` are headers."""
 
-    def __init__(self, environment):
+    def __init__(self, environment, teammates=0):
         self.environment = environment
-        shell = hitl("manage", "shell", "--no-imports", "-c", _CAST, env=environment)
-        agent_key, user_key, self.session = json.loads(shell.stdout)
+        shell = hitl("manage", "shell", "--no-imports", "-c", _CAST % teammates, env=environment)
+        agent_key, user_key, *sessions = json.loads(shell.stdout)
         self.agent, self.reviewer = f"Authorization: Bearer {agent_key}", f"Authorization: Bearer {user_key}"
-        self.browser = f"Cookie: hitl_session={self.session}"
+        self.browser, *self.team = (f"Cookie: hitl_session={session}" for session in sessions)
 
     @contextmanager
     def serving(self, *words):
@@ -123,14 +126,15 @@ class Rig:
     def database(self):
         return self.cluster.create_database(f"bench_{next(self._numbers)}")
 
-    def deployment(self, *, sqlite=False):
+    def deployment(self, *, sqlite=False, teammates=0):
         return Deployment(
             {
                 "HITL_DATA_DIR": str(self.folder / str(next(self._numbers))),
                 "DATABASE_URL": "" if sqlite else self.database(),
                 "HITL_RATE_LIMIT": "1000000",
                 "HITL_ALLOWED_TARGETS": "127.0.0.1",
-            }
+            },
+            teammates,
         )
 
 
