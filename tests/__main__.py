@@ -1,28 +1,40 @@
-"""Runs the tests on SQLite, then on a private PostgreSQL cluster."""
+"""Runs the tests on SQLite, and on a private PostgreSQL cluster."""
 
 import argparse
 import os
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.harness.postgres import Cluster, programs
 
 NO_TESTS = 5
+CORES = min(os.cpu_count() or 1, 4)
 
 
-def pytest(arguments, **environment):
-    # The whole suite mostly waits on other processes, so it pays to run more than one test for each core.
-    workers = [] if arguments else ["-n", str(min((os.cpu_count() or 1) + 1, 6)), "--dist", "loadfile"]
-    command = [sys.executable, "-m", "pytest", *workers, *arguments]
-    return subprocess.run(command, env=os.environ | environment, check=False).returncode
+def pytest(arguments, *, workers=CORES + 1, output=None, **environment):
+    shared_out = ["-n", str(workers), "--dist", "worksteal"] if workers > 1 and not arguments else []
+    command = [sys.executable, "-m", "pytest", *shared_out, *arguments]
+    return subprocess.run(command, env=os.environ | environment, stdout=output, check=False).returncode
 
 
-def on_postgres(arguments):
+def on_postgres(arguments, **options):
     if not programs():
         print("SKIPPED on PostgreSQL: its programs (initdb, pg_ctl) are not installed.", file=sys.stderr)
         return 1 if os.environ.get("CI") else NO_TESTS
     with Cluster(durable=False) as cluster:
-        return pytest(arguments, HITL_TEST_POSTGRES=cluster.url)
+        return pytest(arguments, HITL_TEST_POSTGRES=cluster.url, **options)
+
+
+def side_by_side():
+    """The whole suite often waits on other processes, so it pays to run more tests than there are cores."""
+    with ThreadPoolExecutor() as pool, tempfile.TemporaryFile("w+") as held:
+        second = pool.submit(on_postgres, [], workers=CORES // 2, output=held)
+        statuses = [pytest([]), second.result()]
+        held.seek(0)
+        print(f"\nOn PostgreSQL:\n{held.read()}")
+    return statuses
 
 
 def main():
@@ -34,8 +46,11 @@ def main():
     os.environ.pop("HITL_TEST_POSTGRES", None)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the project
 
-    statuses = [] if options.postgres else [pytest(arguments)]
-    statuses += [] if options.sqlite else [on_postgres(arguments)]
+    if arguments or options.sqlite or options.postgres:
+        statuses = [] if options.postgres else [pytest(arguments)]
+        statuses += [] if options.sqlite else [on_postgres(arguments)]
+    else:
+        statuses = side_by_side()
     return max((status for status in statuses if status != NO_TESTS), default=NO_TESTS, key=abs)
 
 

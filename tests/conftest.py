@@ -1,5 +1,6 @@
 """The shared fixtures. Use `database` rather than pytest-django's `db`: tests commit for real."""
 
+import gc
 import os
 
 import pytest
@@ -31,10 +32,14 @@ def pytest_collection_modifyitems(config, items):
         return not ON_POSTGRES or (uses_database and not item.get_closest_marker("one_database"))
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs_to_round(item)])
-    # Within a file, the tests of the shared server stay together, so that it seldom restarts.
+    # The tests of the shared server stay together, so that it seldom restarts.
     items[:] = sorted(
-        filter(belongs_to_round, items), key=lambda item: (item.path, "server" in item.fixturenames)
+        filter(belongs_to_round, items), key=lambda item: ("server" in item.fixturenames, item.path)
     )
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -137,6 +142,7 @@ def browser():
         pytest.skip("Chromium is not on PATH")
     with chromium() as running:
         yield running
+        connections.close_all()  # under an event loop Django keeps others, which would go stale
 
 
 @pytest.fixture

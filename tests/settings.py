@@ -1,9 +1,12 @@
 """The real settings, on a database of this process's own that the servers it starts will share."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
+
+gc.set_threshold(100_000)  # the frameworks under test make a large heap, which is slow to walk
 
 for _name in [name for name in os.environ if name.startswith("HITL_") and name != "HITL_TEST_POSTGRES"]:
     del os.environ[_name]
@@ -22,6 +25,7 @@ os.environ |= {
     "DJANGO_ALLOW_ASYNC_UNSAFE": "1",  # Playwright runs an event loop on the tests' thread
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "LANGSMITH_TRACING": "false",
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",  # or each process looks for them through every installed package
 }
 
 from hitl.settings import *  # noqa: E402, F403

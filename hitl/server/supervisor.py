@@ -49,7 +49,7 @@ def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: 
         child = _Child(host, port, with_worker, core)
         selector.register(child.line, selectors.EVENT_READ, child)
 
-    for core in _cores_for(count):
+    for core in cores_for(count):
         start(core)
     starting = count
     try:
@@ -74,7 +74,7 @@ def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: 
         _stop([key.data.process for key in selector.get_map().values()])
 
 
-def _cores_for(count: int) -> Sequence[int | None]:
+def cores_for(count: int) -> Sequence[int | None]:
     """A process's threads take turns anyway, and hand over much faster on one core than across two.
 
     With cores to spare, the kernel knows better which are free.

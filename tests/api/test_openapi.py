@@ -85,6 +85,7 @@ def aim(case, subject_id):
             case.body["ids"][:1] = [subject_id]
 
 
+@pytest.mark.postgres_only  # the stricter of the two about what it stores
 def test_generated_requests_get_no_500_and_every_answer_is_as_described(start_server, cast):
     server = start_server("--no-worker")  # so that no generated callback_url is ever called
     agent, reviewer = server.api(cast.agent), server.api(cast.reviewer)
@@ -140,9 +141,8 @@ def test_the_published_document_is_the_one_that_is_served(server):
 
 @pytest.mark.one_database
 def test_the_reference_page_can_make_a_call_with_nothing_from_elsewhere(server, cast, visit):
-    page, fetched = visit(server, None, "/healthz"), []
+    page, fetched = visit(server, None, "/login/"), []
     page.on("request", lambda request: fetched.append(request.url))
-    page.errors.clear()
     page.goto("/v1/docs")
 
     page.get_by_role("button", name="Authorize").first.click()

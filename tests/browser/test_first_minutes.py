@@ -19,6 +19,7 @@ from tests.harness.processes import Server
 README = (Path(__file__).parents[2] / "README.md").read_text()
 
 
+@pytest.mark.one_database
 def test_the_readmes_first_approval(new_database, visit):
     script = re.search(r"## Your first approval.*?```sh\n(.*?)```", README, re.DOTALL)[1]
     with closing(Server(env=new_database).start()) as server:

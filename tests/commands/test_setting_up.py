@@ -10,6 +10,7 @@ from tests.harness.waits import at_once, free_port
 POLICY = '[[policy]]\r\nname = "Refunds"\r\nkind = "refund.*"\r\nteam = "Support"\r\ntimeout = "30 min"\r\n'
 
 
+@pytest.mark.one_database
 def test_people_keys_and_policies_from_the_command_line_reach_a_running_server(server, tmp_path):
     hitl(
         "user", "add", "sam", "--team", "Support", "--admin", "--password-stdin", stdin="a long password\r\n"

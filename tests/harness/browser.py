@@ -7,6 +7,11 @@ from django.conf import settings
 from django.test import Client
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# The first two cost a second of CPU for each window. This list replaces Playwright's, which has the others.
+_UNWANTED = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,DestroyProfileOnBrowserClose,HttpsUpgrades,MediaRouter,"
+    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch"
+)
 
 
 def chromium_path():
@@ -19,7 +24,9 @@ def chromium():
 
     expect.set_options(timeout=15_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path(), args=_QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=chromium_path(), args=[*_QUIET, f"--disable-features={_UNWANTED}"]
+        )
         yield browser
         browser.close()
 

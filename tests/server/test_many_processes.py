@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from approvals.models import Action, Run
 from approvals.statements.running import execute
+from hitl.server import supervisor
 from tests.harness import pgbouncer
 from tests.harness.cast import set_policies
 from tests.harness.processes import Process, Server, hitl
@@ -172,16 +173,13 @@ def test_a_dead_child_is_replaced_and_none_outlives_a_parent_that_is_killed(star
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Only Linux pins processes")
 def test_each_process_keeps_to_a_core_when_there_is_one_for_each(start_server):
-    def cores_used(processes):
-        server = start_server("--processes", processes, "--no-worker")
-        return sorted(child.cpu_affinity() for child in psutil.Process(server.process.pid).children())
-
     allowed = os.sched_getaffinity(0)
     two = sorted(allowed)[:2]
     os.sched_setaffinity(0, two)
     try:
-        assert cores_used(2) == [two[:1], two[-1:]]
-        assert cores_used(3) == [two] * 3
+        parent = psutil.Process(start_server("--processes", 2, "--no-worker").process.pid)
+        assert sorted(child.cpu_affinity() for child in parent.children()) == [two[:1], two[-1:]]
+        assert supervisor.cores_for(3) == [None] * 3
     finally:
         os.sched_setaffinity(0, allowed)
 
