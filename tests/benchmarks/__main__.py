@@ -15,6 +15,7 @@ from tests.harness.postgres import Cluster, programs
 
 MEASURES = {
     "cycles": throughput.cycles,
+    "storage": throughput.storage,
     "cpu": throughput.cpu,
     "waiters": latency.waiters,
     "queue": reviewers.queue,

@@ -12,6 +12,7 @@ from tests.harness.processes import Process
 from tests.harness.waits import at_once, eventually, free_port
 
 _ROUND_S = 5
+_STORED = 1000
 _RUN = json.dumps(RUN).encode()
 
 
@@ -74,6 +75,20 @@ def cycles(rig):
         "The same on SQLite, one process", "0.6 of that", f"{rate('sqlite')}: {share:.2f}", share >= 0.6
     )
     yield Row("With the action's claim and both results too (six requests), PostgreSQL", "", rate("whole"))
+
+
+def storage(rig):
+    gate, sizes = (
+        rig.deployment(),
+        "SELECT pg_database_size(current_database()), pg_current_wal_lsn() - '0/0'",
+    )
+    with gate.serving() as server, gate.sql() as sql, Line(server.port) as line:
+        before = sql.execute(sizes).fetchone()
+        for _ in range(_STORED):
+            whole_cycle(line, gate)
+        after = sql.execute(sizes).fetchone()
+    kept, logged = ((late - early) / _STORED / 1000 for early, late in zip(before, after, strict=True))
+    yield Row("Disk for one six-request cycle", "", f"{kept:.1f} KB kept; {logged:.0f} KB of write-ahead log")
 
 
 def _cpu_ms(server, port, path, who, body=None, requests=100):
