@@ -46,6 +46,19 @@ def unit_of_work() -> Iterator[None]:
         close_old_connections()
 
 
+def empty_write_ahead_log() -> None:
+    """Moves SQLite's log into the database's file. Gives way to a long reader rather than hold up writers."""
+    if is_postgresql():
+        return
+    with connection.cursor() as cursor:
+        [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout = 100")
+        try:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {patience}")
+
+
 def outage(error: Exception) -> Unavailable:
     """The refusal for a database error. Also drops pooled connections that died with this one."""
     cause = str(error).partition("\n")[0]

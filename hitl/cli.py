@@ -1,7 +1,6 @@
 """The `hitl` command. Only the chosen command's module is imported, so that `--help` is quick."""
 
 import argparse
-import atexit
 import gc
 import os
 import sys
@@ -98,7 +97,6 @@ def main() -> None:
     module, function = options.handler.split(":")
 
     gc.set_threshold(20_000)  # at the default of 700, collecting takes a good part of start-up
-    atexit.register(gc.freeze)  # and of exiting
     from hitl.commands import one_line_errors
 
     with one_line_errors():

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from approvals import access
 from approvals.access import S
 from approvals.audit.replay import ERASED_TITLE
-from approvals.database import is_postgresql
+from approvals.database import empty_write_ahead_log
 from approvals.lifecycle import locking, settling
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, Subject
@@ -90,16 +90,4 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
     written.update(salt=None, body=None, search_text=None, context=None)
     Checkpoint.objects.filter(run__in=ids).delete()
     Delivery.objects.erase_about(ids)
-    if not is_postgresql():
-        transaction.on_commit(_empty_write_ahead_log, robust=True)
-
-
-def _empty_write_ahead_log() -> None:
-    """SQLite's log still holds the old pages. This gives way to a long reader rather than hold up writers."""
-    with connection.cursor() as cursor:
-        [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()
-        cursor.execute("PRAGMA busy_timeout = 100")
-        try:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        finally:
-            cursor.execute(f"PRAGMA busy_timeout = {patience}")
+    transaction.on_commit(empty_write_ahead_log, robust=True)  # which still holds the old pages

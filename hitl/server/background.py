@@ -1,12 +1,12 @@
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from approvals import wakeups, worker
-from approvals.database import is_postgresql
+from approvals.database import OUT_OF_REACH, empty_write_ahead_log, is_postgresql
 
 
 @contextmanager
@@ -21,6 +21,8 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
             yield
     finally:
         stop.set()
+        with suppress(*OUT_OF_REACH):
+            empty_write_ahead_log()  # so that a stopped server's file holds everything
 
 
 def _require_hearing() -> None:

@@ -1,11 +1,13 @@
+import shutil
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx2
 import pytest
 
-from tests.harness.processes import hitl
+from tests.harness.processes import Server, hitl
 from tests.harness.waits import eventually
 
 
@@ -37,6 +39,20 @@ def test_kill_9_loses_nothing_acknowledged_and_missed_deadlines_fire_once(start_
         assert decision in (None, agent.read(f"/runs/{run_id}")["actions"][0]["decision"])
     assert agent.action(brief, wait=20)["status"] == "expired"
     assert len(agent.read(f"/actions/{brief['id']}/history")["items"]) == 2
+
+
+@pytest.mark.one_database
+def test_after_a_command_or_a_clean_stop_the_sqlite_file_alone_holds_everything(new_database, tmp_path):
+    def rows_in_a_copy(table):
+        copy = shutil.copy(tmp_path / "data/hitl.sqlite3", tmp_path / table)
+        with closing(sqlite3.connect(copy)) as database:
+            return database.execute(f"SELECT count(*) FROM approvals_{table}").fetchone()[0]
+
+    key = hitl("key", "add", "--agent", "bot", env=new_database).stdout.strip()
+    assert rows_in_a_copy("key") == 1
+    with closing(Server(env=new_database)) as server:
+        server.start().api(key).park()
+    assert rows_in_a_copy("action") == 1
 
 
 @pytest.mark.one_database
