@@ -15,6 +15,12 @@ from psycopg.pq.abc import PGresult
 
 MOST_PREPARED = 200
 
+_NEEDS_A_NEW_CONNECTION = {
+    None,  # libpq's own error: the server has gone
+    b"0A000",  # a migration has changed a column under a prepared statement
+    b"25006",  # the server has become a read-only replica
+}
+
 
 class Session:
     """What one connection has prepared. Like its connection, it serves one thread at a time."""
@@ -71,6 +77,6 @@ def _numbered(sql: str) -> bytes:
 def _checked(result: PGresult) -> PGresult:
     if result.status in {ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK}:
         return result
-    if not result.error_field(DiagnosticField.SQLSTATE):  # libpq's own error: the server has gone
+    if result.error_field(DiagnosticField.SQLSTATE) in _NEEDS_A_NEW_CONNECTION:
         raise OperationalError(result.get_error_message())
     raise errors.error_from_result(result)

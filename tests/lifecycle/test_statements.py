@@ -4,7 +4,9 @@ import pytest
 from django.db import IntegrityError, OperationalError, connection, transaction
 
 from approvals import statements
+from approvals.database import unit_of_work
 from approvals.models import Action, Content, Run
+from approvals.rules.errors import Unavailable
 from approvals.statements.postgresql import MOST_PREPARED
 from approvals.statements.running import execute
 
@@ -42,6 +44,23 @@ def test_a_connection_keeps_a_bounded_number_of_statements(database):
         assert execute(connection, f"SELECT {number} + %s", [1]) == [(number + 1,)]
     [[kept]] = execute(connection, "SELECT count(*) FROM pg_prepared_statements", [])
     assert 0 < kept <= MOST_PREPARED
+
+
+@pytest.mark.postgres_only
+@pytest.mark.parametrize(
+    "upset", ["ALTER TABLE scratch ALTER number TYPE bigint", "SET default_transaction_read_only = on"]
+)
+def test_a_connection_that_can_no_longer_serve_is_an_outage_and_is_replaced(database, upset):
+    connection.close()
+    connection.pool.drain()  # of what an earlier test prepared
+    insert = "INSERT INTO scratch VALUES (%s) RETURNING number"
+    execute(connection, "CREATE TABLE scratch (number integer)", [])
+    execute(connection, insert, [1])
+    execute(connection, upset, [])
+    with pytest.raises(Unavailable), unit_of_work():
+        execute(connection, insert, [2])
+    assert execute(connection, insert, [3]) == [(3,)]
+    execute(connection, "DROP TABLE scratch", [])
 
 
 @pytest.mark.postgres_only
