@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import reduce
 from operator import attrgetter, or_
 from typing import Generic
@@ -14,6 +14,7 @@ from django.db.models import Q, QuerySet
 from approvals import access
 from approvals.access import S
 from approvals.models import Action, Checkpoint, Content, Event, Policy, Run, Subject
+from approvals.models.base import first_id_at
 from approvals.rules.actors import Actor
 from approvals.rules.errors import Invalid, NotFound
 from approvals.rules.exact_json import Verbatim
@@ -21,6 +22,8 @@ from approvals.rules.policies import Rule
 from approvals.statements import compiled
 
 Id = UUID | str
+
+_CLOCK_SLACK = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,12 @@ def actions(
         "kind": kind,
         "ask__search_text__contains": q and Content.searchable(q),
         "created_at__gte": since,
-        "run_id": run_id,
+        # By id, which orders the list, so that it need not walk all of an agent's actions.
+        "id__gte": since and first_id_at(since - _CLOCK_SLACK),
+        "id__in": run_id and Action.objects.filter(run_id=run_id).values("id"),
     }
-    return access.visible(actor, Action.objects.filter(**{key: one for key, one in wanted.items() if one}))
+    given = {lookup: value for lookup, value in wanted.items() if value not in (None, "")}
+    return access.visible(actor, Action.objects.filter(**given))
 
 
 def runs(

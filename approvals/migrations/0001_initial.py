@@ -896,6 +896,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
+            index=models.Index(fields=["agent", "status", "id"], name="run_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
             index=models.Index(
                 condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="run_due"
             ),
@@ -978,6 +982,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="action",
+            index=models.Index(fields=["agent", "status", "id"], name="action_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="action",
             index=models.Index(
                 condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="action_due"
             ),
@@ -1000,7 +1008,7 @@ class Migration(migrations.Migration):
             model_name="action",
             index=models.Index(
                 condition=models.Q(("status", "pending")),
-                fields=["priority", "expires_at", "id"],
+                fields=["priority", "expires_at", "id", "status"],
                 name="action_queue",
             ),
         ),
@@ -1033,7 +1041,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="action",
             index=models.Index(
-                condition=models.Q(("assignee__isnull", False)),
+                condition=models.Q(("assignee__isnull", False), ("status", "pending")),
                 fields=["assignee", "status", "audience"],
                 name="action_assigned",
             ),

@@ -64,7 +64,9 @@ class Action(Subject):
         indexes = [
             *subject_indexes("action"),
             models.Index(
-                name="action_queue", fields=["priority", "expires_at", "id"], condition=Q(status="pending")
+                name="action_queue",
+                fields=["priority", "expires_at", "id", "status"],  # with status, SQLite counts from it
+                condition=Q(status="pending"),
             ),
             models.Index(
                 name="action_waiting_for",
@@ -77,7 +79,7 @@ class Action(Subject):
             models.Index(
                 name="action_assigned",
                 fields=["assignee", "status", "audience"],
-                condition=Q(assignee__isnull=False),
+                condition=Q(assignee__isnull=False, status="pending"),
             ),
             models.Index(
                 name="action_to_dispatch",

@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 from uuid import UUID
@@ -22,6 +23,11 @@ def new_id() -> UUID:
         tick = _last_tick = max(_last_tick + 1, time.time_ns() * 4096 // 1_000_000)
     milliseconds, fraction = divmod(tick, 4096)
     return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | secrets.randbits(62))
+
+
+def first_id_at(moment: datetime) -> UUID:
+    """No id made at or after `moment` is lower."""
+    return UUID(int=max(int(moment.timestamp()), 0) * 1000 << 80)
 
 
 def choices(values: type[StrEnum]) -> list[tuple[str, str]]:
@@ -103,6 +109,7 @@ def subject_indexes(noun: str) -> list[models.Index]:
 
     return [
         models.Index(name=f"{noun}_by_agent", fields=["agent", "id"]),
+        models.Index(name=f"{noun}_by_status", fields=["agent", "status", "id"]),
         partial("due", ["due_at"], due_at__isnull=False),
         partial("attention", ["id"], needs_attention=True),
         partial("erasable", ["closed_at"], closed_at__isnull=False, erased_at__isnull=True),

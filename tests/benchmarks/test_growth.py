@@ -12,6 +12,7 @@ from approvals.audit import seals
 from approvals.delivery import notices
 from approvals.lifecycle import claims, erasure, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
+from approvals.review.listing import Listing, Selection
 from approvals.rules import inputs
 from approvals.rules.asks import NextPark
 from tests.harness.api import an_ask
@@ -20,12 +21,23 @@ from tests.harness.cast import sent
 
 def a_life(cast, clock):
     """Takes each step in turn, and yields what it was."""
-    agent, name = cast.agent.actor, str(uuid4())
+    agent, name, began = cast.agent.actor, str(uuid4()), timezone.now()
     run = cast.agent.park_run(an_ask(editable=["payload.amount"]), idempotency_key=name)
     yield "park a run"
     [action] = queries.latest_parks([run])
     steering.comment(Action, actor=agent, subject_id=action.id, said=inputs.NewComment(body="Soon?"))
     yield "comment"
+    steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
+    yield "take"
+    for person in (cast.reviewer, cast.admin):
+        for view in ("review", "mine", "attention"):
+            Listing(person.actor, Selection(view)).read()
+            yield f"{person.name} lists {view}"
+    for wanted, value in {"status": "approved", "run_id": run.id, "since": began}.items():
+        queries.page(queries.actions(agent, **{wanted: value}), limit=50)
+        yield f"list actions by {wanted}"
+    queries.page(queries.runs(agent, status="ready"), limit=50)
+    yield "list runs by status"
     cast.reviewer.approve(action, edited={"payload.amount": 1})
     yield "approve"
     resumption = inputs.NextResumption(workflow=run.workflow, claim_id=name)
