@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import requests
 import schemathesis
+from django.db import connection
 from hypothesis import Phase, given, settings
 from playwright.sync_api import expect
 from schemathesis import GenerationMode
@@ -85,17 +86,17 @@ def aim(case, subject_id):
             case.body["ids"][:1] = [subject_id]
 
 
-@pytest.mark.postgres_only  # the stricter of the two about what it stores
 def test_generated_requests_get_no_500_and_every_answer_is_as_described(start_server, cast):
     server = start_server("--no-worker")  # so that no generated callback_url is ever called
     agent, reviewer = server.api(cast.agent), server.api(cast.reviewer)
     schema = schemathesis.openapi.from_dict(with_no_room_for_more_fields(agent.read("/openapi.json")))
     statuses = defaultdict(set)
+    share = 1 if connection.vendor == "postgresql" else 2  # the stricter about what it stores gets more
 
     def exercise(operation, mode, session):
         name, noun = operation.definition.raw["operationId"], operation.path.split("/")[2]
 
-        @settings(max_examples=EXAMPLES[mode], phases=[Phase.generate])
+        @settings(max_examples=EXAMPLES[mode] // share, phases=[Phase.generate])
         @given(case=operation.as_strategy(generation_mode=mode))
         def send(case):
             aim(case, staged(agent, reviewer, noun, STATE_NEEDED.get(name)))

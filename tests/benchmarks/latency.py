@@ -1,4 +1,5 @@
 import resource
+import select
 import socket
 import time
 from contextlib import ExitStack
@@ -37,14 +38,18 @@ def waiters(rig):
     with gate.serving() as server, ExitStack() as lines, gate.sql() as sql:
         ids = park_many(gate, server, _WAITERS)
         idle = median(_decisions_to_waiter(gate, server, 100))
+        answered = select.poll()
         for number, action_id in enumerate(ids, 1):
-            lines.enter_context(Line(server.port)).send(f"/v1/actions/{action_id}?wait=300", gate.agent)
+            waiter = lines.enter_context(Line(server.port))
+            waiter.send(f"/v1/actions/{action_id}?wait=300", gate.agent)
+            answered.register(waiter.socket, select.POLLIN)
             if number % 250 == 0:
                 with Line(server.port) as line:
                     line.call("/me", gate.agent)  # queued behind them, so they have all been read
         rounds = [_decisions_to_waiter(gate, server, 200) for _ in range(rig.rounds)]
         process = psutil.Process(server.process.pid)
         assert process.num_fds() > _WAITERS
+        assert not answered.poll(0), "some were no longer waiting"
         threads, memory = process.num_threads(), megabytes(server)
         ours = "datname = current_database() AND application_name LIKE 'hitl%'"
         [connections] = sql.execute(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}").fetchone()

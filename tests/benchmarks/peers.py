@@ -1,10 +1,15 @@
-"""Prints a peer's cycles a second in one round. Arguments: peer, database URL, seconds."""
+"""Prints a peer's cycles a second in one round. Arguments: peer, database URL, seconds, processes.
+
+Several processes share the clients between them, and are pinned to cores as hitl's are.
+"""
 
 import os
 import sys
+from multiprocessing import Barrier, Lock, Process, SimpleQueue
 from typing import TypedDict
 from uuid import uuid4
 
+from hitl.server.supervisor import cores_for
 from tests.benchmarks.rig import CHECKPOINT, CLIENTS, per_second
 
 
@@ -13,7 +18,7 @@ class State(TypedDict):
     verdict: str
 
 
-def langgraph(url, **options):
+def langgraph(url, clients, **options):
     from langgraph.checkpoint.postgres import PostgresSaver
     from langgraph.graph import START, StateGraph
     from langgraph.types import Command, interrupt
@@ -21,7 +26,7 @@ def langgraph(url, **options):
     from psycopg_pool import ConnectionPool
 
     settings = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
-    pool = ConnectionPool(url, min_size=CLIENTS, kwargs=settings, open=True)
+    pool = ConnectionPool(url, min_size=clients, kwargs=settings, open=True)
     PostgresSaver(pool).setup()
     builder = (
         StateGraph(State)
@@ -41,13 +46,14 @@ def langgraph(url, **options):
 
         return cycle
 
-    return [client() for _ in range(CLIENTS)]
+    return [client() for _ in range(clients)]
 
 
-def dbos(url):
+def dbos(url, clients):
     from dbos import DBOS
 
-    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+    settings = {"name": "bench", "system_database_url": url, "log_level": "ERROR"}
+    DBOS(config=settings | {"executor_id": str(os.getpid())})
 
     @DBOS.workflow()
     def gate(checkpoint):
@@ -59,19 +65,42 @@ def dbos(url):
         assert handle.get_result() == "approve"
 
     DBOS.launch()
-    return [cycle] * CLIENTS
+    return [cycle] * clients
 
 
 PEERS = {
     "langgraph": langgraph,
-    "langgraph-exit": lambda url: langgraph(url, durability="exit"),
+    "langgraph-exit": lambda url, clients: langgraph(url, clients, durability="exit"),
     "dbos": dbos,
 }
 
-if __name__ == "__main__":
-    os.environ["LANGSMITH_TRACING"] = "false"
-    name, url, seconds = sys.argv[1:]
-    cycles = PEERS[name](url)
+
+def _share(name, url, seconds, clients, core, setting_up, ready, rates):
+    if core is not None:
+        os.sched_setaffinity(0, {core})
+    with setting_up:
+        cycles = PEERS[name](url, clients)
+    ready.wait(60)
     per_second(cycles, 1)
-    print(per_second(cycles, float(seconds)), flush=True)
+    rates.put(per_second(cycles, float(seconds)))
     os._exit(0)  # their background threads are slow to stop
+
+
+def main(name, url, seconds, processes):
+    os.environ["LANGSMITH_TRACING"] = "false"
+    count = int(processes)
+    setting_up, ready, rates = Lock(), Barrier(count), SimpleQueue()
+    shares = [
+        Process(target=_share, args=(name, url, seconds, CLIENTS // count, core, setting_up, ready, rates))
+        for core in cores_for(count)
+    ]
+    for share in shares:
+        share.start()
+    for share in shares:
+        share.join()
+        assert share.exitcode == 0
+    print(sum(rates.get() for _ in shares))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -85,6 +85,8 @@ async def _measure(gate, server, rounds):
         before = sum(len(one.fetches) for one in reviewers)
         await asyncio.to_thread(park_many, gate, server, 1000)
         await asyncio.sleep(_QUIET_S)
+        final = b'data-waiting="%d"' % (_WAITING + rounds + 1000)
+        assert all(final in one.fetches[-1][1] for one in reviewers), "some were left with a stale count"
         return (
             median(told),
             median(first),
@@ -100,7 +102,10 @@ def queue(rig):
         told, first, shown, refetches = asyncio.run(_measure(gate, server, rig.rounds))
     result = f"p95 {shown:.0f} ms; the first in {first:.0f} ms; p95 for the socket's news {told:.0f} ms"
     yield Row(
-        "Park to visible in the queue, with 200 reviewers connected", "p95 under 250 ms", result, shown < 250
+        "Park to visible in the queue, with 200 reviewers of one team connected",
+        "p95 under 250 ms",
+        result,
+        shown < 250,
     )
     yield Row(
         "A burst of 1,000 parks",

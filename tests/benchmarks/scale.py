@@ -14,7 +14,7 @@ _IDLE_S = 20
 
 def _filled(rig, size):
     """A tenth pending and the rest executed, spread over 30 days."""
-    gate = rig.deployment()
+    gate = rig.deployment(teammates=1)
     with gate.serving("--no-worker") as server, Line(server.port) as line:
         pending, done = (line.call("/actions", gate.agent, an_ask())["id"] for _ in range(2))
         line.call(f"/actions/{done}/decision", gate.reviewer, {"verdict": "approve"})
@@ -36,13 +36,16 @@ def _page_times(gate, server, action_id):
     with Line(server.port) as line:
 
         def timed(path, who, body=None):
-            return median(milliseconds(lambda: line.fetch(path, who, body)) for _ in range(_REPEATS))
+            def fetch():
+                assert b"Refund order" in line.fetch(path, who, body)
+
+            return median(milliseconds(fetch) for _ in range(_REPEATS))
 
         offered = [line.call("/actions", gate.agent, an_ask(dispatch=True))["id"] for _ in range(_REPEATS)]
         line.call("/actions/bulk-decision", gate.reviewer, {"ids": offered, "verdict": "approve"})
         return {
-            "Queue": timed("/", gate.browser),
-            "Action page": timed(f"/actions/{action_id}/", gate.browser),
+            "Queue": timed("/", gate.team[0]),
+            "Action page": timed(f"/actions/{action_id}/", gate.team[0]),
             "Admin history": timed("/admin/approvals/event/", gate.browser),
             "Park": timed("/v1/runs", gate.agent, RUN),
             "Get": timed(f"/v1/actions/{action_id}", gate.agent),

@@ -39,6 +39,7 @@ def checkpoints(rig):
         with gate.serving() as server, Line(server.port) as line:
             line.call("/runs", gate.agent, a_run())
             resting = megabytes(server)
+            there_and_back(line, small)
             times.append(
                 [
                     milliseconds(lambda body=body, line=line: there_and_back(line, body))
@@ -63,7 +64,8 @@ def start(rig):
         with gate.serving() as server, Line(server.port) as line:
             line.fetch("/readyz", gate.agent)
             serving.append(time.perf_counter() - began)
-    helping = median(milliseconds(lambda: module("hitl", "--help")) for _ in range(rig.rounds)) / 1000
+    asking = [milliseconds(lambda: module("hitl", "--help").check_returncode()) for _ in range(rig.rounds)]
+    helping = median(asking) / 1000
     result = f"{median(serving):.2f} s; {helping:.2f} s"
     yield Row(
         "`hitl serve` to ready; `hitl --help`", "2 s; 0.3 s", result, median(serving) < 2 and helping < 0.3

@@ -3,6 +3,7 @@ import sys
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from functools import partial
+from itertools import product
 from statistics import median
 
 from tests.benchmarks.peers import PEERS
@@ -50,10 +51,10 @@ def cycles(rig):
             rates["whole"].append(_rate(on_postgres, server, whole_cycle))
         with on_sqlite.serving() as server:
             rates["sqlite"].append(_rate(on_sqlite, server, cycle))
-        for name, url in peers.items():
-            done = module("tests.benchmarks.peers", name, url, _ROUND_S)
+        for (name, url), processes in product(peers.items(), (1, 2)):
+            done = module("tests.benchmarks.peers", name, url, _ROUND_S, processes)
             assert done.returncode == 0, done.stderr
-            rates[name].append(float(done.stdout.split()[-1]))
+            rates[name, processes].append(float(done.stdout.split()[-1]))
 
     def rate(name):
         return f"{median(rates[name]):.0f} ({min(rates[name]):.0f} to {max(rates[name]):.0f})"
@@ -67,9 +68,10 @@ def cycles(rig):
         ("langgraph", "LangGraph as it comes", 1),
         ("langgraph-exit", 'LangGraph with `durability="exit"`', 1.5),
     ]:
-        times = ratio("hitl", name)
+        times, doubled = (ratio("hitl", (name, processes)) for processes in (1, 2))
         target = "ahead" if least == 1 else f"toward {least} times"
-        yield Row(f"against {label}", target, f"{times:.2f} times its {rate(name)}", times > least)
+        yield Row(f"against {label}", target, f"{times:.2f} times its {rate((name, 1))}", times > least)
+        yield Row("and with two processes of it", "", f"{doubled:.2f} times its {rate((name, 2))}")
     share = ratio("sqlite", "hitl")
     yield Row(
         "The same on SQLite, one process", "0.6 of that", f"{rate('sqlite')}: {share:.2f}", share >= 0.6

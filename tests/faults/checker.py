@@ -106,7 +106,9 @@ class Checker:
             outcomes = [one for one in first_life if one in _SETTLING]
             if self._withdrawn(step.name):
                 continue
-            if escalations != (step.fate in {Fate.ESCALATE, Fate.ESCALATE_IN_VAIN}):
+            if settled is None:
+                yield f"{step.name} ({step.fate}) was never settled"
+            elif escalations != (step.fate in {Fate.ESCALATE, Fate.ESCALATE_IN_VAIN}):
                 yield f"{step.name} ({step.fate}) was escalated {escalations} times"
             elif len(outcomes) != 1 or outcomes[0] != LEFT_ALONE.get(step.fate, outcomes[0]):
                 yield f"{step.name} ({step.fate}) came to {outcomes}"
