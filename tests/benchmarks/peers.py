@@ -1,16 +1,14 @@
-"""Prints a peer's cycles a second in one round. Arguments: peer, database URL, seconds, processes.
+"""One process of a peer. Arguments: peer, database URL, clients, and perhaps a core to keep to.
 
-Several processes share the clients between them, and are pinned to cores as hitl's are.
+For each number of seconds on standard input, it runs that long and prints its cycles a second.
 """
 
 import os
 import sys
-from multiprocessing import Barrier, Lock, Process, SimpleQueue
 from typing import TypedDict
 from uuid import uuid4
 
-from hitl.server.supervisor import cores_for
-from tests.benchmarks.rig import CHECKPOINT, CLIENTS, per_second
+from tests.benchmarks.rig import CHECKPOINT, per_second
 
 
 class State(TypedDict):
@@ -74,33 +72,13 @@ PEERS = {
     "dbos": dbos,
 }
 
-
-def _share(name, url, seconds, clients, core, setting_up, ready, rates):
-    if core is not None:
-        os.sched_setaffinity(0, {core})
-    with setting_up:
-        cycles = PEERS[name](url, clients)
-    ready.wait(60)
-    per_second(cycles, 1)
-    rates.put(per_second(cycles, float(seconds)))
-    os._exit(0)  # their background threads are slow to stop
-
-
-def main(name, url, seconds, processes):
-    os.environ["LANGSMITH_TRACING"] = "false"
-    count = int(processes)
-    setting_up, ready, rates = Lock(), Barrier(count), SimpleQueue()
-    shares = [
-        Process(target=_share, args=(name, url, seconds, CLIENTS // count, core, setting_up, ready, rates))
-        for core in cores_for(count)
-    ]
-    for share in shares:
-        share.start()
-    for share in shares:
-        share.join()
-        assert share.exitcode == 0
-    print(sum(rates.get() for _ in shares))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    os.environ["LANGSMITH_TRACING"] = "false"
+    name, url, clients, *core = sys.argv[1:]
+    if core:
+        os.sched_setaffinity(0, map(int, core))
+    cycles = PEERS[name](url, int(clients))
+    print("ready", flush=True)
+    for seconds in sys.stdin:
+        print(per_second(cycles, float(seconds)), flush=True)
+    os._exit(0)  # their background threads are slow to stop

@@ -149,17 +149,18 @@ def park_many(gate, server, number, **fields):
 
 
 def per_second(steps, seconds):
-    """Repeats each step on a thread of its own for `seconds`; how many were done a second."""
-    began = time.perf_counter()
+    """Repeats each step on a thread of its own for `seconds`; how many ended in time, a second."""
+    ends_at = time.perf_counter() + seconds
 
     def repeat(step):
         done = 0
-        while time.perf_counter() - began < seconds:
+        while True:
             step()
+            if time.perf_counter() > ends_at:
+                return done
             done += 1
-        return done
 
-    return sum(at_once(lambda step=step: repeat(step) for step in steps)) / (time.perf_counter() - began)
+    return sum(at_once(lambda step=step: repeat(step) for step in steps)) / seconds
 
 
 def milliseconds(step):

@@ -3,16 +3,21 @@ import sys
 from collections import defaultdict
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import product
+from signal import SIGCONT, SIGSTOP
 from statistics import median
+from subprocess import PIPE, Popen
 
+import psutil
+
+from hitl.server.supervisor import cores_for
 from tests.benchmarks.peers import PEERS
-from tests.benchmarks.rig import CLIENTS, RUN, Line, Row, cpu_seconds, module, per_second
+from tests.benchmarks.rig import CLIENTS, RUN, Line, Row, cpu_seconds, per_second
 from tests.harness.api import an_ask
 from tests.harness.processes import Process
 from tests.harness.waits import at_once, eventually, free_port
 
-_ROUND_S = 5
+_TURN_S = 2
+_TURNS_A_ROUND = 5
 _STORED = 1000
 _RUN = json.dumps(RUN).encode()
 
@@ -33,28 +38,69 @@ def whole_cycle(line, gate):
     )
 
 
-def _rate(gate, server, step):
-    with ExitStack() as lines:
-        steps = [partial(step, lines.enter_context(Line(server.port)), gate) for _ in range(CLIENTS)]
-        per_second(steps, 1)
-        return per_second(steps, _ROUND_S)
+def _hitl(stack, gate, step, *words):
+    """A contestant: its processes, and what takes one turn and returns the cycles a second."""
+    server = stack.enter_context(gate.serving(*words))
+
+    def turn():
+        with ExitStack() as lines:
+            steps = [partial(step, lines.enter_context(Line(server.port)), gate) for _ in range(CLIENTS)]
+            return per_second(steps, _TURN_S)
+
+    parent = psutil.Process(server.process.pid)
+    return [parent, *parent.children()], turn
+
+
+def _peer(stack, name, url, count):
+    """Its processes share the clients, and are pinned as hitl's are."""
+    processes = []
+    for core in cores_for(count):
+        words = [name, url, str(CLIENTS // count), *([] if core is None else [str(core)])]
+        command = [sys.executable, "-m", "tests.benchmarks.peers", *words]
+        processes.append(stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, text=True)))
+        assert processes[-1].stdout.readline() == "ready\n"
+
+    def turn():
+        for process in processes:
+            print(_TURN_S, file=process.stdin, flush=True)
+        return sum(float(process.stdout.readline()) for process in processes)
+
+    return [psutil.Process(process.pid) for process in processes], turn
+
+
+def _take_turns(contestants, turns):
+    """A shared machine's speed drifts, so the turns are short. Whoever is waiting is suspended, and so pays
+    for its background work in its own time.
+    """
+    rates = defaultdict(list)
+    everyone = [process for processes, _ in contestants.values() for process in processes]
+    try:
+        _signal(everyone, SIGSTOP)
+        for _ in range(turns + 1):
+            for name, (processes, turn) in contestants.items():
+                _signal(processes, SIGCONT)
+                rates[name].append(turn())
+                _signal(processes, SIGSTOP)
+    finally:
+        _signal(everyone, SIGCONT)
+    return {name: measured[1:] for name, measured in rates.items()}  # the first warms up
+
+
+def _signal(processes, number):
+    for process in processes:
+        process.send_signal(number)
 
 
 def cycles(rig):
-    """The contestants take turns within each round, and only one of them is running at a time."""
-    on_postgres, on_sqlite = rig.deployment(), rig.deployment(sqlite=True)
-    peers = {name: rig.database() for name in PEERS}
-    rates = defaultdict(list)
-    for _ in range(rig.rounds):
-        with on_postgres.serving("--processes", 2) as server:
-            rates["hitl"].append(_rate(on_postgres, server, cycle))
-            rates["whole"].append(_rate(on_postgres, server, whole_cycle))
-        with on_sqlite.serving() as server:
-            rates["sqlite"].append(_rate(on_sqlite, server, cycle))
-        for (name, url), processes in product(peers.items(), (1, 2)):
-            done = module("tests.benchmarks.peers", name, url, _ROUND_S, processes)
-            assert done.returncode == 0, done.stderr
-            rates[name, processes].append(float(done.stdout.split()[-1]))
+    with ExitStack() as stack:
+        contestants = {
+            **{(name, 1): _peer(stack, name, rig.database(), 1) for name in PEERS},
+            "hitl": _hitl(stack, rig.deployment(), cycle, "--processes", 2),
+            "sqlite": _hitl(stack, rig.deployment(sqlite=True), cycle),
+            **{(name, 2): _peer(stack, name, rig.database(), 2) for name in PEERS},
+            "whole": _hitl(stack, rig.deployment(), whole_cycle, "--processes", 2),
+        }
+        rates = _take_turns(contestants, _TURNS_A_ROUND * rig.rounds)
 
     def rate(name):
         return f"{median(rates[name]):.0f} ({min(rates[name]):.0f} to {max(rates[name]):.0f})"
