@@ -141,8 +141,9 @@ def test_a_draft_survives_an_expired_sign_in_and_is_never_shown_to_another_perso
     expect(field(page, "amount")).to_have_value("100")
     assert agent.action(action)["status"] == "pending"
 
+    page.goto("about:blank")  # an open desk would leave for the sign-in page by itself
     page.context.clear_cookies()
-    page.reload()
+    page.goto(f"/actions/{action['id']}/")
     sign_in(page, other)
     button(page, "Edit").click()
     expect(field(page, "amount")).to_have_value("249.5")

@@ -7,6 +7,7 @@ from itertools import count
 from django.db import connection, transaction
 
 from approvals.lifecycle import people
+from approvals.models import base
 from tests.harness.postgres import create_database
 
 _KEPT = {"django_migrations", "django_content_type", "auth_permission"}
@@ -31,6 +32,7 @@ def unguarded():
 
 
 def empty():
+    base._last_tick = 0  # ids never go back, and an earlier test may have moved the clock on
     tables = set(connection.introspection.django_table_names(only_existing=True)) - _KEPT
     with unguarded() as cursor:
         for table in sorted(tables):
