@@ -56,6 +56,10 @@ class _Daphne(Server):  # type: ignore[misc]
             self.stop()
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        if self._stopping and message["type"] == "http.response.start" and protocol.channel:
+            # Clients that asked again on the same connection would never leave a quiet moment to stop in.
+            protocol.channel.persistent = False
+            protocol.setHeader(b"Connection", b"close")
         if message.get("more_body") and isinstance(protocol, BoundedRequest) and protocol.channel:
             await protocol.drained()
         await super().handle_reply(protocol, message)

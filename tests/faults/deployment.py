@@ -88,7 +88,7 @@ def _kill_a_server(deployment, chance):
 
 def _stop_a_server(deployment, chance):
     server = chance.choice(deployment.servers)
-    assert server.stop() == 0, "it did not stop cleanly"
+    assert server.stop() == 0, f"it did not stop cleanly: {server.output[-300:]}"
     server.start()
 
 

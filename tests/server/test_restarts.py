@@ -3,6 +3,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 
 import httpx2
 import pytest
@@ -65,3 +66,23 @@ def test_sqlite_is_for_one_server_and_says_why(server):
     ]:
         done = hitl(*words, check=False)
         assert (done.returncode, reason in done.stderr, done.stderr.count("\n")) == (1, True, 1), done.stderr
+
+
+@pytest.mark.one_database
+def test_clients_that_keep_asking_on_open_connections_do_not_hold_up_a_stop(start_server, cast):
+    server = start_server()
+    key, asking = {"Authorization": f"Bearer {cast.agent.key}"}, []
+
+    def ask_until_refused():
+        with closing(HTTPConnection("127.0.0.1", server.port)) as line, suppress(OSError, HTTPException):
+            while True:
+                line.request("POST", "/v1/actions/claim?wait=30", headers=key)
+                asking.append(line)
+                line.getresponse().read()
+
+    with ThreadPoolExecutor(30) as pool:
+        for _ in range(30):
+            pool.submit(ask_until_refused)
+        eventually(lambda: len(asking) == 30)
+        assert server.stop() == 0
+    assert len(asking) <= 60
