@@ -1,6 +1,7 @@
 // What a person has typed and not yet sent, kept in this browser under their own name.
 
-import { on, store, toast, user } from "./page.js";
+import { on, toast, user } from "./page.js";
+import { store } from "./store.js";
 
 const KEPT_MS = 14 * 86_400_000;
 

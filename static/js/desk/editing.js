@@ -28,6 +28,9 @@ function changedFields() {
 
 export const hasDraft = () => changedFields().length > 0;
 
+/** What `data-command` on a button of the form does. */
+export const commands = { addItem, reset, toggleEditing: toggle };
+
 export function begin() {
   turn += 1;
   const draft = pane.subject() && drafts.load(pane.subject().id);
@@ -75,6 +78,9 @@ export function saveDraft() {
   if (pane.subject()) drafts.save(pane.subject().id, changedValues(), pane.subject().revision);
 }
 
+/** Called once the server has recorded a decision on this action. */
+export const forgetDraft = (id) => drafts.save(id, {});
+
 /** Goes to the first field of the edit or the answer. */
 export function start() {
   if (byId("edit")) setEditing(true);
@@ -84,7 +90,11 @@ export function start() {
   if (field?.type === "text") field.select();
 }
 
-export function toggle() {
+export function choose(number) {
+  pane.content().querySelectorAll(".answer .root [type=radio]")[number - 1]?.click();
+}
+
+function toggle() {
   if (!pane.content().matches(".editing")) return start();
   for (const field of changedFields().filter(isEdit)) {
     if (field.matches("[data-added]")) removeAdded(field);
@@ -94,14 +104,14 @@ export function toggle() {
   changed();
 }
 
-export function reset(button) {
+function reset(button) {
   const fields = fieldsIn(button.closest("[data-control]"));
   fields.forEach(resetField);
   fields[0].focus();
   changed();
 }
 
-export function addItem(button) {
+function addItem(button) {
   const items = button.closest("[data-items]");
   if (counterOf(items).value >= MOST_NEW_ITEMS) return;
   appendItem(items).querySelector(FIELDS).focus();

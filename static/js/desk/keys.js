@@ -2,10 +2,11 @@
 
 import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
-import { byId, isResponse, on, store } from "./page.js";
+import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 import * as responding from "./responding.js";
+import { store } from "./store.js";
 
 export const showHelp = () => byId("help").showModal();
 
@@ -25,10 +26,6 @@ const onWhatIsOpen = {
   e: editing.start,
   t: () => byId("take")?.click(),
 };
-
-function choose(number) {
-  pane.content().querySelectorAll(".answer .root [type=radio]")[number - 1]?.click();
-}
 
 function enter(event) {
   const { target } = event;
@@ -63,7 +60,7 @@ on("keydown", (event) => {
 
   // With Caps Lock on, Shift still tells `r` from `R`.
   const key = event.key.length === 1 && !event.shiftKey ? event.key.toLowerCase() : event.key;
-  const command = anywhere[key] ?? onWhatIsOpen[key] ?? (/^[1-9]$/.test(key) ? () => choose(key) : null);
+  const command = anywhere[key] ?? onWhatIsOpen[key] ?? (/^[1-9]$/.test(key) ? () => editing.choose(key) : null);
   if (!command) return;
   event.preventDefault();
   if (event.repeat && key !== "j" && key !== "k") return;

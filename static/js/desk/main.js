@@ -15,7 +15,7 @@ import "./filters.js";
 
 // What `data-command` on a button does.
 const commands = {
-  addItem: editing.addItem,
+  ...editing.commands,
   bulk: bulk.open,
   close: pane.close,
   filter(button) {
@@ -26,11 +26,9 @@ const commands = {
   notify: notifications.toggle,
   readOn: pane.readOn,
   reopen: pane.reopen,
-  reset: editing.reset,
   selectAll: () => bulk.selectEvery(true),
   selectNone: () => bulk.selectEvery(false),
   showArrivals: queue.showArrivals,
-  toggleEditing: editing.toggle,
 };
 
 on("click", (event) => {

@@ -1,6 +1,7 @@
 // Says what has arrived: to a screen reader always, and on the desktop if asked to.
 
-import { byId, store, toast } from "./page.js";
+import { byId, toast } from "./page.js";
+import { store } from "./store.js";
 
 const button = document.querySelector("[data-command=notify]");
 const isOn = () => "Notification" in window && Notification.permission === "granted" && Boolean(store.get("notify"));

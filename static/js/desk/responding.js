@@ -1,7 +1,6 @@
 // Sends a decision, and makes sure that only a deliberate press does.
 
 import * as bulk from "./bulk.js";
-import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
 import { byId, isResponse, on, toast } from "./page.js";
 import * as pane from "./pane.js";
@@ -113,7 +112,7 @@ async function commented(text) {
 }
 
 function settled(id, message) {
-  drafts.save(id, {});
+  editing.forgetDraft(id);
   toast(message);
   hasJustAdvanced = true;
   if (!queue.advance()) pane.reopen();
