@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -108,8 +109,13 @@ def rights_topic(actor: Actor) -> str:
     return revocations.agent_topic(actor.name) if actor.is_agent else revocations.user_topic(actor.user_id)
 
 
+def deciding_teams(teams: Iterable[str]) -> frozenset[str]:
+    """Auditors only read the record, even if something is routed to them."""
+    return frozenset(teams) - {AUDITORS}
+
+
 def is_routed_to(actor: Actor, subject: Subject) -> bool:
-    return actor.is_person and not actor.teams.isdisjoint(subject.teams)
+    return actor.is_person and not deciding_teams(actor.teams).isdisjoint(subject.teams)
 
 
 def may_see(actor: Actor, subject: Subject) -> bool:
@@ -124,7 +130,7 @@ def may_read_history(actor: Actor) -> bool:
 
 
 def routed_to(actor: Actor, subjects: QuerySet[S]) -> QuerySet[S]:
-    audiences = Audience.teams.through.objects.filter(group__name__in=actor.teams)
+    audiences = Audience.teams.through.objects.filter(group__name__in=deciding_teams(actor.teams))
     return subjects.filter(audience__in=set(audiences.values_list("audience_id", flat=True)))
 
 
