@@ -1,0 +1,79 @@
+"""Who decided an action and who edited it. The row names only the last person, so this reads the events."""
+
+from dataclasses import dataclass
+
+from approvals.models import Action, Event
+from approvals.rules import exact_json
+from approvals.rules.edits import Proposal
+from approvals.rules.states import Verdict
+
+VOTES = ("action.edited", "action.approval_given", "action.approved", "action.rejected")
+
+
+@dataclass(frozen=True)
+class Review:
+    """What was put before someone, and what it was once they had answered."""
+
+    by: str
+    revision: int
+    seen: Proposal
+    final: Proposal
+
+    @property
+    def edited(self) -> bool:
+        return not exact_json.same(self.seen.parts, self.final.parts)
+
+    @property
+    def answered(self) -> bool:
+        return not exact_json.same(self.seen.answer, self.final.answer)
+
+    @property
+    def differences(self) -> list[tuple[str, str, str]]:
+        return differences(self.seen, self.final)
+
+
+def reviews(action: Action) -> dict[int, Review]:
+    """By the id of its event, oldest first. There are none once the action is erased."""
+    if not (ask := action.ask.fields):
+        return {}
+    votes = Event.objects.filter(chain=action.id, position__lte=action.chain_length, type__in=VOTES)
+    found, revision, current = {}, 0, Proposal.of(ask)
+    for event in votes.select_related("content").order_by("position"):
+        # An action is `approved` again when it is retried, but that is no answer and names no revision.
+        if "revision" in event.facts:
+            changes = event.type in {"action.edited", "action.approved"} and event.content
+            final = Proposal.of(ask, changes.fields) if changes else current
+            found[event.pk] = Review(event.actor_name, revision, current, final)
+            current, revision = final, event.facts["revision"]
+    return found
+
+
+def editors(action: Action) -> list[str]:
+    """Who edited the preview or payload that was approved, or is now proposed. Empty if that is as asked.
+
+    It makes queries only for an action that needed several approvals and was edited.
+    """
+    if not action.revision:
+        return [action.decided_by_name or ""] if action.was_edited else []
+    if not (action.current.edited if action.is_pending else action.was_edited):
+        return []
+    if action.erased_at:  # which leaves no way to tell an edit from an answer
+        edits = Event.objects.filter(chain=action.id, type="action.edited").order_by("position")
+        return list(dict.fromkeys(edits.values_list("actor_name", flat=True)))
+    return list(dict.fromkeys(review.by for review in reviews(action).values() if review.edited))
+
+
+def decided_by(action: Action) -> list[str]:
+    """All who approved it, or the one who rejected it, or the policy that decided. It makes no query."""
+    if action.verdict == Verdict.APPROVE and action.decided_by_type == "reviewer":
+        return action.approvers
+    return [action.decided_by_name] if action.decided_by_name else []
+
+
+def differences(before: Proposal, after: Proposal) -> list[tuple[str, str, str]]:
+    """The label and both texts of each part that differs."""
+    parts = [
+        ("Preview", before.preview["body"], after.preview["body"]),
+        ("Payload", f"{exact_json.pretty(before.payload)}\n", f"{exact_json.pretty(after.payload)}\n"),
+    ]
+    return [(label, old, new) for label, old, new in parts if old != new]
