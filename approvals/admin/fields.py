@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from approvals.rules import durations, exact_json
 from approvals.rules.errors import Refusal
 from approvals.rules.exact_json import Json
+from approvals.rules.policies import AUDITORS
 
 
 class DurationField(forms.Field):
@@ -57,4 +58,5 @@ def _check_year(moment: datetime) -> None:
 
 
 def team_field(**options: Any) -> "forms.ModelChoiceField[Group]":
-    return forms.ModelChoiceField(Group.objects.order_by("name"), **options)
+    """The teams that an action can be sent to."""
+    return forms.ModelChoiceField(Group.objects.exclude(name=AUDITORS).order_by("name"), **options)

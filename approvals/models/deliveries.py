@@ -57,7 +57,12 @@ class Channel(models.Model):
         ordering = ["team__name", "name"]
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.team})"
+        return self.title(self.name, self.team.name)
+
+    @staticmethod
+    def title(name: str, team: str) -> str:
+        """What the audit record knows a channel by."""
+        return f"{name} ({team})"
 
     @property
     def url(self) -> str | None:

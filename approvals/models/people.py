@@ -15,8 +15,7 @@ from django.utils.crypto import salted_hmac
 
 from approvals.rules import exact_json, limits
 from approvals.rules.fields import name_mistake
-
-AUDITORS = "Auditors"
+from approvals.rules.policies import AUDITORS as AUDITORS
 
 
 def validate_name(name: str) -> None:

@@ -1,7 +1,7 @@
 """Which policy applies to an action, and what it then does."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -13,6 +13,7 @@ from approvals.rules.exact_json import Json
 from approvals.rules.states import Verdict
 
 DEFAULT_TEAM = "Reviewers"
+AUDITORS = "Auditors"
 DEFAULT_TIMEOUT_S = 72 * 3600
 MOST_STEPS = 10
 MOST_APPROVALS = 100
@@ -189,6 +190,36 @@ def choose(rules: Iterable[Rule], *, agent: str, ask: Mapping[str, Json]) -> Rul
 
 def verdict_at_once(rule: Rule) -> Verdict | None:
     return None if rule.decide == Decide.REVIEW or rule.unjudged else Verdict(rule.decide)
+
+
+def stricter_after_edit(
+    rules: Sequence[Rule],
+    *,
+    frozen: Rule,
+    agent: str,
+    asked: Mapping[str, Json],
+    edited: Mapping[str, Json],
+    editor_teams: frozenset[str],
+) -> tuple[Rule, str] | None:
+    """The stricter policy that an edit would bring an action under, and how it is stricter."""
+    after = choose(rules, agent=agent, ask=edited)
+    if after.decide == Decide.APPROVE or _demands(after) == _demands(frozen):
+        return None
+    # The policies may have changed since it was parked, and that is not the edit's doing.
+    unedited = choose(rules, agent=agent, ask=asked)
+    if _demands(after) == _demands(unedited) and frozen.judge(agent, edited) is frozen.judge(agent, asked):
+        return None
+    if after.decide == Decide.REJECT:
+        return after, "may reject it" if after.unjudged else "rejects it"
+    if after.approvals > frozen.approvals:
+        return after, f"needs {after.approvals} approvals"
+    return None if after.team in editor_teams else (after, f"is for the team {after.team}")
+
+
+def _demands(rule: Rule) -> tuple[object, ...]:
+    """Who must approve. A policy's name and its times have no part in that."""
+    teams = [rule.team, *(step.team for step in rule.escalate)]
+    return rule.decide, verdict_at_once(rule), rule.approvals, teams
 
 
 def why_stricter(after_edit: Rule, *, frozen: Rule, editor_teams: frozenset[str]) -> str | None:

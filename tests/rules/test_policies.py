@@ -1,10 +1,20 @@
+from dataclasses import replace
 from ipaddress import ip_address
 
 import pytest
 
 from approvals.rules import durations
 from approvals.rules.exact_json import Number
-from approvals.rules.policies import Condition, Decide, Op, Rule, Step, choose, verdict_at_once
+from approvals.rules.policies import (
+    Condition,
+    Decide,
+    Op,
+    Rule,
+    Step,
+    choose,
+    stricter_after_edit,
+    verdict_at_once,
+)
 from approvals.rules.targets import AllowedTargets
 
 SMALL = (Condition("payload.x", Op.LT, 10),)
@@ -91,3 +101,46 @@ def test_a_listed_host_may_be_anywhere_and_no_other():
         False,
     )
     assert not targets.plainly_refuse("other.example")
+
+
+def over(amount):
+    return (Condition("payload.x", Op.GTE, amount),)
+
+
+FINANCE = Rule("Finance", when=over(100), team="Finance")
+HUGE = Rule("Huge", when=over(1000), team="Finance", approvals=3)
+
+
+@pytest.mark.parametrize(
+    ("today", "edited", "why"),
+    [
+        ([replace(FINANCE, name="Renamed")], 200, None),
+        ([], 200, None),
+        ([replace(FINANCE, approvals=2)], 200, None),
+        ([replace(FINANCE, when=over(1), name="Wider")], 5, None),
+        ([], 5, "is for the team Reviewers"),
+        ([HUGE], 5000, "needs 3 approvals"),
+        ([replace(HUGE, name="Finance")], 5000, "needs 3 approvals"),
+        ([replace(HUGE, decide=Decide.REJECT), FINANCE], 5000, "rejects it"),
+        ([replace(HUGE, decide=Decide.REJECT), FINANCE], "5000", "may reject it"),
+    ],
+)
+def test_an_edit_is_judged_by_what_policies_demand_not_by_their_names(today, edited, why):
+    asked, edited = ({"kind": "refund", "payload": {"x": amount}} for amount in (150, edited))
+    found = stricter_after_edit(
+        today, frozen=FINANCE, agent="bot", asked=asked, edited=edited, editor_teams=frozenset({"Leads"})
+    )
+    assert (found and found[1]) == why
+
+
+def test_an_edit_cannot_turn_what_a_policy_could_not_judge_into_what_it_rejects():
+    rule = Rule("No", when=over(100), decide=Decide.REJECT)
+
+    def stricter(amount):
+        asked, edited = ({"kind": "refund", "payload": {"x": one}} for one in ("900", amount))
+        frozen, teams = replace(rule, unjudged=True), frozenset({"Reviewers"})
+        return stricter_after_edit(
+            [rule], frozen=frozen, agent="bot", asked=asked, edited=edited, editor_teams=teams
+        )
+
+    assert (stricter(900), stricter(9), stricter("901")) == ((rule, "rejects it"), None, None)

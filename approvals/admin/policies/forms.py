@@ -34,7 +34,7 @@ class PolicyForm(forms.ModelForm[Policy]):
             (Decide.REJECT.value, "Reject at once"),
         ],
     )
-    team = team_field(empty_label=None)
+    team = team_field()
     timeout = DurationField(
         initial=Rule.timeout,
         help_text="How long this team has before the first escalation or the end: 30m, 2h, 3d.",
