@@ -1,4 +1,4 @@
-"""Every type of event, so that a search for a misspelled one is refused. Asking the table would read it all."""
+"""Every type of event, so that a misspelled one is refused. Finding those in use would read the table."""
 
 from difflib import get_close_matches
 
