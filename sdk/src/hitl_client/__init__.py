@@ -13,6 +13,7 @@ __all__ = [
     "Client",
     "ConfigurationError",
     "Conflict",
+    "ConversationParked",
     "Decision",
     "Event",
     "Expired",
@@ -31,6 +32,7 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "Unreported",
+    "UnsafeShape",
     "Workflow",
     "awork",
     "gate",
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
         ClaimLost,
         ConfigurationError,
         Conflict,
+        ConversationParked,
         Expired,
         HitlError,
         InvalidSignature,
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
         Unauthorized,
         Unavailable,
         Unreported,
+        UnsafeShape,
     )
     from hitl_client._gate import Gated, gate
     from hitl_client._records import Action, Ask, Decision, Event, Run

@@ -111,6 +111,30 @@ class Unreported(_AboutAction):
         self.result = result
 
 
+class NotRun(HitlError):
+    """A gated body was not run. The server knows a result's detail by this name, so it must not change."""
+
+
+class UnsafeShape(ConfigurationError):
+    """An agent is built so that an approval could not be tied to what would run. It was not run."""
+
+    def __init__(self, shape: str, way_round: str) -> None:
+        super().__init__(f"{shape}, so an approval could not be tied to what would run. {way_round}")
+        self.shape = shape
+        self.way_round = way_round
+
+
+class ConversationParked(HitlError):
+    """A new turn was not taken, because the conversation's last one, `run`, has not ended."""
+
+    def __init__(self, run: Run) -> None:
+        way = "Try again once it has ended" + (
+            "" if run.status == "running" else ', or pass if_parked="withdraw"'
+        )
+        super().__init__(f"This conversation waits on run {run.id}, which is {run.status}. {way}.")
+        self.run = run
+
+
 class ClaimLost(HitlError):
     """The lease ran out, so this process may start nothing more under it."""
 

@@ -70,6 +70,7 @@ class Decision:
     changes_requested: bool
     edited: tuple[str, ...]
     decided_by: str | None
+    _by_person: bool = field(default=True, repr=False)
 
     @classmethod
     def _read(cls, document: Json) -> Self:
@@ -82,6 +83,7 @@ class Decision:
             changes_requested=bool(document.get("changes_requested")),
             edited=tuple(member(document, "edited", list)),
             decided_by=member(document, "decided_by", dict).get("name"),
+            _by_person=document["decided_by"].get("type") not in ("policy", "system"),
         )
 
 
@@ -162,6 +164,10 @@ class Run:
             result_detail=document.get("result_detail"),
             document={name: value for name, value in document.items() if name not in ("claim", "checkpoint")},
         )
+
+    @property
+    def _has_ended(self) -> bool:
+        return self.status in ("completed", "failed", "abandoned", "cancelled")
 
     @property
     def _park(self) -> int:

@@ -47,6 +47,8 @@ class Workflow:
     run. An `idempotent` workflow's runs are offered again by themselves when they stall.
     """
 
+    _hears_endings = False  # of runs that end on the server, through `_tell_ending`
+
     def __init__(
         self,
         name: str,
@@ -88,13 +90,18 @@ class Workflow:
         callback_url: str | None = None,
     ) -> Run:
         """Starts a run that waits, with any JSON `state`, until every ask is settled."""
+        park = Park(state, *asks, context=context)
+        return await self._park_first(
+            io, park, title=title, idempotency_key=idempotency_key, callback_url=callback_url
+        )
+
+    async def _park_first(self, io: IO, park: Park, idempotency_key: str | None = None, **more: Json) -> Run:
         body = {
             "workflow": self.name,
-            "title": title,
             "idempotency_key": fresh_id() if idempotency_key is None else idempotency_key,
             "idempotent": self._idempotent,
-            "callback_url": callback_url,
-            **Park(state, *asks, context=context)._document(self.version),
+            **more,
+            **park._document(self.version),
         }
         send = partial(self.client._connection.request, io, "POST", "runs")
         return await self._submit(send, without_nulls(body))
@@ -105,18 +112,27 @@ class Workflow:
 
     async def _resume(self, io: IO, run_id: str) -> Run | None:
         """Resumes one run here, and returns it as it ends up. None if it is not ready, or was taken."""
+        loaded = await self._load_by_id(io, run_id)
+        return await self._carry_on(io, loaded) if loaded else None
+
+    async def _load_by_id(self, io: IO, run_id: str) -> Loaded | None:
         run = await self.client._get_run(io, run_id)
         if run.workflow != self.name:
             raise CannotLoad(run, f"this workflow is {self.name}")
-        loaded = await self._load_ready(io, run) if run.status == "ready" else None
-        return await self._carry_on(io, loaded) if loaded else None
+        return await self._load_ready(io, run) if run.status == "ready" else None
 
     async def _handle_webhook(self, io: IO, body: bytes | str, headers: Mapping[str, str]) -> Run | None:
         """Verifies a webhook, and resumes its run. None for a duplicate, or an event about something else."""
         run = (await self.client._verify_webhook(io, body, headers)).run
-        if run is None or run.workflow != self.name or run.status != "ready":
+        if run is None or run.workflow != self.name:
             return None
-        return await self._resume(io, run.id)
+        if run.status == "ready":
+            return await self._resume(io, run.id)
+        return run if self._hears_endings and await self._tell_ending(io, run) else None
+
+    async def _tell_ending(self, io: IO, run: Run) -> bool:
+        """Tells the application of a run that ended on the server. False if another process has, or will."""
+        raise NotImplementedError
 
     async def _dry_run(self, io: IO) -> list[tuple[Run, CannotLoad | None]]:
         """Tries to load every run that waits now, changing nothing. Pairs each with its error, or None."""
@@ -136,10 +152,10 @@ class Workflow:
     handle_webhook, ahandle_webhook = blocking(_handle_webhook), awaitable(_handle_webhook)
     dry_run, adry_run = blocking(_dry_run), awaitable(_dry_run)
 
-    async def _runs(self, io: IO, status: str) -> list[Run]:
+    async def _runs(self, io: IO, status: str | None = None, **filters: str) -> list[Run]:
         """Oldest first."""
         runs: list[Run] = []
-        query = {"workflow": self.name, "status": status, "limit": 100}
+        query = without_nulls({"workflow": self.name, "status": status, "limit": 100, **filters})
         while True:
             page = await self.client._connection.request(io, "GET", "runs", query=query)
             runs += map(Run._read, member(page, "items", list))
@@ -158,6 +174,9 @@ class Workflow:
             return None
 
     async def _load(self, io: IO, run: Run) -> Loaded:
+        return await self._read(io, run, self._load_state)
+
+    async def _read(self, io: IO, run: Run, load: Callable[[Any, Run], Any] | None = None) -> Loaded:
         stored = await self.client._connection.request(io, "GET", f"{path_of('runs', run.id)}/checkpoint")
         checkpoint = member(stored, "checkpoint", object)
         version = version_of(stored) or _FIRST_VERSION
@@ -170,9 +189,9 @@ class Workflow:
                 before, state = state, await io.call(migrate, state)
                 if state is None and before is not None:
                     raise TypeError("it returned None, not the new state")
-            if self._load_state:
+            if load:
                 doing = "loading the state"
-                state = await io.call(self._load_state, state, run)
+                state = await io.call(load, state, run)
         except CannotLoad:
             raise
         except Exception as error:

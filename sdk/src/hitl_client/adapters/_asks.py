@@ -41,7 +41,7 @@ def tool_ask(
         description or f"The agent wants to call {name}.",
         payload=arguments,
         editable=["payload"] if editable else None,
-        payload_schema=schema if editable else None,
+        payload_schema=schema if isinstance(arguments, dict) and not question else None,
         answer_schema=TEXT_ANSWER if question else None,
         context={"transcript": transcript},
     )

@@ -7,30 +7,34 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hitl_client import _json
-from hitl_client._errors import AlreadyUsed, NotApproved
+from hitl_client._approvals import Approvals
+from hitl_client._errors import AlreadyUsed, NotApproved, NotRun
 from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Decision
 from hitl_client._resumed import ResumedRun
+from hitl_client.adapters._streams import Stream
 
 T = TypeVar("T")
 
 _UNRECORDED = "This call ran in an earlier attempt, and its result was not kept. Do not repeat it."
+_NOT_REACHED = "The agent went on, or paused again, without running it."
+_TIMED_OUT = "Nobody answered in time"  # how the server's comment on a decision by timeout begins
 
 
 class ToolError(Exception):
     """A failure that the framework has already turned into a result."""
 
 
-class NotRun(Exception):
-    """An approval that the agent left unused."""
-
-
 class Claims:
-    def __init__(self, run: ResumedRun) -> None:
+    """A resumed run's actions. A gated body takes one of `approvals`, and then runs through `call`."""
+
+    def __init__(self, run: ResumedRun, stream: Stream | None = None) -> None:
         self._run = run
         self.actions = run.actions
+        self.approvals = Approvals()
+        self.stream = stream
 
     @property
     def interrupted(self) -> bool:
@@ -99,12 +103,12 @@ class Claims:
         if self._run._interruption:
             raise self._run._interruption
 
-        def unused(_: Decision) -> None:
-            raise NotRun("The agent went on, or paused again, without running it.")
+        def unused(action: Action, _: Decision) -> None:
+            raise NotRun(self.approvals.why_unused(action) or _NOT_REACHED)
 
         for action in self._run._skipped():
             with suppress(NotRun, NotApproved):
-                await self._run._execute(io, action, Step(unused))
+                await self._run._execute(io, action, Step(partial(unused, action)))
 
 
 def ordinary(value: Json) -> Json:
@@ -115,12 +119,38 @@ def ordinary(value: Json) -> Json:
 def refusal(action: Action) -> str:
     """Why a call was not run. Whatever is not an approval ends here."""
     decision = action.decision
-    if decision and decision.changes_requested:
+    if action.closed_reason == "timeout" or (decision and _by_timeout(decision)):
+        return f"{_TIMED_OUT}, so this call was not run. Nobody rejected it."
+    if not decision:
+        return "This call was withdrawn, so it was not run."
+    if decision.changes_requested:
         return f"A reviewer asked for changes, so this call was not run: {decision.comment}"
-    reason = f"Their reason: {decision.comment}" if decision and decision.comment else "Do not try it again."
-    if decision:
-        return f"A reviewer rejected this call, so it was not run. {reason}"
-    return "This call was withdrawn, so it was not run."
+    if not decision._by_person:
+        return "A policy does not allow this call, so it was not run. Do not try it again."
+    reason = f"Their reason: {decision.comment}" if decision.comment else "Do not try it again."
+    return f"A reviewer rejected this call, so it was not run. {reason}"
+
+
+def _by_timeout(decision: Decision) -> bool:
+    return not decision._by_person and (decision.comment or "").startswith(_TIMED_OUT)
+
+
+def not_run(error: NotRun) -> str:
+    """What the model hears of a call that the last check stopped."""
+    return f"This call was not run. {error}"
+
+
+def what_became_of(action: Action) -> str:
+    """What the model hears of a call in a run that has ended, when the conversation goes on."""
+    if action.status == "executed":
+        output = action.result.get("output") if isinstance(action.result, dict) else None
+        return "This call ran." if output is None else f"This call ran, and returned {_json.dumps(output)}"
+    if action.status == "execute_failed":
+        return f"This call did not succeed: {action.result_detail}"
+    if action.status == "approved":
+        answer = action.approval().answer
+        return "This call was approved, but never ran." if answer is None else f"The answer was: {answer}"
+    return "It is not known whether this call ran. Do not repeat it." if action.approved else refusal(action)
 
 
 def notice(decision: Decision, *, of_edit: bool = True) -> str:
@@ -129,7 +159,7 @@ def notice(decision: Decision, *, of_edit: bool = True) -> str:
     if decision.edited and of_edit:
         arguments = json.dumps(ordinary(decision.payload), ensure_ascii=False)
         parts.append(f"A reviewer changed the arguments to {arguments}. Do not repeat the original call.")
-    if decision.comment:
+    if decision.comment and decision._by_person:
         parts.append(f"The reviewer's comment: {decision.comment}")
     return " ".join(parts)
 

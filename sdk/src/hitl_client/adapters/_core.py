@@ -6,22 +6,39 @@ A parked agent is a stored format, so every format ever written must stay readab
                 "data": the caller's JSON, "agent": the adapter's own}
 """
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import metadata
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypedDict, Unpack, get_args
 
 from hitl_client import _json
 from hitl_client._client import Client
-from hitl_client._errors import CannotLoad, Refused, Unavailable, describe
+from hitl_client._errors import (
+    CannotLoad,
+    ConfigurationError,
+    Conflict,
+    ConversationParked,
+    Refused,
+    Unavailable,
+    describe,
+)
+from hitl_client._http import path_of
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
+from hitl_client._leases import Lease
 from hitl_client._records import Action, Ask, Run
 from hitl_client._resumed import Park, ResumedRun
 from hitl_client._workflow import Migration, Workflow
 from hitl_client.adapters._asks import loosen_refused_schema, with_conversation
-from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._claims import Claims, refusal
+from hitl_client.adapters._conversations import Conversations, IfParked, key_of
+from hitl_client.adapters._outcomes import Outcome as Outcome
+from hitl_client.adapters._outcomes import outcome_of
+from hitl_client.adapters._streams import Stream, astreamed, streamed
+from hitl_client.adapters._tools import Misfit as Misfit
+from hitl_client.adapters._tools import ToolOptions, checked, presented
 
 _FORMAT = 1
 
@@ -37,18 +54,24 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from error
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """How far an agent got. `output` is what its framework returned, and `data` what it was started with.
+class Starting(TypedDict, total=False):
+    """The keywords with which every adapter starts an agent."""
 
-    `run` is the parked run, or None if the agent has ended. `stopped_by` holds the rejected actions that
-    ended it early.
-    """
+    data: Json
+    title: str | None
+    callback_url: str | None
+    if_parked: IfParked
 
-    output: Any
-    data: Json = None
-    run: Run | None = None
-    stopped_by: tuple[Action, ...] = ()
+
+@dataclass(frozen=True)
+class Turn:
+    """What an agent starts with. `earlier` is its conversation's latest run, which has ended."""
+
+    io: IO
+    options: dict[str, Any]
+    stream: Stream | None
+    earlier: Run | None
+    withdrew: bool  # whether this turn ended it
 
 
 @dataclass(frozen=True)
@@ -65,17 +88,15 @@ class Paused:
     asks: Sequence[Ask]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Restored:
     """A parked agent that is known to fit today's code."""
 
     data: Json
     io: IO
     go_on: Callable[[Claims], Awaitable[Ended | Paused]]
-
-
-class Misfit(Exception):
-    """A parked agent does not fit today's code."""
+    stream: Stream | None = None
+    leg: Ended | Paused | None = None  # once it has gone on
 
 
 class Adapter(Workflow):
@@ -90,10 +111,16 @@ class Adapter(Workflow):
         options: Callable[[Any], Any] | None,
         on_finish: Callable[[Outcome], Any] | None,
         client: Client | None,
+        on_end: Callable[[Outcome], Any] | None = None,
+        tools: Mapping[str, ToolOptions] | None = None,
     ) -> None:
         super().__init__(name, self._resumed, version=version, load=self._loader, client=client)
         self._make_options = options
         self._on_finish = on_finish
+        self._on_end = on_end
+        self._hears_endings = on_end is not None
+        self._tools = checked(tools or {})
+        self._conversations = Conversations(name, self.client)
         self._written_by = metadata.version(self._distribution)
 
     def migration(self, old: int | str, new: int | str) -> Callable[[Migration], Migration]:
@@ -106,6 +133,17 @@ class Adapter(Workflow):
 
         return over_data
 
+    def stream_resume(self, run_id: str, **options: Any) -> Generator[Any, None, None]:
+        """As `resume`, yielding the framework's events and then an `Outcome`. `options` go to the framework.
+
+        A run that is not ready, or that another process took, yields only an `Outcome` of how it stands.
+        """
+        return streamed(partial(self._resume_streaming, run_id), options)
+
+    def astream_resume(self, run_id: str, **options: Any) -> AsyncGenerator[Any, None]:
+        """As `stream_resume`, in async code."""
+        return astreamed(partial(self._resume_streaming, run_id), options)
+
     async def _restore(
         self, io: IO, parked: Json, actions: Sequence[Action], options: dict[str, Any]
     ) -> Callable[[Claims], Awaitable[Ended | Paused]]:
@@ -116,39 +154,130 @@ class Adapter(Workflow):
         _json.dumps(data)  # refused now, not after the agent has worked
         return dict(await io.call(self._make_options, data)) if self._make_options else {}
 
+    # Starting
+
+    async def _start(
+        self,
+        io: IO,
+        stream: Stream | None,
+        *,
+        begin: Callable[[Turn], Awaitable[Ended | Paused]],
+        conversation: str | None = None,
+        options: dict[str, Any] | None = None,
+        **starting: Unpack[Starting],
+    ) -> Outcome:
+        """Takes one turn: `begin` runs the framework until it stops. `options` are made if not given."""
+        if unknown := starting.keys() - Starting.__annotations__.keys():
+            raise TypeError(f"{self.name} got an unexpected keyword argument {min(unknown)!r}")
+        data, if_parked = starting.get("data"), starting.get("if_parked", "raise")
+        if if_parked not in get_args(IfParked):
+            raise ConfigurationError(f'if_parked must be "raise" or "withdraw", not {if_parked!r}.')
+        options = await self._options(io, data) if options is None else options
+        try:
+            async with self._conversations.turn(io, conversation):
+                earlier = None if conversation is None else await self._latest_run(io, conversation)
+                withdrew = False
+                if earlier and not earlier._has_ended:
+                    if if_parked == "raise":
+                        raise ConversationParked(earlier)
+                    earlier, withdrew = await self._conversations.withdraw(io, earlier), True
+                leg = await begin(Turn(io, options, stream, earlier, withdrew))
+                if isinstance(leg, Paused):
+                    run = await self._park_first(
+                        io,
+                        self._park_of(leg, data),
+                        title=starting.get("title"),
+                        callback_url=starting.get("callback_url"),
+                        conversation=None if conversation is None else key_of(conversation),
+                    )
+                    return outcome_of(run, data, leg.output)
+        except ConversationParked:
+            raise
+        except Exception as error:
+            await self._tell(io, Outcome(output=None, data=data, status="failed", reason=describe(error)))
+            raise
+        return await self._ended(io, leg, data)
+
+    async def _latest_run(self, io: IO, conversation: str) -> Run | None:
+        return await self._conversations.latest_run(io, conversation)
+
     async def _started(self, io: IO, leg: Ended | Paused, data: Json, **parking: str | None) -> Outcome:
         if isinstance(leg, Ended):
             return await self._ended(io, leg, data)
-        park = self._park_of(leg, data)
-        run = await self._park(io, park.state, *park.asks, context=None, **parking)
-        return Outcome(output=leg.output, data=data, run=run)
+        return outcome_of(await self._park_first(io, self._park_of(leg, data), **parking), data, leg.output)
 
-    async def _ended(self, io: IO, leg: Ended, data: Json) -> Outcome:
-        outcome = Outcome(output=leg.output, data=data, stopped_by=leg.stopped_by)
+    async def _parked_agent(self, io: IO, run: Run) -> Json:
+        """The adapter's own part of a run's latest park."""
+        return (await self._read(io, run, self._recognised)).state["agent"]
+
+    # Ending
+
+    async def _ended(self, io: IO, leg: Ended, data: Json, run_id: str | None = None) -> Outcome:
+        outcome = _completed(leg, data, run_id)
         if self._on_finish:
             await io.call(self._on_finish, outcome)
+        await self._tell(io, outcome)
         return outcome
+
+    async def _tell(self, io: IO, outcome: Outcome) -> None:
+        """A run is reported only after this, so it stalls if the application could not take the news."""
+        if not self._on_end:
+            return
+        try:
+            await io.call(self._on_end, outcome)
+        except Exception as error:
+            if outcome.run_id is None:
+                raise
+            raise Unavailable(f"on_end failed with {describe(error)}") from error
+
+    async def _fail(self, io: IO, run: ResumedRun, lease: Lease, error: Exception) -> Run:
+        failed = Outcome(output=None, data=run.state.data, status="failed", run_id=run.id)
+        await self._tell(io, replace(failed, reason=describe(error)))
+        return await super()._fail(io, run, lease, error)
+
+    async def _tell_ending(self, io: IO, run: Run) -> bool:
+        path = f"{path_of('runs', run.id)}/ending"
+        post = partial(self.client._connection.request, io, "POST", path)
+        data = await self._data_of(io, run)
+        try:
+            run = Run._read(await post({"lease_s": self.client._lease_s}))
+        except Conflict:
+            return False
+        await self._tell(io, outcome_of(run, data))
+        await post({"heard": True})
+        return True
+
+    async def _data_of(self, io: IO, run: Run) -> Json:
+        return (await self._read(io, run, self._recognised)).state["data"]
+
+    # Parking and resuming
 
     def _park_of(self, leg: Paused, data: Json) -> Park:
         marks = {"adapter": self._framework, "format": _FORMAT, "written_by": self._written_by}
-        return Park({**marks, "data": data, "agent": leg.agent}, *with_conversation(leg.asks))
+        asks = [presented(ask, self._tools.get(ask.kind, {})) for ask in leg.asks]
+        return Park({**marks, "data": data, "agent": leg.agent}, *with_conversation(asks))
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
+        if self._hears_endings:
+            park = {**park, "tell_ending": True}
         while True:
             try:
                 return await super()._submit(send, park)
-            except Refused as refusal:
-                if not loosen_refused_schema(park["actions"], refusal):
+            except Refused as refused:
+                if not loosen_refused_schema(park["actions"], refused):
                     raise
 
-    def _loader(self, parked: Json, run: Run) -> Any:
+    def _recognised(self, parked: Json, run: Run) -> Json:
         if not isinstance(parked, Mapping) or parked.get("adapter") != self._framework:
             raise CannotLoad(run, f"it was not parked by the {self._framework} adapter")
         if parked["format"] != _FORMAT:
             raise CannotLoad(
                 run, f"its state has format {parked['format']!r}, which needs a newer hitl_client"
             )
-        io = BLOCKING if parked["agent"].get("blocking") else ASYNC
+        return parked
+
+    def _loader(self, parked: Json, run: Run) -> Any:
+        io = BLOCKING if self._recognised(parked, run)["agent"].get("blocking") else ASYNC
         return _driven(io, self._load_with(io, parked, run))
 
     async def _load_with(self, io: IO, parked: Json, run: Run) -> Restored:
@@ -160,13 +289,24 @@ class Adapter(Workflow):
         except Misfit as misfit:
             raise CannotLoad(run, str(misfit)) from None
 
+    async def _resume_streaming(self, run_id: str, io: IO, stream: Stream) -> Outcome:
+        if loaded := await self._load_by_id(io, run_id):
+            restored: Restored = loaded.state
+            restored.stream = stream
+            if run := await self._carry_on(io, loaded):
+                if isinstance(restored.leg, Ended) and run.status == "completed":
+                    return _completed(restored.leg, restored.data, run.id)
+                return outcome_of(run, restored.data, restored.leg and restored.leg.output)
+        run = await self.client._get_run(io, run_id)
+        return outcome_of(run, await self._data_of(io, run))
+
     def _resumed(self, run: ResumedRun) -> Any:
         return _driven(run.state.io, self._go_on(run, run.state))
 
     async def _go_on(self, run: ResumedRun, restored: Restored) -> Any:
-        claims = Claims(run)
+        claims = Claims(run, restored.stream)
         try:
-            leg = await restored.go_on(claims)
+            leg = restored.leg = await restored.go_on(claims)
         except Exception as error:
             if _is_outage(error):  # the run stalls, and can be retried once the model is back
                 raise Unavailable(f"The agent met an outage: {describe(error)}") from error
@@ -174,8 +314,16 @@ class Adapter(Workflow):
         await claims.close(restored.io)
         if isinstance(leg, Paused):
             return self._park_of(leg, restored.data)
-        await self._ended(restored.io, leg, restored.data)
+        await self._ended(restored.io, leg, restored.data, run.id)
         return leg.result
+
+
+def _completed(leg: Ended, data: Json, run_id: str | None) -> Outcome:
+    answer = None if leg.stopped_by else leg.result
+    reason = refusal(leg.stopped_by[0]) if leg.stopped_by else None
+    return Outcome(
+        output=leg.output, data=data, stopped_by=leg.stopped_by, run_id=run_id, answer=answer, reason=reason
+    )
 
 
 def _is_outage(error: BaseException) -> bool:

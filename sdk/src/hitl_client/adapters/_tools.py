@@ -1,0 +1,115 @@
+"""What an application says about its tools, and whether a parked call still fits its tool."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypedDict, get_args
+
+from hitl_client._approvals import same
+from hitl_client._errors import ConfigurationError, describe
+from hitl_client._http import log
+from hitl_client._json import Json
+from hitl_client._records import Action, Ask, Priority
+from hitl_client.adapters._asks import kind_of
+
+_LONGEST_TITLE = 200
+
+
+class Misfit(Exception):
+    """A parked agent does not fit today's code."""
+
+
+class ToolOptions(TypedDict, total=False):
+    """How calls to one tool are shown, as for `gate`.
+
+    `title` and `preview` are format strings over the arguments; they and `priority` can also be functions of
+    them, by name. `editable` lists the arguments that a reviewer may change.
+    """
+
+    kind: str
+    title: str | Callable[..., str]
+    preview: str | Callable[..., str | Mapping[str, str]]
+    priority: Priority | Callable[..., Priority]
+    editable: Sequence[str]
+
+
+def checked(tools: Mapping[str, ToolOptions]) -> dict[str, ToolOptions]:
+    """By the kind that their actions have by default."""
+    for name, options in tools.items():
+        if unknown := set(options) - set(ToolOptions.__annotations__):
+            raise ConfigurationError(f"The tool {name} has no option {min(unknown)}.")
+        if isinstance(options.get("editable"), str):
+            raise ConfigurationError(f"`editable` of {name} must be a list of its arguments.")
+        priority = options.get("priority", "normal")
+        if not callable(priority) and priority not in get_args(Priority):
+            raise ConfigurationError(f"`priority` of {name} must be one of {', '.join(get_args(Priority))}.")
+    return {kind_of(name): options for name, options in tools.items()}
+
+
+def presented(ask: Ask, options: ToolOptions) -> Ask:
+    """A model can send any arguments, so an option that does not fit them gives way to the default."""
+    given = ask.payload if isinstance(ask.payload, dict) else {}
+    arguments = {**_defaults(ask.payload_schema), **given}
+    changes: dict[str, Any] = {"kind": options.get("kind", ask.kind)}
+    for name in {"title", "preview", "priority"} & options.keys():
+        option: Any = options.get(name)
+        try:
+            value = option(**arguments) if callable(option) else option.format(**arguments)
+            changes[name] = (
+                (" ".join(value.split())[:_LONGEST_TITLE] or ask.title) if name == "title" else value
+            )
+        except Exception as error:
+            log.warning("The %s of %s does not fit a call's arguments: %s", name, ask.kind, describe(error))
+    if ask.editable and "editable" in options:
+        changes["editable"] = [f"payload.{name}" for name in options["editable"] if name in given]
+    return replace(ask, **changes)
+
+
+def require_fit(
+    tool: str,
+    action: Action,
+    *,
+    then: Mapping[str, Json] | None,
+    now: Mapping[str, Json] | None,
+    convert: Callable[[Json], Any] = lambda payload: payload,
+) -> None:
+    """Raises `Misfit` if a call that may yet run would fail, or mean something else, under today's schema.
+
+    `then` is the schema that the adapter kept when it parked, if it did.
+    """
+    if action.status not in ("pending", "approved") or action.document.get("answer_schema") is not None:
+        return
+    then = then or action.document.get("payload_schema") or {}
+    payload = action.decision.payload if action.decision else action.document["payload"]
+    if now is None or same(then, now) or not isinstance(payload, dict):
+        return
+    if change := _change(payload, then, now) or _refusal(payload, convert):
+        raise Misfit(
+            f"the tool {tool} {change}. Resume it with the code that parked it, or withdraw the call"
+        )
+
+
+def _change(payload: Mapping[str, Json], then: Mapping[str, Json], now: Mapping[str, Json]) -> str | None:
+    if needed := set(now.get("required", ())) - {*then.get("required", ()), *payload}:
+        return f"now needs the argument {min(needed)}"
+    if gone := (payload.keys() & then.get("properties", {})) - set(now.get("properties", ())):
+        return f"no longer takes the argument {min(gone)}"
+    defaults = _defaults(now)
+    for name, default in _defaults(then).items():
+        if name not in payload and not same(default, defaults.get(name)):
+            return f"has another default for {name}"
+    return None
+
+
+def _refusal(payload: Json, convert: Callable[[Json], Any]) -> str | None:
+    try:
+        convert(payload)
+    except Exception as error:  # a validator of the user's may raise anything
+        return f"no longer takes the call's arguments ({' '.join(describe(error).split())})"
+    return None
+
+
+def _defaults(schema: Mapping[str, Json] | None) -> dict[str, Json]:
+    properties = (schema or {}).get("properties", {})
+    return {
+        name: one["default"] for name, one in properties.items() if isinstance(one, dict) and "default" in one
+    }
