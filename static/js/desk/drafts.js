@@ -1,6 +1,6 @@
 // What a person has typed and not yet sent, kept in this browser under their own name.
 
-import { on, toast, user } from "./page.js";
+import { toast } from "./page.js";
 import { store } from "./store.js";
 
 const KEPT_MS = 14 * 86_400_000;
@@ -12,5 +12,4 @@ export function save(id, fields, revision) {
   if (!store.set(`draft:${id}`, draft) && draft) toast("This browser cannot store the draft, so a reload would lose it.");
 }
 
-store.removeWhere((owner, name, value) => name === "draft" && (owner !== user || Date.now() - value.at > KEPT_MS));
-on("submit", (event) => event.target.matches("[data-sign-out]") && store.removeWhere((_, name) => name === "draft"));
+store.removeWhere((_, name, read) => name === "draft" && Date.now() - read().at > KEPT_MS);

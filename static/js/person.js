@@ -1,0 +1,28 @@
+// Runs on every page, the admin's too, so that what one person typed is never left for the next.
+
+import { person, store } from "./desk/store.js";
+
+const tabs = new BroadcastChannel(store.prefix);
+
+/** Removes the drafts of everyone but `kept`, and tells the other tabs who is now signed in. */
+function handOver(kept) {
+  removeDrafts(kept);
+  tabs.postMessage(kept);
+}
+
+function removeDrafts(kept) {
+  store.removeWhere((owner, name) => owner !== kept && name === "draft");
+  store.removeWhere((owner) => owner !== kept, "sessionStorage");
+}
+
+tabs.onmessage = ({ data: signedIn }) => {
+  if (signedIn === person) return;
+  removeDrafts(signedIn);
+  if (!document.getElementById("desk")) return;
+  document.body.hidden = true;
+  location.reload();
+};
+
+// A page that nobody is signed in to keeps the drafts, since the sign-in may only have expired.
+if (person) handOver(person);
+document.addEventListener("submit", ({ target }) => target.matches("#logout-form") && handOver(null));
