@@ -2,22 +2,25 @@
 
 from functools import cached_property
 from typing import Generic
+from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
 
-from approvals import access, rendering
+from approvals import access, queries, rendering
 from approvals.access import S
+from approvals.audit import parks, reviews
 from approvals.models import Action, Run
-from approvals.review import threads, wording
+from approvals.review import rounds, threads, wording
 from approvals.review.editing import Editor, mismatch
+from approvals.review.precedents import Precedent, precedents
 from approvals.rules import exact_json
 from approvals.rules.actors import Actor
 from approvals.rules.edits import Proposal
 from approvals.rules.exact_json import Json
 from approvals.rules.states import ActionStatus, RunStatus
 
-_PRECEDENTS = 5
-_NEIGHBOURS = 200
 _MOST_TEAMMATES = 200
 _SCREENFUL_CHARACTERS, _SCREENFUL_LINES = 1200, 18
 
@@ -50,13 +53,33 @@ class Details(Generic[S]):
 
 class RunDetails(Details[Run]):
     @cached_property
+    def _latest_park(self) -> list[Action]:
+        return queries.latest_parks([self.subject])
+
+    @cached_property
     def actions(self) -> list[Action]:
-        latest = self.subject.actions.filter(park=self.subject.park)
-        return list(access.visible(self.actor, latest).order_by("id"))
+        return [action for action in self._latest_park if access.may_see(self.actor, action)]
+
+    @cached_property
+    def elsewhere(self) -> str:
+        """How many of its actions this person cannot see, and who has them. Nothing else about them."""
+        hidden = [action for action in self._latest_park if not access.may_see(self.actor, action)]
+        if not hidden:
+            return ""
+        teams = get_text_list(sorted({team for action in hidden for team in action.teams}), "and")
+        return f"{len(hidden)} more action{pluralize(len(hidden))}, with {teams}"
+
+    @cached_property
+    def earlier_parks(self) -> list[tuple[parks.Park, UUID]]:
+        """Each with one of its actions. A park in which this person has no action is not theirs to read."""
+        earlier = access.visible(self.actor, self.subject.actions.filter(park__lt=self.subject.park))
+        first_action = dict(earlier.order_by("-id").values_list("park", "id"))
+        return [(park, first_action[park.number]) for park in parks.earlier(self.subject, first_action)]
 
     @property
-    def version(self) -> int:
-        return self.subject.chain_length + sum(action.chain_length for action in self.actions)
+    def version(self) -> str:
+        events = self.subject.chain_length + sum(action.chain_length for action in self.actions)
+        return f"{events} {self.elsewhere}"
 
     @property
     def phase(self) -> str:
@@ -105,8 +128,11 @@ class ActionDetails(Details[Action]):
         return mismatch(Proposal.of(self.ask), self.current) if self.current.edited else None
 
     @cached_property
-    def edits(self) -> list[tuple[str, str, str]]:
-        return _differences(Proposal.of(self.ask), self.current) if self.current.edited else []
+    def proposals(self) -> list[reviews.Review]:
+        """Each person's change to what is proposed, oldest first."""
+        return [
+            review for review in reviews.reviews(self.subject).values() if review.edited or review.answered
+        ]
 
     @property
     def payload_comes_first(self) -> bool:
@@ -122,7 +148,12 @@ class ActionDetails(Details[Action]):
 
     @cached_property
     def run_context(self) -> Json:
-        return self.run.ask.context_value if self.run and self.run.park == self.subject.park else None
+        return parks.context_of(self.subject)
+
+    @property
+    def elsewhere(self) -> str:
+        run = self.run
+        return RunDetails(self.actor, run).elsewhere if run and run.park == self.subject.park else ""
 
     @cached_property
     def earlier(self) -> Action | None:
@@ -132,7 +163,12 @@ class ActionDetails(Details[Action]):
     @cached_property
     def since_earlier(self) -> list[tuple[str, str, str]]:
         assert self.earlier
-        return _differences(Proposal.of(self.earlier.ask.fields), Proposal.of(self.ask))
+        return rounds.changes(self.earlier, self.subject)
+
+    @property
+    def repeats_earlier(self) -> bool:
+        assert self.earlier
+        return Proposal.of(self.earlier.ask.fields).same_as(Proposal.of(self.ask))
 
     @cached_property
     def replacement(self) -> Action | None:
@@ -141,14 +177,8 @@ class ActionDetails(Details[Action]):
         return next(iter(access.visible(self.actor, self.subject.replacements.all())), None)
 
     @cached_property
-    def precedents(self) -> list[Action]:
-        """Looked for among its neighbours in time, so that a long backlog of its kind costs nothing."""
-        action = self.subject
-        alike = Action.objects.filter(agent=action.agent_id, kind=action.kind).values_list("id", flat=True)
-        before = alike.filter(id__lt=action.id).order_by("-id")[:_NEIGHBOURS]
-        after = alike.filter(id__gt=action.id).order_by("id")[:_NEIGHBOURS]
-        near = Action.objects.filter(id__in=[*before, *after], verdict__isnull=False)
-        return list(access.visible(self.actor, near).order_by("-settled_at")[:_PRECEDENTS])
+    def precedents(self) -> list[Precedent]:
+        return precedents(self.actor, self.subject)
 
     @cached_property
     def teammates(self) -> list[User]:
@@ -156,11 +186,3 @@ class ActionDetails(Details[Action]):
         return list(
             members.exclude(username=self.actor.name).distinct().order_by("username")[:_MOST_TEAMMATES]
         )
-
-
-def _differences(before: Proposal, after: Proposal) -> list[tuple[str, str, str]]:
-    parts = [
-        ("Preview", before.preview["body"], after.preview["body"]),
-        ("Payload", exact_json.pretty(before.payload), exact_json.pretty(after.payload)),
-    ]
-    return [(label, old, new) for label, old, new in parts if old != new]

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.db.models.functions import Length
 
 from approvals import queries
+from approvals.audit.reviews import Review, reviews
 from approvals.models import Action, Content, Event, Run, Subject
 from approvals.review import wording
 from approvals.rules.actors import Actor
@@ -20,15 +21,16 @@ _PHRASES = {
     "created": "asked",
     "commented": "commented",
     "approval_given": "approved",
-    "edited": "approved with edits, which others must now approve",
+    "edited": "approved with changes, which others must now approve",
     "approved": "approved",
     "rejected": "rejected",
     "claimed": "began to execute",
     "executed": "reported success",
     "execute_failed": "reported failure",
     "outcome_unknown": "does not know whether it ran",
+    "never_ran": "found that it never ran",
     "extended": "gave it more time",
-    "acknowledged": "acknowledged the late result",
+    "acknowledged": "acknowledged it",
     "erased": "erased the content",
     "restored": "restored it from a backup",
     "ready": "made the run ready to resume",
@@ -44,6 +46,7 @@ _TONES = {
     **dict.fromkeys(["approved", "approval_given", "edited", "executed", "completed"], "success"),
     **dict.fromkeys(["rejected", "execute_failed", "failed"], "error"),
     **dict.fromkeys(["outcome_unknown", "stalled", "late_result", "escalated", "abandoned"], "warning"),
+    "never_ran": "warning",
     "parked": "info",
 }
 
@@ -57,22 +60,17 @@ class Entry:
     written: dict[str, Json]
     action: Action | None  # in a run's thread, the action that it concerns
     is_abridged: bool
+    review: Review | None
 
     @property
     def words(self) -> Json:
         return next(filter(None, map(self.written.get, ("body", "comment", "reason", "detail"))), None)
 
     @property
-    def diff(self) -> dict[str, Json] | None:
-        return {"format": "diff", "body": self.written["diff"]} if self.written.get("diff") else None
-
-    @property
     def values(self) -> dict[str, Json]:
-        # A decision's payload is told by its diff.
-        shown = (
-            {"answer": "answer"} if "edited" in self.written else {"answer": "answer", "result": "payload"}
-        )
-        return {label: self.written[key] for label, key in shown.items() if key in self.written}
+        if self.review:
+            return {"answer": self.review.final.answer} if self.review.answered else {}
+        return {"result": self.written["payload"]} if "payload" in self.written else {}
 
 
 @dataclass(frozen=True)
@@ -83,6 +81,8 @@ class Thread:
 
 def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
     newest_first = queries.history(actor, subject).select_related(None).defer(None).reverse()
+    if isinstance(subject, Action):  # as far as the row has seen, so that the page agrees with itself
+        newest_first = newest_first.filter(position__lte=subject.chain_length)
     events = list(newest_first if whole else newest_first[: LATEST_EVENTS + 1])
     is_cut = not whole and len(events) > LATEST_EVENTS
     events = events[: len(events) - is_cut][::-1]
@@ -94,19 +94,29 @@ def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
     )
     contents = fits.only("body").in_bulk(list(said))
     actions = subject.actions.in_bulk({event.chain for event in events}) if isinstance(subject, Run) else {}
+    # Only an edit or an answer needs setting against what that person saw.
+    changed = {
+        event.chain
+        for event in events
+        if event.content_id in contents and contents[event.content_id].fields.keys() & {"edited", "answer"}
+    }
+    of_chain = {subject.id: subject} if isinstance(subject, Action) else actions
+    reviewed = {key: review for chain in changed for key, review in reviews(of_chain[chain]).items()}
     entries = []
     for event in events:
         what = event.type.partition(".")[2]
         written = contents[event.content_id].fields if event.content_id in contents else {}
         who = wording.actor_name(event.actor_type, event.actor_name)
-        did = _phrase(event, what, written)
         is_abridged = event.content_id in said and event.content_id not in contents
-        tone = _TONES.get(what, "")
-        entries.append(Entry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged))
+        review = None if is_abridged else reviewed.get(event.pk)
+        did, tone = _phrase(event, what, review), _TONES.get(what, "")
+        entries.append(
+            Entry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged, review)
+        )
     return Thread(entries, is_cut)
 
 
-def _phrase(event: Event, what: str, written: dict[str, Json]) -> str:
+def _phrase(event: Event, what: str, review: Review | None) -> str:
     match what, event.facts:
         case _, {"resolved": "retry"}:
             return "let the agent try again"
@@ -118,8 +128,9 @@ def _phrase(event: Event, what: str, written: dict[str, Json]) -> str:
             return "parked the run" if number == 1 else f"parked the run again (park {number})"
         case "rejected", {"changes_requested": True}:
             return "requested changes"
-        case "approved", _ if "edited" in written or "answer" in written:
-            return "approved with edits" if "edited" in written else "answered"
+        case "approved" | "edited", _ if review and (review.edited or review.answered):
+            did = "approved with edits" if review.edited else "answered"
+            return f"{did}, which others must now approve" if what == "edited" else did
         case "expired", {"closed_reason": reason}:
             return f"closed it: {wording.CLOSED[reason].label.lower()}"
         case "assigned", {"assignee": None}:

@@ -133,7 +133,7 @@ def test_a_revision_shows_what_changed_and_the_comment_that_asked_for_it(desk, c
     said = reading(desk, second)
     assert "teammate wrote:Leave out shipping" in said
     assert '"amount": 249.5' in said
-    assert "First try Changes requested · teammate" in said  # among the recent decisions
+    assert "First try Changes requested by teammate" in said  # among the recent decisions
     assert f"/actions/{second.id}/" in desk.get(f"/{first.page_path}", headers=HTMX).text
 
 
