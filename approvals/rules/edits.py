@@ -15,6 +15,10 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _CONTEXT_LINES = 3
 _MOST_COMPARED_LINES = 5000  # difflib is quadratic; a longer change is shown as one replacement
 
+# What the desk's form can say and a request cannot. No parsed JSON is either of these.
+NULL_ANSWER = exact_json.Verbatim("null")  # in a request, a null answer is one that was not given
+LEFT_OUT = exact_json.Verbatim("left out")  # as an edit, it removes a key from its object
+
 
 @dataclass(frozen=True)
 class Proposal:
@@ -62,8 +66,8 @@ def revise(
 
     parts = current.parts
     for path, value in edits.items():
-        if not _same_at(path, parts, paths.replace(parts, path, value)):
-            parts = paths.replace(parts, path, value)
+        if not _same_at(path, parts, revised := _with_edit(parts, path, value)):
+            parts = revised
     answer = current.answer if answer is None else answer
     _check_size(parts)
     if issues := [*_payload_issues(ask, current, parts, edits), *_answer_issues(ask, answer)]:
@@ -72,7 +76,14 @@ def revise(
     asked = Proposal.of(ask).parts
     touched = dict.fromkeys([*map(paths.split, current.edited), *edits])
     changed = [paths.join(path) for path in touched if not _same_at(path, asked, parts)]
-    return Proposal(parts["preview"], parts["payload"], answer, changed)
+    return Proposal(parts["preview"], parts["payload"], None if answer is NULL_ANSWER else answer, changed)
+
+
+def _with_edit(parts: Json, path: paths.Path, value: Json) -> Json:
+    if value is LEFT_OUT:
+        path, key = path[:-1], path[-1]
+        value = {name: item for name, item in paths.lookup(parts, path).items() if name != key}
+    return paths.replace(parts, path, value)
 
 
 def _out_of_bounds(
@@ -95,13 +106,16 @@ def _misfit(ask: Mapping[str, Json], current: Proposal, path: paths.Path, value:
 
 
 def _is_declared(root: Json, path: paths.Path) -> bool:
-    node = root
+    nodes = [root]
     for key in path:
-        node = schemas.resolve(node, root)
-        node = node.get("properties", {}).get(key, node.get("items"))
-        if node is None:
-            return False
-    return True
+        children = (_child(form, key) for node in nodes for form in schemas.forms(node, root))
+        nodes = list({id(child): child for child in children if child is not paths.MISSING}.values())
+    return bool(nodes)
+
+
+def _child(schema: Mapping[str, Json], key: str) -> Json:
+    found = (paths.lookup(schema, place) for place in [("properties", key), ("prefixItems", key), ("items",)])
+    return next((child for child in found if child is not paths.MISSING), paths.MISSING)
 
 
 def _same_at(path: paths.Path, one: Json, other: Json) -> bool:
@@ -124,7 +138,8 @@ def _payload_issues(
     if parts["payload"] is current.payload:
         return
     if "payload_schema" in ask:
-        yield from schemas.value_issues(parts["payload"], ask["payload_schema"], at="payload")
+        schema = ask["payload_schema"]
+        yield from schemas.value_issues(parts["payload"], schema, at="payload", before=current.payload)
         return
     for path, value in edits.items():
         yield from _type_changes(paths.lookup(current.parts, path), value, path)
@@ -147,7 +162,7 @@ def _answer_issues(ask: Mapping[str, Json], answer: Json) -> list[Issue]:
         return [] if answer is None else [Issue("answer", "this action is not a question")]
     if answer is None:
         return [Issue("answer", "this is a question, so approving needs an answer")]
-    return schemas.value_issues(answer, ask["answer_schema"], at="answer")
+    return schemas.value_issues(None if answer is NULL_ANSWER else answer, ask["answer_schema"], at="answer")
 
 
 def _diff(before: Proposal, after: Proposal) -> str:

@@ -11,7 +11,7 @@ folder = Path(sys.argv[1])
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = [
     {"name": "delete_file", "description": "Deletes a file.", "inputSchema": SCHEMA},
-    {"name": "delete_odd", "inputSchema": {"type": "no such type"}},
+    {"name": "delete_odd", "inputSchema": {"type": "no such type", "properties": {"z": {"maximum": 50}}}},
 ]
 
 

@@ -109,7 +109,9 @@ def test_everything_else_passes_and_digits_are_kept(start_gate, reviewer, monkey
 
     assert AWKWARD in text_of(gate.ask(awkward("read_file")))
     gate.ask(request("tools/list"))
-    gate.send(awkward("delete_odd"))  # whose schema is no schema
+    gate.send(awkward("delete_odd"))  # whose schema has a faulty keyword
+    too_much = {"verdict": "approve", "edited": {"payload.z": 51}}
+    assert "at most 50" in reviewer.post(f"/actions/{pending(reviewer)['id']}/decision", json=too_much).text
     assert AWKWARD in reviewer.get(f"/actions/{reviewer.approve(pending(reviewer))['id']}").text
     assert AWKWARD in text_of(gate.receive())
     assert gate.close() == 0

@@ -1,8 +1,9 @@
 """An agent's JSON Schema, applied so that it can neither fetch anything nor run long.
 
-jsonschema and RE2 are slow to import and most actions have no schema, so they load on first use.
+jsonschema is slow to import and most actions have no schema, so it loads on first use.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 from approvals.rules import exact_json, paths
@@ -12,6 +13,15 @@ from approvals.rules.exact_json import Json
 LARGEST_SCHEMA_BYTES = 256 * 1024
 
 
+@dataclass(frozen=True)
+class Unchecked:
+    """A keyword that is passed over. The rest of its schema still applies."""
+
+    field: str  # the nearest one that it is about; empty for the whole value
+    keyword: str
+    demand: Json
+
+
 def schema_issues(schema: Json, *, at: str) -> list[Issue]:
     """Why values could not be checked against `schema`; nothing if they can."""
     from approvals.rules.schemas import vetting
@@ -19,14 +29,28 @@ def schema_issues(schema: Json, *, at: str) -> list[Issue]:
     encoded = exact_json.encode(schema)
     if len(encoded) > LARGEST_SCHEMA_BYTES:
         return [Issue(at, f"A schema may take {LARGEST_SCHEMA_BYTES // 1024} KiB at most.")]
-    return [_issue(at, path, message) for path, message in vetting.faults(encoded)]
+    return [_issue(at, path, message) for path, message in vetting.vet(encoded).faults]
 
 
-def value_issues(value: Json, schema: Json, *, at: str) -> list[Issue]:
-    """Where `value` falls short of `schema`. A value that could not be checked falls short."""
-    from approvals.rules.schemas import validation
+def value_issues(value: Json, schema: Json, *, at: str, before: Json = paths.MISSING) -> list[Issue]:
+    """Where `value` falls short of `schema`, other than as it did `before` an edit.
 
-    return [_issue(at, path, message) for path, message in validation.faults(value, schema)]
+    A value that is too large to check falls short.
+    """
+    from approvals.rules.schemas import validation, vetting
+
+    vetted = vetting.vet(exact_json.encode(schema))
+    faults = validation.faults(value, vetted.schema, vetted.draft, before)
+    return [_issue(at, path, message) for path, message in faults]
+
+
+def unchecked(schema: Json) -> list[Unchecked]:
+    from approvals.rules.schemas import vetting
+
+    return [
+        Unchecked(_field_at(path), path[-1], paths.lookup(schema, path))
+        for path in vetting.vet(exact_json.encode(schema)).unchecked
+    ]
 
 
 def resolve(schema_node: Json, root: Json) -> dict[str, Any]:
@@ -42,6 +66,19 @@ def resolve(schema_node: Json, root: Json) -> dict[str, Any]:
     from approvals.rules.schemas import references
 
     return references.flatten(schema_node, root)
+
+
+def forms(schema_node: Json, root: Json) -> list[dict[str, Any]]:
+    """`schema_node` and the alternatives or parts that it lists, each resolved."""
+    node = resolve(schema_node, root)
+    lists = [node[word] for word in ("anyOf", "oneOf", "allOf") if isinstance(node.get(word), list)]
+    return [node, *(resolve(form, root) for listed in lists for form in listed)]
+
+
+def _field_at(path: paths.Path) -> str:
+    """The names that lead to a keyword, from the root or from the definition that holds it."""
+    keys = iter(path)
+    return paths.join(next(keys, "") for key in keys if key in ("properties", "$defs", "definitions"))
 
 
 def _issue(at: str, path: paths.Path, message: str) -> Issue:

@@ -1,4 +1,4 @@
-"""The work that one check, and one request's checks together, may do."""
+"""The work that one check, and one request's checks together, may do, and what the check had to pass over."""
 
 import math
 import time
@@ -19,6 +19,7 @@ class _Budget:
     def __init__(self) -> None:
         self.steps = STEPS
         self.depth = DEPTH
+        self.unchecked = 0
         self.deadline = time.thread_time() + CPU_SECONDS
 
 
@@ -55,6 +56,15 @@ def spend(steps: int = 1) -> None:
     budget.steps -= steps
     if budget.steps < 0 or time.thread_time() > budget.deadline:
         raise Exhausted
+
+
+def note_unchecked() -> None:
+    _current.get().unchecked += 1
+
+
+def unchecked_so_far() -> int:
+    """If this grew while a subschema was applied, the value may only seem to fit it."""
+    return _current.get().unchecked
 
 
 @contextmanager

@@ -3,10 +3,16 @@
 import re
 from collections.abc import Callable
 from datetime import date, datetime, time
+from ipaddress import IPv4Address, IPv6Address
 
 _DATE = r"\d{4}-\d\d-\d\d"
 # The offset is optional, unlike in RFC 3339: pydantic writes none for a naive time.
 _TIME = r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?"
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_DURATION = r"[+-]?P(?!$)(#Y)?(#M)?(#W)?(#D)?(T(?!$)(#H)?(#M)?(#S)?)?".replace("#", r"[+-]?\d++([.,]\d++)?")
+
+# These say how to show or store a text, and rule none out.
+HINTS = {"binary", "multi-line", "password", "path", "textarea"}
 
 
 def _check(pattern: str, parse: Callable[[str], object] = str) -> Callable[[str], bool]:
@@ -28,7 +34,11 @@ FORMATS: dict[str, tuple[Callable[[str], bool], str]] = {
         _check(f"{_DATE}T{_TIME}", datetime.fromisoformat),
         "a date and time, such as 2030-01-31T09:30:00Z",
     ),
+    "duration": (_check(_DURATION), "a duration, such as P1DT12H"),
+    "ipv4": (_check(r"[\d.]{7,15}", IPv4Address), "an IPv4 address"),
+    "ipv6": (_check(r"\S{2,64}", IPv6Address), "an IPv6 address"),
     "email": (_check(r"[^@\s]++@[^@\s<>,;]++"), "an email address"),
     "uri": (_check(r"[a-z][a-z0-9+.-]*+:\S*+"), "a full address, such as https://example.com"),
-    "uuid": (_check(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"), "a UUID"),
+    "uuid": (_check(_UUID), "a UUID"),
+    **{f"uuid{n}": (_check(f"(?=.{{14}}{n}){_UUID}"), f"a UUID of version {n}") for n in range(1, 9)},
 }

@@ -55,7 +55,7 @@ def for_keyword(keyword: str, demand: Json, schema: dict[str, Any]) -> str:
             return f"Must match the pattern {shorten(demand)}"
         case "minLength" if demand == 1:
             return "Must not be empty."
-        case "minimum" | "maximum" if schema.get(f"exclusive{keyword.title()}") is True:  # draft 4
+        case "minimum" | "maximum" if schema.get(f"exclusive{keyword.title()}") is True:  # draft 4, OpenAPI
             keyword = f"exclusive{keyword.title()}"
         case "items" | "additionalItems":
             return "Has too many items."

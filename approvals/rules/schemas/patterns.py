@@ -1,100 +1,67 @@
-"""JSON Schema's regular expressions on RE2, whose time is linear in the text.
-
-RE2 has no look-around. The two uses that schema generators make of it are restated without it.
-"""
+"""JSON Schema's regular expressions on pydantic's engine, Rust's regex crate, which takes linear time."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
-import re2
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from approvals.rules.schemas import budget
+from approvals.rules.schemas import budget, pattern_syntax
+from approvals.rules.schemas.pattern_syntax import Unsupported
 
 _LONGEST = 4096
-_WORK_PER_STEP = 500  # RE2's instructions times the text's bytes, in its worst case
-
-_OPTIONS = re2.Options()
-_OPTIONS.log_errors = False
-_OPTIONS.never_capture = True
-_OPTIONS.max_mem = 1024 * 1024
-
-_ESCAPE = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\u\{\w{1,6}\}|\\."
-_TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*+\]?|\(\?[=!]|.", re.DOTALL)
-_SPACES = r"\s\v\p{Z}\x{FEFF}"
-_RESPELLED = {r"\s": f"[{_SPACES}]", r"\S": f"[^{_SPACES}]", r"\Z": r"\z", "[^]": r"[\s\S]"}
-
-# pydantic counts a Decimal's digits by looking ahead.
-_DIGIT_COUNT = re.compile(
-    r"\(\?=\[\\d\.\]\{1,(\d\d?)\}0\*\$\)\\d(?:\*|\{0,(\d\d?)\})\\\.\\d(?:\*|\{0,(\d\d?)\})0\*\$"
-)
+_WORK_PER_STEP = 200  # the pattern's size times the text's length, in the engine's worst case
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Unsupported(Exception):
-    pass
+class Malformed(Exception):
+    """A mistake in any dialect, and not just something that this engine lacks."""
 
 
-def matches(pattern: str, text: str) -> bool:
-    data = text.encode("utf-8", "surrogatepass")
-    for program, wanted in compiled(pattern):
-        budget.spend(1 + program.programsize * len(data) // _WORK_PER_STEP)
-        if bool(program.search(data)) != wanted:
+@dataclass(frozen=True)
+class _Part:
+    program: SchemaValidator
+    size: int
+    must_match: bool
+
+
+def matches(pattern: str, text: str, *, unicode_words: bool) -> bool | None:
+    """None if the pattern cannot be run."""
+    if (parts := compiled(pattern, unicode_words)) is None:
+        budget.note_unchecked()
+        return None
+    text = _SURROGATE.sub("\ufffd", text)
+    for part in parts:
+        budget.spend(1 + part.size * len(text) // _WORK_PER_STEP)
+        if part.program.isinstance_python(text) != part.must_match:
             return False
     return True
 
 
-@lru_cache(maxsize=128)
-def compiled(pattern: str) -> list[tuple[Any, bool]]:
-    """RE2 programs, each with whether a text that fits the pattern matches it."""
+@lru_cache(maxsize=32)  # a program can take 10 MB
+def compiled(pattern: str, unicode_words: bool) -> list[_Part] | None:
     if len(pattern) > _LONGEST:
-        raise Unsupported(f"it is longer than {_LONGEST} characters")
-    tokens = _TOKEN.findall(_DIGIT_COUNT.sub(_spell_out_digit_count, pattern))
+        return None
     try:
-        return [(_program(part), wanted) for part, wanted in _split_look_aheads(tokens)]
-    except re2.error as error:
-        raise Unsupported(error.args[0].decode(errors="replace")[:80]) from None
-    except ValueError:
-        raise Unsupported(r"a \u escape is not hexadecimal") from None
+        return [_part(*part, unicode_words) for part in pattern_syntax.parts(pattern)]
+    except (Unsupported, ValueError):
+        return None
+    except SchemaError as error:
+        if mistake := re.search(
+            r"error: (unclosed group|unopened group|unclosed character class)$", str(error)
+        ):
+            raise Malformed(mistake[1]) from None
+        # Unicode's classes are large. If pydantic cannot compile the pattern, it was not meant for pydantic.
+        return compiled(pattern, False) if unicode_words and "size limit" in str(error) else None
 
 
-def _program(tokens: list[str]) -> Any:
+def _part(tokens: list[str], must_match: bool, unicode_words: bool) -> _Part:
     budget.spend()
-    return re2.compile("".join(map(_respell, tokens)).encode("utf-8", "surrogatepass"), _OPTIONS)
-
-
-def _split_look_aheads(tokens: list[str]) -> list[tuple[list[str], bool]]:
-    """`^(?=a)(?!b)c` matches when `^a` and `^c` do and `^b` does not."""
-    if tokens[:1] != ["^"]:
-        return [(tokens, True)]
-    parts, start, depth = [], 1, 0
-    for index, token in enumerate(tokens):
-        depth += token.startswith("(") - (token == ")")
-        if depth == 0 and token == "|":
-            return [(tokens, True)]
-        if depth == 0 and token == ")" and tokens[start] in ("(?=", "(?!"):
-            parts.append((["^(?:", *tokens[start + 1 : index + 1]], tokens[start] == "(?="))
-            start = index + 1
-    return [*parts, (["^", *tokens[start:]], True)]
-
-
-def _spell_out_digit_count(match: re.Match[str]) -> str:
-    digits = int(match[1]) - 1
-    whole, fraction = (min(digits, int(limit or digits)) for limit in (match[2], match[3]))
-    shapes = (rf"\d{{{count}}}\.\d{{0,{min(fraction, digits - count)}}}" for count in range(whole + 1))
-    return f"(?:{'|'.join(shapes)})0*$"
-
-
-def _respell(token: str) -> str:
-    if token in _RESPELLED:
-        return _RESPELLED[token]
-    if token.startswith("["):
-        return re.sub(_ESCAPE, lambda it: _SPACES if it[0] == r"\s" else _code_point(it[0]), token)
-    return _code_point(token)
-
-
-def _code_point(token: str) -> str:
-    if not token.startswith(r"\u"):
-        return token
-    units = "".join(chr(int(unit.strip("{}"), 16)) for unit in token.split(r"\u")[1:])
-    character = units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return rf"\x{{{ord(character):X}}}"
+    tokens, shortest, longest = pattern_syntax.count_as_length(tokens)
+    text = core_schema.str_schema(
+        pattern=pattern_syntax.respell(tokens, unicode_words=unicode_words),
+        regex_engine="rust-regex",
+        min_length=shortest,
+        max_length=longest,
+    )
+    return _Part(SchemaValidator(text), pattern_syntax.size(tokens), must_match)

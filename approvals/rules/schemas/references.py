@@ -18,6 +18,7 @@ _DRAFTS: dict[str, Specification[Any]] = {
     "json-schema.org/draft/2019-09/schema": DRAFT201909,
     "json-schema.org/draft/2020-12/schema": DRAFT202012,
     "json-schema.org/schema": DRAFT202012,
+    "spec.openapis.org/oas/3.1/dialect/base": DRAFT202012,
 }
 
 # referencing trusts its input, so a pointer through a number or a broken URL raises one of the others.
@@ -33,9 +34,9 @@ def draft_of(schema: Json) -> Specification[Any]:
     return declared_draft(schema) or DRAFT202012
 
 
-def resolver_for(root: Json) -> Resolver:
+def resolver_for(root: Json, draft: Specification[Any]) -> Resolver:
     """Knows `root` alone: not the network, nor even the metaschemas."""
-    resource = draft_of(root).create_resource(root)
+    resource = draft.create_resource(root)
     address = resource.id() or ""
     return Registry().with_resource(address, resource).crawl().resolver(address)
 

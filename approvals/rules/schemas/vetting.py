@@ -2,45 +2,98 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from jsonschema_specifications import REGISTRY as METASCHEMAS  # type: ignore[import-untyped]
 from referencing import Specification
+from referencing.jsonschema import DRAFT201909, DRAFT202012
 
-from approvals.rules import exact_json
+from approvals.rules import exact_json, paths
 from approvals.rules.exact_json import Json
 from approvals.rules.paths import Path
-from approvals.rules.schemas import budget, messages, patterns, references, validation
-from approvals.rules.schemas.keywords import Schema, Validator
+from approvals.rules.schemas import budget, formats, messages, patterns, references, validation
+from approvals.rules.schemas.keywords import SKIPPED, Schema, Validator
 from approvals.rules.schemas.validation import Fault
+
+LENIENT = "x-hitl-lenient"
+
+_NAME_MAPS = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
+
+
+@dataclass(frozen=True)
+class Vetted:
+    schema: Json  # as it is applied
+    draft: Specification[Any]
+    faults: list[Fault]
+    unchecked: list[Path]  # of keywords
 
 
 @lru_cache(maxsize=128)  # an agent sends the same few schemas again and again
-def faults(encoded: bytes) -> list[Fault]:
+def vet(encoded: bytes) -> Vetted:
+    schema = exact_json.loads(encoded.decode())
     try:
         with budget.limited():
-            return list(islice(_Vetting(exact_json.loads(encoded.decode())).faults(), validation.MOST_FAULTS))
+            return _vet(schema)
     except (budget.Exhausted, RecursionError):
-        return [((), "The schema is too large or complex to check.")]
+        fault = "The schema is too large or complex to check."
     except references.LEADS_NOWHERE:
-        return [((), "The schema has a malformed `$id`, `$schema` or subschema.")]
+        fault = "The schema has a malformed `$id`, `$schema` or subschema."
+    return Vetted(schema, references.draft_of(schema), [((), fault)], [])
+
+
+def _vet(schema: Json) -> Vetted:
+    draft = references.draft_of(schema)
+    is_lenient = isinstance(schema, dict) and schema.get(LENIENT) is True
+    skipped: list[Path] = []
+    while True:  # until nothing more can be mended, or the budget ends
+        vetting = _Vetting(schema, draft)
+        faults = list(islice(vetting.faults(), validation.MOST_FAULTS))
+        if draft is DRAFT202012 and any(_is_old_tuple(schema, path) for path, _ in faults):
+            draft = DRAFT201909
+        elif is_lenient and faults and all(path for path, _ in faults):
+            skipped += filter(None, [_skip(schema, path) for path, _ in faults])
+        else:
+            return Vetted(schema, draft, faults, list(dict.fromkeys(skipped + vetting.unchecked)))
+
+
+def _is_old_tuple(root: Json, path: Path) -> bool:
+    """`items` as a list, which pydantic 1 and Zod 3 write without naming a draft that has it."""
+    is_list = path[-1:] == ("items",) and isinstance(paths.lookup(root, path), list)
+    return is_list and references.declared_draft(root) is None
+
+
+def _skip(root: Schema, path: Path) -> Path | None:
+    """Takes out the keyword that holds a fault, and returns its path. None if it is out already."""
+    if paths.lookup(root, path) is paths.MISSING:
+        return None
+    while not isinstance(holder := paths.lookup(root, path[:-1]), dict):
+        path = path[:-1]
+    # In `properties.properties.type`, the second word is a field's name.
+    if len(list(takewhile(_NAME_MAPS.__contains__, reversed(path[:-1])))) % 2:
+        holder[path[-1]] = {SKIPPED: True}
+    else:
+        del holder[path[-1]]
+        holder[SKIPPED] = True
+    return path
 
 
 class _Vetting:
-    def __init__(self, root: Json) -> None:
+    def __init__(self, root: Json, draft: Specification[Any]) -> None:
         self.root = root
-        self.draft = references.draft_of(root)
+        self.draft = draft
         self.places = dict(_places(root, ()))
         self.applies: dict[int, list[int]] = {}  # the schemas that each one applies to the same value
+        self.unchecked: list[Path] = []
 
     def faults(self) -> Iterator[Fault]:
         if malformed := self._malformed(self.root):
             yield from malformed
             return
-        referred = [(self.root, references.resolver_for(self.root))]
+        referred = [(self.root, references.resolver_for(self.root, self.draft))]
         for schema, resolver in referred:  # grows as references are found
             if id(schema) in self.applies:
                 continue
@@ -67,7 +120,9 @@ class _Vetting:
         applies = self.applies[id(schema)] = [id(one) for one in _applied_in_place(schema)]
         if "$schema" in schema and not references.declared_draft(schema):
             yield (*place, "$schema"), "Must name draft 4, 6, 7, 2019-09 or 2020-12 of JSON Schema."
-        yield from _pattern_faults(schema, place)
+        yield from self._pattern_faults(schema, place)
+        if _has_unchecked_format(schema):
+            self.unchecked.append((*place, "format"))
 
         for keyword in ("$ref", "$dynamicRef"):
             if keyword not in schema:
@@ -84,6 +139,17 @@ class _Vetting:
                 yield from self._walk(
                     child, resolver.in_subresource(self.draft.create_resource(child)), referred
                 )
+
+    def _pattern_faults(self, schema: Schema, place: Path) -> Iterator[Fault]:
+        found = [("patternProperties", pattern) for pattern in schema.get("patternProperties", ())]
+        if "pattern" in schema:
+            found.append(("pattern", schema["pattern"]))
+        for keyword, pattern in found:
+            try:
+                if patterns.compiled(pattern, validation.has_unicode_words(self.root)) is None:
+                    self.unchecked.append((*place, keyword))
+            except patterns.Malformed as error:
+                yield (*place, keyword), f"Not a regular expression: {error}."
 
 
 def _places(value: Json, path: Path) -> Iterator[tuple[int, Path]]:
@@ -111,16 +177,10 @@ def _applied_in_place(schema: Schema) -> Iterator[Json]:
         yield from schema.get(keyword, ())
 
 
-def _pattern_faults(schema: Schema, place: Path) -> Iterator[Fault]:
-    found = [("patternProperties", pattern) for pattern in schema.get("patternProperties", ())]
-    if "pattern" in schema:
-        found.append(("pattern", schema["pattern"]))
-    for keyword, pattern in found:
-        try:
-            patterns.compiled(pattern)
-        except patterns.Unsupported as error:
-            advice = "Patterns run on RE2: no back-references, and look-ahead only right after a leading ^."
-            yield (*place, keyword), f"Cannot use this pattern ({error}). {advice}"
+def _has_unchecked_format(schema: Schema) -> bool:
+    """Zod names a format beside the pattern that defines it, and OpenAPI gives formats to numbers."""
+    is_unknown = "format" in schema and schema["format"] not in {*formats.FORMATS, *formats.HINTS}
+    return is_unknown and schema.keys().isdisjoint({"pattern", "allOf"}) and schema.get("type") == "string"
 
 
 @cache
@@ -131,7 +191,10 @@ def _meta(draft: Specification[Any]) -> Validator:
         vocabulary = METASCHEMAS.resolver(meta["$id"]).lookup(part["$ref"]).contents
         for keyword in ("properties", "$defs"):
             meta[keyword] = meta.get(keyword, {}) | vocabulary.get(keyword, {})
+    if "$id" in meta:  # after draft 4, whose flags OpenAPI 3.0 has kept
+        either = {"type": ["number", "boolean"]}
+        meta["properties"] = meta["properties"] | {"exclusiveMinimum": either, "exclusiveMaximum": either}
     text = exact_json.dumps(meta)
     text = re.sub(r'"\$(?:dynamic|recursive)Ref":"#\w*"', '"$ref":"#"', text)
     text = re.sub(r'"\$ref":"meta/[\w-]+#', '"$ref":"#', text)
-    return validation.validator_for(exact_json.loads(text))
+    return validation.validator_for(exact_json.loads(text), draft)

@@ -12,6 +12,7 @@ from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._leases import fresh_id
 from hitl_client._records import Action, Ask, member
+from hitl_client._schemas import loosened
 
 REMEMBERED_S = 86_400  # how long an outcome waits for its call to be repeated
 UNFINISHED = ("executing", "outcome_unknown")
@@ -45,13 +46,13 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
     if earlier and (earlier.status == "pending" or (earlier.status == "approved" and _is_recent(earlier))):
         return earlier
     ask = _ask(call, listed, has_run=bool(earlier and earlier.status == "executed" and _is_recent(earlier)))
-    try:
-        return await client._create_by(ASYNC, ask, time.monotonic() + _PATIENCE_S)
-    except Refused as refusal:
-        if refusal.status != 400 or ask.payload_schema is None:
-            raise
-    # The tool's schema is one that the server does not take. The tool will still check an edit itself.
-    return await client._create_by(ASYNC, replace(ask, payload_schema=None), time.monotonic() + _PATIENCE_S)
+    while True:
+        try:
+            return await client._create_by(ASYNC, ask, time.monotonic() + _PATIENCE_S)
+        except Refused as refusal:
+            if refusal.status != 400 or ask.payload_schema is None:
+                raise
+            ask = replace(ask, payload_schema=loosened(ask.payload_schema))
 
 
 async def _latest(client: Client, call: ToolCall) -> Action | None:

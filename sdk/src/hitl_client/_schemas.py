@@ -1,0 +1,14 @@
+"""Asking with a tool's schema, which somebody else wrote and the server may refuse."""
+
+from hitl_client._json import Json
+
+_LENIENT = "x-hitl-lenient"
+
+
+def loosened(schema: Json) -> Json:
+    """What to send in place of a refused schema.
+
+    First the same, marked so that the server passes over its faulty keywords and tells the reviewer which.
+    Then None: the schema is too large to check at all, or the server is of the first release.
+    """
+    return {**schema, _LENIENT: True} if isinstance(schema, dict) and _LENIENT not in schema else None
