@@ -94,8 +94,15 @@ class Approvals:
                 raise NotRun(f"The approval for this call to {call.tool} has been used.")
             if not unused:
                 raise NotRun(f"Nobody has approved this call to {call.tool}.")
-            nearest, nearest.missed = unused[0]
-            raise NotRun(nearest.missed)
+            nearest, reason = unused[0]
+            nearest.missed = reason
+            raise NotRun(reason)
+
+    def leave_unused(self, action: Action, why: str) -> None:
+        """Notes, for reviewers, what kept the approved call from its body."""
+        for one in self._all:
+            if one.action.id == action.id:
+                one.missed = why
 
     def why_unused(self, action: Action) -> str | None:
         """Why a call that came close did not get this approval."""
@@ -141,6 +148,7 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
         return {one.name: getattr(value, one.name, None) for one in fields(value)}
     if hasattr(type(value), "model_fields"):
         return {**vars(value), **(value.model_extra or {})}
-    if type(value).__eq__ is object.__eq__ and not (isinstance(value, Enum) or callable(value)):
+    by_identity = all("__eq__" not in vars(kind) for kind in type(value).__mro__[:-1])
+    if by_identity and not (isinstance(value, Enum) or callable(value)):
         return getattr(value, "__dict__", None)
     return None

@@ -114,6 +114,8 @@ class Unreported(_AboutAction):
 class NotRun(HitlError):
     """A gated body was not run. The server knows a result's detail by this name, so it must not change."""
 
+    reported = False  # once it is, any body that it escapes from did run
+
 
 class UnsafeShape(ConfigurationError):
     """An agent is built so that an approval could not be tied to what would run. It was not run."""

@@ -14,6 +14,7 @@ from hitl_client._errors import (
     Conflict,
     HitlError,
     InvalidValue,
+    NotRun,
     Unreported,
     describe,
 )
@@ -115,7 +116,7 @@ class Execution:
                 result = await io.call(self._step.function, decision)
             except Exception as error:
                 try:
-                    await self._report(io, "execute_failed", detail=describe(error))
+                    await self._report(io, "execute_failed", detail=_failure(error))
                 except HitlError as trouble:
                     log.error("Could not report that action %s failed: %s", action.id, trouble)
                 raise
@@ -128,6 +129,14 @@ class Execution:
     async def _report(self, io: IO, status: str, **outcome: Any) -> None:
         Action._read(await self._lease.report(io, status, **outcome))
         self.reported = True
+
+
+def _failure(error: Exception) -> str:
+    """Only this step's own `NotRun` may read as one, since reviewers are then told that nothing ran."""
+    if isinstance(error, NotRun) and not error.reported:
+        error.reported = True
+        return describe(error)
+    return f"It raised {describe(error)}" if type(error).__name__ == NotRun.__name__ else describe(error)
 
 
 def recordable(result: object) -> dict[str, Any]:

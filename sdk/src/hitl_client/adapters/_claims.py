@@ -53,20 +53,34 @@ class Claims:
         record: Callable[[T], Json],
         replay: Callable[[Json], T],
         lost: Callable[[], T],
+        unused: Callable[[Action], str | None] = lambda action: None,
     ) -> T:
         """Does `work` once, holding the claim on each action. `record` raises `ToolError` for a failure.
 
         If it was done in an earlier attempt, `replay` gets what was recorded, or else `lost` is called.
+        Afterwards, `unused` says why the work did not get as far as what an action approved, if it did not.
         """
         done: list[T] = []
 
-        async def holding(rest: Sequence[Action], _: Decision | None = None) -> Json:
+        async def holding(rest: Sequence[Action]) -> Json:
             if not rest:
                 done.append(await work())
                 return {"output": record(done[0])}
-            inner = partial(holding, rest[1:])
-            step = Step(lambda decision: block(inner(decision))) if io is BLOCKING else Step(inner)
-            return await self._run._execute(io, rest[0], step)
+            inside: list[Json] = []
+
+            async def claimed(_: Decision) -> Json:
+                inside.append(await holding(rest[1:]))
+                if why := unused(rest[0]):
+                    raise NotRun(why)
+                return inside[0]
+
+            step = Step(lambda decision: block(claimed(decision))) if io is BLOCKING else Step(claimed)
+            try:
+                return await self._run._execute(io, rest[0], step)
+            except NotRun:
+                if not inside:
+                    raise
+                return inside[0]
 
         recorded = None
         with suppress(ToolError):
@@ -84,11 +98,14 @@ class Claims:
         record: Callable[[T], Json],
         replay: Callable[[Json], T],
         say: Callable[[str], T],
+        unused: Callable[[Action], str | None] = lambda action: None,
     ) -> T:
         """As `under`, for one tool call. `say` makes a result of what the model must be told in its place."""
         try:
             lost = partial(say, _UNRECORDED)
-            return await self.under(io, [action], work, record=record, replay=replay, lost=lost)
+            return await self.under(
+                io, [action], work, record=record, replay=replay, lost=lost, unused=unused
+            )
         except NotApproved as withdrawn:
             if withdrawn.action.id != action.id:  # the tool's own error, from a gate inside it
                 raise

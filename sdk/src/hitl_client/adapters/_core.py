@@ -86,6 +86,7 @@ class Paused:
     output: Any
     agent: dict[str, Json]
     asks: Sequence[Ask]
+    conversation: str | None = None  # if the framework has just made one up
 
 
 @dataclass
@@ -183,6 +184,7 @@ class Adapter(Workflow):
                     earlier, withdrew = await self._conversations.withdraw(io, earlier), True
                 leg = await begin(Turn(io, options, stream, earlier, withdrew))
                 if isinstance(leg, Paused):
+                    conversation = leg.conversation if conversation is None else conversation
                     run = await self._park_first(
                         io,
                         self._park_of(leg, data),

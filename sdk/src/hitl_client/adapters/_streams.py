@@ -10,7 +10,6 @@ import queue
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from hitl_client._io import ASYNC, BLOCKING, IO, block
@@ -43,7 +42,11 @@ def streamed(leg: Leg, options: Mapping[str, Any]) -> Generator[Any, None, None]
 
 async def astreamed(leg: Leg, options: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
     events = asyncio.Queue[Any]()
-    emit = partial(asyncio.get_running_loop().call_soon_threadsafe, events.put_nowait)
+    loop = asyncio.get_running_loop()
+
+    def emit(event: Any) -> None:
+        loop.call_soon_threadsafe(events.put_nowait, event)
+
     outcome = asyncio.create_task(leg(ASYNC, Stream(emit, options)))
     _running.add(outcome)
     outcome.add_done_callback(_running.discard)
