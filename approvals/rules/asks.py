@@ -169,6 +169,8 @@ class _Park(Input):
     context: ContextAsSent | None = None
     checkpoint: EncodedCheckpoint | None = None
     """Any JSON. Stored and given back, never interpreted or shown."""
+    tell_ending: Flag | None = None
+    """If the run ends without its agent (timed out, cancelled or resolved), list it under `ending=due`."""
     actions: Annotated[
         list[Ask],
         Field(min_length=1, max_length=limits.ACTIONS_PER_PARK, fail_fast=True),
@@ -176,7 +178,8 @@ class _Park(Input):
     ]
 
     def fingerprint(self) -> str:
-        own = {name: value for name, value in self.given().items() if name not in {"context", "checkpoint"}}
+        ignored = {"context", "checkpoint", "tell_ending"}
+        own = {name: value for name, value in self.given().items() if name not in ignored}
         return exact_json.fingerprint(own | {"actions": [ask.substance() for ask in self.actions]})
 
 
@@ -185,6 +188,8 @@ class FirstPark(_Park):
 
     workflow: Name
     title: Title | None = None
+    conversation: Token | None = None
+    """Names the chat that waits on this run, to find the run by."""
     idempotency_key: Token | None = None
     idempotent: Flag = False
     """Whether resuming twice from one checkpoint is harmless."""
