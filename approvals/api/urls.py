@@ -11,18 +11,11 @@ from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
 from approvals import waiting
-from approvals.api import actions, responses, runs, shapes
+from approvals.api import actions, examples, responses, runs, shapes
 from approvals.api.requests import BearerKey, ExactParser, Request, known_parameters_only
 from approvals.models import Agent
 from approvals.rules.errors import Unavailable
 
-_AN_ASK = {
-    "kind": "refund.issue",
-    "title": "Refund order 1042",
-    "preview": "The parcel never arrived.",
-    "payload": {"order": 1042, "amount": 249.5},
-    "editable": ["payload.amount"],
-}
 _ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
 _ERRORS = {
@@ -37,12 +30,13 @@ class Api(NinjaAPI):
         return str(operation.view_func.__name__)
 
     def get_openapi_schema(self, **kwargs: Any) -> Any:
-        """Adds what ninja cannot see: the errors, and the shorter forms that a request may take."""
+        """Adds what ninja cannot see: the errors, examples, and the shorter forms that a request may take."""
         document = super().get_openapi_schema(path_prefix="/v1/")
         schemas = document["components"]["schemas"]
         error = shapes.Error.model_json_schema(ref_template="#/components/schemas/{model}")
         schemas |= error.pop("$defs") | {"Error": error}
-        schemas["Ask"]["examples"] = [_AN_ASK]
+        for name, example in examples.BODIES.items():
+            schemas[name]["examples"] = [example]
         ask = schemas["Ask"]["properties"]
         ask["preview"] = {"anyOf": [ask["preview"], {"type": "string"}]}
         for operations in document["paths"].values():

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 import requests
@@ -141,10 +142,30 @@ def test_the_published_document_is_the_one_that_is_served(server):
 
 
 @pytest.mark.one_database
+def test_every_body_has_an_example_that_is_valid_and_touches_no_other_work(server, agent, reviewer):
+    document = agent.read("/openapi.json")
+    others = [staged(agent, reviewer, noun, "offered") for noun in ("actions", "runs")]
+    for path, operations in document["paths"].items():
+        if body := operations.get("post", {}).get("requestBody"):
+            name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+            [example] = document["components"]["schemas"][name]["examples"]
+            assert "://" not in json.dumps(example)
+            sender = reviewer if "Decision" in name else agent
+            answer = sender.post(path.removeprefix("/v1").format(id=uuid4()), json=example)
+            assert answer.status_code in ({404} if "{id}" in path else {200, 201, 204}), answer.text
+    assert (Action.objects.get(id=others[0]).status, Run.objects.get(id=others[1]).status) == (
+        "approved",
+        "ready",
+    )
+
+
+@pytest.mark.one_database
 def test_the_reference_page_can_make_a_call_with_nothing_from_elsewhere(server, cast, visit):
+    url = server.url.replace("127.0.0.1", "localhost")  # not the name in HITL_BASE_URL
     page, fetched = visit(server, None, "/login/"), []
+    page.goto("about:blank")
     page.on("request", lambda request: fetched.append(request.url))
-    page.goto("/v1/docs")
+    page.goto(f"{url}/v1/docs")
 
     page.get_by_role("button", name="Authorize").first.click()
     page.locator(".modal-ux input").fill(cast.agent.key)
@@ -157,4 +178,4 @@ def test_the_reference_page_can_make_a_call_with_nothing_from_elsewhere(server, 
     expect(page.locator(".live-responses-table")).to_contain_text('"pending"')
     assert Action.objects.get().title == "Refund order 1042"  # the example, as it is offered
     assert page.errors == []
-    assert [url for url in fetched if not url.startswith((f"{server.url}/", "data:"))] == []
+    assert [one for one in fetched if not one.startswith((f"{url}/", "data:"))] == []
