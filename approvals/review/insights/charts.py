@@ -7,6 +7,7 @@ from datetime import date
 from approvals.review.insights.figures import OUTCOMES, Tally
 from approvals.rules import durations
 
+_NO_FIGURE = "–"  # noqa: RUF001
 _BAR_SHARE = 0.72  # of the room that each day has
 
 
@@ -26,10 +27,18 @@ class Chart:
     bars: list[Bar]
 
 
+def percent(part: int, whole: int) -> str:
+    """Never rounded to none or all."""
+    if not whole:
+        return _NO_FIGURE
+    rounded = round(100 * part / whole)
+    return "<1%" if part and not rounded else ">99%" if part < whole and rounded == 100 else f"{rounded}%"
+
+
 def roughly(seconds: float | None) -> str:
     """To two units: `3h 20m`."""
     if seconds is None:
-        return "–"  # noqa: RUF001
+        return _NO_FIGURE
     unit = 3600 if seconds >= 86_400 else 60 if seconds >= 3600 else 1
     brief = durations.brief(round(seconds / unit) * unit)
     return "".join(f"{letter} " if letter.isalpha() else letter for letter in brief).strip()
@@ -63,7 +72,7 @@ def waits(days: Mapping[date, Tally]) -> Chart:
 def mix(tally: Tally) -> list[Bar]:
     bars, x = [], 0.0
     for outcome, name in OUTCOMES.items():
-        if width := 100 * tally.share(outcome):
+        if width := 100 * tally.outcomes[outcome] / (tally.total or 1):
             bars.append(Bar(outcome, x, 0, width, 100, f"{name}: {tally.outcomes[outcome]:,}"))
             x += width
     return bars

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
+from typing import Any
 
 from django.utils import timezone
 
@@ -18,7 +19,9 @@ OUTCOMES = {
     "edited": "Approved with edits",
     "rejected": "Rejected",
     "timed-out": "Timed out",
-    "other": "Withdrawn, or decided at once",
+    "policy-approved": "Approved by a policy",
+    "policy-rejected": "Rejected by a policy",
+    "withdrawn": "Withdrawn",
 }
 MOST_ACTIONS = 50_000  # percentiles need every row, so a busy period is cut to its latest
 _ENOUGH_TO_TRUST = 20
@@ -35,8 +38,14 @@ class Tally:
     def total(self) -> int:
         return self.outcomes.total()
 
-    def share(self, outcome: str) -> float:
-        return self.outcomes[outcome] / self.total if self.total else 0
+    @property
+    def decided(self) -> int:
+        """By people."""
+        return len(self.waits)
+
+    @property
+    def left_to_people(self) -> int:
+        return self.decided + self.outcomes["timed-out"]
 
     def wait(self, fraction: float) -> float | None:
         """The nearest-rank percentile."""
@@ -45,17 +54,17 @@ class Tally:
 
     @property
     def is_always_approved(self) -> bool:
-        reviewed = self.total - self.outcomes["other"]
-        return not self.has_questions and self.outcomes["approved"] == reviewed >= _ENOUGH_TO_TRUST
+        return not self.has_questions and self.outcomes["approved"] == self.left_to_people >= _ENOUGH_TO_TRUST
 
     @property
     def keeps_timing_out(self) -> bool:
-        return self.outcomes["timed-out"] >= _ENOUGH_TIMEOUTS and self.share("timed-out") >= 0.25
+        return self.outcomes["timed-out"] >= max(_ENOUGH_TIMEOUTS, self.left_to_people / 4)
 
 
 @dataclass
 class Figures:
     days: dict[date, Tally]
+    is_cut: bool = False
     overall: Tally = field(default_factory=Tally)
     kinds: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     agents: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
@@ -72,30 +81,29 @@ def measure(actor: Actor, *, days: int) -> Figures:
     columns = ["kind", "agent_id", "audience_id", "created_at", "settled_at", "is_question"]
     columns += ["verdict", "was_edited", "decided_by_type", "closed_reason"]
 
-    for row in settled.values_list(*columns)[:MOST_ACTIONS]:
-        (
-            kind,
-            agent,
-            audience,
-            created_at,
-            settled_at,
-            is_question,
-            verdict,
-            edited,
-            decider,
-            closed_reason,
-        ) = row
-        waited = (settled_at - created_at).total_seconds()
-        if decider == "reviewer":
-            outcome = "rejected" if verdict == Verdict.REJECT else "edited" if edited else "approved"
-        else:
-            timed_out = closed_reason == ClosedReason.TIMEOUT or (decider == "policy" and waited > 0)
-            outcome = "timed-out" if timed_out else "other"
-        teams = [figures.teams[team] for team in exact_json.loads(audience)]
-        day = figures.days[settled_at.astimezone(zone).date()]
-        for tally in (figures.overall, day, figures.kinds[kind], figures.agents[agent], *teams):
+    rows = list(settled.values_list(*columns, named=True)[: MOST_ACTIONS + 1])
+    figures.is_cut = len(rows) > MOST_ACTIONS
+
+    for row in rows[:MOST_ACTIONS]:
+        outcome = _outcome(row)
+        # Of another team's actions, a reviewer sees only those shared with their own: too few for a row.
+        teams = [team for team in exact_json.loads(row.audience_id) if actor.is_admin or team in actor.teams]
+        day = figures.days[row.settled_at.astimezone(zone).date()]
+        tallies = (figures.overall, day, figures.kinds[row.kind], figures.agents[row.agent_id])
+        for tally in (*tallies, *(figures.teams[team] for team in teams)):
             tally.outcomes[outcome] += 1
-            tally.has_questions |= is_question
-            if decider == "reviewer":
-                tally.waits.append(waited)
+            tally.has_questions |= row.is_question
+            if row.decided_by_type == "reviewer":
+                tally.waits.append((row.settled_at - row.created_at).total_seconds())
     return figures
+
+
+def _outcome(row: Any) -> str:
+    rejected = row.verdict == Verdict.REJECT
+    if row.decided_by_type == "reviewer":
+        return "rejected" if rejected else "edited" if row.was_edited else "approved"
+    if row.decided_by_type != "policy":
+        return "timed-out" if row.closed_reason == ClosedReason.TIMEOUT else "withdrawn"
+    if row.settled_at > row.created_at:
+        return "timed-out"
+    return "policy-rejected" if rejected else "policy-approved"

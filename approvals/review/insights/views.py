@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from approvals import access
 from approvals.review.insights import charts
-from approvals.review.insights.figures import MOST_ACTIONS, OUTCOMES, Tally, measure
+from approvals.review.insights.figures import OUTCOMES, Tally, measure
 
 _PERIODS = {"7": 7, "30": 30, "90": 90}
 _MOST_ROWS = 25
@@ -20,13 +20,15 @@ _MOST_ROWS = 25
 @require_safe
 def insights(request: HttpRequest) -> HttpResponse:
     days = _PERIODS.get(request.GET.get("days", ""), 30)
-    figures = measure(access.person(cast(User, request.user)), days=days)
+    actor = access.person(cast(User, request.user))
+    figures = measure(actor, days=days)
     kinds = _busiest_first(figures.kinds)
     context = {
         "days": days,
         "periods": _PERIODS.values(),
         "first_day": min(figures.days),
-        "is_cut": figures.overall.total == MOST_ACTIONS,
+        "is_cut": figures.is_cut,
+        "own_teams": None if actor.is_admin else sorted(access.deciding_teams(actor.teams)),
         "outcomes": OUTCOMES,
         "overall": _summary("All", figures.overall),
         "volume": charts.volume(figures.days),
@@ -55,12 +57,16 @@ def _summary(name: str, tally: Tally) -> dict[str, Any]:
     return {
         "name": name,
         "total": tally.total,
-        "approved_count": tally.outcomes["approved"],
+        "decided": tally.decided,
+        "left_to_people": tally.left_to_people,
+        "policy_approved": tally.outcomes["policy-approved"],
+        "policy_rejected": tally.outcomes["policy-rejected"],
+        "timed_out": tally.outcomes["timed-out"],
+        "withdrawn": tally.outcomes["withdrawn"],
         "median": charts.roughly(tally.wait(0.5)),
         "slowest": charts.roughly(tally.wait(0.9)),
-        "edited": f"{tally.share('edited'):.0%}",
-        "rejected": f"{tally.share('rejected'):.0%}",
-        "timed_out": f"{tally.share('timed-out'):.0%}",
+        "edited": charts.percent(tally.outcomes["edited"], tally.decided),
+        "rejected": charts.percent(tally.outcomes["rejected"], tally.decided),
         "mix": charts.mix(tally),
     }
 
