@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--format", type=str.lower, choices=["jsonl", "csv"], default="jsonl")
     export.add_argument("--since", metavar="TIME", help="an ISO date or time; UTC unless it names a zone")
     export.add_argument("--until", metavar="TIME")
-    export.add_argument("--type", help="such as action.approved")
+    export.add_argument("--type", help="such as action.approved, or action for all of those")
     export.add_argument("--actor", metavar="NAME")
     export.add_argument("--id", help="of one action or run")
     erase = _command(audit, "erase", "audit:erase", "erase the content of closed actions or runs")

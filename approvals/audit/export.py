@@ -10,23 +10,35 @@ from urllib.parse import urlsplit
 
 from django.db.models import Max, QuerySet
 
+from approvals.audit import reviews
 from approvals.audit.reading import pages
-from approvals.models import Event
+from approvals.models import Action, Event
 from approvals.rules import exact_json
 from approvals.rules.exact_json import Json, Verbatim
+from approvals.rules.states import Verdict
 
 Format = Literal["jsonl", "csv"]
 
 COLUMNS = (
     *("id", "at", "type", "action_id", "run_id", "title", "actor_type", "actor", "channel", "comment"),
-    *("data", "chain", "position", "content_digest", "hash"),
+    *("data", "chain", "position", "content_digest", "hash", "approvers", "edited_by", "diff", "answer"),
 )
 
 _STORED = (
     *("id", "at", "type", "action_id", "run_id", "action__title", "run__title", "actor_type", "actor_name"),
-    *("channel", "data", "chain", "position", "content_digest", "hash", "content__body"),
+    *(
+        "channel",
+        "data",
+        "chain",
+        "position",
+        "content_digest",
+        "hash",
+        "content__body",
+        "action__was_edited",
+    ),
 )
 _REMARKS = ("comment", "body", "reason", "detail")  # what each kind of event calls its comment
+_LONGEST_CELL = 30_000  # Excel's limit is 32,767
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
@@ -37,7 +49,7 @@ def lines(events: QuerySet[Event], format: Format) -> Iterator[str]:  # noqa: A0
     newest = Event.objects.aggregate(id=Max("id"))["id"] or 0  # or a busy server's export might never end
     for page in pages(events.filter(id__lte=newest).values(*_STORED), bulky=["content__body"]):
         for row in map(_row, page):
-            yield _csv_line(row[name] for name in COLUMNS) if format == "csv" else _json_line(row)
+            yield _csv_row(row) if format == "csv" else _json_line(row)
 
 
 def without_secrets(written: Mapping[str, Json]) -> dict[str, Json]:
@@ -50,14 +62,14 @@ def without_secrets(written: Mapping[str, Json]) -> dict[str, Json]:
 
 def _row(event: Mapping[str, Any]) -> dict[str, Json]:
     body = event["content__body"]
-    written = exact_json.loads(body) if body else {}
+    written, facts = exact_json.loads(body) if body else {}, exact_json.loads(event["data"])
     return {
         "id": event["id"],
         "at": event["at"].astimezone(UTC).isoformat(timespec="microseconds"),
         "type": event["type"],
         "action_id": event["action_id"] and str(event["action_id"]),
         "run_id": event["run_id"] and str(event["run_id"]),
-        "title": event["action__title"] or event["run__title"] or exact_json.loads(event["data"]).get("name"),
+        "title": event["action__title"] or event["run__title"] or facts.get("name"),
         "actor_type": event["actor_type"],
         "actor": event["actor_name"],
         "channel": event["channel"],
@@ -67,8 +79,41 @@ def _row(event: Mapping[str, Any]) -> dict[str, Json]:
         "position": event["position"],
         "content_digest": event["content_digest"],
         "hash": event["hash"],
+        "approvers": facts.get("approvers") if facts.get("verdict") == Verdict.APPROVE else None,
+        "edited_by": _edited_by(event, facts, written),
         "content": without_secrets(written) if body else None,
     }
+
+
+def _edited_by(event: Mapping[str, Any], facts: Json, written: Json) -> list[str] | None:
+    """Who made the edits that this event holds: for an approval, all that were approved."""
+    is_approval = facts.get("verdict") == Verdict.APPROVE
+    if not (event["action__was_edited"] if is_approval else "edited" in written):
+        return None
+    if not facts["revision"]:
+        return [event["actor_name"]]
+    action = Action.objects.get(id=event["action_id"])
+    if is_approval:
+        return reviews.editors(action)
+    so_far = (review for key, review in reviews.reviews(action).items() if key <= event["id"])
+    return list(dict.fromkeys(review.by for review in so_far if review.edited))
+
+
+def _csv_row(row: Mapping[str, Json]) -> str:
+    """CSV has no `content`, so what a reviewer changed or answered has columns of its own."""
+    written = row["content"] or {}
+    answer = exact_json.dumps(written["answer"]) if "answer" in written else ""
+    cells = {
+        **row,
+        **{name: ", ".join(row[name] or ()) for name in ("approvers", "edited_by")},
+        "diff": _cut(written.get("diff", "")),
+        "answer": _cut(answer),
+    }
+    return _csv_line(cells[name] for name in COLUMNS)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}… (cut here; JSON Lines has all)"
 
 
 def _json_line(row: Mapping[str, Json]) -> str:

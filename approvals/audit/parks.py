@@ -30,7 +30,7 @@ def context_of(action: Action) -> Json:
     return parked.content.context_value if parked.content else None
 
 
-def earlier(run: Run, numbers: Container[int]) -> list[Park]:
+def earlier(run: Run, numbers: Container[int | None]) -> list[Park]:
     """Those of these parks that came before the latest and have a context, newest first."""
     events = _parked(run.id).annotate(size=Length("content__context"))[: run.park - 1]
     wanted = [(number, event) for number, event in enumerate(events, 1) if event.size and number in numbers]

@@ -1,3 +1,4 @@
+import re
 import sys
 from argparse import Namespace
 from contextlib import suppress
@@ -61,21 +62,32 @@ def seal(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
+    since, until = _span("--since", options.since)[0], _span("--until", options.until)[1]
+    if since and until and until < since:
+        raise CommandError("--until is earlier than --since.")
     wanted = {
-        "at__gte": _moment("--since", options.since, time.min),
-        "at__lte": _moment("--until", options.until, time.max),
-        "type": options.type and exact_json.storable(options.type).lower(),
+        "at__gte": since,
+        "at__lte": until,
         "actor_name": options.actor and exact_json.storable(options.actor),
     }
     subject_id = None if options.id is None else _uuid(options.id)
     prepare()
-    from approvals.audit import export
+    from approvals.audit import event_types, export
     from approvals.models import Action, Event
 
     events = Event.objects.filter(**{name: value for name, value in wanted.items() if value is not None})
+    if options.type is not None:
+        try:
+            events = events.filter(event_types.matching(options.type))
+        except ValueError as error:
+            raise CommandError(error) from None
     if subject_id:
+        if not Event.objects.filter(chain=subject_id).exists():
+            raise CommandError(f"There is no action or run with the id {subject_id}.")
         of_run = Action.objects.filter(run=subject_id).values_list("id", flat=True)
         events = events.filter(chain__in=[subject_id, *of_run])
+    if not events.exists():
+        print("No event matches.", file=sys.stderr)
     with progress("Exporting", lambda: events.count() + (options.format == "csv")) as advance:
         for line in export.lines(events, options.format):
             sys.stdout.buffer.write(line.encode())
@@ -113,15 +125,18 @@ def _read_seal(name: str) -> dict[str, Json]:
     raise CommandError(f"{name} is not a seal. `hitl audit seal` prints one.")
 
 
-def _moment(flag: str, text: str | None, time_of_day: time) -> datetime | None:
-    """A date alone stands for the whole of that day."""
+def _span(flag: str, text: str | None) -> tuple[datetime | None, datetime | None]:
+    """The first and last instant. A date stands for its whole day, and 09:00 for its whole minute."""
     if text is None:
-        return None
+        return None, None
     with suppress(ValueError):
-        return datetime.combine(date.fromisoformat(text), time_of_day, UTC)
+        day = date.fromisoformat(text)
+        return datetime.combine(day, time.min, UTC), datetime.combine(day, time.max, UTC)
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        is_minute = re.search(r"[T ]\d\d:\d\d(?!:)", text)
+        return moment, moment.replace(second=59, microsecond=999_999) if is_minute else moment
     raise CommandError(f"{flag} must be like 2027-01-31 or 2027-01-31T09:00:00+01:00, not {text!r}.")
 
 

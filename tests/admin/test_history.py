@@ -11,10 +11,12 @@ from approvals.admin.base import url_of
 from approvals.admin.history import lists
 from approvals.audit import seals
 from approvals.models import Action, Event
-from tests.admin.pages import last_event
-from tests.harness.cast import set_policies
+from tests.admin.pages import Visitor, last_event
+from tests.harness.api import an_ask
+from tests.harness.cast import Person, set_policies
 
 EVENTS = "/admin/approvals/event/"
+ACTIONS = "/admin/approvals/action/"
 
 
 def listed(response):
@@ -41,6 +43,7 @@ def test_events_are_found_by_each_filter(auditor, cast, time_machine):
         == ["action.rejected"]
     )
     assert found(since=f"{later:%Y-%m-%dT%H:%M}") == ["action.rejected"]
+    assert "Did you mean action.approved?" in auditor.open(EVENTS, type="action.aproved").text
     assert found(type="action", until=f"{later:%Y-%m-%dT%H:%M}") == ["action.created"] * 2
     assert found(type="agent", name="billing-bot") == ["agent.created"]
     assert found(q="%") == []
@@ -58,6 +61,60 @@ def test_actions_and_runs_are_filtered(auditor, cast):
     assert listed(auditor.client.get("/admin/approvals/run/", {"workflow": "refunds", "version": "2"})) == [
         run
     ]
+
+
+@pytest.mark.parametrize("name", ["event", "action", "run"])
+def test_from_and_until_in_one_minute_find_that_minute_in_the_readers_zone(cast, time_machine, name):
+    time_machine.move_to("2027-01-04T12:00:59.5+00:00", tick=False)
+    auditor, path = Visitor(cast.auditor), f"/admin/approvals/{name}/"
+    auditor.client.cookies["hitl_zone"] = "Asia/Tokyo"
+    cast.agent.park_run()
+
+    def found(since, until):
+        return listed(
+            auditor.client.get(path, {"since": f"2027-01-04T{since}", "until": f"2027-01-04T{until}"})
+        )
+
+    assert found("21:00", "21:00")
+    assert found("20:59", "20:59") == found("21:01", "21:01") == []
+    assert "earlier than From" in auditor.open(path, since="2027-01-04T21:01", until="2027-01-04T21:00").text
+
+
+def test_every_edit_and_every_approver_is_found(auditor, cast):
+    set_policies('[[policy]]\nname = "Two"\nkind = "two"\napprovals = 2')
+    reviewer, teammate, third = cast.reviewer, cast.teammate, Person("third", "Reviewers")
+    edit = {"edited": {"payload.amount": 77}}
+    plain, single = reviewer.approve(cast.agent.park()), reviewer.approve(cast.agent.park(), **edit)
+    double, voided, refused = (cast.agent.park(kind="two") for _ in range(3))
+    for action in (double, voided, refused):
+        teammate.approve(action, **edit if action is double else {})
+    reviewer.approve(double, revision=1)
+    third.approve(voided, **edit)
+    reviewer.approve(voided, revision=1)
+    reviewer.reject(refused)
+
+    def found(**query):
+        return listed(auditor.client.get(ACTIONS, query))[::-1]
+
+    assert found(decided_by="Teammate") == [double]
+    assert found(decided_by="reviewer") == [plain, single, double, voided, refused]
+    assert (found(edited="yes"), found(edited="no")) == ([single, double, voided], [plain])
+    assert "teammate, reviewer edited by teammate" in auditor.open(ACTIONS, decided_by="teammate").text
+    edits = listed(auditor.client.get(EVENTS, {"type": "action.edited"}))[::-1]
+    assert [(event.action_id, event.actor_name) for event in edits] == [
+        (single.id, "reviewer"),
+        (double.id, "teammate"),
+        (voided.id, "third"),
+    ]
+    assert auditor.open(EVENTS, type="action.approved").text.count("with edits") == 1
+
+
+def test_actions_and_runs_are_filtered_by_team(auditor, cast):
+    set_policies('[[policy]]\nname = "Wires"\nkind = "wire"\nteam = "Finance"')
+    shared = cast.agent.park_run(an_ask(), an_ask(kind="wire"))
+    cast.agent.park_run()
+    assert listed(auditor.client.get(ACTIONS, {"team": "Finance"})) == [shared.actions.get(kind="wire")]
+    assert listed(auditor.client.get("/admin/approvals/run/", {"team": "Finance"})) == [shared]
 
 
 @pytest.mark.parametrize("budget_s", [0, 60])
@@ -117,15 +174,17 @@ def test_a_change_of_configuration_shows_before_and_after(auditor):
 def test_the_filtered_list_is_streamed_in_both_formats(auditor, cast):
     action = cast.agent.park(title="=1+1")
     cast.agent.park(title="Another")
-    cast.reviewer.reject(action, comment="No")
+    cast.reviewer.reject(action, comment="Müller €40")
     links = auditor.open(EVENTS, q=action.id).links
 
     def lines(label):
-        return b"".join(auditor.client.get(links[label]).streaming_content).decode("utf-8-sig").splitlines()
+        return b"".join(auditor.client.get(links[label]).streaming_content).decode().splitlines()
 
     assert [json.loads(line)["title"] for line in lines("Export as JSON Lines")] == ["=1+1"] * 2
-    rows = list(csv.DictReader(lines("Export as CSV")))
-    assert [row["comment"] for row in rows] == ["", "No"]
+    heading, *rest = lines("Export as CSV")
+    assert heading.startswith('\ufeff"id"')
+    rows = list(csv.DictReader([heading[1:], *rest]))
+    assert [row["comment"] for row in rows] == ["", "Müller €40"]
     assert not rows[0]["title"].startswith("=")
     assert auditor.client.get(f"{EVENTS}export.csv?since=never").status_code == 400
 

@@ -7,6 +7,7 @@ from approvals.lifecycle import outcomes
 from approvals.models import Event
 from approvals.rules.inputs import ActionResult
 from tests.admin.pages import last_event
+from tests.audit.history import Moves
 from tests.harness.api import an_ask
 from tests.harness.cast import sent, set_policies
 
@@ -32,17 +33,17 @@ def test_one_page_tells_who_decided_what_under_which_policy_and_what_came_of_it(
 
     said = auditor.open(url_of(action)).text
     action.refresh_from_db()
-    assert f"Approved by teammate at {action.settled_at:%Y-%m-%d %H:%M:%S} UTC Route web" in said
-    assert "2 of 2: reviewer, teammate" in said
+    assert f"Approved by reviewer, teammate at {action.settled_at:%Y-%m-%d %H:%M:%S} UTC Route web" in said
+    assert "2 of 2: reviewer, teammate Edited by reviewer Teams" in said
     assert "Refunds, version 1. Any action goes to Reviewers and needs 2 approvals. After 1 hour" in said
     assert "249.5" in section(said, "Payload", "Context")
     assert "The parcel was lost." in section(said, "Context", "Decision")
     decision = section(said, "Decision", "Outcome")
     assert "Revision 1 was put before teammate" in decision
     assert "amount 77" in decision
-    assert "Agreed. They edited nothing." in decision
+    assert "Agreed. teammate edited nothing." in decision
     assert section(said, "Outcome", "History") == "Paid as re_123."
-    edit = section(said, "Edited by reviewer", "Approved by")
+    edit = section(said.partition(" History ")[2], "Edited by reviewer", "Approved by")
     assert all(part in edit for part in ("Not the shipping.", '"amount": 249.5', '"amount": 77'))
 
 
@@ -103,6 +104,24 @@ def test_a_run_shows_its_parks_and_answers_but_never_its_checkpoint(auditor, cas
     assert "Context Why Actions Park 1 Pending First Rejected Second" in said
     assert "Not this one." in section(said, "Rejected by reviewer · Second", "never")
     assert "state-4711" not in said + auditor.open(url_of(Event.objects.get(type="run.parked"))).html
+
+
+def test_each_park_keeps_its_context_on_the_runs_page_and_its_actions(auditor, cast):
+    do = Moves(cast)
+    run = do.ready(context={"summary": "First words"})
+    do.park_again(run, do.resume(run), context={"summary": "Later words"})
+    assert "Context Later words Context of park 1 First words" in auditor.open(url_of(run)).text
+    first, second = (auditor.open(url_of(action)).text for action in run.actions.order_by("park"))
+    assert "Context of the run First words" in first
+    assert "Context of the run Later words" in second
+
+
+def test_a_runs_history_shows_each_edit_under_its_author(auditor, cast):
+    run = cast.agent.park_run()
+    cast.reviewer.approve(run.actions.get(), edited={"payload.amount": 77})
+    assert '"amount": 77' in section(
+        auditor.open(url_of(run)).text, "Approved with edits by reviewer", "Ready"
+    )
 
 
 def test_an_admin_sends_a_pending_action_to_another_team(admin, auditor, cast):

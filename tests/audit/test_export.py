@@ -1,13 +1,17 @@
 import csv
 import io
 import json
+import re
 import tracemalloc
+from pathlib import Path
 
 import pytest
+from django.utils import timezone
 
-from approvals.audit import export, reading
+from approvals.audit import event_types, export, reading
 from approvals.models import Event
-from tests.audit.history import AWKWARD
+from tests.audit.history import AWKWARD, POLICIES, RandomHistory
+from tests.harness.cast import set_policies
 from tests.harness.processes import hitl
 
 
@@ -37,6 +41,43 @@ def test_a_row_says_who_did_what_to_which_action(cast):
     }
     for [row] in (as_json(rejection), as_csv(rejection)):
         assert {name: row[name] for name in expected} == expected
+
+
+def test_an_approval_names_every_approver_and_who_edited_what(cast, do):
+    set_policies(POLICIES)
+    cast.reviewer.approve(cast.agent.park(answer_schema={}), edited={"payload.amount": 40}, answer="yes")
+    double = cast.agent.park(kind="two")
+    cast.teammate.approve(double, edited={"payload.amount": 77})
+    cast.reviewer.approve(double, revision=1)
+    votes = Event.objects.filter(type__in=["action.approved", "action.edited"])
+
+    single, edit, approval = rows = as_csv(votes)
+    assert [(row["approvers"], row["edited_by"]) for row in rows] == [
+        ("reviewer", "reviewer"),
+        ("", "teammate"),
+        ("teammate, reviewer", "teammate"),
+    ]
+    assert ('+  "amount": 40' in single["diff"], single["answer"]) == (True, '"yes"')
+    assert '+  "amount": 77' in edit["diff"] == approval["diff"]
+    do.erase(do.report(double))
+    erased = as_json(votes)[-1]
+    assert (erased["approvers"], erased["edited_by"]) == (["teammate", "reviewer"], ["teammate"])
+
+
+def test_a_long_edit_is_cut_to_fit_a_spreadsheets_cell(cast):
+    cast.reviewer.approve(cast.agent.park(), edited={"preview.body": "x" * 200_000})
+    [row] = as_csv(Event.objects.filter(type="action.approved"))
+    assert len(row["diff"]) < 32_767
+    assert row["diff"].endswith("JSON Lines has all)")
+
+
+@pytest.mark.one_database
+def test_every_type_that_is_written_can_be_asked_for(cast, time_machine):
+    time_machine.move_to(timezone.now())
+    RandomHistory(cast, time_machine, seed=1).play(150)
+    sources = "".join(path.read_text() for path in Path(event_types.__file__).parents[1].rglob("*.py"))
+    named = re.findall(r'record_configuration\(\s*"([\w.]+)"', sources)
+    assert {*named, *Event.objects.values_list("type", flat=True)} <= set(event_types.NAMES)
 
 
 def test_awkward_text_survives(cast, do):
@@ -98,11 +139,24 @@ def test_the_command_filters(cast, do):
     assert [row["type"] for row in rows] == ["run.parked", "action.created", "action.approved", "run.ready"]
     later = ["--since", run.updated_at.isoformat(), "--type", "action.created", "--actor", cast.agent.name]
     assert len(exported("--format", "CSV", *later)) == 2
+    minute = f"{run.created_at:%Y-%m-%dT%H:%M}"
+    of_runs = exported("--type", "run", "--since", minute, "--until", minute)
+    assert json.loads(of_runs[0])["type"] == "run.parked"
 
 
-@pytest.mark.parametrize(("flag", "cause"), [("--since", "--since must be like"), ("--id", "is not the id")])
-def test_the_command_names_a_bad_filter(flag, cause):
-    done = hitl("audit", "export", flag, "yesterday", check=False)
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--since yesterday", "--since must be like"),
+        ("--since 2027-01-02 --until 2027-01-01", "earlier than --since"),
+        ("--id yesterday", "is not the id"),
+        ("--id 019b5a0e-7c1d-7000-8000-3f2a9c41d7e5", "no action or run"),
+        ("--type action.aproved", "Did you mean action.approved?"),
+    ],
+)
+def test_the_command_names_a_bad_filter(database, words, cause):
+    done = hitl("audit", "export", *words.split(), check=False)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert cause in done.stderr
 

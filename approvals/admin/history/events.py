@@ -1,3 +1,4 @@
+from itertools import chain
 from typing import Any, Literal
 
 from django.contrib import admin
@@ -12,7 +13,7 @@ from approvals.admin.history import threads
 from approvals.admin.history.filters import EventFilters
 from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import site
-from approvals.audit import export
+from approvals.audit import event_types, export
 from approvals.audit.export import without_secrets
 from approvals.models import CONFIGURATION_CHAIN, Content, Event
 from approvals.rules import exact_json
@@ -22,13 +23,6 @@ from approvals.rules.policies import Rule
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _SPOKEN_IN = {"commented", "approved", "rejected", "edited", "approval_given", "rerouted", "extended"}
 
-# Suggestions only: finding the types in use would read the whole table.
-_TYPES = [
-    *("action", "action.created", "action.approved", "action.rejected", "action.edited", "action.commented"),
-    *("action.escalated", "action.expired", "action.executed", "action.execute_failed"),
-    *("action.outcome_unknown", "action.erased", "run", "policy", "agent", "key", "team", "channel"),
-    *("user", "user.signed_in", "user.sign_in_failed"),
-]
 _ROUTES = ["web", "api", "bulk", "policy", "admin", "cli", "mcp", "a2a", "system"]
 
 
@@ -47,7 +41,10 @@ class EventAdmin(HistoryAdmin[Event]):
         for row in spoken:
             row.content = contents[row.content_id]
         said = {row.pk: threads.Entry(row).said for row in spoken}
-        return {"events": [(row, said.get(row.pk)) for row in rows], "types": _TYPES, "routes": _ROUTES}
+        own_edits = Event.objects.filter(event_types.APPROVED_WITH_OWN_EDITS, id__in=list(said))
+        with_edits = set(own_edits.values_list("id", flat=True))
+        events = [(row, said.get(row.pk), row.pk in with_edits) for row in rows]
+        return {"events": events, "types": event_types.NAMES, "routes": _ROUTES}
 
     def page_context(self, request: HttpRequest, row: Event) -> dict[str, Any]:
         entry = threads.Entry(row)
@@ -81,8 +78,9 @@ class EventAdmin(HistoryAdmin[Event]):
         filters = EventFilters(request.GET)
         if not filters.is_valid():
             raise BadRequest(f"These filters are not valid: {', '.join(filters.errors)}.")
+        lines = export.lines(filters.apply(Event.objects.order_by("id")), form)
         return StreamingHttpResponse(
-            export.lines(filters.apply(Event.objects.order_by("id")), form),
+            chain(["\ufeff"], lines) if form == "csv" else lines,  # without the mark, Excel misreads UTF-8
             content_type=f"{_MEDIA_TYPES[form]}; charset=utf-8",
             headers={"Content-Disposition": f'attachment; filename="hitl-events.{form}"'},
         )

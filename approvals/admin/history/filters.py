@@ -1,18 +1,23 @@
 """The search above each list of history."""
 
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, ClassVar
 from uuid import UUID
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from approvals.admin import related_events
 from approvals.admin.base import M
 from approvals.admin.fields import moment_field
-from approvals.models import CONFIGURATION_CHAIN, Action, Content
+from approvals.audit import event_types
+from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Content, Event
 from approvals.models.base import choices
 from approvals.rules import exact_json
-from approvals.rules.states import ActionStatus, RunStatus
+from approvals.rules.states import ActionStatus, RunStatus, Verdict
 
 _ANY = [("", "Any")]
 
@@ -23,6 +28,16 @@ def _text(label: str, **attributes: str) -> forms.CharField:
 
 class Filters(forms.Form):
     lookups: ClassVar[dict[str, str]]  # for the fields that need no more than one
+
+    def clean_until(self) -> datetime | None:
+        """The field takes whole minutes, and the minute that it names is included."""
+        since, until = self.cleaned_data.get("since"), self.cleaned_data["until"]
+        if not isinstance(until, datetime):
+            return None
+        until = until.replace(second=59, microsecond=999_999)
+        if since and until < since:
+            raise ValidationError("This is earlier than From.")
+        return until
 
     def apply(self, rows: QuerySet[M]) -> QuerySet[M]:
         given = {name: value for name, value in self.cleaned_data.items() if value}
@@ -52,13 +67,21 @@ class EventFilters(Filters):
     since = moment_field("From")
     until = moment_field("Until")
     name = forms.CharField(required=False, strip=False, widget=forms.HiddenInput)  # of a policy, a key…
+    about = forms.CharField(required=False, widget=forms.HiddenInput)  # what kind of thing `name` is
 
     lookups = {
         "actor": "actor_name__iexact",
         "route": "channel__iexact",
         "since": "at__gte",
-        "until": "at__lt",
+        "until": "at__lte",
     }
+
+    def clean_type(self) -> Q | None:
+        name = self.cleaned_data["type"]
+        try:
+            return event_types.matching(name) if name else None
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
 
     def conditions(self, given: dict[str, Any]) -> list[Q]:
         conditions = []
@@ -75,34 +98,72 @@ class EventFilters(Filters):
                 | Q(actor_name__iexact=words)
                 | Q(type=words)
             )
-        if event_type := given.get("type", "").lower():
-            conditions.append(Q(type=event_type) | Q(type__startswith=f"{event_type}."))
-        if name := given.get("name"):
-            conditions.append(Q(chain=CONFIGURATION_CHAIN, data=exact_json.dumps({"name": name})))
+        if "type" in given:
+            conditions.append(given["type"])
+        if "name" in given and "about" in given:
+            conditions.append(related_events.about(given["about"], given["name"]))
+        elif "name" in given:
+            conditions.append(Q(chain=CONFIGURATION_CHAIN, data=exact_json.dumps({"name": given["name"]})))
         return conditions
 
 
 class _SubjectFilters(Filters):
     q = _text("Search", placeholder="Words that it holds, or an id")
     agent = _text("Agent")
+    team = forms.ModelChoiceField(
+        Group.objects.order_by("name"), required=False, to_field_name="name", empty_label="Any"
+    )
     since = moment_field("From")
     until = moment_field("Until")
 
-    lookups = {"status": "status", "agent": "agent", "since": "created_at__gte", "until": "created_at__lt"}
+    lookups = {"status": "status", "agent": "agent", "since": "created_at__gte", "until": "created_at__lte"}
 
     def conditions(self, given: dict[str, Any]) -> list[Q]:
+        conditions = []
         if sought := self.sought_id:
-            return [Q(id=sought)]
-        return [Q(ask__search_text__contains=Content.searchable(given["q"]))] if "q" in given else []
+            conditions.append(Q(id=sought))
+        elif "q" in given:
+            conditions.append(Q(ask__search_text__contains=Content.searchable(given["q"])))
+        if "team" in given:
+            conditions.append(Q(audience__in=Audience.objects.filter(teams=given["team"])))
+        return conditions
 
 
 class ActionFilters(_SubjectFilters):
     status = forms.ChoiceField(choices=_ANY + choices(ActionStatus), required=False)
     kind = _text("Kind")
     decided_by = _text("Decided by")
+    edited = forms.ChoiceField(
+        choices=[*_ANY, ("yes", "Approved with edits"), ("no", "Approved as asked")], required=False
+    )
 
-    field_order = ["q", "status", "agent", "kind", "decided_by"]
-    lookups = _SubjectFilters.lookups | {"kind": "kind", "decided_by": "decided_by_name__iexact"}
+    field_order = ["q", "status", "agent", "kind", "team", "decided_by", "edited"]
+    lookups = _SubjectFilters.lookups | {"kind": "kind"}
+
+    def conditions(self, given: dict[str, Any]) -> list[Q]:
+        conditions = super().conditions(given)
+        if "decided_by" in given:
+            conditions.append(_decided_by(given["decided_by"]))
+        if "edited" in given:
+            conditions.append(Q(verdict=Verdict.APPROVE, was_edited=given["edited"] == "yes"))
+        return conditions
+
+
+def _decided_by(name: str) -> Q:
+    """The actions for which `reviews.decided_by` gives this name."""
+    voided = Event.objects.filter(
+        chain=OuterRef("chain"),
+        position__gt=OuterRef("position"),
+        type__in=["action.edited", "action.rerouted"],
+    )
+    earlier_approval = Event.objects.filter(
+        ~Exists(voided),
+        chain=OuterRef("id"),
+        type__in=["action.edited", "action.approval_given"],
+        actor_name__iexact=name,
+    )
+    among_approvers = Q(Exists(earlier_approval), verdict=Verdict.APPROVE, decided_by_type="reviewer")
+    return Q(decided_by_name__iexact=name) | among_approvers
 
 
 class RunFilters(_SubjectFilters):
@@ -110,5 +171,5 @@ class RunFilters(_SubjectFilters):
     workflow = _text("Workflow")
     version = _text("Version")
 
-    field_order = ["q", "status", "agent", "workflow", "version"]
+    field_order = ["q", "status", "agent", "workflow", "version", "team"]
     lookups = _SubjectFilters.lookups | {"workflow": "workflow", "version": "version"}

@@ -18,6 +18,7 @@ from approvals.admin.history import threads
 from approvals.admin.history.filters import ActionFilters, RunFilters
 from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import actor_of, site
+from approvals.audit import parks, reviews
 from approvals.audit.export import without_secrets
 from approvals.lifecycle import erasure, steering
 from approvals.models import Action, Run
@@ -110,11 +111,15 @@ class ActionAdmin(SubjectAdmin[Action]):
             links.append(Link("Extend the deadline", url_of(row, "extend")))
         return links
 
+    def list_context(self, rows: list[Action]) -> dict[str, Any]:
+        return {"actions": [(row, reviews.decided_by(row), reviews.editors(row)) for row in rows]}
+
     def page_context(self, request: HttpRequest, row: Action) -> dict[str, Any]:
         ask = row.ask.fields
         # As many as the row has seen, so that a decision made meanwhile cannot show in half the page.
         events = queries.history(SYSTEM, row).filter(position__lte=row.chain_length)
-        entries = threads.of_action(events, ask)
+        reviewed = reviews.reviews(row)
+        entries = [threads.Entry(event, reviewed.get(event.pk)) for event in events]
         others = without_secrets(ask).items()
         return {
             "subject": row,
@@ -124,6 +129,9 @@ class ActionAdmin(SubjectAdmin[Action]):
                 name: value for name, value in others if name not in _SHOWN_FIRST and value is not False
             },
             "context": row.ask.context_value,
+            "run_context": parks.context_of(row),
+            "decided_by": reviews.decided_by(row),
+            "editors": reviews.editors(row),
             "policy": wording.sentence(row.rule),
             "ending": wording.ENDINGS[OnTimeout(row.on_timeout)],
             "entries": entries,
@@ -173,11 +181,14 @@ class RunAdmin(SubjectAdmin[Run]):
         for event in events:
             if event.action_id in actions:
                 event.action = actions[event.action_id]
+        changed = [one for one in actions.values() if one.revision or one.was_edited or one.is_question]
+        reviewed = {key: review for one in changed for key, review in reviews.reviews(one).items()}
         return {
             "subject": row,
             "run": row,
+            "earlier_parks": parks.earlier(row, range(row.park)),
             "context": row.ask.context_value,
             "actions": sorted(actions.values(), key=lambda action: action.id),
-            "entries": [threads.Entry(event) for event in events],
+            "entries": [threads.Entry(event, reviewed.get(event.pk)) for event in events],
             "has_earlier": len(latest) > _RUN_EVENTS_SHOWN,
         }

@@ -1,43 +1,19 @@
 """Events as a person reads them: what happened, what was said, and what a decision saw and changed."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from django.utils import timezone
 
+from approvals.audit.reviews import VOTES, Review
 from approvals.models import Event
 from approvals.rules import exact_json
-from approvals.rules.edits import Proposal
 from approvals.rules.exact_json import Json
 
 _SAID = ("comment", "body", "reason", "detail")
 _ASKS = {"action.created", "run.parked"}
-_VOTES = {"action.edited", "action.approval_given", "action.approved", "action.rejected"}
 # Shown in a place of their own, or telling no more than the event's type.
 _SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind"}
-
-
-@dataclass(frozen=True)
-class Review:
-    """What was put before someone, and what it was once they had answered."""
-
-    revision: int
-    seen: Proposal
-    final: Proposal
-
-    @property
-    def previews(self) -> tuple[str, str] | None:
-        before, after = self.seen.preview["body"], self.final.preview["body"]
-        return None if before == after else (before, after)
-
-    @property
-    def payloads(self) -> tuple[str, str] | None:
-        return compared(self.seen.payload, self.final.payload)
-
-    @property
-    def answered(self) -> bool:
-        return not exact_json.same(self.seen.answer, self.final.answer)
 
 
 @dataclass(frozen=True)
@@ -52,7 +28,13 @@ class Entry:
     @property
     def headline(self) -> str:
         what = self.event.type.partition(".")[2].replace("_", " ")
-        return "changes requested" if self.event.facts.get("changes_requested") else what
+        if self.event.facts.get("changes_requested"):
+            return "changes requested"
+        if what == "approved" and "verdict" not in self.event.facts:
+            return "offered to the agent again"
+        if self.review and self.review.edited:
+            return "approved with edits" if what == "approved" else what
+        return "answer proposed" if self.review and what == "edited" else what
 
     @property
     def said(self) -> str | None:
@@ -80,27 +62,11 @@ class Entry:
 
     @property
     def result(self) -> Json:
-        return None if self.event.type in _ASKS | _VOTES else self.written.get("payload")
+        return None if self.event.type in {*_ASKS, *VOTES} else self.written.get("payload")
 
 
 def _moment(seconds: int) -> str:
     return f"{timezone.localtime(datetime.fromtimestamp(seconds, UTC)):%Y-%m-%d %H:%M:%S %Z}"
-
-
-def of_action(events: Iterable[Event], ask: Mapping[str, Json]) -> list[Entry]:
-    """Replays the edits, so that each answer is shown against the revision that it was given to."""
-    entries, revision = [], 0
-    current = Proposal.of(ask) if ask else None  # erased
-    for event in events:
-        # An action is `approved` again when it is retried, but that is no answer and names no revision.
-        if not (current and event.type in _VOTES and "revision" in event.facts):
-            entries.append(Entry(event))
-            continue
-        changes = event.type in {"action.edited", "action.approved"} and event.content
-        final = Proposal.of(ask, changes.fields) if changes else current
-        entries.append(Entry(event, Review(revision, current, final)))
-        current, revision = final, event.facts["revision"]
-    return entries
 
 
 def compared(before: Json, after: Json) -> tuple[str, str] | None:
