@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import reduce
 from operator import attrgetter, or_
-from typing import Generic
+from typing import Generic, Literal
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from approvals import access
 from approvals.access import S
@@ -24,6 +25,7 @@ from approvals.statements import compiled
 Id = UUID | str
 
 _CLOCK_SLACK = timedelta(seconds=5)
+_MOST_WORDS = 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,33 @@ def get(model: type[S], actor: Actor, subject_id: Id) -> S:
     return access.require_visible(actor, found, model)
 
 
+def has_words(text: str, column: str = "search_text") -> Q:
+    """Whether a content's `search_text` holds every word of `text`, in any order and letter case."""
+    # Any further words stay together as a phrase, so that a long text makes no long query.
+    words = Content.searchable(text).strip().split(maxsplit=_MOST_WORDS - 1)
+    return Q(*((f"{column}__contains", word) for word in words))
+
+
+def matching(model: type[Subject], text: str) -> Q:
+    """The one search, for the desk, the API and the admin."""
+    if not (words := has_words(text)):
+        return Q()
+
+    def found_in(field: str) -> Exists:
+        # Not a join: across an OR, only a subquery lets PostgreSQL use the trigram index.
+        return Exists(Content.objects.filter(words, id=OuterRef(field)))
+
+    found = Q(found_in("ask"))
+    if model is Action:
+        found |= Q(found_in("decision"), was_edited=True) | Q(found_in("proposal"), proposal__isnull=False)
+    else:
+        found |= Q(found_in("result"))
+    with suppress(ValueError):
+        sought = UUID(text.strip())
+        found |= Q(id=sought) | (Q(run_id=sought) if model is Action else Q())
+    return found
+
+
 def actions(
     actor: Actor,
     *,
@@ -60,20 +89,31 @@ def actions(
     wanted = {
         "status": status,
         "kind": kind,
-        "ask__search_text__contains": q and Content.searchable(q),
         "created_at__gte": since,
         # By id, which orders the list, so that it need not walk all of an agent's actions.
         "id__gte": since and first_id_at(since - _CLOCK_SLACK),
         "id__in": run_id and Action.objects.filter(run_id=run_id).values("id"),
     }
     given = {lookup: value for lookup, value in wanted.items() if value not in (None, "")}
-    return access.visible(actor, Action.objects.filter(**given))
+    return access.visible(actor, Action.objects.filter(matching(Action, q or ""), **given))
 
 
 def runs(
-    actor: Actor, *, status: str | None = None, workflow: str | None = None, version: str | None = None
+    actor: Actor,
+    *,
+    status: str | None = None,
+    workflow: str | None = None,
+    version: str | None = None,
+    conversation: str | None = None,
+    ending: Literal["due"] | None = None,
 ) -> QuerySet[Run]:
-    wanted = {"status": status, "workflow": workflow, "version": version}
+    wanted = {
+        "status": status,
+        "workflow": workflow,
+        "version": version,
+        "conversation": conversation,
+        "ending_due_at__lte": ending and timezone.now(),
+    }
     return access.visible(actor, Run.objects.filter(**{key: one for key, one in wanted.items() if one}))
 
 

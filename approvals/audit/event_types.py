@@ -11,7 +11,7 @@ _FAMILIES = {
     "action": (
         *("created", "edited", "approval_given", "approved", "rejected", "expired"),
         *("escalated", "rerouted", "extended", "assigned"),
-        *("claimed", "executed", "execute_failed", "outcome_unknown", *_ANY_SUBJECT),
+        *("claimed", "executed", "execute_failed", "outcome_unknown", "never_ran", *_ANY_SUBJECT),
     ),
     "run": (*RunStatus, *_ANY_SUBJECT),
     "policy": ("created", "changed", "deleted", "reordered"),

@@ -88,6 +88,9 @@ class ActionReplay(Replay):
         facts = event.facts
         if "teams" in facts:
             self.expect(teams=facts["teams"])
+        if what in {*_RESULTS, "late_result"}:
+            self.expected.pop("never_ran", None)
+            self.expect(has_unseen_never_ran=False)
         match what:
             case "created":
                 self._created(event, written)
@@ -112,6 +115,12 @@ class ActionReplay(Replay):
                 self._settle(event, TaskState.FAILED if timed_out else TaskState.CANCELED)
             case "claimed":
                 self.expect(was_claimed=True)
+            case "never_ran":
+                self.expect(never_ran=facts["cause"], has_unseen_never_ran=True)
+            case "acknowledged":
+                self.expect(has_unseen_never_ran=False)
+            case "erased":
+                self.expect(has_unseen_never_ran=False, summary=None)
 
     def _created(self, event: Event, ask: Written) -> None:
         facts = event.facts
@@ -123,6 +132,8 @@ class ActionReplay(Replay):
         self.expect(proposal_id=None, decision_id=None, verdict=None, settled_at=None, closed_reason=None)
         self.expect(decided_by_type=None, decided_by_name=None, channel=None)
         self.expect(changes_requested=False, was_edited=False, was_claimed=False)
+        # `never_ran` is checked only once an event gives it: an upgrade fills it in for earlier actions.
+        self.expect(has_unseen_never_ran=False)
         if ask is None:
             return
         self.expect_as_asked(ask)

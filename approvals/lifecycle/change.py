@@ -26,6 +26,11 @@ T = TypeVar("T")
 
 # Written first, in this order. While a foreign key dangles, SQLite scans whole tables at each insert.
 _REFERRED_TO = (Content, Run, Action)
+_STATUS_PHRASES: dict[str, str] = {
+    ActionStatus.OUTCOME_UNKNOWN: "may or may not have run",
+    ActionStatus.EXECUTE_FAILED: "has failed",
+    RunStatus.FAILED: "has failed",
+}
 
 
 class Change:
@@ -163,9 +168,13 @@ def conflict(subject: Subject, message: str, *, code: str | None = None, **detai
     return Conflict(message, code=code, current_status=subject.status, **details)
 
 
+def status_phrase(subject: Subject) -> str:
+    return _STATUS_PHRASES.get(subject.status, f"is {subject.status}")
+
+
 def require_status(subject: Subject, allowed: Iterable[str], verb: str) -> None:
     if subject.status not in allowed:
-        raise conflict(subject, f"This {subject.noun} is {subject.status}, so it cannot be {verb}.")
+        raise conflict(subject, f"This {subject.noun} {status_phrase(subject)}, so it cannot be {verb}.")
 
 
 def written(**fields: Json) -> Content | None:
@@ -178,12 +187,11 @@ def written(**fields: Json) -> Content | None:
 def _is_on_offer(subject: Subject) -> bool:
     if isinstance(subject, Action):
         return subject.dispatch and subject.status == ActionStatus.APPROVED
-    return subject.status == RunStatus.READY
+    return subject.status == RunStatus.READY or bool(isinstance(subject, Run) and subject.ending_due_at)
 
 
 def _derive_columns(subject: Subject) -> None:
-    unresolved = subject.status in {ActionStatus.OUTCOME_UNKNOWN, RunStatus.STALLED}
-    subject.needs_attention = unresolved or subject.has_unseen_late_result
+    subject.needs_attention = subject.is_unresolved or subject.awaits_acknowledgement
     subject.due_at = subject.lease_ends_at
     if isinstance(subject, Action) and subject.is_pending:
         subject.due_at = subject.remind_at or subject.escalates_at or subject.expires_at

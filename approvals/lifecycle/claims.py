@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from approvals import access, queries
 from approvals.access import S
-from approvals.lifecycle import deadlines, locking
+from approvals.lifecycle import locking, obstacles
 from approvals.lifecycle.change import Change, conflict, require_status, transition
 from approvals.models import Action, Claim, Run, Subject
 from approvals.queries import Id
@@ -124,11 +124,9 @@ def not_held(subject: Subject, claim_id: str) -> Conflict:
     return conflict(subject, f"No such claim was granted on this {subject.noun}.", code="unknown_claim")
 
 
-def require_nothing_executing(change: Change, run: Run) -> None:
-    if action := deadlines.unfinished(change, run, ActionStatus.EXECUTING):
-        raise conflict(
-            run, f"Action {action.id} is still executing. Report its result first.", code="action_executing"
-        )
+def require_nothing_executing(change: Change, run: Run, actor: Actor) -> None:
+    if obstacle := obstacles.to_ending(actor, change.park_of(run)):
+        raise obstacle.refusal(run)
 
 
 def _first_free(query: Callable[..., list[S]], *arguments: object) -> S | None:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from approvals.lifecycle import settling
+from approvals import deciders
+from approvals.lifecycle import obstacles, settling
 from approvals.lifecycle.change import Change
 from approvals.models import Action, Audience, Notice, Run, Subject
 from approvals.rules import limits, timelines
@@ -11,6 +12,8 @@ from approvals.rules.actors import SYSTEM, policy_actor
 from approvals.rules.edits import Proposal
 from approvals.rules.policies import OnTimeout
 from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, Verdict
+
+_WAS_STRANDED = "Too few people could have decided it, so the recommendation was not applied."
 
 
 def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
@@ -51,21 +54,11 @@ def catch_up(change: Change, subjects: Iterable[Subject]) -> bool:
     return bool(due)
 
 
-def unfinished(change: Change, run: Run, *statuses: ActionStatus) -> Action | None:
-    return next((action for action in change.park_of(run) if action.status in statuses), None)
-
-
-def can_be_retried(change: Change, action: Action) -> bool:
-    """Not once its park has ended, since no resume could claim it."""
-    run = change.run_of(action)
-    return not run or (run.park == action.park and not run.closed_at)
-
-
 def resume_if_harmless(change: Change, run: Subject | None) -> None:
     """Offers a stalled idempotent run again, once nothing is known to be half done."""
     if not (isinstance(run, Run) and run.status == RunStatus.STALLED and _retries_by_itself(run)):
         return
-    if not unfinished(change, run, ActionStatus.EXECUTING, ActionStatus.OUTCOME_UNKNOWN):
+    if not obstacles.to_resuming(SYSTEM, change.park_of(run)):
         run.automatic_retries += 1
         settling.make_ready(change, run, actor=SYSTEM, retry=run.automatic_retries)
 
@@ -84,10 +77,17 @@ def _advance(change: Change, action: Action) -> None:
     elif action.escalates_at and action.escalates_at <= change.now:
         _escalate(change, action)
     elif action.expires_at <= change.now:
-        _time_out(change, action, OnTimeout(action.on_timeout))
+        _meet_deadline(change, action)
     else:
         action.remind_at = None
         change.notify(action, Notice.Reason.REMINDER)
+
+
+def _meet_deadline(change: Change, action: Action) -> None:
+    outcome = deciders.timeout_outcome(action)
+    reason = None if outcome == action.on_timeout else _WAS_STRANDED
+    action.on_timeout = outcome
+    _time_out(change, action, outcome, reason)
 
 
 def _outlived_its_use(action: Action, now: datetime) -> bool:
@@ -112,11 +112,11 @@ def _escalate(change: Change, action: Action) -> None:
         settling.route_run(change, run)
 
 
-def _time_out(change: Change, action: Action, outcome: OnTimeout) -> None:
+def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | None = None) -> None:
     actor = policy_actor(action.rule.name)
     change.notify(action, Notice.Reason.DEFAULTED)
     if outcome == OnTimeout.ABANDON:
-        settling.expire(change, action, ClosedReason.TIMEOUT, actor=actor)
+        settling.expire(change, action, ClosedReason.TIMEOUT, actor=actor, reason=reason)
         return
     verdict, final, comment = Verdict.REJECT, None, "Nobody answered in time."
     if outcome == OnTimeout.APPLY_RECOMMENDATION:
@@ -131,11 +131,16 @@ def _time_out(change: Change, action: Action, outcome: OnTimeout) -> None:
 def _lapse(change: Change, subject: Subject) -> None:
     lost = ActionStatus.OUTCOME_UNKNOWN if isinstance(subject, Action) else RunStatus.STALLED
     change.move(subject, lost, actor=SYSTEM, cause="lease_lapsed")
-    if isinstance(subject, Action) and _retries_by_itself(subject) and can_be_retried(change, subject):
+    if isinstance(subject, Action) and _retries_by_itself(subject) and _can_be_claimed(change, subject):
         subject.automatic_retries += 1
         change.move(subject, ActionStatus.APPROVED, actor=SYSTEM, retry=subject.automatic_retries)
     elif not _retries_by_itself(subject) or isinstance(subject, Action):
         change.notify(subject, Notice.Reason.ATTENTION)
+
+
+def _can_be_claimed(change: Change, action: Action) -> bool:
+    run = change.run_of(action)
+    return not run or run.can_still_claim(action)
 
 
 def _retries_by_itself(subject: Subject) -> bool:

@@ -8,10 +8,11 @@ from approvals.lifecycle import deadlines, locking, settling
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action
 from approvals.queries import Id
-from approvals.rules import edits, exact_json, policies
+from approvals.rules import edits, exact_json, policies, summaries
 from approvals.rules.actors import Actor
 from approvals.rules.edits import Proposal
 from approvals.rules.errors import Conflict, Issue, Refusal, Unacceptable
+from approvals.rules.exact_json import Json
 from approvals.rules.inputs import BulkDecision, Decision
 from approvals.rules.states import ActionStatus, ClosedReason, Verdict
 
@@ -95,6 +96,7 @@ def _approve(
     elif changed:
         action.revision += 1
         action.proposal = settling.decision_content(action, final, decision.comment)
+        action.summary = summaries.summary(final.payload)
         deadlines.forbid_default_approval(action)
         change.record(
             action, "edited", actor=actor, content=action.proposal, revision=action.revision, voided=voided
@@ -122,15 +124,25 @@ def _reject(
 
 
 def _refuse_stricter_policy(action: Action, actor: Actor, final: Proposal) -> None:
-    edited = action.ask.fields | final.parts | {"context": action.ask.context_value}
-    present = {name: value for name, value in edited.items() if value is not None}
-    rule = policies.choose(queries.published_rules(), agent=action.agent_id, ask=present)
-    if why := policies.why_stricter(rule, frozen=action.rule, editor_teams=actor.teams):
+    asked = action.ask.fields | {"context": action.ask.context_value}
+    if stricter := policies.stricter_after_edit(
+        queries.published_rules(),
+        frozen=action.rule,
+        agent=action.agent_id,
+        asked=_without_nulls(asked),
+        edited=_without_nulls(asked | final.parts),
+        editor_teams=actor.teams,
+    ):
+        rule, why = stricter
         name = f"the policy “{rule.name}”" if rule.name else "the default policy"
         message = f"With this edit the action would come under {name}, which {why}. Request changes instead."
         raise Unacceptable(
             message, code="stricter_policy", issues=[Issue("edited", message)], policy=rule.name
         )
+
+
+def _without_nulls(fields: Mapping[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _too_late(action: Action) -> Conflict:

@@ -13,7 +13,7 @@ from approvals.access import S
 from approvals.audit.replay import ERASED_TITLE
 from approvals.database import empty_write_ahead_log
 from approvals.lifecycle import locking, settling
-from approvals.lifecycle.change import Change, conflict, transition
+from approvals.lifecycle.change import Change, conflict, status_phrase, transition
 from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, Subject
 from approvals.queries import Id
 from approvals.rules.actors import SYSTEM, Actor
@@ -21,7 +21,10 @@ from approvals.rules.states import ActionStatus, ClosedReason
 
 _BATCH = 20
 _LONGEST_RETENTION_DAYS = 365_000  # any longer reaches back past the year 1
-_UNFINISHED = Q(needs_attention=True) | Q(status=ActionStatus.EXECUTING)
+# An approval that never ran is not among them: its outcome is known, and retention must not wait for anyone.
+_UNFINISHED = Q(has_unseen_late_result=True) | Q(
+    status__in=[ActionStatus.EXECUTING, ActionStatus.OUTCOME_UNKNOWN]
+)
 
 
 @transition
@@ -31,8 +34,8 @@ def erase(change: Change, model: type[S], *, actor: Actor, subject_id: Id) -> S:
     access.require_admin(actor, "erase")
     if subject.erased_at:
         return subject
-    if obstacle := _obstacle(subject):
-        raise conflict(subject, f"{subject.noun.title()} {subject.id} {obstacle}.", code="not_erasable")
+    if why_not := obstacle(subject, by_id=actor.channel == "cli"):
+        raise conflict(subject, why_not, code="not_erasable")
     _erase(change, [subject], actor, cause="request")
     return subject
 
@@ -48,29 +51,36 @@ def apply_retention() -> bool:
     return _BATCH in [_erase_batch(due) for due in (runs, actions) if due.exists()]
 
 
+def obstacle(subject: Subject, *, by_id: bool = False) -> str | None:
+    """Why it cannot be erased now. A command is given ids, so it answers with them."""
+
+    def named(one: Subject) -> str:
+        return str(one.id) if by_id else f"“{one.title}”"
+
+    it = f"{subject.noun.title()} {subject.id}" if by_id else f"This {subject.noun}"
+    if isinstance(subject, Action) and subject.run:
+        return f"{it} is erased only with its run, {named(subject.run)}."
+    if not subject.closed_at:
+        return f"{it} {status_phrase(subject)}, and only what is closed can be erased."
+    if subject.has_unseen_late_result:
+        return f"{it} has a late result that nobody has acknowledged."
+    if isinstance(subject, Run) and (action := subject.actions.filter(_UNFINISHED).first()):
+        return f"{it} has an action that is executing or needs attention, {named(action)}."
+    return None
+
+
 def _closed_before(subjects: QuerySet[S], cutoff: datetime) -> QuerySet[S]:
-    return subjects.filter(closed_at__lt=cutoff, erased_at=None, needs_attention=False).order_by("closed_at")
+    closed = subjects.filter(closed_at__lt=cutoff, erased_at=None, has_unseen_late_result=False)
+    return closed.order_by("closed_at")
 
 
 @transition
 def _erase_batch(change: Change, due: QuerySet[Action] | QuerySet[Run]) -> int:
     locked: Sequence[Subject] = list(due.select_for_update(skip_locked=True)[:_BATCH])
     # Asked again under the lock: a late result may have reached one of a run's actions meanwhile.
-    if subjects := [change.hold(subject) for subject in locked if not _obstacle(subject)]:
+    if subjects := [change.hold(subject) for subject in locked if not obstacle(subject)]:
         _erase(change, subjects, SYSTEM, cause="retention")
     return len(subjects)
-
-
-def _obstacle(subject: Subject) -> str | None:
-    if isinstance(subject, Action) and subject.run_id:
-        return f"is erased only with its run, {subject.run_id}"
-    if not subject.closed_at:
-        return f"is {subject.status}, and only what is closed can be erased"
-    if subject.needs_attention:
-        return "has a late result that nobody has acknowledged"
-    if isinstance(subject, Run) and (action := subject.actions.filter(_UNFINISHED).first()):
-        return f"has an action that is executing or needs attention, {action.id}"
-    return None
 
 
 def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: str) -> None:
@@ -78,8 +88,10 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
     subjects = [*map(change.hold, of_runs.order_by("id").select_for_update()), *subjects]
     for subject in subjects:
         subject.title, subject.callback_url, subject.erased_at = ERASED_TITLE, None, change.now
+        if isinstance(subject, Run):
+            subject.conversation = subject.ending_due_at = None
         if isinstance(subject, Action):
-            subject.conversation = None
+            subject.conversation, subject.summary, subject.has_unseen_never_ran = None, None, False
             # Its run ended without claiming it. Nothing may stay approved with its arguments gone.
             if subject.status == ActionStatus.APPROVED:
                 settling.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)

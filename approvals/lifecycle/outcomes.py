@@ -3,14 +3,14 @@
 from typing import NoReturn
 
 from approvals import access
-from approvals.lifecycle import claims, deadlines, locking, settling
+from approvals.lifecycle import claims, deadlines, locking, obstacles, settling, unused
 from approvals.lifecycle.change import Change, conflict, require_status, transition, written
-from approvals.models import Action, Notice, Run, Subject
+from approvals.models import Action, Event, Notice, Run, Subject
 from approvals.queries import Id
 from approvals.rules import exact_json
 from approvals.rules.actors import Actor
 from approvals.rules.inputs import ActionResolution, ActionResult, RunResolution, RunResult
-from approvals.rules.states import ActionStatus, ClosedReason, RunStatus
+from approvals.rules.states import ActionStatus, ClosedReason
 
 Result = ActionResult | RunResult
 
@@ -28,7 +28,9 @@ def report_action(change: Change, *, actor: Actor, action_id: Id, result: Action
         _require_holder(change, action, actor, result, result.claim_id)
     else:
         _require_no_claim_needed(change, action, actor, result)
+    unused.retract(action)
     _accept(change, action, actor, result)
+    unused.flag_if_reported(change, action, result)
     deadlines.resume_if_harmless(change, change.run_of(action))
     return action
 
@@ -39,8 +41,9 @@ def report_run(change: Change, *, actor: Actor, run_id: Id, result: RunResult) -
     access.require_agent(actor, "report a result")
     if not claims.is_repeat(run, result.claim_id, _receipt(result)):
         _require_holder(change, run, actor, result, result.claim_id)
-        claims.require_nothing_executing(change, run)
+        claims.require_nothing_executing(change, run, actor)
         _accept(change, run, actor, result)
+        unused.flag_left_behind(change, run, unused.approvals_in(change.park_of(run)))
     return run
 
 
@@ -48,14 +51,10 @@ def report_run(change: Change, *, actor: Actor, run_id: Id, result: RunResult) -
 def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution) -> Action:
     action = locking.lock(change, Action, actor, action_id)
     access.require_reviewer(actor, action, "resolve this")
-    require_status(action, [ActionStatus.OUTCOME_UNKNOWN], "resolved")
+    _require_unresolved(action)
     retry = resolution.outcome == "retry"
-    if retry and action.rule.approvals > 1:
-        raise conflict(
-            action, "Several people approved this, so one cannot retry it. The agent must ask again."
-        )
-    if retry and not deadlines.can_be_retried(change, action):
-        raise conflict(action, "This action's park has ended, so it cannot be retried.")
+    if retry and (obstacle := obstacles.to_retrying(action, change.run_of(action))):
+        raise obstacle.refusal(action)
     status = ActionStatus.APPROVED if retry else resolution.outcome
     change.move(
         action, status, actor=actor, content=written(comment=resolution.comment), resolved=resolution.outcome
@@ -68,13 +67,15 @@ def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: A
 def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunResolution) -> Run:
     run = locking.lock(change, Run, actor, run_id)
     access.require_reviewer(actor, run, "resolve this")
-    require_status(run, [RunStatus.STALLED], "resolved")
-    claims.require_nothing_executing(change, run)
+    _require_unresolved(run)
+    claims.require_nothing_executing(change, run, actor)
     content = written(comment=resolution.comment)
     if resolution.outcome != "retry":
         change.move(run, resolution.outcome, actor=actor, content=content, resolved=resolution.outcome)
-    elif action := deadlines.unfinished(change, run, ActionStatus.OUTCOME_UNKNOWN):
-        raise conflict(run, f"The outcome of action {action.id} is unknown. Resolve that first.")
+        settling.offer_ending(change, run)
+        unused.flag_left_behind(change, run, unused.approvals_in(change.park_of(run)))
+    elif obstacle := obstacles.to_resuming(actor, change.park_of(run)):
+        raise obstacle.refusal(run)
     else:
         settling.make_ready(change, run, actor=actor, content=content, resolved="retry")
     return run
@@ -82,13 +83,26 @@ def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunReso
 
 @transition
 def acknowledge_late_result(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
-    """Takes a late result off the list of what needs attention."""
+    """Takes a late result, or an approval that never ran, off the list of what needs attention."""
     subject = locking.lock(change, model, actor, subject_id)
     access.require_reviewer(actor, subject, "acknowledge this")
-    if subject.has_unseen_late_result:
+    if subject.awaits_acknowledgement:
         subject.has_unseen_late_result = False
+        if isinstance(subject, Action):
+            subject.has_unseen_never_ran = False
         change.record(subject, "acknowledged", actor=actor)
     return subject
+
+
+def _require_unresolved(subject: Subject) -> None:
+    """Says who got there first, if anyone did."""
+    if subject.is_unresolved:
+        return
+    message = f"The outcome of this {subject.noun} is not in doubt, so there is nothing to resolve."
+    resolutions = Event.objects.filter(chain=subject.id, data__contains='"resolved":')
+    if latest := resolutions.order_by("position").last():
+        message = f"This {subject.noun} was already resolved by {latest.actor_name}."
+    raise conflict(subject, message)
 
 
 def _receipt(result: Result) -> str:
@@ -132,6 +146,8 @@ def _keep_late_result(change: Change, subject: Subject, actor: Actor, result: Re
     """Something may have happened in the world, so people must hear of it although it is refused."""
     if subject.late_result_receipt != _receipt(result):
         subject.late_result_receipt, subject.has_unseen_late_result = _receipt(result), True
+        if isinstance(subject, Action):
+            unused.retract(subject)
         content = None if subject.erased_at else written(detail=result.detail, payload=result.payload)
         change.record(subject, "late_result", actor=actor, content=content, reported=result.status)
         change.notify(subject, Notice.Reason.ATTENTION)

@@ -12,11 +12,11 @@ from django.db.models import QuerySet
 
 from approvals import access, documents, queries
 from approvals.access import S
-from approvals.lifecycle import claims, deadlines, locking, settling
+from approvals.lifecycle import claims, deadlines, locking, settling, unused
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
 from approvals.queries import Id
-from approvals.rules import exact_json, policies
+from approvals.rules import exact_json, policies, summaries
 from approvals.rules.actors import Actor, policy_actor
 from approvals.rules.asks import Ask, FirstPark, NextPark
 from approvals.rules.errors import Conflict, Invalid
@@ -118,8 +118,9 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed
     if claims.is_repeat(run, park.claim_id, receipt):
         return run
     claims.require_holder(run, park.claim_id)
-    claims.require_nothing_executing(change, run)
+    claims.require_nothing_executing(change, run, actor)
 
+    ending = change.park_of(run)
     run.park += 1
     run.automatic_retries = 0
     actions = _add_actions(change, actor, park.actions, run=run)
@@ -130,6 +131,7 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed
     _describe_park(change, run, park, packed, earlier=earlier, context=context)
     claims.end(change, run, receipt)
     change.move(run, RunStatus.PARKED, actor=actor, content=run.ask, park=run.park)
+    unused.flag_left_behind(change, run, unused.approvals_in(ending))
     if packed:
         Checkpoint(run_id=run.id, compressed=packed.compressed).save()
     _announce(change, actor, actions)
@@ -149,9 +151,9 @@ def _describe_park(
     fields = earlier | {name: value for name, value in park.given().items() if name not in apart}
     if packed:
         fields["checkpoint_sha256"] = packed.sha256
-    run.ask = Content.of(fields, context=context, findable_by=run.title)
+    run.ask = Content.of(fields, context=context, findable_by=f"{run.title}\n{run.workflow}")
     run.version = str(fields["version"]) if "version" in fields else None
-    run.parked_at = change.now
+    run.conversation, run.parked_at = fields.get("conversation"), change.now
     settling.route_run(change, run)
 
 
@@ -187,6 +189,7 @@ def _new_action(
         revises_id=replaced.id if replaced else None,
         kind=ask.kind,
         title=ask.title,
+        summary=summaries.summary(ask.payload),
         priority=PRIORITIES.index(ask.priority),
         is_question=ask.answer_schema is not None,
         dispatch=ask.dispatch,
@@ -195,10 +198,12 @@ def _new_action(
         idempotency_key=_digest(ask.idempotency_key),
         fingerprint=ask.idempotency_key and exact_json.fingerprint(ask.substance()),
         frozen_policy=rule.freeze(),
+        approvals_needed=rule.approvals,
         created_at=change.now,
         worthless_at=change.now + timedelta(seconds=ask.expires_in) if ask.expires_in else None,
     )
-    action.ask = Content.of(fields, context=context, findable_by=f"{ask.title}\n{ask.preview.body}")
+    words = f"{ask.title}\n{ask.preview.body}\n{action.summary}"
+    action.ask = Content.of(fields, context=context, findable_by=words)
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 

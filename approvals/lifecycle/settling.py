@@ -1,7 +1,9 @@
 """How an action stops being pending, and what that does to its run."""
 
+from approvals.lifecycle import unused
 from approvals.lifecycle.change import Change, written
 from approvals.models import Action, Audience, Content, Run
+from approvals.rules import summaries
 from approvals.rules.actors import SYSTEM, Actor
 from approvals.rules.edits import Proposal
 from approvals.rules.exact_json import Json
@@ -12,7 +14,8 @@ WITHDRAWABLE = (ActionStatus.PENDING, ActionStatus.APPROVED)
 
 def decision_content(action: Action, final: Proposal | None, comment: str | None) -> Content:
     changes = final.changes_to(action.ask.fields) if final else {}
-    return Content.of({"comment": comment, **changes}, findable_by=comment)
+    edited = summaries.edited_text(action.title, final) if final and final.edited else None
+    return Content.of({"comment": comment, **changes}, findable_by="\n".join(filter(None, [edited, comment])))
 
 
 def conclude(
@@ -64,9 +67,18 @@ def close_run(
     """Abandons or cancels a run, with whatever of its park could still be executed."""
     change.move(run, status, actor=actor, content=written(reason=reason))
     change.call_back(run, f"run.{status}")
+    offer_ending(change, run)
+    approvals = unused.approvals_in(change.park_of(run))
     for action in change.park_of(run):
         if action.status in WITHDRAWABLE:
             expire(change, action, ClosedReason.RUN_CLOSED, actor=actor)
+    unused.flag_left_behind(change, run, approvals)
+
+
+def offer_ending(change: Change, run: Run) -> None:
+    """For a run that has ended without its agent's own report."""
+    if run.ask.fields.get("tell_ending"):
+        run.ending_due_at = change.now
 
 
 def make_ready(
@@ -88,6 +100,8 @@ def route_run(change: Change, run: Run) -> None:
 def _settle(change: Change, action: Action, task_state: TaskState) -> None:
     action.task_state, action.settled_at = task_state, change.now
     action.proposal = action.escalates_at = action.remind_at = None
+    if action.was_edited or action.revision:  # an edit now stands, or has fallen away
+        action.summary = summaries.summary(action.current.payload)
     change.call_back(action, "action.settled")
 
     run = change.run_of(action)

@@ -59,6 +59,10 @@ def reroute(change: Change, *, actor: Actor, action_id: Id, team: Group, reason:
     action = locking.lock(change, Action, actor, action_id)
     access.require_admin(actor, "send an action to another team")
     require_status(action, [ActionStatus.PENDING], "sent to another team")
+    if not access.deciding_teams([team.name]):
+        raise Invalid(f"{team.name} can only read the history, so nothing can be sent to them.")
+    if action.teams == [team.name]:
+        raise conflict(action, f"Nothing changed. This action is already with {team.name}.", code="unchanged")
     before, voided = action.teams, action.approvers
     action.audience_id = Audience.ensure([team.name])
     action.votes, action.assignee = [], None
@@ -82,7 +86,8 @@ def extend(change: Change, *, actor: Actor, action_id: Id, seconds: int, reason:
     if seconds < 1:
         raise Invalid.at("seconds", "must be at least 1")
     if action.worthless_at and step_ends_at > action.worthless_at:
-        raise conflict(action, f"The agent needs its answer by {action.worthless_at:%Y-%m-%d %H:%M:%S} UTC.")
+        limit = f"{action.worthless_at:%Y-%m-%d %H:%M:%S} UTC"
+        raise conflict(action, f"Nothing changed. The agent needs its answer by {limit}.")
     before = int(action.expires_at.timestamp())
     deadlines.schedule(change, action, step_ends_at=step_ends_at)
     after = int(action.expires_at.timestamp())

@@ -6,7 +6,7 @@ from approvals.models.base import Subject, choices, subject_constraints, subject
 from approvals.rules import limits
 from approvals.rules.edits import Proposal
 from approvals.rules.policies import OnTimeout, Rule
-from approvals.rules.states import PRIORITIES, ActionStatus, ClosedReason, TaskState, Verdict
+from approvals.rules.states import PRIORITIES, ActionStatus, ClosedReason, NeverRan, TaskState, Verdict
 
 
 class Action(Subject):
@@ -26,12 +26,14 @@ class Action(Subject):
     )
 
     kind = models.CharField(max_length=limits.NAME_CHARACTERS)
+    summary = models.TextField(null=True)  # of the current payload, so that the queue loads no content
     priority = models.PositiveSmallIntegerField(choices=list(enumerate(PRIORITIES)))
     is_question = models.BooleanField(default=False)
     dispatch = models.BooleanField(default=False)
     conversation = models.CharField(max_length=limits.KEY_CHARACTERS, null=True)  # A2A's contextId
 
     frozen_policy = models.TextField()
+    approvals_needed = models.PositiveSmallIntegerField(default=1, db_default=1)  # its policy's, to filter on
     step = models.PositiveSmallIntegerField(default=0)  # escalations so far
     step_ends_at = models.DateTimeField()
     worthless_at = models.DateTimeField(null=True)  # the end of the agent's `expires_in`
@@ -58,6 +60,8 @@ class Action(Subject):
     decided_by_name = models.CharField(max_length=150, null=True)
     channel = models.CharField(max_length=10, null=True)
     was_claimed = models.BooleanField(default=False)
+    never_ran = models.CharField(max_length=20, null=True, choices=choices(NeverRan))
+    has_unseen_never_ran = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         default_permissions = ("view",)
@@ -72,6 +76,11 @@ class Action(Subject):
                 name="action_waiting_for",
                 fields=["audience", "priority", "expires_at", "id", "created_at"],
                 condition=Q(status="pending"),
+            ),
+            models.Index(
+                name="action_needs_several",
+                fields=["audience", "approvals_needed"],
+                condition=Q(status="pending", approvals_needed__gt=1),
             ),
             models.Index(name="action_settled", fields=["settled_at"], condition=Q(settled_at__isnull=False)),
             models.Index(name="action_by_kind", fields=["agent", "kind", "id"]),
@@ -106,6 +115,10 @@ class Action(Subject):
     @property
     def is_pending(self) -> bool:
         return self.status == ActionStatus.PENDING
+
+    @property
+    def awaits_acknowledgement(self) -> bool:
+        return super().awaits_acknowledgement or self.has_unseen_never_ran
 
     @property
     def may_have_run(self) -> bool:

@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import models
 
 from approvals.rules import exact_json
+from approvals.rules.states import ActionStatus, RunStatus
 
 _id_lock = threading.Lock()
 _last_tick = 0
@@ -92,6 +93,14 @@ class Subject(Chain):
     @property
     def teams(self) -> list[str]:
         return list(exact_json.loads(self.audience_id))
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.status in {ActionStatus.OUTCOME_UNKNOWN, RunStatus.STALLED}
+
+    @property
+    def awaits_acknowledgement(self) -> bool:
+        return self.has_unseen_late_result
 
     @property
     def topic(self) -> str:

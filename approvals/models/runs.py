@@ -3,6 +3,7 @@ import zlib
 from django.db import models
 from django.db.models import Q
 
+from approvals.models.actions import Action
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
 from approvals.rules import limits
 from approvals.rules.exact_json import Verbatim
@@ -20,6 +21,8 @@ class Run(Subject):
     resumed_version = models.CharField(max_length=limits.NAME_CHARACTERS, null=True)  # the last resumer's
     park = models.PositiveIntegerField(default=1)
     parked_at = models.DateTimeField()
+    conversation = models.CharField(max_length=limits.KEY_CHARACTERS, null=True)  # the chat that waits on it
+    ending_due_at = models.DateTimeField(null=True)  # when its agent is next offered the news that it ended
 
     class Meta:
         default_permissions = ("view",)
@@ -31,8 +34,23 @@ class Run(Subject):
             models.Index(
                 name="run_to_resume", fields=["agent", "workflow", "offered_at"], condition=Q(status="ready")
             ),
+            models.Index(name="run_failed", fields=["closed_at"], condition=Q(status="failed")),
+            models.Index(
+                name="run_of_conversation",
+                fields=["agent", "conversation", "id"],
+                condition=Q(conversation__isnull=False),
+            ),
+            models.Index(
+                name="run_ending_due",
+                fields=["agent", "workflow", "ending_due_at"],
+                condition=Q(ending_due_at__isnull=False),
+            ),
         ]
         constraints = subject_constraints("run", RunStatus, leased="running")
+
+    def can_still_claim(self, action: Action) -> bool:
+        """Not once the action's park has ended."""
+        return self.park == action.park and not self.closed_at
 
 
 class Checkpoint(models.Model):

@@ -20,9 +20,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
+from approvals import deciders
 from approvals.models import Action, Attempt, Delivery, Heartbeat, Run
 from approvals.rules import exact_json
-from approvals.rules.states import ActionStatus
+from approvals.rules.states import ActionStatus, RunStatus
 
 _RECENT = timedelta(hours=1)
 _LATEST = 5000
@@ -44,7 +45,7 @@ def scrape(request: HttpRequest) -> HttpResponse:
 class _FromDatabase(Collector):
     def collect(self) -> Iterator[Gauge]:
         now = timezone.now()
-        for group in (_queue, _decisions, _timed_work, _deliveries):
+        for group in (_queue, _alarms, _decisions, _timed_work, _deliveries):
             yield from group(now)
 
 
@@ -55,12 +56,21 @@ def _queue(now: datetime) -> Iterator[Gauge]:
     for teams, size, _ in audiences:
         by_team.update(dict.fromkeys(exact_json.loads(teams), size))
     oldest = min((since for _, _, since in audiences), default=None)
-    troubled = sum(model.objects.filter(needs_attention=True).count() for model in (Action, Run))
 
     yield Gauge("hitl_pending_actions", "Actions waiting for a decision.", sum(row[1] for row in audiences))
     yield _labelled("hitl_team_pending_actions", "Those that this team may decide.", "team", by_team)
     yield Gauge("hitl_oldest_wait_seconds", "How long the oldest of them has waited.", _age(oldest, now))
+
+
+def _alarms(now: datetime) -> Iterator[Gauge]:
+    troubled = sum(model.objects.filter(needs_attention=True).count() for model in (Action, Run))
+    unused = Action.objects.filter(needs_attention=True, has_unseen_never_ran=True).count()
+    failed = Run.objects.filter(status=RunStatus.FAILED, closed_at__gt=now - _RECENT).count()
+    stranded = deciders.stranded().count()
     yield Gauge("hitl_needing_attention", "Actions and runs that a person must resolve.", troubled)
+    yield Gauge("hitl_approved_never_ran", "Of those, approvals that never ran.", unused)
+    yield Gauge("hitl_stranded_actions", "Pending actions that too few people can decide.", stranded)
+    yield Gauge("hitl_failed_runs", "Runs that failed in the last hour.", failed)
 
 
 def _decisions(now: datetime) -> Iterator[Gauge]:

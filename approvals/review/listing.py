@@ -7,18 +7,18 @@ from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet, TextField
+from django.db.models import Count, Q, QuerySet, TextField, prefetch_related_objects
 from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 from django.http import QueryDict
 
-from approvals import access
+from approvals import access, deciders, queries
 from approvals.access import S
-from approvals.models import Action, Audience, Content, Run, Subject
+from approvals.models import Action, Audience, Run, Subject
 from approvals.rules import exact_json
 from approvals.rules.actors import Actor
 
@@ -67,12 +67,17 @@ class Selection:
     def unfiltered(self) -> "Selection":
         return Selection(self.view)
 
+    @property
+    def in_history(self) -> Self:
+        return replace(self, view="history", after="")
+
 
 @dataclass(frozen=True)
 class Row:
     subject: Subject
     is_heading: bool = False  # a run, above its actions
     is_nested: bool = False
+    is_stranded: bool = False
 
     @cached_property
     def key(self) -> str:
@@ -81,7 +86,8 @@ class Row:
     @cached_property
     def version(self) -> str:
         """Differs whenever the row would look different."""
-        return f"{self.subject.chain_length}{'h' * self.is_heading}{'n' * self.is_nested}"
+        marks = "s" * self.is_stranded + "h" * self.is_heading + "n" * self.is_nested
+        return f"{self.subject.chain_length}{marks}"
 
 
 @dataclass(frozen=True)
@@ -160,10 +166,13 @@ class Listing:
 
     @cached_property
     def _totals(self) -> dict[str, int]:
-        return {
-            "review": self._pending.count(),
-            "attention": sum(one.filter(needs_attention=True).count() for one in (self._actions, self._runs)),
-        }
+        return {"review": self._pending.count(), "attention": sum(one.count() for one in self._troubled)}
+
+    @cached_property
+    def _troubled(self) -> list[QuerySet[Any]]:
+        """What needs attention. Only an admin can help a stranded action."""
+        flagged = (self._actions.filter(needs_attention=True), self._runs.filter(needs_attention=True))
+        return [*flagged, deciders.stranded()] if self.actor.is_admin else [*flagged]
 
     @cached_property
     def _assigned(self) -> dict[int | None, int]:
@@ -186,41 +195,46 @@ class Listing:
         return Page(rows, self._after(end.id, end.expires_at, end.priority))
 
     def _history(self) -> Page:
-        stretch = Q(settled_at__isnull=False)
-        if cursor := self._cursor:
-            _, moment, last = cursor
-            stretch = Q(settled_at__lte=moment) & (Q(settled_at__lt=moment) | Q(id__lt=last))
+        """Settled actions and failed runs, the latest first."""
+        settled, closed = self._past_cursor("settled_at"), self._past_cursor("closed_at")
         # A search that finds nothing would otherwise read every action there has ever been.
-        moments = Action.objects.filter(stretch).order_by("-settled_at").values_list("settled_at", flat=True)
+        moments = Action.objects.filter(settled).order_by("-settled_at").values_list("settled_at", flat=True)
         if edge := next(iter(moments[HISTORY_STRETCH : HISTORY_STRETCH + 1]), None):
-            stretch &= Q(settled_at__gte=edge)
-        found = self._some(self._filtered(self._actions).filter(stretch).order_by("-settled_at", "-id"))
-        rows = [Row(action) for action in found[:PAGE_ROWS]]
+            settled, closed = settled & Q(settled_at__gte=edge), closed & Q(closed_at__gte=edge)
+        actions = self._filtered(self._actions).filter(settled).order_by("-settled_at", "-id")
+        runs = self._filtered(self._runs).filter(closed, status="failed").order_by("-closed_at", "-id")
+        found: list[Subject] = [*self._some(actions), *runs[: PAGE_ROWS + 1]]
+        found.sort(key=lambda subject: (_ended_at(subject), subject.id), reverse=True)
+        rows = [Row(subject) for subject in found[:PAGE_ROWS]]
         if len(found) <= PAGE_ROWS:
             return Page(rows, self._after(UUID(int=0), edge) if edge else None)
         end = found[PAGE_ROWS - 1]
-        return Page(rows, self._after(end.id, end.settled_at or _EPOCH))
+        return Page(rows, self._after(end.id, _ended_at(end)))
+
+    def _past_cursor(self, column: str) -> Q:
+        if not self._cursor:
+            return Q((f"{column}__isnull", False))
+        _, moment, last = self._cursor
+        return Q((f"{column}__lte", moment)) & (Q((f"{column}__lt", moment)) | Q(id__lt=last))
 
     def _attention(self) -> Page:
-        wanted = Q(needs_attention=True) & (Q(id__lt=self._cursor[2]) if self._cursor else Q())
-        found: list[Subject] = [
-            *self._some(self._filtered(self._actions).filter(wanted).order_by("-id")),
-            *self._filtered(self._runs).filter(wanted).order_by("-id")[: PAGE_ROWS + 1],
-        ]
+        wanted = Q(id__lt=self._cursor[2]) if self._cursor else Q()
+        found: list[Subject] = []
+        for subjects in self._troubled:
+            found += self._filtered(subjects).filter(wanted).order_by("-id")[: PAGE_ROWS + 1]
         found.sort(key=lambda subject: subject.id, reverse=True)
         following = self._after(found[PAGE_ROWS - 1].id) if len(found) > PAGE_ROWS else None
-        return Page([Row(subject) for subject in found[:PAGE_ROWS]], following)
+        prefetch_related_objects([one for one in found if isinstance(one, Action)], "assignee")
+        return Page([Row(one, is_stranded=not one.needs_attention) for one in found[:PAGE_ROWS]], following)
 
     def _filtered(self, subjects: QuerySet[S]) -> QuerySet[S]:
         wanted = self.selection
-        lookups = {
-            "kind" if subjects.model is Action else "workflow": wanted.kind,
-            "ask__search_text__contains": Content.searchable(wanted.q),
-        }
+        subjects = subjects.filter(queries.matching(subjects.model, wanted.q))
+        if wanted.kind:
+            subjects = subjects.filter(**{"kind" if subjects.model is Action else "workflow": wanted.kind})
         # Cast, or SQLite would leave the view's own index for the agent's, which holds all it has ever asked.
         if wanted.agent:
             subjects = subjects.filter(Exact(Cast("agent", TextField()), wanted.agent))
-        subjects = subjects.filter(**{lookup: value for lookup, value in lookups.items() if value})
         if wanted.team:
             subjects = access.routed_to(replace(self.actor, teams=frozenset([wanted.team])), subjects)
         return subjects
@@ -253,3 +267,7 @@ class Listing:
     def _some(actions: QuerySet[Action]) -> list[Action]:
         # With a join, SQLite reads every match before it applies the limit.
         return list(actions.prefetch_related("assignee")[: PAGE_ROWS + 1])
+
+
+def _ended_at(subject: Subject) -> datetime:
+    return (subject.settled_at if isinstance(subject, Action) else subject.closed_at) or _EPOCH

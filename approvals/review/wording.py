@@ -1,16 +1,28 @@
 """The state of an action or a run, in a reviewer's words."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
+from django.utils.text import get_text_list
+
+from approvals import deciders
+from approvals.audit import reviews
+from approvals.lifecycle.unused import NOT_RUN
 from approvals.models import Action, Subject
 from approvals.rules.policies import OnTimeout
-from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, Verdict
+from approvals.rules.states import ActionStatus, ClosedReason, NeverRan, RunStatus, Verdict
 
 
-class Standing(NamedTuple):
+@dataclass(frozen=True)
+class Standing:
     label: str
     tone: str = ""
-    sentence: str = ""
+    consequence: str = ""
+    decided: Action | None = None
+
+    @property
+    def sentence(self) -> str:
+        """Made only when it is asked for, since naming the editors can take a query."""
+        return f"{_credit(self.decided) if self.decided else ''} {self.consequence}".strip()
 
 
 CLOSED: dict[str | None, Standing] = {
@@ -44,20 +56,42 @@ _BY_STATUS: dict[str, Standing] = {
     RunStatus.CANCELLED: Standing("Cancelled", "", "The run was cancelled."),
 }
 
+_NEVER_RAN: dict[str, str] = {
+    NeverRan.RUN_COMPLETED: "It never ran: its run completed without executing it.",
+    NeverRan.RUN_FAILED: "It never ran: its run failed first.",
+    NeverRan.RUN_PARKED: "It never ran: its run moved on without executing it.",
+    NeverRan.RUN_CANCELLED: "It never ran: its run was cancelled first.",
+    NeverRan.RUN_ABANDONED: "It never ran: another action timed out, which ended its run.",
+    NeverRan.REPORTED: "It never ran.",
+}
+
 
 def standing(subject: Subject) -> Standing:
     if not isinstance(subject, Action) or subject.is_pending:
         return _BY_STATUS[subject.status]
+    if subject.never_ran:
+        return Standing("Approved, never ran", "warning", _NEVER_RAN[subject.never_ran], subject)
     if subject.status == ActionStatus.EXPIRED:
         return CLOSED[subject.closed_reason]
-    label, tone, afterwards = _BY_STATUS[subject.status]
+    now = replace(_BY_STATUS[subject.status], decided=subject)
     if subject.status in (ActionStatus.APPROVED, ActionStatus.REJECTED):
-        label = verdict(subject)
-    who = actor_name(subject.decided_by_type, subject.decided_by_name)
-    if len(subject.approvers) > 1 and subject.verdict == Verdict.APPROVE:
-        who = " and ".join(subject.approvers)
-    sentence = f"{verdict(subject)} by {who}{', with edits' * subject.was_edited}. {afterwards}"
-    return Standing(label, "warning" if subject.changes_requested else tone, sentence.strip())
+        return replace(now, label=verdict(subject), tone="warning" if subject.changes_requested else now.tone)
+    return now
+
+
+def agents_reason(action: Action) -> str:
+    """What the agent said about why an approved action never ran."""
+    failed_run = action.run if action.never_ran == NeverRan.RUN_FAILED else None
+    result = (failed_run or action).result
+    return str(result.fields.get("detail", "")).removeprefix(NOT_RUN) if result else ""
+
+
+def _credit(action: Action) -> str:
+    names, editors = reviews.decided_by(action), reviews.editors(action)
+    who = actor_name(action.decided_by_type, get_text_list(list(names), "and"))
+    by_whom = "" if editors == names else f" by {get_text_list(list(editors), 'and')}"
+    edits = f", with edits{by_whom}" if editors else ""
+    return f"{verdict(action)} by {who}{edits}."
 
 
 def verdict(action: Action) -> str:
@@ -72,11 +106,12 @@ def actor_name(actor_type: str | None, name: str | None) -> str:
 
 def on_timeout(action: Action) -> str:
     """Completes "If nobody answers, …"."""
-    if action.on_timeout == OnTimeout.ABANDON:
+    outcome = deciders.timeout_outcome(action)
+    if outcome == OnTimeout.ABANDON:
         if action.run_id:
             return "it expires and its run is abandoned"
         return "the question expires" if action.is_question else "it expires and will not run"
-    if action.on_timeout == OnTimeout.REJECT:
+    if outcome == OnTimeout.REJECT:
         return "it is rejected"
     approves = action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE
     return f"it is {'approved' if approves else 'rejected'} as the agent recommends"

@@ -220,16 +220,3 @@ def _demands(rule: Rule) -> tuple[object, ...]:
     """Who must approve. A policy's name and its times have no part in that."""
     teams = [rule.team, *(step.team for step in rule.escalate)]
     return rule.decide, verdict_at_once(rule), rule.approvals, teams
-
-
-def why_stricter(after_edit: Rule, *, frozen: Rule, editor_teams: frozenset[str]) -> str | None:
-    """Why an edit may not move an action from its own policy to `after_edit`; None if it may."""
-    if after_edit.name == frozen.name or after_edit.decide == Decide.APPROVE:
-        return None
-    if after_edit.decide == Decide.REJECT:
-        return "rejects it"
-    if after_edit.approvals > frozen.approvals:
-        return f"needs {after_edit.approvals} approvals"
-    if after_edit.team not in editor_teams:
-        return f"is for the team {after_edit.team}"
-    return None

@@ -33,6 +33,17 @@ class ClosedReason(StrEnum):
     RUN_CLOSED = "run_closed"
 
 
+class NeverRan(StrEnum):
+    """Why an approved action was never carried out."""
+
+    RUN_COMPLETED = "run_completed"
+    RUN_FAILED = "run_failed"
+    RUN_PARKED = "run_parked"
+    RUN_CANCELLED = "run_cancelled"
+    RUN_ABANDONED = "run_abandoned"
+    REPORTED = "reported"  # the agent claimed it, and said that it did not run it
+
+
 class Verdict(StrEnum):
     APPROVE = "approve"
     REJECT = "reject"

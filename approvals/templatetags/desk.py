@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString
 from approvals import access
 from approvals.models import Subject
 from approvals.review import wording
+from approvals.review.attention import Attention
 from approvals.rules import exact_json
 from approvals.rules.actors import Actor
 from approvals.rules.exact_json import Json
@@ -19,6 +20,7 @@ register = template.Library()
 
 register.filter("standing", wording.standing)
 register.filter("verdict", wording.verdict)
+register.filter("agents_reason", wording.agents_reason)
 
 
 @register.simple_tag
@@ -36,6 +38,11 @@ def moment(at: datetime, style: str = "at") -> SafeString:
 @register.filter
 def routed_to(subject: Subject, actor: Actor) -> bool:
     return access.is_routed_to(actor, subject)
+
+
+@register.filter
+def attention(subject: Subject, actor: Actor) -> Attention:
+    return Attention(actor, subject)
 
 
 @register.filter

@@ -67,7 +67,7 @@ def test_erasing_a_run_takes_its_checkpoint_and_every_park(cast, do):
     run = do.ready(an_ask(**ASK), title=PRIVATE, checkpoint=PRIVATE, context={"summary": PRIVATE})
     do.park_again(run, do.resume(run), an_ask(**ASK, callback_url=HOOK))
     do.cancel(run, reason=PRIVATE)
-    with pytest.raises(Conflict, match=f"only with its run, {run.id}"):
+    with pytest.raises(Conflict, match=f"only with its run, “{PRIVATE}”"):
         do.erase(actions_of(run)[1])
 
     do.erase(run)

@@ -17,6 +17,12 @@ on_timeout = "apply_recommendation"
 """
 
 
+@pytest.fixture(autouse=True)
+def someone_can_decide(cast):
+    """Or no timeout would approve anything, whatever else is wrong."""
+    return cast.reviewer, cast.teammate
+
+
 def after(action, field):
     return shown(action)[field] - shown(action)["created_at"]
 

@@ -37,7 +37,7 @@ def test_a_run_cannot_move_on_past_an_unfinished_action(steps, clock):
         steps.report(run, "completed", claim_id=ID)
     for _ in ("executing", "outcome_unknown"):
         clock.passes(5)
-        with refused(409, saying=str(action.id)):
+        with refused(409, saying=f"“{action.title}”"):
             steps.resolve(run, "retry")
     steps.resolve(action, "retry")
     assert steps.resolve(run, "retry").status == "ready"
@@ -48,7 +48,7 @@ def test_an_action_of_a_park_that_has_ended_cannot_be_retried(steps, clock):
     steps.claim(action, run_claim_id=steps.claim(run, claim_id=ID), lease_s=1)
     clock.passes(1)
     steps.park_again(run, claim_id=ID)
-    with refused(409, saying="park has ended"):
+    with refused(409, saying="run has ended or moved on"):
         steps.resolve(action, "retry")
 
 

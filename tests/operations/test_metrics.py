@@ -57,6 +57,9 @@ def test_the_queue_decisions_and_timed_work_are_measured(scrape, cast, time_mach
         "hitl_team_pending_actions Reviewers": 2,
         "hitl_oldest_wait_seconds": 100,
         "hitl_needing_attention": 0,
+        "hitl_approved_never_ran": 0,
+        "hitl_stranded_actions": 1,  # Leads has no member
+        "hitl_failed_runs": 0,
         "hitl_time_to_decision_seconds 50": 10,
         "hitl_time_to_decision_seconds 90": 100,
         "hitl_time_to_decision_seconds 99": 100,

@@ -1,0 +1,59 @@
+"""What keeps a person from resolving an action or a run. The desk asks before it offers a button."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from approvals import access
+from approvals.lifecycle.change import conflict
+from approvals.models import Action, Run, Subject
+from approvals.rules.actors import Actor
+from approvals.rules.errors import Conflict
+from approvals.rules.states import ActionStatus
+
+
+class Obstacle(NamedTuple):
+    message: str
+    action: Action | None = None  # the one to see to first
+    code: str | None = None
+
+    def refusal(self, subject: Subject) -> Conflict:
+        blocker = {"action_id": str(self.action.id)} if self.action else {}
+        return conflict(subject, self.message, code=self.code, **blocker)
+
+
+def to_retrying(action: Action, run: Run | None) -> Obstacle | None:
+    if action.rule.approvals > 1:
+        return Obstacle("Several people approved this, so one cannot retry it. The agent must ask again.")
+    if run and not run.can_still_claim(action):
+        return Obstacle("Its run has ended or moved on, so it cannot be retried. The agent must ask again.")
+    return None
+
+
+def to_ending(actor: Actor, park: Iterable[Action]) -> Obstacle | None:
+    """What keeps the run that has this park from finishing, or from parking again."""
+    if action := _first(park, ActionStatus.EXECUTING):
+        message = f"{_named(actor, action)} is still executing. Its result must come first."
+        return Obstacle(message, action, "action_executing")
+    return None
+
+
+def to_resuming(actor: Actor, park: list[Action]) -> Obstacle | None:
+    if obstacle := to_ending(actor, park):
+        return obstacle
+    if action := _first(park, ActionStatus.OUTCOME_UNKNOWN):
+        message = (
+            f"{_named(actor, action)} may or may not have run. The run can resume once that is resolved."
+        )
+        return Obstacle(message, action)
+    return None
+
+
+def _first(park: Iterable[Action], status: ActionStatus) -> Action | None:
+    return next((action for action in park if action.status == status), None)
+
+
+def _named(actor: Actor, action: Action) -> str:
+    """A run can be shared by teams that may not read each other's titles."""
+    if access.may_see(actor, action):
+        return f"“{action.title}”"
+    return f"An action that is with {' and '.join(action.teams)}"

@@ -1,0 +1,42 @@
+"""Approvals that never ran. Whoever gave one believes that it did, so each needs attention."""
+
+from collections.abc import Iterable
+
+from approvals.lifecycle.change import Change
+from approvals.models import Action, Notice, Run
+from approvals.rules.actors import SYSTEM
+from approvals.rules.inputs import ActionResult
+from approvals.rules.states import ActionStatus, NeverRan
+
+NOT_RUN = "NotRun: "  # begins the detail of a failure whose code was never entered
+
+
+def approvals_in(park: Iterable[Action]) -> list[Action]:
+    """Those that wait to be executed. An answer to a question is only read."""
+    return [one for one in park if one.status == ActionStatus.APPROVED and not one.is_question]
+
+
+def flag_left_behind(change: Change, run: Run, approvals: Iterable[Action]) -> None:
+    """Call once the run has ended or parked again, after which nothing can claim these."""
+    for action in approvals:
+        if not action.automatic_retries:
+            _flag(change, action, NeverRan(f"run_{run.status}"))
+        elif action.status == ActionStatus.APPROVED:  # an attempt was cut off, and no other will follow
+            change.move(action, ActionStatus.OUTCOME_UNKNOWN, actor=SYSTEM, cause="park_ended")
+            change.notify(action, Notice.Reason.ATTENTION)
+
+
+def flag_if_reported(change: Change, action: Action, result: ActionResult) -> None:
+    if action.status == ActionStatus.EXECUTE_FAILED and (result.detail or "").startswith(NOT_RUN):
+        _flag(change, action, NeverRan.REPORTED)
+
+
+def retract(action: Action) -> None:
+    """A result has come after all."""
+    action.never_ran, action.has_unseen_never_ran = None, False
+
+
+def _flag(change: Change, action: Action, cause: NeverRan) -> None:
+    action.never_ran, action.has_unseen_never_ran = cause, True
+    change.record(action, "never_ran", actor=SYSTEM, cause=cause)
+    change.notify(action, Notice.Reason.ATTENTION)
