@@ -1,87 +1,90 @@
-"""How a Claude Code tool call is put to a reviewer.
+"""How a Claude Code tool call is put to a reviewer, and the input that it goes on with.
 
 The payload is the tool's whole input, and the only thing that can be edited, so policies judge what will run.
 """
 
-import difflib
 import json
-import re
 from pathlib import Path
 
+from hitl_client._commands import _file_changes
+from hitl_client._errors import InvalidValue
 from hitl_client._json import Json
-from hitl_client._records import Ask
+from hitl_client._records import Ask, Decision
 
-_LARGEST_FILE = 400_000  # a diff of two such files still fits a preview
 _LONGEST_TITLE = 200
+_TELLING = ("command", "file_path", "notebook_path")  # first in the payload, and so in the queue's row
 
 
 def ask_about(call: dict[str, Json], *, expires_in: int) -> Ask:
-    tool, folder = call["tool_name"], Path(str(call.get("cwd") or "."))
-    match tool, call["tool_input"]:
-        case "Bash" | "PowerShell", {"command": str(command)}:
+    tool, given, folder = call["tool_name"], call["tool_input"], Path(str(call.get("cwd") or "."))
+    editable: str | None
+    preview: str | dict[str, str]
+    answer_schema = None
+    match tool, given:
+        case "Bash" | "PowerShell" | "Monitor", {"command": str(command)}:
             title, editable = "Run a command", "payload.command"
-            preview = {"format": "code", "language": tool.lower(), "body": command}
+            language = "powershell" if tool == "PowerShell" else "bash"
+            preview = {"format": "code", "language": language, "body": command}
         case "Write", {"file_path": str(path), "content": str(content)}:
             title, editable = f"Write {path}", "payload.content"
-            preview = _diff(path, _text_of(folder / path), content)
-        case "Edit", {"file_path": str(path), "old_string": str(), "new_string": str()} as edit:
+            preview = _file_changes.of_write(folder, path, content)
+        case "Edit", {"file_path": str(path), "old_string": str(), "new_string": str()}:
             title, editable = f"Edit {path}", "payload.new_string"
-            preview = _edits(path, _text_of(folder / path), [edit])
+            preview = _file_changes.of_edits(folder, path, [given])
         case "MultiEdit", {"file_path": str(path), "edits": list(edits)}:
             title, editable = f"Edit {path}", "payload.edits"
-            preview = _edits(path, _text_of(folder / path), edits)
-        case _, tool_input:
+            preview = _file_changes.of_edits(folder, path, edits)
+        case "ExitPlanMode", {"plan": str(plan)}:
+            title, editable = "Approve a plan", "payload.plan"
+            preview = {"format": "markdown", "body": plan}
+        case "AskUserQuestion", _:
+            title, editable = "Answer a question", None
+            preview = "\n\n".join(map(_in_words, given["questions"]))
+            answer_schema = _answer_schema(given["questions"])
+        case _:
             title, editable = f"Use {tool}", "payload"
-            body = json.dumps(tool_input, indent=2, ensure_ascii=False)
+            body = json.dumps(given, indent=2, ensure_ascii=False)
             preview = {"format": "code", "language": "json", "body": body}
     where = f" (in {folder.name})" if folder.name else ""
     return Ask(
         f"claude-code.{tool}"[:100],
         (title + where)[:_LONGEST_TITLE],
         preview,
-        payload=call["tool_input"],
-        editable=[editable],
+        payload={name: given[name] for name in _TELLING if name in given} | given,
+        editable=[editable] if editable else None,
+        answer_schema=answer_schema,
         context={"data": {name: call[name] for name in ("cwd", "session_id", "tool_use_id") if name in call}},
         expires_in=expires_in,
     )
 
 
-def _text_of(file: Path) -> str | None:
-    """The file as it is now: empty if there is none, None if it cannot be shown."""
-    try:
-        if not file.exists():
-            return ""
-        return file.read_bytes().decode() if file.is_file() and file.stat().st_size <= _LARGEST_FILE else None
-    except (OSError, ValueError):
-        return None
+def updated_input(tool: str, decision: Decision) -> dict[str, Json] | None:
+    """None if the call goes on as it is. Claude Code drops a bare `allow` for a tool that asks its user."""
+    if not isinstance(decision.payload, dict):
+        raise InvalidValue("The approved input is not an object.")
+    if tool == "AskUserQuestion":
+        answers = {
+            question: ", ".join(chosen) if isinstance(chosen, list) else chosen
+            for question, chosen in decision.answer.items()
+        }
+        return decision.payload | {"answers": answers}
+    return decision.payload if decision.edited or tool == "ExitPlanMode" else None
 
 
-def _edits(path: str, before: str | None, edits: list[Json]) -> dict[str, str]:
-    after = before
-    for edit in edits:
-        old, new = edit["old_string"], edit["new_string"]
-        fits = after is not None and old in after and bool(old or not after)
-        after = (
-            after.replace(old, new, -1 if edit.get("replace_all") else 1)
-            if after is not None and fits
-            else None
-        )
-    if after is not None:
-        return _diff(path, before, after)
-    # The file is of no help, so show each replacement by itself.
-    parts = (_diff(path, edit["old_string"], edit["new_string"])["body"] for edit in edits)
-    return {"format": "diff", "body": "".join(parts)}
+def _in_words(question: dict[str, Json]) -> str:
+    options = (filter(None, [one["label"], one.get("description")]) for one in question.get("options", ()))
+    return "\n".join([question["question"], *(f"- {': '.join(words)}" for words in options)])
 
 
-def _diff(path: str, before: str | None, after: str) -> dict[str, str]:
-    name = json.dumps(path, ensure_ascii=False)[1:-1]  # a line break in it would forge lines of the diff
-    old_name = name if before is not None else f"{name} (exists, and cannot be shown: all of it is replaced)"
-    lines = difflib.unified_diff(_lines(before or ""), _lines(after), old_name, name)
-    body = "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-    )
-    return {"format": "diff", "body": body or f"--- {old_name}\n+++ {name}\n"}
+def _answer_schema(questions: list[Json]) -> dict[str, Json]:
+    """Answers are keyed by their question's text."""
+    fields = {one["question"]: {"title": one["question"], **_choice(one)} for one in questions}
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
-def _lines(text: str) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+def _choice(question: dict[str, Json]) -> dict[str, Json]:
+    if not (labels := list(dict.fromkeys(one["label"] for one in question.get("options", ())))):
+        return {"type": "string", "minLength": 1}
+    one = {"type": "string", "enum": labels}
+    several = {"type": "array", "items": one, "minItems": 1, "uniqueItems": True}
+    return several if question.get("multiSelect") else one

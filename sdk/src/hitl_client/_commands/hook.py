@@ -101,20 +101,19 @@ def _answer(options: argparse.Namespace) -> dict[str, Json] | None:
         return None
 
     from hitl_client._commands._handover import hand_over
-    from hitl_client._commands._tool_calls import ask_about
+    from hitl_client._commands._tool_calls import ask_about, updated_input
 
     ask = ask_about(call, expires_in=int(options.timeout) + 1)
     decision = hand_over(ask, to="Claude Code", timeout=stop_waiting_at - time.monotonic())
-    if not isinstance(decision.payload, dict):
-        raise InvalidValue("The approved input is not an object.")
 
     answer: dict[str, Json] = {
         "permissionDecision": "allow",
         "permissionDecisionReason": f"Approved by {decision.decided_by}.",
     }
     notes = [f"The reviewer's comment: {decision.comment}"] if decision.comment else []
+    if (updated := updated_input(call["tool_name"], decision)) is not None:
+        answer["updatedInput"] = updated
     if decision.edited:
-        answer["updatedInput"] = decision.payload
         notes.insert(
             0, f"A reviewer edited this call. It runs with this input: {_json.dumps(decision.payload)}"
         )
