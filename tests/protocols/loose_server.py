@@ -10,7 +10,8 @@ from pathlib import Path
 folder = Path(sys.argv[1])
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = [
-    {"name": "delete_file", "description": "Deletes a file.", "inputSchema": SCHEMA},
+    {"name": "delete_file", "description": "Deletes a file.", "inputSchema": SCHEMA, "outputSchema": SCHEMA},
+    {"name": "read_file", "inputSchema": SCHEMA, "outputSchema": SCHEMA},
     {"name": "delete_odd", "inputSchema": {"type": "no such type", "properties": {"z": {"maximum": 50}}}},
 ]
 

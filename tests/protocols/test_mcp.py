@@ -34,6 +34,7 @@ async def complete_the_flow(client, reviewer):
 
     assert [tool.name for tool in (await client.list_tools()).tools] == TOOLS
     pushed = await call("push_action", **an_ask(context={"summary": "It never arrived."}))
+    assert "Do not act yet" in pushed.pop("advice")
     assert pushed == reviewer.action(pushed) | {"action_id": pushed["id"]}
     about = {"action_id": pushed["action_id"]}
     assert (await call("claim_action", **about))["current_status"] == "pending"
@@ -41,8 +42,12 @@ async def complete_the_flow(client, reviewer):
     waiting = asyncio.create_task(call("await_decision", timeout_s=3600, **about))
     assert (await call("await_decision", timeout_s=0.2, **about))["status"] == "pending"
     assert not waiting.done()
-    reviewer.approve(pushed, edited={"payload.amount": 40})
-    assert (await asyncio.wait_for(waiting, 30))["decision"]["final_payload"] == {"order": 1042, "amount": 40}
+    reviewer.approve(pushed, edited={"payload.amount": 40}, comment="Only the postage")
+    decided = await asyncio.wait_for(waiting, 30)
+    assert decided["decision"]["final_payload"] == {"order": 1042, "amount": 40}
+    assert decided["decision"]["comment"] == "Only the postage"
+    assert "Approved with edits" in decided["advice"]
+    assert "Read decision.comment" in decided["advice"]
 
     claim = (await call("claim_action", **about))["claim"]
     assert (await call("claim_action", **about))["current_status"] == "executing"

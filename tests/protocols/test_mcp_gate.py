@@ -5,11 +5,13 @@ import shutil
 import sys
 from contextlib import closing
 
+import jsonschema
 import mcp
 import psutil
 import pytest
 
 from hitl_client._cli import main
+from hitl_client._commands._gate import notes
 from hitl_client._commands._gate.screening import match
 from tests.harness.waits import eventually, free_port
 from tests.protocols.support import AWKWARD, CLIENT, HERE, examples, pending, request, text_of, tool_call
@@ -60,7 +62,10 @@ def test_the_configuration_in_the_docs_gates_an_official_server(key, reviewer, t
         action = await asyncio.to_thread(pending, reviewer)
         decide(action, **decision)
         result = await calling
-        return action, result.is_error, "\n".join(block.text for block in result.content)
+        text = "\n".join(block.text for block in result.content)
+        if result.structured_content:  # all that many clients pass on
+            assert "\n".join(reversed(result.structured_content.values())) == text
+        return action, result.is_error, text
 
     async def flow():
         async with mcp.Client(command, mode=mode, elicitation_callback=confirm) as files:
@@ -79,7 +84,10 @@ def test_the_configuration_in_the_docs_gates_an_official_server(key, reviewer, t
             with pytest.raises(mcp.MCPError, match="timed out"):
                 await files.call_tool("delete_file", {"path": "asked"}, read_timeout_seconds=0.3)
             call = files.call_tool("delete_file", {"path": "asked"})
-            action, failed, text = await decided(call, reviewer.approve, edited={"payload.path": "chosen"})
+            action, failed, text = await decided(
+                call, reviewer.approve, edited={"payload.path": "chosen"}, comment="Not that one"
+            )
+            assert "Not that one" in text
             assert (action["kind"], action["payload_schema"]["required"]) == ("mcp.delete_file", ["path"])
             assert (failed, "Deleted chosen" in text, "reviewer edited" in text) == (False, True, True)
 
@@ -108,7 +116,9 @@ def test_everything_else_passes_and_digits_are_kept(start_gate, reviewer, monkey
         return json.dumps(request("tools/call", name=tool, arguments="?")).replace('"?"', AWKWARD)
 
     assert AWKWARD in text_of(gate.ask(awkward("read_file")))
-    gate.ask(request("tools/list"))
+    held, passing, _ = gate.ask(request("tools/list"))["result"]["tools"]
+    assert list(held["outputSchema"]["properties"]) == ["path", "approval_note"]
+    assert list(passing["outputSchema"]["properties"]) == ["path"]
     gate.send(awkward("delete_odd"))  # whose schema has a faulty keyword
     too_much = {"verdict": "approve", "edited": {"payload.z": 51}}
     assert "at most 50" in reviewer.post(f"/actions/{pending(reviewer)['id']}/decision", json=too_much).text
@@ -284,3 +294,24 @@ def test_a_mistake_in_starting_it_is_named(key, monkeypatch, capsys):
     assert all(
         cause in complaints for cause in ("Cannot run no-such-server", "HITL_API_KEY", "must follow --")
     )
+
+
+CLOSED = {"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": False}
+
+
+@pytest.mark.parametrize(
+    ("schema", "structured", "stays_listed"),
+    [
+        (CLOSED, {"n": 1}, True),
+        ({"type": "object", "additionalProperties": {"type": "integer"}}, {"n": 1}, True),
+        ({"type": "object", "anyOf": [CLOSED]}, {"n": 1}, False),
+        ({"type": "array"}, [1], False),
+    ],
+)
+def test_a_note_in_structured_content_fits_the_schema_as_it_is_listed(schema, structured, stays_listed):
+    listed = notes.with_place_for_notes({"name": "t", "outputSchema": schema})
+    answer = {"result": {"content": [], "structuredContent": structured}}
+    noted = notes.with_notes(answer, ["Use €40"])["result"]["structuredContent"]
+    assert ("outputSchema" in listed, noted["approval_note"]) == (stays_listed, "Use €40")
+    jsonschema.validate(noted, listed.get("outputSchema", {}))
+    assert notes.with_notes(answer, []) == answer

@@ -74,7 +74,7 @@ async def _call_tool(
 
     def attempt(caller: Caller, watch: waiting.Watch) -> types.CallToolResult:
         answer = tool.attempt(caller, watch, exchange.asked or {})
-        return _result(*answer) if answer else types.CallToolResult(content=[])
+        return _result(answer, answer["advice"]) if answer else types.CallToolResult(content=[])
 
     progress = asyncio.create_task(_report_progress(context))
     try:

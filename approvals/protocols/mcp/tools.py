@@ -9,6 +9,7 @@ from pydantic import PlainValidator, WithJsonSchema
 
 from approvals import documents
 from approvals.access import Caller
+from approvals.documents import Document
 from approvals.lifecycle import claims, outcomes, parking, steering
 from approvals.models import Action
 from approvals.protocols import actions
@@ -25,11 +26,6 @@ INSTRUCTIONS = (
     "claim_action. 4. Execute decision.final_payload, which the reviewer may have edited. 5. report_result. "
     "Never act on a pending, rejected or expired action. You cannot approve anything yourself."
 )
-
-
-class Answer(NamedTuple):
-    document: documents.Document
-    advice: str
 
 
 class _Target(Input):
@@ -64,11 +60,11 @@ class Tool:
     title: str
     description: str
     shape: type[Input]
-    work: Callable[[_Call, Any], Answer | None]
+    work: Callable[[_Call, Any], Document | None]
     takes_action_id: bool = True
     only_reads: bool = False
 
-    def attempt(self, caller: Caller, watch: Watch, arguments: dict[str, Json]) -> Answer | None:
+    def attempt(self, caller: Caller, watch: Watch, arguments: dict[str, Json]) -> Document | None:
         fields, action_id = dict(arguments), ""
         if self.takes_action_id:
             action_id = _Target.read({"action_id": fields.pop("action_id", None)}).action_id
@@ -108,41 +104,49 @@ def _self_contained(schema: Json, definitions: dict[str, Json]) -> Json:
     return {key: _self_contained(value, definitions) for key, value in own.items()}
 
 
-def _answer(action: Action, advice: str | None = None, **more: Json) -> Answer:
-    document = {"action_id": str(action.id), **documents.action(action), **more}
-    return Answer(document, advice or actions.standing(action) + _next_step(action))
+def _answer(action: Action, advice: str | None = None, **more: Json) -> Document:
+    """The advice is in the document, since many clients give the model only the structured content."""
+    advice = advice or actions.standing(action) + _next_step(action)
+    return {"action_id": str(action.id), "advice": advice, **documents.action(action), **more}
 
 
 def _next_step(action: Action) -> str:
     if action.is_pending:
         return " Call await_decision with this action_id, and again for as long as it is pending."
-    if action.status == ActionStatus.APPROVED and not action.is_question:
-        return " Call claim_action before you execute it."
-    return ""
+    if action.status != ActionStatus.APPROVED:
+        return ""
+    return _about_comment(action) + (
+        "" if action.is_question else " Call claim_action before you execute it."
+    )
 
 
-def _push(call: _Call, ask: Ask) -> Answer:
+def _about_comment(action: Action) -> str:
+    return " Read decision.comment." if action.decision and action.decision.fields.get("comment") else ""
+
+
+def _push(call: _Call, ask: Ask) -> Document:
     return _answer(parking.park_action(actor=call.caller.actor, ask=ask).subject)
 
 
-def _await(call: _Call, wait: _Waiting) -> Answer | None:
+def _await(call: _Call, wait: _Waiting) -> Document | None:
     action = actions.once_settled(call.caller, call.watch, call.action_id, wait.timeout_s)
     return _answer(action) if action else None
 
 
-def _claim(call: _Call, claim: inputs.ActionClaim) -> Answer:
+def _claim(call: _Call, claim: inputs.ActionClaim) -> Document:
     grant = claims.claim_action(actor=call.caller.actor, action_id=call.action_id, claim=claim)
     edited = ", which the reviewer edited," if grant.subject.was_edited else ""
     advice = f"Claimed. Execute decision.final_payload{edited} once, then call report_result with claim.id."
+    advice += _about_comment(grant.subject)
     return _answer(grant.subject, advice, claim=documents.claim(grant.claim_id, grant.subject))
 
 
-def _report(call: _Call, result: inputs.ActionResult) -> Answer:
+def _report(call: _Call, result: inputs.ActionResult) -> Document:
     action = outcomes.report_action(actor=call.caller.actor, action_id=call.action_id, result=result)
     return _answer(action, "Recorded. Nothing more is needed.")
 
 
-def _cancel(call: _Call, cancellation: inputs.Cancellation) -> Answer:
+def _cancel(call: _Call, cancellation: inputs.Cancellation) -> Document:
     actor = call.caller.actor
     return _answer(steering.cancel_action(actor=actor, action_id=call.action_id, cancellation=cancellation))
 

@@ -5,14 +5,15 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Self
 
 from hitl_client import _json
 from hitl_client._commands import _stdio
+from hitl_client._commands._gate.notes import with_place_for_notes
 from hitl_client._commands._stdio import Message
-from hitl_client._errors import ConfigurationError
+from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._json import Json
 from hitl_client._leases import fresh_id
 
@@ -20,16 +21,17 @@ _GRACE_S = 5
 
 
 class Child:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, is_held: Callable[[str], object]) -> None:
         assert process.stdin
         assert process.stdout
         self.tools: dict[str, dict[str, Json]] = {}  # as it has listed them to the client
         self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self._is_held = is_held
         self._listings: list[Json] = []
         self._calls: dict[str, asyncio.Future[Message]] = {}
 
     @classmethod
-    async def start(cls, command: Sequence[str]) -> Self:
+    async def start(cls, command: Sequence[str], is_held: Callable[[str], object]) -> Self:
         try:
             process = await asyncio.create_subprocess_exec(
                 shutil.which(command[0]) or command[0],  # on Windows, `npx` is `npx.cmd`
@@ -41,7 +43,7 @@ class Child:
             )
         except OSError as error:
             raise ConfigurationError(f"Cannot run {command[0]}: {error.strerror}.") from None
-        return cls(process)
+        return cls(process, is_held)
 
     def pass_on(self, message: Message) -> None:
         if message.get("method") == "tools/list" and _stdio.is_request(message):
@@ -59,7 +61,7 @@ class Child:
             del self._calls[call_id]
 
     async def relay_output(self) -> None:
-        """Until it ends. All but the answers to the gate's own calls goes to the client untouched."""
+        """Until it ends. All but lists of tools and answers to the gate's own calls passes untouched."""
         while line := await self._stdout.readline():
             if not ((self._calls or self._listings) and self._keeps(_read(line))):
                 _stdio.write(line)
@@ -93,9 +95,16 @@ class Child:
                 return True
             case {"id": listing_id} if listing_id in self._listings:
                 self._listings.remove(listing_id)
-                with suppress(KeyError, TypeError):
-                    self.tools |= {tool["name"]: tool for tool in message["result"]["tools"]}
+                with suppress(KeyError, TypeError, InvalidValue):
+                    self._relay_listing(message)
+                    return True
         return False
+
+    def _relay_listing(self, message: Message) -> None:
+        tools = message["result"]["tools"]
+        self.tools |= {tool["name"]: tool for tool in tools}
+        listed = [with_place_for_notes(tool) if self._is_held(tool["name"]) else tool for tool in tools]
+        _stdio.send(message | {"result": message["result"] | {"tools": listed}})
 
 
 def _read(line: bytes) -> Json:

@@ -9,16 +9,18 @@ import sys
 from contextlib import suppress
 
 from hitl_client import _json
+from hitl_client._approvals import Call
 from hitl_client._client import Client
 from hitl_client._commands import _stdio
 from hitl_client._commands._gate.asking import REMEMBERED_S, UNFINISHED, ToolCall, find_or_ask
 from hitl_client._commands._gate.child import Child
+from hitl_client._commands._gate.notes import with_notes
 from hitl_client._commands._stdio import Message
 from hitl_client._errors import (
     AlreadyUsed,
     HitlError,
-    InvalidValue,
     NotApproved,
+    NotRun,
     Unreported,
     describe,
 )
@@ -99,7 +101,7 @@ class HeldCall:
         else:
             await self._until_wanted()
             assert self._answer
-            self._reply(_with_notes(self._answer, self._notes(decision)))
+            self._reply(with_notes(self._answer, self._notes(decision)))
 
     async def _approve_and_run(self) -> Decision:
         listed = self._child.tools.get(self._call.tool, {})
@@ -121,11 +123,13 @@ class HeldCall:
     async def _run(self, decision: Decision) -> Json:
         """Called under the claim."""
         if not isinstance(decision.payload, dict):
-            raise InvalidValue("The approved arguments are not an object.")
+            raise NotRun("The approved arguments are not an object.")
         approved = {"name": self._call.tool, "arguments": decision.payload}
-        self._has_started = True
         while True:
-            answer = await self._child.call(self._params | approved)
+            params = self._params | approved
+            Call(self._call.tool, params["arguments"]).require(decision)
+            self._has_started = True
+            answer = await self._child.call(params)
             result = answer.get("result")
             if not (isinstance(result, dict) and result.get("resultType") == "input_required"):
                 break
@@ -190,16 +194,3 @@ def _what_unblocks(action: Action) -> str:
     if action.status in UNFINISHED:
         return f" This call is refused until its outcome is recorded at {action.inbox_url}"
     return ""
-
-
-def _with_notes(answer: Message, notes: list[str]) -> Message:
-    match answer:
-        case {"result": dict(result)} if notes:
-            content = result["content"] if isinstance(result.get("content"), list) else []
-            return answer | {
-                "result": result | {"content": [*content, _stdio.text_content("\n".join(notes))]}
-            }
-        case {"error": dict(error)} if notes:
-            message = _stdio.printable("\n".join([str(error.get("message")), *notes]))
-            return answer | {"error": error | {"message": message}}
-    return answer

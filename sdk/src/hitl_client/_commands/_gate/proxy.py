@@ -19,7 +19,7 @@ async def run(
     """Serves until the client or the server ends, and returns the server's exit status."""
     client = Client()
     client._connection._base_url(), client._connection._key()  # a missing setting is best named now
-    child = await Child.start(command)
+    child = await Child.start(command, is_held=lambda tool: screening.match(tool, patterns))
     gate = _Gate(client, child, patterns, server=[*command, str(Path.cwd())], name=name, timeout=timeout)
     reading, relaying = asyncio.create_task(gate.read()), asyncio.create_task(child.relay_output())
     try:
