@@ -153,12 +153,16 @@ def test_an_agent_sees_only_its_own_tasks_a_page_at_a_time(run, server, agent, r
         return [one.id for one in page.tasks], page
 
     ids, page = listed(page_size=2)
-    assert (ids, page.total_size) == ([third, second], 3)
-    assert listed(page_token=page.next_page_token)[0] == [first]
+    assert (ids, page.total_size) == ([first, third], 3)  # by the time of their status
+    assert listed(page_token=page.next_page_token)[0] == [second]
+    with pytest.raises(errors.InvalidParamsError, match="pageToken"):
+        listed(page_token=third)
     assert listed(status=State.TASK_STATE_COMPLETED)[0] == [first]
     assert listed(status=State.TASK_STATE_WORKING)[0] == []
     assert listed(context_id=second)[0] == [second]
-    assert listed(status_timestamp_after=page.tasks[0].status.timestamp)[0] == [third, first]
+    assert listed(status_timestamp_after=page.tasks[1].status.timestamp)[0] == [first, third]
+    reviewer.reject({"id": third})
+    assert listed(page_token=page.next_page_token)[0] == [second]
     for attempt in (
         lambda client: client.get_task(types.GetTaskRequest(id=theirs)),
         lambda client: client.cancel_task(types.CancelTaskRequest(id=theirs)),
@@ -198,6 +202,12 @@ def test_text_parts_are_exact_and_data_parts_never_round(run, reviewer):
         ([" "], errors.InvalidParamsError, "or a question"),
         ([], errors.InvalidParamsError, ""),
         (["Sign this", types.Part(raw=b"%PDF")], errors.ContentTypeNotSupportedError, "must be text"),
+        ([types.Part(text="<a/>", media_type="image/svg+xml")], errors.ContentTypeNotSupportedError, "svg"),
+        (
+            [new_data_part({"a": 1}, media_type="application/x-mine")],
+            errors.ContentTypeNotSupportedError,
+            "x-mine",
+        ),
     ],
 )
 def test_a_message_that_is_not_plainly_one_ask_parks_nothing(run, agent, parts, error, cause):
@@ -224,3 +234,20 @@ def test_version_0_3_is_spoken_too(server, key):
         server, "/a2a", key, request("tasks/cancel", id=task["id"]), **{"A2A-Version": ""}
     ).json()
     assert cancelled["result"]["status"]["state"] == "canceled"
+
+
+@one_database
+@pytest.mark.parametrize(
+    ("version", "method", "part"),
+    [
+        ("1.0", "SendMessage", {"url": "urn:a", "mediaType": "image/png"}),
+        ("1.0", "SendMessage", {"raw": "AA==", "mediaType": "text/plain"}),
+        ("1.0", "SendStreamingMessage", {"text": "a", "mediaType": "application/x-mine"}),
+        ("", "message/send", {"kind": "file", "file": {"bytes": "AA==", "mimeType": "image/png"}}),
+        ("", "message/stream", {"kind": "file", "file": {"uri": "urn:a"}}),
+    ],
+)
+def test_a_part_of_another_type_gets_its_own_error_code_on_the_wire(server, key, version, method, part):
+    message = {"messageId": "m", "role": "ROLE_USER" if version else "user", "parts": [part]}
+    answer = post(server, "/a2a", key, request(method, message=message), **{"A2A-Version": version})
+    assert json.loads(answer.text.removeprefix("data:"))["error"]["code"] == -32005

@@ -1,10 +1,7 @@
 """A2A's operations, over the agent's actions."""
 
 from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
-from datetime import UTC
 from typing import Any, NoReturn, TypeVar
-from uuid import UUID
 
 from a2a import types
 from a2a.server.context import ServerCallContext
@@ -12,14 +9,13 @@ from a2a.server.events import Event
 from a2a.server.request_handlers.request_handler import RequestHandler, validate_request_params
 from a2a.utils import errors
 from a2a.utils.task import validate_history_length, validate_page_size
-from django.db.models import Q
 
 from approvals import queries, waiting
 from approvals.access import Caller
 from approvals.lifecycle import parking, steering
 from approvals.models import Action
 from approvals.protocols import actions, portable
-from approvals.protocols.a2a import messages, tasks
+from approvals.protocols.a2a import listing, messages, tasks
 from approvals.protocols.exchange import Exchange, explain
 from approvals.rules import exact_json, limits
 from approvals.rules.actors import Actor
@@ -87,22 +83,7 @@ class Handler(RequestHandler):
         size = params.page_size if params.HasField("page_size") else limits.PAGE_SIZE
         validate_page_size(size)
         history = _history_length(params) or 0
-
-        def listed(actor: Actor) -> types.ListTasksResponse:
-            found = queries.actions(actor).filter(_wanted(params))
-            page = queries.page(found, limit=size, cursor=params.page_token)
-            queries.load_contents(page.items, context=False)
-            return types.ListTasksResponse(
-                tasks=[
-                    tasks.task(actor, one, history=history, artifacts=params.include_artifacts)
-                    for one in page.items
-                ],
-                next_page_token=page.next_cursor,
-                page_size=size,
-                total_size=found.count(),
-            )
-
-        return await _run(context, listed)
+        return await _run(context, lambda actor: listing.page(actor, params, size=size, history=history))
 
     @validate_request_params
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
@@ -167,21 +148,6 @@ def _unfinished(actor: Actor, task_id: str, refusal: type[_Ended]) -> Action:
         message = f"This task has ended as {action.task_state}. Get it to read the outcome."
         raise refusal(message, current_status=action.status)
     return action
-
-
-def _wanted(params: types.ListTasksRequest) -> Q:
-    wanted = Q()
-    if params.context_id:
-        in_context = Q(conversation=exact_json.storable(params.context_id))
-        with suppress(ValueError):
-            in_context |= Q(id=UUID(params.context_id), conversation=None)
-        wanted &= in_context
-    if params.status:
-        wanted &= Q(task_state__in=[name for name, state in tasks.STATES.items() if state == params.status])
-    if params.HasField("status_timestamp_after"):
-        moment = params.status_timestamp_after.ToDatetime(UTC)
-        wanted &= Q(settled_at__gte=moment) | Q(settled_at=None, created_at__gte=moment)
-    return wanted
 
 
 def _history_length(params: Any) -> int | None:

@@ -11,6 +11,7 @@ from approvals.rules.inputs import NewComment
 
 _LONGEST_TITLE = 200
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
+_READABLE = re.compile(r"(text/[\w.+-]+|application/([\w.-]+\+)?json)\s*(;.*)?", re.IGNORECASE)
 
 
 class UnreadablePart(Invalid):
@@ -47,6 +48,8 @@ def comment_in(parts: list[Json]) -> NewComment:
 
 def _content(part: Json) -> str | dict[str, Json]:
     match part:
+        case {"mediaType": str(kind)} | {"media_type": str(kind)} if kind and not _READABLE.fullmatch(kind):
+            raise UnreadablePart.at("message.parts", f"each must be text or JSON, not {kind[:100]}")
         case {"text": str(), "data": dict()}:
             raise Invalid.at("message.parts", "a part holds text or data, not both")
         case {"text": str(text)}:
