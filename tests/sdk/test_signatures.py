@@ -1,9 +1,14 @@
 """How a gated function's arguments travel: into a payload, past a reviewer, and back."""
 
+import __future__
+
 import asyncio
 import datetime
 import enum
 import inspect
+import itertools
+import sys
+import textwrap
 import threading
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,7 +18,7 @@ import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 import hitl_client as hitl
 from hitl_client import Client, _json, gate
@@ -158,7 +163,40 @@ def test_an_approved_payload_that_does_not_fit_fails_without_running(stub, appro
     approve(**edits)
     with pytest.raises(error):
         double(1)
-    assert stub.sent("POST actions/a1/result")[0]["status"] == "execute_failed"
+    [result] = stub.sent("POST actions/a1/result")
+    assert (result["status"], result["detail"][:8]) == ("execute_failed", "NotRun: ")
+
+
+def test_what_the_approved_payload_does_not_convert_to_is_not_run(stub, approve):
+    rates = itertools.count()
+
+    @gate
+    def pay(amount: Annotated[Decimal, AfterValidator(lambda one: one if one < 5 else one * next(rates))]):
+        pytest.fail("ran")
+
+    approve(amount=7)
+    with pytest.raises(hitl.HitlError, match=r"other arguments than were approved \(amount\)"):
+        pay(Decimal(1))
+    assert stub.sent("POST actions/a1/result")[0]["detail"].startswith("NotRun: ")
+
+
+def test_annotations_may_exist_only_for_type_checkers(stub, approve):
+    source = """
+        def tag(amount: int, tags: Sequence[str], day: date, db: Session) -> Receipt:
+            return amount, tags, day, db
+    """
+    # Python 3.14 defers annotations by itself.
+    flags = 0 if sys.version_info >= (3, 14) else __future__.annotations.compiler_flag
+    exec(compile(textwrap.dedent(source), "tools.py", "exec", flags), module := {})
+    tag, day = gate(module["tag"], hidden=["db"]), datetime.date(2030, 1, 31)
+
+    approve(amount=2)
+    assert tag(1, ["a"], day, "db") == (2, ["a"], day, "db")
+    assert tag.ask(1, ["a"], None).editable == ["payload.amount"]
+    with pytest.raises(hitl.InvalidValue, match="day would not come back"):
+        tag.ask(1, ["a"], day)
+    with pytest.raises(hitl.ConfigurationError, match="Sequence"):
+        gate(module["tag"], hidden=["db"], editable=["tags"]).ask(1, ["a"], None)
 
 
 def test_a_gate_does_not_run_on_another_kinds_approval(stub):

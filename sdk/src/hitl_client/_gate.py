@@ -93,6 +93,7 @@ class _Gate:
 
         fields = cast(dict[str, Any], dict(options))
         self._signature = signature = Signature(function, fields.pop("hidden", ()))
+        self._names_editable = "editable" in fields
         self._editable: Sequence[str] = fields.pop("editable", signature.shown)
         self._kind: str = fields.pop("kind", signature.name)
         self._timeout: float | None = fields.pop("timeout", None)
@@ -116,7 +117,7 @@ class _Gate:
             if not self._signature.survives_json(name, arguments[name]):
                 raise InvalidValue(
                     f"{self._signature.name}: {name} would not come back from JSON as it is. "
-                    "Annotate its type, or name it in `hidden`."
+                    "Annotate it with a type that is imported at run time, or name it in `hidden`."
                 )
         return self._ask(arguments)
 
@@ -135,7 +136,7 @@ class _Gate:
     def _ask(self, arguments: Mapping[str, Any]) -> Ask:
         signature = self._signature
         payload = signature.payload(arguments)
-        editable = [name for name in self._editable if signature.survives_json(name, arguments[name])]
+        editable = [name for name in self._editable if self._can_edit(name, arguments[name])]
         shown = {name: arguments[name] for name in signature.shown}
         fields = {
             "title": self._title,
@@ -149,6 +150,12 @@ class _Gate:
             payload_schema=signature.schema(editable) if editable else None,
             **fields,
         )
+
+    def _can_edit(self, name: str, value: Any) -> bool:
+        unreadable = self._signature.untyped.get(name)
+        if unreadable and self._names_editable:
+            raise ConfigurationError(f"{unreadable}. An edit to it could not be checked.")
+        return not unreadable and self._signature.survives_json(name, value)
 
 
 def _filled(name: str, option: Any, arguments: Mapping[str, Any]) -> Any:

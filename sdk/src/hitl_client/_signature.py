@@ -4,7 +4,7 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,9 +12,26 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from hitl_client import _json
+from hitl_client import _errors, _json
+from hitl_client._approvals import Call
 from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._json import Json
+
+# Python 3.14 evaluates annotations when they are asked for, and some names exist only for type checkers.
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    _signature_of = partial(inspect.signature, annotation_format=Format.FORWARDREF)
+else:
+    _signature_of = inspect.signature
+
+
+class NotRun(_errors.NotRun, InvalidValue, ConfigurationError):
+    """The approved payload does not fit. Callers catch the last two, and the server goes by this name."""
+
+
+class _Unreadable(ConfigurationError):
+    """An annotation names something that is not there at run time."""
 
 
 class _Schemas(GenerateJsonSchema):
@@ -27,7 +44,7 @@ class _Schemas(GenerateJsonSchema):
 class Signature:
     def __init__(self, function: Callable[..., Any], hidden: Collection[str]) -> None:
         self._function = function
-        self._signature = inspect.signature(function)
+        self._signature = _signature_of(function)
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self.is_async = inspect.iscoroutinefunction(function)
         names = list(self._signature.parameters)
@@ -54,6 +71,8 @@ class Signature:
     def survives_json(self, name: str, value: Any) -> bool:
         """Whether the value can be rebuilt from what the reviewer sees. A `SecretStr`, for one, cannot."""
         try:
+            if name in self.untyped:  # nothing will convert it, so its types must come back too
+                return repr(_json.loads(_json.dumps(self._shown_as(name, value)))) == repr(value)
             return bool(self._validated(name, self._shown_as(name, value)) == value)
         except InvalidValue:
             return False
@@ -80,16 +99,33 @@ class Signature:
             raise ConfigurationError(f"{self.name} was not given its hidden argument {min(missing)}.")
 
     def call(self, approved: Json, at_hand: Mapping[str, Any]) -> Any:
-        """Calls the function with the approved payload. An object at hand is used if it shows the same."""
-        self.require_fit(approved, at_hand)
-        arguments = dict(at_hand)
-        for name, value in approved.items():
-            if name not in at_hand or _json.dumps(self._shown_as(name, at_hand[name])) != _json.dumps(value):
-                arguments[name] = self._validated(name, value)
-        bound = self._signature.bind_partial()
-        bound.arguments.update(arguments)
-        bound.apply_defaults()
+        """Calls the function with the approved payload, after the last check."""
+        try:
+            bound = self._checked(approved, at_hand)
+        except (InvalidValue, ConfigurationError) as error:
+            raise NotRun(str(error)) from None
         return self._function(*bound.args, **bound.kwargs)
+
+    def _checked(self, approved: Json, at_hand: Mapping[str, Any]) -> inspect.BoundArguments:
+        self.require_fit(approved, at_hand)
+        # An object at hand is used if it shows as approved. It may not survive JSON, so is compared as shown.
+        shown = {name: self._shown_as(name, at_hand[name]) for name in approved if name in at_hand}
+        kept = {
+            name: form for name, form in shown.items() if _json.dumps(form) == _json.dumps(approved[name])
+        }
+
+        def revived(payload: Json) -> dict[str, Any]:
+            return {name: self._validated(name, one) for name, one in payload.items() if name not in kept}
+
+        bound = self._signature.bind_partial()
+        bound.arguments.update({**at_hand, **revived(approved)})
+        bound.apply_defaults()
+        arguments = {name: kept.get(name, bound.arguments[name]) for name in self.shown}
+        if reason := Call(self.name, arguments, lambda payload: payload | revived(payload)).mismatch(
+            approved
+        ):
+            raise InvalidValue(reason)
+        return bound
 
     def revive(self, result: Json) -> Any:
         """A recorded result as the annotated return type, where it fits that."""
@@ -117,12 +153,23 @@ class Signature:
         return value if whole_number or (type(valid) is type(value) and valid == value) else valid
 
     @cached_property
+    def untyped(self) -> dict[str, _Unreadable]:
+        """The shown parameters whose annotations exist only for type checkers."""
+        unreadable = {}
+        for name in self.shown:
+            try:
+                self._hint(name, self._signature.parameters[name].annotation)
+            except _Unreadable as error:
+                unreadable[name] = error
+        return unreadable
+
+    @cached_property
     def _adapters(self) -> dict[str, TypeAdapter[Any]]:
         # Built on first use, when the names in the annotations exist.
         return {name: self._adapter(self._signature.parameters[name]) for name in self.shown}
 
     def _adapter(self, parameter: inspect.Parameter) -> TypeAdapter[Any]:
-        hint = self._hint(parameter.name, parameter.annotation)
+        hint = Any if parameter.name in self.untyped else self._hint(parameter.name, parameter.annotation)
         if parameter.kind is parameter.VAR_POSITIONAL:
             hint = tuple[hint, ...]  # type: ignore[valid-type]
         elif parameter.kind is parameter.VAR_KEYWORD:
@@ -146,6 +193,4 @@ class Signature:
             holder = SimpleNamespace(__annotations__={name: annotation})
             return typing.get_type_hints(holder, names, include_extras=True)[name]
         except NameError as error:
-            raise ConfigurationError(
-                f"{self.name}: the annotation of {name} cannot be read: {error}"
-            ) from None
+            raise _Unreadable(f"{self.name}: the annotation of {name} cannot be read: {error}") from None
