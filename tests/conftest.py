@@ -9,7 +9,7 @@ from django.db import connection, connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from tests.harness import databases
+from tests.harness import databases, serving
 from tests.harness.browser import chromium, chromium_path, open_page
 from tests.harness.cast import Cast
 from tests.harness.postgres import create_database
@@ -58,7 +58,7 @@ class _SharedServer:
     def get(self):
         if self.running and self.running.process.poll() is not None:
             self.close()
-        self.running = self.running or Server().start()
+        self.running = self.running or Server(program=serving.PROGRAM).start()
         return self.running
 
     def close(self):

@@ -1,5 +1,6 @@
 """Tests commit for real, so the database is emptied before each."""
 
+import fcntl
 import os
 from contextlib import contextmanager
 from itertools import count
@@ -8,6 +9,7 @@ from django.db import connection, transaction
 
 from approvals.lifecycle import people
 from approvals.models import base
+from tests.harness import serving
 from tests.harness.postgres import create_database
 
 _KEPT = {"django_migrations", "django_content_type", "auth_permission"}
@@ -34,7 +36,7 @@ def unguarded():
 def empty():
     base._last_tick = 0  # ids never go back, and an earlier test may have moved the clock on
     tables = set(connection.introspection.django_table_names(only_existing=True)) - _KEPT
-    with unguarded() as cursor:
+    with serving.locked(fcntl.LOCK_EX), unguarded() as cursor:
         for table in sorted(tables):
             cursor.execute(f'DELETE FROM "{table}"')
         people.create_built_in_teams()
