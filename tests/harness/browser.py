@@ -31,14 +31,18 @@ def chromium():
         browser.close()
 
 
+def session_cookie(person):
+    client = Client()
+    client.force_login(person.user, backend="django.contrib.auth.backends.ModelBackend")
+    return settings.SESSION_COOKIE_NAME, client.cookies[settings.SESSION_COOKIE_NAME].value
+
+
 def open_page(browser, url, person=None, *, width=1440, height=900, **options):
     """A tab in a profile of its own, signed in as `person`. `page.errors` collects the console's errors."""
     context = browser.new_context(base_url=url, viewport={"width": width, "height": height}, **options)
     if person:
-        client = Client()
-        client.force_login(person.user, backend="django.contrib.auth.backends.ModelBackend")
-        name = settings.SESSION_COOKIE_NAME
-        context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": url}])
+        name, value = session_cookie(person)
+        context.add_cookies([{"name": name, "value": value, "url": url}])
     page = context.new_page()
     page.errors = errors = []
     page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
