@@ -1,17 +1,17 @@
 """One verdict on several actions: first a page that lists what it covers, then a report on each."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db.models.functions import Length
-from django.http import HttpRequest, HttpResponse
-from django.views.decorators.http import require_http_methods
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals import access, queries
 from approvals.lifecycle import deciding
-from approvals.models import Action
-from approvals.review import wording
+from approvals.models import Action, Event
+from approvals.review import lost_replies, wording
 from approvals.review.desk import show, signed_in
 from approvals.review.subjects import typed_comment
 from approvals.rules import limits
@@ -22,6 +22,8 @@ from approvals.rules.states import Verdict
 
 _LONGEST_SHOWN = 6000  # characters of an ask
 _TOO_LONG = "This is too long to show here, so it must be approved from its own page."
+
+_Report = list[tuple[Action | None, str | None]]  # each with the reason why it was left out
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,27 @@ class Item:
 @require_http_methods(["GET", "HEAD", "POST"])
 @signed_in
 def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return _decide(request, actor) if request.method == "POST" else _list(request, actor)
+    if request.method == "POST":
+        return _decide(request, actor)
+    verdict = request.GET.get("report")
+    return _recount(request, actor, Verdict(verdict)) if verdict in list(Verdict) else _list(request, actor)
+
+
+@require_POST
+@signed_in
+def recorded(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """After a lost reply: whether any of it is on record. It changes nothing."""
+    theirs = Event.objects.filter(
+        chain__in=[action.id for action in _named(actor, request.POST.getlist("id")).values()],
+        type__in=lost_replies.VERDICT_EVENTS.get(request.POST.get("intent", ""), []),
+        actor_type=actor.type,
+        actor_name=actor.name,
+        channel="bulk",
+    )
+    return JsonResponse({"recorded": theirs.exists()})
 
 
 def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    texts = request.GET.getlist("id")
-    if len(texts) > limits.BULK_DECISIONS:
-        raise Invalid(f"Select {limits.BULK_DECISIONS} actions at most.")
     items = [
         Item(
             action,
@@ -50,7 +66,7 @@ def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
             is_open=action.is_pending and access.is_routed_to(actor, action),
             obstacle=_obstacle(actor, action),
         )
-        for action in dict.fromkeys(_named(actor, texts).values())
+        for action in _listed(request, actor)
     ]
     queries.load_contents([item.action for item in items if item.is_shown], context=False)
     counts = {
@@ -69,17 +85,38 @@ def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     ]
     rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in unread]})
 
-    report: list[tuple[Action | None, str | None]] = [(named[text], _TOO_LONG) for text in unread]
+    report: _Report = [(named[text], _TOO_LONG) for text in unread]
     for outcome in deciding.decide_in_bulk(actor=actor, bulk=rest):
         action = outcome.action or named.get(outcome.id)
         report.append((action, _reason(actor, action, outcome.refusal) if outcome.refusal else None))
+    return _report(request, actor, decision.verdict, report)
+
+
+def _recount(request: HttpRequest, actor: Actor, verdict: Verdict) -> HttpResponse:
+    """The report whose first sending was lost, from how each action now stands."""
+    report: _Report = []
+    for action in _listed(request, actor):
+        if any(vote["user"] == actor.user_id and vote["verdict"] == verdict for vote in action.votes):
+            report.append((action, None))
+        else:
+            report.append((action, _obstacle(actor, action) or "No decision of yours has been recorded."))
+    return _report(request, actor, verdict, report)
+
+
+def _report(request: HttpRequest, actor: Actor, verdict: Verdict, report: _Report) -> HttpResponse:
     succeeded = sum(not reason for _, reason in report)
-    context = {"report": report, "succeeded": succeeded, "verdict": decision.verdict}
+    context = {"report": report, "succeeded": succeeded, "verdict": verdict}
     return show(request, actor, "review/panes/report.html", **context)
 
 
-def _named(actor: Actor, texts: Iterable[str]) -> dict[str, Action]:
+def _listed(request: HttpRequest, actor: Actor) -> list[Action]:
+    return list(dict.fromkeys(_named(actor, request.GET.getlist("id")).values()))
+
+
+def _named(actor: Actor, texts: Sequence[str]) -> dict[str, Action]:
     """Those that exist and that this person may see, in the order given, each with its `size`."""
+    if len(texts) > limits.BULK_DECISIONS:
+        raise Invalid(f"Select {limits.BULK_DECISIONS} actions at most.")
     ids = {}
     for text in texts:
         with suppress(NotFound):
@@ -108,4 +145,6 @@ def _obstacle(actor: Actor, action: Action) -> str | None:
         return "This is a question, so it needs an answer of its own."
     if action.revision:
         return "Someone has edited this, so it must be approved from its own page."
+    if actor.name in action.approvers:
+        return "You have approved this already. It is waiting for someone else to do so too."
     return _TOO_LONG if _is_long(action) else None

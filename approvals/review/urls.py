@@ -1,7 +1,7 @@
 from django.urls import URLPattern, include, path
 
 from approvals.models import Action, Run, Subject
-from approvals.review import bulk, desk, insights, subjects, welcome
+from approvals.review import bulk, desk, insights, lost_replies, subjects, welcome
 
 
 def _pages_of(model: type[Subject]) -> list[URLPattern]:
@@ -10,6 +10,7 @@ def _pages_of(model: type[Subject]) -> list[URLPattern]:
         path(route, subjects.page, {"model": model}, name=noun),
         path(f"{route}activity/", subjects.activity, {"model": model}, name=f"{noun}_activity"),
         path(f"{route}respond/", subjects.respond, {"model": model}, name=f"{noun}_respond"),
+        path(f"{route}respond/recorded/", lost_replies.recorded, {"model": model}),
     ]
 
 
@@ -17,6 +18,7 @@ urlpatterns = [
     path("", desk.queue, name="queue"),
     path("rows/", desk.rows, name="rows"),
     path("bulk/", bulk.bulk, name="bulk"),
+    path("bulk/recorded/", bulk.recorded),
     *_pages_of(Action),
     path("actions/<uuid:subject_id>/check/", subjects.check, name="action_check"),
     path("actions/<uuid:subject_id>/assign/", subjects.assign, name="action_assign"),

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from approvals.models import Action
 from tests.harness.api import an_ask
 
 TWO_APPROVALS = '[[policy]]\nname = "Four eyes"\nkind = "wire.*"\napprovals = 2'
@@ -85,6 +86,30 @@ def sit_down(visit, server, person, subject=None, path="/", **options):
     return page
 
 
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def delay(page, milliseconds):
+    """Makes every answer of the server this late, in Chromium."""
+    if not hasattr(page, "devtools"):
+        page.devtools = page.context.new_cdp_session(page)
+        page.devtools.send("Network.enable")
+    speeds = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+    page.devtools.send("Network.emulateNetworkConditions", speeds | {"latency": milliseconds})
+
+
+def lose_reply(page, url):
+    """The next request to `url` reaches the server, and the connection is cut before its answer."""
+
+    def cut(route):
+        route.fetch()
+        route.abort("connectionreset")
+
+    page.route(url, cut, times=1)
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
@@ -103,3 +128,7 @@ def titles(page):
 
 def expect_open(page, title):
     expect(page.locator("#pane:not([aria-busy]) h1")).to_have_text(title)
+
+
+def statuses():
+    return list(Action.objects.order_by("id").values_list("status", flat=True))

@@ -1,45 +1,176 @@
 """Speed without accidents."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from approvals.models import Action
-from tests.browser.desk import QUESTION, button, expect_open, field, row, sit_down, titles
+from tests.browser.desk import (
+    QUESTION,
+    button,
+    delay,
+    expect_open,
+    field,
+    press,
+    row,
+    sit_down,
+    statuses,
+    titles,
+)
+from tests.harness.waits import eventually
 
 pytestmark = pytest.mark.one_database
 
 
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
+def keys_are_off(page):
+    return page.get_by_text("the shortcuts are off")
 
 
-def statuses():
-    return list(Action.objects.order_by("id").values_list("status", flat=True))
+def armed(page):
+    return page.locator("button.armed")
 
 
-def test_forty_mixed_actions_are_cleared_by_keyboard_alone(server, cast, visit):
-    kinds = ["plain", "edit", "plain", "reject", "plain", "edit", "question", "plain"] * 5
-    for number, kind in enumerate(kinds):
-        cast.agent.park(**(QUESTION if kind == "question" else {}) | {"title": f"Number {number}"})
-    page = sit_down(visit, server, cast.reviewer)
+def test_forty_mixed_actions_with_arrivals_are_cleared_by_keyboard_over_a_slow_line(server, cast, visit):
     keys = {
         "plain": ["a", "Enter"],
         "edit": ["e", "4", "0", "Control+Enter"],
         "reject": ["r", "Enter"],
+        "reason": ["r", *"bad data", "Control+Enter"],
+        "changes": ["Shift+R", *"a cheaper rate", "Control+Enter"],
         "question": ["2", "a", "Enter"],
     }
+    kinds = ["plain", "edit", "reason", "reject", "plain", "changes", "question", "plain"] * 5
+
+    def park(number, **fields):
+        cast.agent.park(**(QUESTION if kinds[number] == "question" else {}) | {"title": f"{number}"} | fields)
+
+    for number in range(30):
+        park(number)
+    page = sit_down(visit, server, cast.reviewer)
+    delay(page, 300)
     press(page, "j")
-    for number, kind in enumerate(kinds):
-        expect_open(page, f"Number {number}")
-        press(page, *keys[kind])
+    for done in range(40):
+        number = int(page.locator("#pane:not([aria-busy]):has(.approve) h1").inner_text())
+        press(page, *keys[kinds[number]])
+        if done % 2 and done < 20:
+            park(30 + done // 2, priority="urgent" if done % 4 == 1 else "normal")
     expect(page.get_by_text("Nothing to review.")).to_be_visible()
 
     for kind, action in zip(kinds, Action.objects.order_by("id"), strict=True):
-        assert action.verdict == ("reject" if kind == "reject" else "approve")
-        assert action.was_edited == (kind == "edit")
+        assert action.verdict == ("reject" if kind in ("reject", "reason", "changes") else "approve")
+        assert (action.was_edited, action.changes_requested) == (kind == "edit", kind == "changes")
         assert action.current.answer == ("UPS" if kind == "question" else None)
+        assert action.decision.fields["comment"] == {"reason": "bad data", "changes": "a cheaper rate"}.get(
+            kind
+        )
     assert page.errors == []
+
+
+def test_prose_turns_the_keys_off_until_escape_or_a_click(server, cast, agent, visit):
+    action = agent.park()
+    page = sit_down(visit, server, cast.reviewer, action)
+    page.evaluate("void (setTimeout = () => {})")  # so that each word is typed briskly on any machine
+    for prose in ["data", "an", "a a", "aa", "aka", "ta", "ja", "A", "a\b", "é", " a", "? a", "/\na"]:
+        for letter in f"{prose}\n":
+            page.keyboard.press("Backspace") if letter == "\b" else page.keyboard.type(letter)
+        if prose == "é":  # which Playwright inserts without a key
+            page.locator(".reading").dispatch_event("keydown", {"key": "é", "code": "Digit2"})
+        expect(keys_are_off(page), prose).to_be_visible()
+        press(page, "a", "Enter", "r", "Enter", "Control+Enter")
+        expect(armed(page)).to_have_count(0)
+        press(page, "Escape")
+        expect(keys_are_off(page)).to_be_hidden()
+
+    press(page, "z")
+    button(page, "Approve").focus()
+    press(page, "Enter", "Space")
+    page.get_by_role("heading", level=1).click()
+    assert statuses() == ["pending"]
+    press(page, "a", "Enter")
+    assert agent.action(action, wait=20)["status"] == "approved"
+
+
+def test_a_word_begun_before_the_page_is_ready_does_not_end_as_a_shortcut(server, cast, agent, visit):
+    action, held = agent.park(), []
+    page = visit(server, cast.reviewer, "/insights/")
+    page.route("**/desk/main*.js", lambda route: held.append(route))
+    page.goto(f"/actions/{action['id']}/", wait_until="commit")
+    expect(button(page, "Approve")).to_be_visible()
+    press(page, *"dat")
+    eventually(lambda: page.evaluate("1") and held)[0].continue_()
+    expect(keys_are_off(page)).to_be_visible()
+    press(page, "a", "Enter")
+    expect(armed(page)).to_have_count(0)
+    assert statuses() == ["pending"]
+
+
+def test_text_typed_ahead_lands_in_its_field_and_decides_nothing(server, cast, agent, visit):
+    actions = [agent.park(title=title) for title in ("One", "Two", "Three", "Four")]
+    page = sit_down(visit, server, cast.reviewer)
+    held = []
+    page.route(re.compile(r"/actions/[^/]+/$"), lambda route: held.append(route))
+
+    def ahead(title, *keys):
+        press(page, "Escape", "j", *keys)
+        eventually(lambda: page.evaluate("1") and held).pop().continue_()
+        expect_open(page, title)
+
+    ahead("One", "r", *"not a valid claim", "Enter")
+    expect(field(page, "Comment")).to_have_value("not a valid claim\n")
+    expect(armed(page)).to_contain_text("Reject")
+    ahead("Two", "e", *"400", "Backspace", "Control+Enter")
+    expect(field(page, "amount")).to_have_value("40")
+    expect(keys_are_off(page)).to_be_visible()
+    ahead("Three", "a")
+    press(page, "Enter")
+    ahead("Four", "r", *"never mind", "Escape")
+    expect(field(page, "Comment")).to_be_empty()
+    assert statuses() == ["pending"] * 4
+
+    page.unroute_all()
+    page.goto(f"/actions/{actions[3]['id']}/")
+    page.route(re.compile(r"/actions/[^/]+/$"), lambda route: held.append(route))
+    row(page, "Three").click()
+    field(page, "Comment").focus()  # of the pane that is on its way out
+    press(page, *"dat")
+    eventually(lambda: page.evaluate("1") and held).pop().continue_()
+    expect_open(page, "Three")
+    press(page, "a", "Enter")
+    expect(keys_are_off(page)).to_be_visible()
+    assert statuses() == ["pending"] * 4
+
+
+def test_shortcuts_work_by_their_place_on_a_cyrillic_layout(server, cast, agent, visit):
+    action = agent.park()
+    page = sit_down(visit, server, cast.reviewer)
+    devtools = page.context.new_cdp_session(page)
+
+    def strike(*keys):
+        for key, code in keys:
+            devtools.send(
+                "Input.dispatchKeyEvent", {"type": "keyDown", "key": key, "code": code, "text": key}
+            )
+
+    strike(("о", "KeyJ"))
+    expect_open(page, action["title"])
+    strike(("д", "KeyL"), ("ф", "KeyA"))
+    expect(keys_are_off(page)).to_be_visible()
+    press(page, "Escape")
+    strike(("ф", "KeyA"))
+    press(page, "Enter")
+    assert agent.action(action, wait=20)["status"] == "approved"
+
+
+def test_j_and_k_turn_the_page(server, cast, visit):
+    last, *_ = [cast.agent.park(title=f"Number {number}") for number in range(52)][49:]
+    page = sit_down(visit, server, cast.reviewer, {"id": last.id})
+    press(page, "j")
+    expect_open(page, "Number 50")
+    expect(titles(page)).to_have_text(["Number 50", "Number 51"])
+    press(page, "k")
+    expect_open(page, "Number 49")
+    expect(titles(page)).to_have_count(50)
 
 
 def test_a_held_or_doubled_press_decides_one_action_and_not_the_next(server, cast, visit):
@@ -87,49 +218,44 @@ def test_on_a_phone_a_second_tap_on_a_row_finds_no_button_to_press(server, cast,
     expect(page.get_by_text("Approved by reviewer.")).to_be_visible()
 
 
-def test_control_enter_in_a_comment_does_not_guess_a_verdict(server, cast, agent, visit):
-    page = sit_down(visit, server, cast.reviewer, agent.park())
+def test_control_enter_presses_the_armed_button_and_space_presses_none(server, cast, agent, visit):
+    action = agent.park()
+    page = sit_down(visit, server, cast.reviewer, action)
+    expect(field(page, "Comment")).to_have_accessible_description(re.compile("model reads.*customer"))
     field(page, "Comment").fill("This looks wrong")
+    expect(armed(page)).to_have_text("Post")
+    press(page, "Control+Enter", "Space")
+    expect(page.locator("#thread")).to_contain_text("This looks wrong")
+    for name in ("Approve", "Reject"):
+        press(page, "Escape")
+        button(page, name).focus()
+        press(page, "Space")
+
+    press(page, "Escape", "r")
+    expect(armed(page)).to_contain_text("Reject")
+    press(page, "Escape")
+    expect(armed(page)).to_have_count(0)
+    press(page, "e", "4", "0")
+    expect(armed(page)).to_contain_text("Approve with edits")
+    field(page, "Comment").fill("Less")
+    expect(armed(page)).to_have_text("Post")
     press(page, "Control+Enter")
-    expect(button(page, "Approve")).to_be_focused()
-    # Whether this presses a button is up to the browser, so the desk must cancel it.
-    page.evaluate("addEventListener('keydown', (event) => (window.wasCancelled = event.defaultPrevented))")
-    press(page, "Control+Enter")
-    assert page.evaluate("window.wasCancelled")
-    press(page, "r", "Control+Enter")
-    expect(page.get_by_text("Rejected by reviewer.")).to_be_visible()
-
-
-def test_ticked_rows_are_listed_decided_together_and_reported_on(server, cast, agent, reviewer, visit):
-    _, taken, last = [agent.park(title=title) for title in ("One", "Two", "Three")]
-    page = sit_down(visit, server, cast.reviewer)
-    for title in ("One", "Two"):
-        press(page, "j")
-        expect_open(page, title)
-        press(page, "x")
-    press(page, "a")
-    expect_open(page, "Decide 2 actions together")
-    reviewer.reject(taken)
-    press(page, "a", "Enter")
-    expect_open(page, "You approved 1 of 2")
-    expect(page.get_by_text("already rejected by reviewer")).to_be_visible()
-    assert statuses() == ["approved", "rejected", "pending"]
-
-    page.evaluate("window.neverReloaded = true")
-    row(page, "Three").get_by_role("checkbox").check()
-    press(page, "r")
-    expect_open(page, "Decide 1 action")
-    press(page, "r", *"No", "Control+Enter")
-    expect_open(page, "You rejected 1 of 1")
-    assert agent.action(last)["decision"]["comment"] == "No"
-    assert page.evaluate("window.neverReloaded")
-    assert page.errors == []
+    expect(page.locator("#thread")).to_contain_text("Less")
+    assert statuses() == ["pending"]
+    field(page, "amount").press("Control+Enter")
+    assert agent.action(action, wait=20)["decision"]["final_payload"]["amount"] == 40
 
 
 def test_search_and_views_have_addresses_and_shortcuts_can_be_turned_off(server, cast, agent, visit):
     for title in ("Refund a lamp", "Refund a chair"):
         agent.park(title=title)
     page = sit_down(visit, server, cast.reviewer)
+    press(page, "/", *"sofa")
+    expect(page.get_by_text("Nothing matches.")).to_be_visible()
+    expect(page.get_by_text("All clear")).to_be_hidden()
+    press(page, "Escape")
+    expect(field(page, "Search")).to_be_empty()
+    expect(titles(page)).to_have_count(2)
     press(page, "/", *"chair", "Enter")
     expect(titles(page)).to_have_text(["Refund a chair"])
     press(page, "j")

@@ -68,7 +68,7 @@ def test_a_slow_answer_about_one_action_never_lands_on_another(server, cast, age
     page = sit_down(visit, server, cast.reviewer)
     held = []
     page.route(f"**/actions/{slow['id']}/", lambda route: held.append(route))
-    for key in ("j", "a", "Enter", "j"):
+    for key in ("j", "a", "Enter", "Escape", "j"):
         page.keyboard.press(key)
     eventually(lambda: page.evaluate("1") and held)[0].continue_()
     expect_open(page, "Quick")

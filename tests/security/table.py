@@ -68,14 +68,17 @@ PAGES = {
     "/welcome/": Entry(PEOPLE, writers=ADMIN),
     "POST /welcome/sample/": PEOPLE,
     "/bulk/": Entry(PEOPLE, {"id": ACTION_ID, "intent": "approve"}, writers=REVIEWER),
+    "POST /bulk/recorded/": Entry(PEOPLE, {"id": ACTION_ID, "intent": "approve"}, writers=NOBODY),
     "GET /actions/*/": VIEWERS,
     "GET /actions/*/activity/": VIEWERS,
     "POST /actions/*/check/": Entry(VIEWERS, _APPROVAL, writers=NOBODY),
     "POST /actions/*/respond/": Entry(REVIEWER, _APPROVAL),
+    "POST /actions/*/respond/recorded/": Entry(VIEWERS, _APPROVAL, writers=NOBODY),
     "POST /actions/*/assign/": Entry(REVIEWER, {"assignee": "reviewer"}),
     "GET /runs/*/": VIEWERS,
     "GET /runs/*/activity/": VIEWERS,
     "POST /runs/*/respond/": Entry(REVIEWER, {"intent": "retry"}),
+    "POST /runs/*/respond/recorded/": Entry(VIEWERS, {"intent": "retry"}, writers=NOBODY),
     "SOCKET /live/": PEOPLE,
     "SOCKET /": NOBODY,  # any other path
     # The admin

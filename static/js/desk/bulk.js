@@ -1,36 +1,112 @@
-// Ticked rows. They are decided only from the page that lists them.
+// Ticked rows, and the comment for them. They are decided only from the page that lists them.
 
-import { byId } from "./page.js";
+import { byId, on, root, toast, user } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 
 const MOST = 100;
-const boxes = (state = "") => [...byId("rows").querySelectorAll(`.row-select input${state}`)];
+const STORED_AS = `hitl:${root}:${user}:ticks`;
 
-export const isChoosing = () => boxes(":checked").length > 0 && !pane.content().matches("[data-bulk]");
+// Kept for the tab, so that they outlast a search, another view and a row that leaves the page.
+let { ids, comment } = stored();
 
-export function count() {
-  const ticked = boxes(":checked").length;
-  byId("selection").hidden = !ticked;
-  byId("selected-count").textContent = `${ticked} selected`;
+const boxes = () => [...byId("rows").querySelectorAll(".row-select input")];
+const isListed = () => pane.content().matches("[data-bulk]");
+export const hasTicks = () => ids.size > 0;
+
+function stored() {
+  try {
+    const kept = JSON.parse(sessionStorage.getItem(STORED_AS));
+    return { ids: new Set(kept.ids), comment: kept.comment };
+  } catch {
+    return { ids: new Set(), comment: "" };
+  }
 }
 
+function save() {
+  try {
+    if (ids.size || comment) sessionStorage.setItem(STORED_AS, JSON.stringify({ ids: [...ids], comment }));
+    else sessionStorage.removeItem(STORED_AS);
+  } catch {
+    // Storage is off or full, so they last until the page is left.
+  }
+}
+
+export function begin() {
+  if (isListed()) {
+    // The page can be reached by its address, and the ticks must agree with it.
+    ids = new Set([...pane.content().querySelectorAll("[data-item]")].map((item) => item.dataset.item));
+    if (byId("comment")) byId("comment").value = comment;
+  }
+  show();
+}
+
+export function show() {
+  // A row that is shown without a box has been settled, or routed elsewhere.
+  const closed = isListed() ? [] : byId("rows").querySelectorAll(".row:not(:has(.row-select)) > a");
+  for (const link of closed) ids.delete(link.pathname.split("/").at(-2));
+  for (const box of boxes()) box.checked = ids.has(box.value);
+  const elsewhere = ids.size - boxes().filter((box) => box.checked).length;
+  byId("selection").hidden = !ids.size;
+  byId("selected-count").textContent = `${ids.size} selected`;
+  byId("selected-elsewhere").textContent = elsewhere ? `${elsewhere} not in this list` : "";
+  save();
+  pane.announce();
+}
+
+/** False if what is open has no row to tick. */
 export function toggleOpenRow() {
-  queue.openRow()?.querySelector(".row-select input")?.click();
+  const box = queue.openRow()?.querySelector(".row-select input");
+  if (!box) return false;
+  tick([box.value], !box.checked);
 }
 
-export function selectEvery(isTicked) {
-  boxes().forEach((box, index) => (box.checked = isTicked && index < MOST));
-  changed();
+export function untick(id) {
+  ids.delete(id);
+  show();
 }
 
+export function clear() {
+  [ids, comment] = [new Set(), ""];
+  show();
+}
+
+/** False if nothing is ticked. */
 export function open() {
-  pane.open(byId("desk").dataset.bulkUrl, boxes(":checked").map((box) => ["id", box.value]));
+  if (!hasTicks()) return false;
+  pane.open(byId("desk").dataset.bulkUrl, named(ids));
 }
 
-function changed() {
-  count();
-  if (pane.content().matches("[data-bulk]")) open(); // so that the list and the ticks never disagree
+export function openReport(sent, verdict) {
+  pane.open(byId("desk").dataset.bulkUrl, [...named(sent), ["report", verdict]]);
 }
 
-byId("rows").addEventListener("change", changed);
+const named = (some) => [...some].map((id) => ["id", id]);
+
+function tick(some, isTicked) {
+  if (pane.isSending()) return show();
+  for (const id of some) {
+    if (!isTicked) ids.delete(id);
+    else if (ids.size < MOST) ids.add(id);
+    else if (!ids.has(id)) toast(`${MOST} actions at most can be decided together.`);
+  }
+  // So that the page and the ticks never disagree, also while it is still on its way.
+  if (location.pathname === byId("desk").dataset.bulkUrl && (isListed() || pane.isBusy())) {
+    pane.open(location.pathname, named(ids));
+  }
+  show();
+}
+
+export const commands = {
+  bulk: open,
+  leaveOut: (button) => tick([button.closest("[data-item]").dataset.item], false),
+  selectAll: () => tick(boxes().map((box) => box.value), true),
+  selectNone: () => tick([...ids], false),
+};
+
+byId("rows").addEventListener("change", ({ target }) => tick([target.value], target.checked));
+on("input", ({ target }) => {
+  if (target.id !== "comment" || !isListed()) return;
+  comment = target.value;
+  save();
+});

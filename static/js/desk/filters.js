@@ -12,6 +12,13 @@ function apply() {
   queue.refresh();
 }
 
+/** Esc empties the box that it is pressed in. Browsers differ on that, so it is done here. */
+export function clearFocused() {
+  if (!document.activeElement.matches("#filters input")) return;
+  document.activeElement.value = "";
+  apply();
+}
+
 form.addEventListener("input", debounced(apply, 200));
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("keydown", (event) => {

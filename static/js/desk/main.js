@@ -3,6 +3,7 @@
 import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
 import * as keys from "./keys.js";
+import * as lostReply from "./lost-reply.js";
 import * as notifications from "./notifications.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
@@ -11,12 +12,11 @@ import * as socket from "./socket.js";
 import * as watching from "./watching.js";
 import { byId, on } from "./page.js";
 import "./clock.js";
-import "./filters.js";
 
 // What `data-command` on a button does.
 const commands = {
   ...editing.commands,
-  bulk: bulk.open,
+  ...bulk.commands,
   close: pane.close,
   filter(button) {
     byId("more-filters").hidden = !byId("more-filters").hidden;
@@ -26,8 +26,6 @@ const commands = {
   notify: notifications.toggle,
   readOn: pane.readOn,
   reopen: pane.reopen,
-  selectAll: () => bulk.selectEvery(true),
-  selectNone: () => bulk.selectEvery(false),
   showArrivals: queue.showArrivals,
 };
 
@@ -38,21 +36,22 @@ on("click", (event) => {
 
 on("desk:opened", () => {
   editing.begin();
+  bulk.begin();
   responding.begin();
   queue.markOpen();
   socket.watch(pane.subject());
+  keys.begin();
 });
 
 on("desk:arrived", ({ detail: titles }) => notifications.announce(titles));
-on("desk:rows", () => {
-  pane.entitle();
-  bulk.count();
-});
+on("desk:rows", pane.entitle);
+on("desk:drawn", bulk.show);
 
 pane.begin();
 socket.connect({
   onQueue() {
     queue.refresh();
+    lostReply.check();
     if (pane.subject()?.noun === "run") watching.refresh();
   },
   onChanged: watching.refresh,

@@ -16,6 +16,12 @@ export function toast(message) {
   toastTimer = setTimeout(() => byId("toast").replaceChildren(), 5000);
 }
 
+/** An error above the buttons of the open pane. */
+export function complain(message) {
+  const notice = Object.assign(document.createElement("p"), { className: "notice error", textContent: message });
+  byId("feedback").replaceChildren(notice);
+}
+
 export function debounced(work, milliseconds) {
   let timer;
   return () => {

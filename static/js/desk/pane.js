@@ -10,8 +10,12 @@ let shownSelection = selection().toString();
 let keptScroll = 0;
 let edge;
 
+export let drawnAt = 0;
+
 export const content = () => pane.firstElementChild;
 export const isBusy = () => pane.matches("[aria-busy]");
+export const isSending = () => pane.matches("[data-sending]");
+export const hasForm = () => Boolean(byId("response"));
 export const subject = () => (content().dataset.id ? content().dataset : null);
 
 /** The part of the address that says which rows the queue shows. */
@@ -26,7 +30,7 @@ export function select(wanted) {
 }
 
 export function open(path, extra = []) {
-  if (pane.matches("[data-sending]")) return;
+  if (isSending()) return;
   const next = address(path, [...selection(), ...extra]);
   if (next !== location.pathname + location.search) history.pushState(null, "", next);
   load();
@@ -40,15 +44,35 @@ export function reopen() {
 
 export function begin() {
   pane.removeAttribute("aria-busy");
+  pane.removeAttribute("data-sending");
   const reading = pane.querySelector(".reading");
-  if (reading) {
-    reading.scrollTop = keptScroll;
-    // Never a button: a key that is still down must find nothing to press.
-    if (!document.activeElement.closest("#filters, dialog")) reading.focus({ preventScroll: true });
-  }
+  if (reading) reading.scrollTop = keptScroll; // which also lays the pane out
   watchTheEdge(reading);
   entitle();
   emit("desk:opened");
+  drawnAt = performance.now();
+}
+
+/** Never a button: a key that is still down must find nothing to press. */
+export const focus = () => (pane.querySelector(".reading") ?? pane).focus({ preventScroll: true });
+
+/** Says that what a key would act on has changed. Not at once, so that one step and the next count as one. */
+export const announce = () => queueMicrotask(() => emit("desk:changed"));
+
+export function setSending(isNow) {
+  if (isNow === isSending()) return;
+  pane.toggleAttribute("data-sending", isNow);
+  pane.ariaBusy = isNow ? "true" : null;
+  announce();
+}
+
+/** What is open is about to be replaced, so nothing may act on it. */
+export function retire() {
+  visit += 1;
+  pane.removeAttribute("data-sending");
+  pane.setAttribute("aria-busy", "true");
+  emit("desk:opening");
+  announce();
 }
 
 export function entitle() {
@@ -67,10 +91,8 @@ function address(path, pairs) {
 }
 
 function load(scroll = 0) {
-  visit += 1;
   keptScroll = scroll;
-  pane.setAttribute("aria-busy", "true");
-  emit("desk:opening");
+  retire();
   fetchPane();
 }
 

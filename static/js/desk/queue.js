@@ -17,6 +17,8 @@ let listed = pane.selection().toString();
 let usesTouch = false;
 let touchedAt = 0;
 let timer;
+let turning = 0; // the direction in which a page is being turned
+const earlierPages = [];
 
 function keyOf(row) {
   return row.dataset.key;
@@ -35,10 +37,34 @@ export function markOpen() {
   if (row) linkOf(row).setAttribute("aria-current", "true");
 }
 
-/** Opens the row below (1) or above (-1). */
+/** Opens the row below (1) or above (-1), on the next or the previous page if this one has no more. */
 export function step(direction) {
+  if (turning) return;
+  if (!openFirst(beyond(openRow(), direction))) turnPage(direction);
+}
+
+function beyond(from, direction) {
   const all = direction > 0 ? [...rows.children] : [...rows.children].reverse();
-  openFirst(all.slice(all.indexOf(openRow()) + 1).filter((row) => !isHeading(row) && !isGone(row)));
+  return all.slice(all.indexOf(from) + 1).filter((row) => !isHeading(row) && !isGone(row));
+}
+
+function turnPage(direction) {
+  const wanted = pane.selection();
+  const next = list.querySelector("[rel=next]");
+  if (direction > 0 ? !next : !wanted.has("after")) return;
+  // A cursor only leads forward, so going back retraces the way here, or else starts again.
+  if (direction > 0) earlierPages.push(wanted.get("after"));
+  const after = direction > 0 ? new URL(next.href).searchParams.get("after") : earlierPages.pop();
+  if (after) wanted.set("after", after);
+  else wanted.delete("after");
+  pane.select(wanted);
+  pane.retire();
+  turning = direction;
+  refresh();
+}
+
+function finishTurning(hasTurned) {
+  if (turning && !(hasTurned && openFirst(beyond(null, turning)))) pane.reopen();
 }
 
 /** After a decision: opens the next row that awaits this person. False if there is none. */
@@ -73,7 +99,10 @@ export const refresh = line(() => {
     swap: "none",
     isWanted: () => wanted === pane.selection().toString(),
     after: (answer) => take(new DOMParser().parseFromString(answer.responseText, "text/html"), wanted),
-    failed: () => byId("offline").hidden && setTimeout(refresh, RETRY_MS),
+    failed() {
+      finishTurning(false);
+      if (byId("offline").hidden) setTimeout(refresh, RETRY_MS);
+    },
   };
 });
 
@@ -106,6 +135,7 @@ function take(fresh, wanted) {
   takeFrame(fresh);
   arrange({ now: isNewList });
   emit("desk:rows");
+  finishTurning(isNewList);
 
   // A row that merely moved up from the next page has not arrived, and neither has one in the history.
   const movedUp = (row) => hadMore && Number(byId("tabs").dataset.waiting) <= wereWaiting && !isAbove(row, lastKnown);
@@ -121,7 +151,9 @@ function redraw(row, fresh) {
   row.dataset.version = fresh.dataset.version;
   row.toggleAttribute("data-awaits-me", fresh.hasAttribute("data-awaits-me"));
   linkOf(row).replaceChildren(...linkOf(fresh).childNodes);
-  if (!fresh.querySelector(".row-select")) row.querySelector(".row-select")?.remove();
+  const [box, freshBox] = [row, fresh].map((one) => one.querySelector(".row-select"));
+  if (!freshBox) box?.remove();
+  else if (!box) row.prepend(freshBox);
 }
 
 function fade(row) {
@@ -184,4 +216,7 @@ for (const type of ["touchstart", "touchmove", "touchend"]) {
 for (const type of ["pointerdown", "pointermove"]) {
   list.addEventListener(type, (event) => (usesTouch = event.pointerType === "touch"));
 }
-on("desk:opening", markOpen);
+on("desk:opening", () => {
+  turning = 0;
+  markOpen();
+});

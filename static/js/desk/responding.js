@@ -1,27 +1,26 @@
-// Sends a decision, and makes sure that only a deliberate press does.
+// The buttons at the foot: which one is armed, and sending what it says.
 
 import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
-import { byId, isResponse, on, toast } from "./page.js";
+import * as lostReply from "./lost-reply.js";
+import { byId, complain, isResponse, on, toast } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 import { line } from "./requests.js";
 import * as watching from "./watching.js";
 
 const DOUBLE_CLICK_MS = 500;
-const PROMPTS = {
-  reject: "Why? Ctrl+Enter rejects",
-  changes: "What should change? Ctrl+Enter sends",
-  comment: "Ctrl+Enter posts to the thread",
-};
+const PROMPTS = { reject: "Why reject it?", changes: "What should change?" };
 
-let pending = null;
+let intent = null; // what the comment is being written for, until the focus leaves it
+let submission = null;
 let hasJustAdvanced = false;
 
-export const button = (intent) => pane.content().querySelector(`button[name=intent][value=${intent}]:enabled`);
+const button = (value) => pane.content().querySelector(`button[name=intent][value=${value}]:enabled`);
+export const isVerdict = (element) => element.matches(".verdicts button");
 
 export function begin() {
-  if (pane.content().matches("[data-report]")) bulk.selectEvery(false);
+  intent = null;
   // The second half of a double click or tap must not land on a button that has just come under it:
   // the next action's, or on a phone, one that has taken the place of the list.
   if (!hasJustAdvanced && byId("list").offsetParent) return;
@@ -31,39 +30,60 @@ export function begin() {
   setTimeout(() => opened.classList.remove("just-opened"), DOUBLE_CLICK_MS);
 }
 
-/** Goes to the comment, where Ctrl+Enter will then press this button. */
-export function write(intent) {
-  if (!button(intent)) return;
-  pane.content().querySelector(".intended")?.classList.remove("intended");
-  button(intent).classList.add("intended");
-  byId("comment").placeholder = PROMPTS[intent];
-  byId("comment").focus();
+export function armApprove() {
+  button("approve")?.focus();
+  return document.activeElement === button("approve");
 }
 
-export const intended = () => pane.content().querySelector(".intended:enabled");
+/** Goes to the comment, where Ctrl+Enter will then press this button. False if there is no such button. */
+export function write(wanted) {
+  if (!button(wanted) || !byId("comment")) return false;
+  intent = wanted;
+  byId("comment").focus();
+  return true;
+}
+
+/** The button that Ctrl+Enter would press. It follows the focus, and `showArmed` marks the same one. */
+export function armed() {
+  const focused = document.activeElement;
+  if (pane.isBusy()) return null;
+  if (isVerdict(focused)) return focused.disabled ? null : focused;
+  if (!isResponse(focused.form) || focused.matches("button")) return null;
+  if (focused.id !== "comment") return button("approve");
+  if (intent && intent !== "comment") return button(intent);
+  return focused.value.trim() ? button("comment") : null;
+}
+
+export function showArmed(keysAreOn) {
+  const comment = byId("comment");
+  if (document.activeElement !== comment) intent = null;
+  if (comment) comment.placeholder = PROMPTS[intent] ?? comment.dataset.placeholder;
+  const marked = keysAreOn ? armed() : null;
+  for (const one of pane.content().querySelectorAll(".responding [name=intent]")) one.classList.toggle("armed", one === marked);
+}
 
 function submit(form, pressed) {
   if (pane.isBusy() || !pressed) return;
-  const intent = pressed.value;
-  if (intent === "changes" && !byId("comment").value.trim()) {
-    write(intent);
+  const { value } = pressed;
+  if (value === "changes" && !byId("comment").value.trim()) {
+    write(value);
+    showArmed(true);
     complain("Say what should change, in the comment.");
     return;
   }
   editing.stopChecking();
-  const values = { ...editing.values(), intent };
-  pending = { intent, values, url: form.getAttribute("action"), opened: pane.content() };
-  setSending(true);
+  lostReply.forget();
+  const values = { ...editing.values(), intent: value };
+  submission = { values, url: form.getAttribute("action"), opened: pane.content(), position: byId("position")?.value };
+  // Whatever comes of it, the focus is then on no button that a later key could press.
+  if (value !== "comment") pane.focus();
+  pane.setSending(true);
   send();
 }
 
-function setSending(isSending) {
-  byId("pane").toggleAttribute("data-sending", isSending);
-  byId("pane").ariaBusy = isSending ? "true" : null;
-}
-
 const send = line(() => {
-  const { intent, url, values, opened } = pending;
+  const sent = submission;
+  const { url, values, opened } = sent;
   const isBulk = opened.matches("[data-bulk]");
   return {
     verb: "POST",
@@ -71,32 +91,25 @@ const send = line(() => {
     values,
     target: isBulk ? byId("pane") : byId("feedback"),
     swap: "innerHTML",
-    isWanted() {
-      byId("pane").removeAttribute("data-sending");
-      return opened.isConnected;
-    },
+    isWanted: () => opened.isConnected,
     before() {
-      setSending(false);
-      if (intent !== "comment") editing.clearNotes();
+      if (isBulk) bulk.clear();
+      else if (values.intent !== "comment") editing.clearNotes();
     },
     after(answer) {
+      pane.setSending(false);
       if (isBulk) queue.refresh();
       else if (answer.status !== 204) refused();
-      else if (intent === "comment") commented(values.comment[0]);
+      else if (values.intent === "comment") commented(values.comment[0]);
       else settled(opened.dataset.id, JSON.parse(answer.getResponseHeader("HX-Trigger"))["desk:settled"].message);
     },
     failed(message, status) {
-      setSending(false);
-      const isUnsure = !status || status >= 500;
-      complain(isUnsure ? `${message} This may not have been recorded. Your draft is kept, so try again.` : message);
+      if (!status || status >= 500) return lostReply.findOut(sent, message, () => recovered(sent));
+      pane.setSending(false);
+      complain(message);
     },
   };
 });
-
-function complain(message) {
-  const notice = Object.assign(document.createElement("p"), { className: "notice error", textContent: message });
-  byId("feedback").replaceChildren(notice);
-}
 
 function refused() {
   editing.markErrors()?.focus();
@@ -105,18 +118,33 @@ function refused() {
 
 async function commented(text) {
   if (byId("comment").value === text) byId("comment").value = "";
+  byId("comment").dispatchEvent(new Event("input", { bubbles: true }));
   byId("feedback").querySelector(".error")?.remove();
-  editing.saveDraft();
   await watching.refresh();
   byId("thread")?.querySelector("li:last-child").scrollIntoView({ block: "nearest" });
 }
 
 function settled(id, message) {
   editing.forgetDraft(id);
+  bulk.untick(id);
   toast(message);
   hasJustAdvanced = true;
   if (!queue.advance()) pane.reopen();
   queue.refresh();
+}
+
+/** It does not move on, since by now the person may be about to press the same keys again. */
+function recovered({ values, opened }) {
+  toast(`Recorded, although the reply was lost: ${opened.dataset.title}`);
+  const isOpen = opened.isConnected && !pane.isBusy();
+  queue.refresh();
+  if (opened.matches("[data-bulk]")) {
+    bulk.clear();
+    if (isOpen) bulk.openReport(values.id, values.intent);
+  } else if (values.intent !== "comment") {
+    editing.forgetDraft(opened.dataset.id);
+    if (isOpen) pane.reopen();
+  } else if (isOpen) commented(values.comment[0]);
 }
 
 on("submit", (event) => {
@@ -125,4 +153,6 @@ on("submit", (event) => {
   submit(event.target, event.submitter);
 });
 
+// The pointer presses these buttons but never focuses them, which would leave one armed.
+on("mousedown", (event) => event.target.closest(".verdicts button") && event.preventDefault());
 on("click", (event) => event.detail > 1 && event.target.closest("[name=intent]") && event.preventDefault());

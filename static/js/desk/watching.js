@@ -1,6 +1,7 @@
 // Keeps the open action's standing and thread live. What a person is reading or typing is never replaced.
 
 import * as editing from "./editing.js";
+import * as lostReply from "./lost-reply.js";
 import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
 import { line } from "./requests.js";
@@ -10,10 +11,8 @@ const RETRY_MS = 1000;
 export const refresh = line(() => {
   const opened = pane.content();
   if (!opened.dataset.activityUrl) return null;
-  if (pane.isBusy()) {
-    setTimeout(() => opened.isConnected && refresh(), RETRY_MS);
-    return null;
-  }
+  const later = () => void setTimeout(() => opened.isConnected && refresh(), RETRY_MS);
+  if (pane.isBusy()) return later();
   const query = new URLSearchParams({ seen: byId("standing").dataset.seen });
   if (new URLSearchParams(location.search).has("whole")) query.set("whole", "");
   return {
@@ -21,7 +20,8 @@ export const refresh = line(() => {
     target: opened,
     swap: "none",
     isWanted: () => opened.isConnected,
-    after: () => compare(opened),
+    // While a decision is on its way, the change may be that very decision.
+    after: () => (pane.isBusy() ? later() : compare(opened)),
     failed(_, status) {
       if (status === 404) outdate("This is no longer routed to you.");
       else if (byId("offline").hidden) setTimeout(refresh, RETRY_MS);
@@ -31,11 +31,15 @@ export const refresh = line(() => {
 
 function compare(opened) {
   const now = byId("standing").dataset;
-  if (now.phase !== opened.dataset.phase) {
+  const hasMovedOn = now.phase !== opened.dataset.phase || now.revision !== opened.dataset.revision;
+  if (lostReply.concerns(opened)) {
+    if (hasMovedOn) outdate("This has changed.");
+    lostReply.check();
+  } else if (now.phase !== opened.dataset.phase) {
     const isInUse = editing.hasDraft() || !getSelection().isCollapsed || isResponse(document.activeElement.form);
-    if (isInUse || pane.isBusy()) outdate(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
+    if (isInUse) outdate(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
     else pane.reopen();
-  } else if (now.revision !== opened.dataset.revision) {
+  } else if (hasMovedOn) {
     outdate("Someone has edited this since you opened it.");
   }
 }
@@ -44,6 +48,7 @@ function outdate(why) {
   byId("outdated").firstElementChild.textContent = why;
   byId("outdated").hidden = false;
   for (const button of pane.content().querySelectorAll(".verdicts button")) button.disabled = true;
+  pane.announce();
 }
 
 export function showCompany(id, names) {
