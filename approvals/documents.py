@@ -149,6 +149,7 @@ def _run(one: Run, park: Sequence[Action], context: bool) -> Document:
     return _subject(one, context) | {
         "task_state": RUN_TASK_STATES[one.status],
         "workflow": one.workflow,
+        "conversation": one.conversation,
         "version": version(one),
         "park": one.park,
         "actions": [_action(each, context) for each in park],

@@ -47,7 +47,7 @@ def list_actions(
     limit: Limit = limits.PAGE_SIZE,
     cursor: Filter | None = None,
 ) -> HttpResponse:
-    """Newest first, without their context. `q` searches titles and previews."""
+    """Newest first, without their context. `q` is an id, or words to find in any order."""
     found = queries.actions(request.actor, status=status, kind=kind, q=q, since=since, run_id=run_id)
     page = queries.page(found, limit=limit, cursor=cursor)
     return responses.page(documents.actions(page.items, context=False), page.next_cursor)

@@ -1,13 +1,13 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from django.http import HttpResponse
 from ninja import Router
 
 from approvals import access, documents, queries
-from approvals.api import responses, shapes
+from approvals.api import responses, shapes, work
 from approvals.api.actions import TAKES_KEY_HEADER
 from approvals.api.requests import Filter, Limit, Request, Wait, with_header_key
-from approvals.lifecycle import claims, outcomes, parking, steering
+from approvals.lifecycle import claims, endings, outcomes, parking, steering
 from approvals.models import Run
 from approvals.rules import inputs, limits
 from approvals.rules.asks import FirstPark, NextPark
@@ -15,6 +15,7 @@ from approvals.rules.fields import AnyCase
 from approvals.rules.states import RunStatus
 
 router = Router(tags=["runs"])
+router.add_router("", work.router)
 
 
 def _answer(request: Request, run: Run) -> HttpResponse:
@@ -39,11 +40,20 @@ def list_runs(
     status: Annotated[RunStatus, AnyCase] | None = None,
     workflow: Filter | None = None,
     version: Filter | None = None,
+    conversation: Filter | None = None,
+    ending: Literal["due"] | None = None,
     limit: Limit = limits.PAGE_SIZE,
     cursor: Filter | None = None,
 ) -> HttpResponse:
     """Newest first, without their context."""
-    found = queries.runs(request.actor, status=status, workflow=workflow, version=version)
+    found = queries.runs(
+        request.actor,
+        status=status,
+        workflow=workflow,
+        version=version,
+        conversation=conversation,
+        ending=ending,
+    )
     page = queries.page(found, limit=limit, cursor=cursor)
     return responses.page(documents.runs(page.items, request.actor, context=False), page.next_cursor)
 
@@ -114,6 +124,13 @@ def cancel_run(request: Request, id: str, cancellation: inputs.Cancellation) -> 
 def resolve_run(request: Request, id: str, resolution: inputs.RunResolution) -> HttpResponse:
     """A reviewer's finding on a stalled run."""
     return _answer(request, outcomes.resolve_run(actor=request.actor, run_id=id, resolution=resolution))
+
+
+@router.post("/runs/{id}/ending", response=shapes.Run)
+def take_run_ending(request: Request, id: str, ending: inputs.Ending) -> HttpResponse:
+    """Takes the sole right to tell the application that the run has ended; or says that it has `heard`."""
+    lease_s = None if ending.heard else ending.lease_s
+    return _answer(request, endings.take_ending(actor=request.actor, run_id=id, lease_s=lease_s))
 
 
 @router.get("/runs/{id}/history", response=shapes.History)

@@ -117,8 +117,15 @@ class Run(_Subject):
     status: RunStatus
     workflow: str
     version: str | int | None
+    conversation: str | None
     park: int
     actions: list[Action]
+
+
+class Work(Shape):
+    ready: int
+    endings: int
+    mark: str
 
 
 class Claim(Shape):

@@ -122,6 +122,12 @@ class Renewal(Input):
     lease_s: Lease = limits.DEFAULT_LEASE_S
 
 
+class Ending(Input):
+    lease_s: Lease = limits.DEFAULT_LEASE_S
+    """After this long the ending is due again, unless it was heard."""
+    heard: Flag = False
+
+
 class _Result(Input):
     detail: Comment | None = None
     payload: Payload = None

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, HitlError, Unavailable
 from hitl_client._http import log
 from hitl_client._io import ASYNC
+from hitl_client._news import News
 from hitl_client._records import Run
 from hitl_client._workflow import Workflow
 
@@ -28,14 +29,24 @@ _LOSSES_BEFORE_LOOKING_AGAIN = 2
 def work(*workflows: Workflow, once: bool = False, concurrency: int = 1, interval: float = 1) -> Counter[str]:
     """Resumes ready runs until SIGTERM or SIGINT, finishing those in hand; with `once`, until none is left.
 
-    Returns how many runs were `completed`, `parked`, `failed`, `refused` (not loadable) or `interrupted`.
+    Returns how many runs were `completed`, `parked`, `failed`, `refused` (not loadable) or `interrupted`,
+    and of how many that ended on the server the application was `told`. An idle worker waits on the server;
+    `interval` is its pause after a lost race, and between looks while the server cannot hold a wait.
     """
+    return with_signals(
+        lambda stop: awork(*workflows, once=once, concurrency=concurrency, interval=interval, stop=stop),
+        concurrency,
+    )
 
-    async def main() -> Counter[str]:
+
+def with_signals(worker: Callable[[asyncio.Event], Awaitable[T]], concurrency: int) -> T:
+    """Runs `worker` in a new event loop, with an event that SIGTERM and SIGINT set."""
+
+    async def main() -> T:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         loop.set_default_executor(ThreadPoolExecutor(max(concurrency, 1) + 32))
         with _stopping_on_signal(loop, stop):
-            return await awork(*workflows, once=once, concurrency=concurrency, interval=interval, stop=stop)
+            return await worker(stop)
 
     return asyncio.run(main())
 
@@ -52,7 +63,7 @@ async def awork(
         raise ConfigurationError(
             "A worker needs a workflow, a concurrency of 1 or more, and an interval above 0."
         )
-    return await _Worker(workflows, concurrency, stop or asyncio.Event()).run(once, interval)
+    return await _Worker(workflows, concurrency, interval, stop or asyncio.Event()).run(once)
 
 
 @contextmanager
@@ -82,20 +93,25 @@ class _Job(NamedTuple):
 
     workflow: Workflow
     run_id: str
-    park: int
+    park: int | None  # None for telling the application of the run's ending
 
 
 class _Worker:
-    def __init__(self, workflows: Sequence[Workflow], concurrency: int, stop: asyncio.Event) -> None:
+    def __init__(
+        self, workflows: Sequence[Workflow], concurrency: int, interval: float, stop: asyncio.Event
+    ) -> None:
         self._workflows = workflows
         self._concurrency = concurrency
+        self._interval = interval
         self._stop = stop
+        self._news = News(workflows, interval)
+        self._missed_a_look = False
         self._outcomes = Counter[str]()
         self._in_hand: dict[_Job, asyncio.Task[None]] = {}
         self._set_aside: dict[_Job, float] = {}  # when to try it again
         self._losses = 0
 
-    async def run(self, once: bool, interval: float) -> Counter[str]:
+    async def run(self, once: bool) -> Counter[str]:
         try:
             with suppress(_Stopped):
                 while True:
@@ -106,26 +122,44 @@ class _Worker:
                             await self._fewer_in_hand_than(1)  # one of them may be ready again at once
                         elif self._losses:
                             # Others are keeping up, and racing them would only load the server.
-                            await self._unless_stopped(asyncio.sleep(interval * random.uniform(1, 2)))
+                            await self._unless_stopped(asyncio.sleep(self._interval * random.uniform(1, 2)))
                     elif once:
                         break
                     else:
-                        # A long list of runs that cannot be loaded is read less often.
-                        await self._unless_stopped(asyncio.sleep(interval * (1 + len(ready) // 20)))
+                        await self._unless_stopped(self._idle())
         finally:
+            await self._news.close()
             await self._fewer_in_hand_than(1)
         return self._outcomes
 
+    async def _idle(self) -> None:
+        """Until the server has news, a job that was set aside is due, or one in hand ends."""
+        pauses = [until - time.monotonic() for until in self._set_aside.values()]
+        pause = self._interval if self._missed_a_look else min(pauses, default=None)
+        news = asyncio.create_task(self._news.wait())
+        try:
+            await asyncio.wait(
+                [news, *self._in_hand.values()], timeout=pause, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            if not news.cancel():
+                news.result()
+
     async def _look(self, *, patient: bool) -> dict[_Job, Run]:
+        self._missed_a_look = False
         ready: dict[_Job, Run] = {}
         for workflow in self._workflows:
             try:
                 runs = await self._unless_stopped(workflow._runs(ASYNC, "ready"))
                 ready |= {_Job(workflow, run.id, run._park): run for run in runs}
+                if workflow._hears_endings:
+                    runs = await self._unless_stopped(workflow._runs(ASYNC, ending="due"))
+                    ready |= {_Job(workflow, run.id, None): run for run in runs}
             except (Unavailable, BadResponse) as error:
                 if not patient:
                     raise
                 log.warning("%s", error)
+                self._missed_a_look = True
         return ready
 
     def _worth_trying(self, ready: dict[_Job, Run], *, retry: bool) -> list[tuple[_Job, Run]]:
@@ -145,10 +179,8 @@ class _Worker:
             await self._fewer_in_hand_than(self._concurrency)
 
     async def _attempt(self, job: _Job, run: Run) -> None:
-        workflow = job.workflow
         try:
-            loaded = await self._unless_stopped(workflow._load_ready(ASYNC, run))
-            ended = await workflow._carry_on(ASYNC, loaded) if loaded else None
+            outcome = await self._do(job, run)
         except _Stopped:
             pass
         except CannotLoad as error:
@@ -160,16 +192,24 @@ class _Worker:
             self._outcomes["interrupted"] += 1
             self._set_aside[job] = time.monotonic() + _AFTER_MISS_S
         else:
-            self._losses = 0 if ended else self._losses + 1
-            if ended:
-                # A policy may have answered a new park already.
-                outcome = ended.status if ended.status in ("completed", "failed") else "parked"
-                log.info("Run %s of %s: %s.", run.id, workflow.name, outcome)
+            self._losses = 0 if outcome else self._losses + 1
+            if outcome:
+                log.info("Run %s of %s: %s.", run.id, job.workflow.name, outcome)
                 self._outcomes[outcome] += 1
             else:
                 self._set_aside[job] = time.monotonic() + _AFTER_MISS_S
         finally:
             del self._in_hand[job]
+
+    async def _do(self, job: _Job, run: Run) -> str | None:
+        """What came of it; None if another worker was quicker."""
+        if job.park is None:
+            return "told" if await job.workflow._tell_ending(ASYNC, run) else None
+        loaded = await self._unless_stopped(job.workflow._load_ready(ASYNC, run))
+        if not (ended := await job.workflow._carry_on(ASYNC, loaded) if loaded else None):
+            return None
+        # A policy may have answered a new park already.
+        return ended.status if ended.status in ("completed", "failed") else "parked"
 
     async def _fewer_in_hand_than(self, limit: int) -> None:
         while len(self._in_hand) >= limit:

@@ -1,0 +1,53 @@
+"""How an idle worker hears that there may be something to do: one long poll for each workflow."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from hitl_client._client import _LONG_POLL_S
+from hitl_client._errors import BadResponse, NotFound, Unavailable
+from hitl_client._io import ASYNC
+from hitl_client._records import member
+from hitl_client._workflow import Workflow
+
+
+class News:
+    """The server's mark is read before the runs are listed, so nothing can fall between a list and a wait."""
+
+    def __init__(self, workflows: Sequence[Workflow], interval: float) -> None:
+        self._workflows = set(workflows)
+        self._interval = interval
+        self._marks: dict[Workflow, str | None] = {}
+        self._polls: dict[Workflow, asyncio.Task[None]] = {}
+
+    async def wait(self) -> None:
+        """Cancelling this leaves the polls open, and their news is kept for the next call."""
+        for workflow in self._workflows - self._polls.keys():
+            self._polls[workflow] = asyncio.create_task(self._until_changed(workflow))
+        await asyncio.wait(self._polls.values(), return_when=asyncio.FIRST_COMPLETED)
+        for workflow in [one for one, poll in self._polls.items() if poll.done()]:
+            self._polls.pop(workflow).result()
+
+    async def close(self) -> None:
+        for poll in self._polls.values():
+            poll.cancel()
+        await asyncio.gather(*self._polls.values(), return_exceptions=True)
+
+    async def _until_changed(self, workflow: Workflow) -> None:
+        seen = self._marks.get(workflow)
+        query = {"workflow": workflow.name, "seen": seen}
+        while True:
+            asked_at = time.monotonic()
+            try:
+                answer = await workflow.client._connection.request(
+                    ASYNC, "GET", "work", query=query, wait=_LONG_POLL_S, retry_for=0
+                )
+                self._marks[workflow] = member(answer, "mark", str)
+            except (Unavailable, BadResponse, NotFound):  # the first release has no such route
+                self._marks[workflow] = None
+                await asyncio.sleep(self._interval)
+                return
+            if self._marks[workflow] != seen:
+                return
+            # A server that is stopping answers at once.
+            await asyncio.sleep(asked_at + self._interval - time.monotonic())
