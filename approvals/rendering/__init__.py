@@ -43,9 +43,9 @@ def diff(before: str, after: str) -> SafeString:
     return SafeString(diffs.comparison(Painter(), before, after))
 
 
-def fields(value: Json, schema: Json = None) -> SafeString:
-    """Any JSON as labelled fields, with the titles that `schema` gives them."""
-    return SafeString(values.render(Painter(), value, schema))
+def fields(value: Json, schema: Json = None, root: Json = None) -> SafeString:
+    """Any JSON as labelled fields, with the titles and defaults of `schema`, which may be part of `root`."""
+    return SafeString(values.render(Painter(), value, schema, root))
 
 
 def transcript(messages: list[Json]) -> SafeString:

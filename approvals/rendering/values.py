@@ -2,9 +2,10 @@
 
 import re
 
-from approvals.rendering.painter import Painter, note, tag
-from approvals.rules import exact_json, schemas
+from approvals.rendering.painter import Painter, TooMuch, note, tag
+from approvals.rules import exact_json
 from approvals.rules.exact_json import Json
+from approvals.rules.schemas import outline
 
 _DEEPEST = 8  # below this, indentation leaves a phone no room for the value
 _LONGEST_TITLE = 200
@@ -13,17 +14,25 @@ _READS_AS_ANOTHER_TYPE = re.compile(r"[-+]?[\d.]++(?:e[-+]?\d++)?|true|false|nul
 _EMPTY = {"string": "empty text", "array": "empty list", "object": "empty object"}
 
 
-def render(painter: Painter, value: Json, schema: Json = None) -> str:
+def render(painter: Painter, value: Json, schema: Json = None, root: Json = None) -> str:
+    """`root` is the whole schema, where `schema` is a part of one."""
     parts = _count(value, painter.parts_left)
     if parts > painter.parts_left:
         return as_json(painter, value)
     painter.parts_left -= parts
-    return f'<div class="r-value">{_Fields(painter, schema).value(value, schema, 0)}</div>'
+    try:
+        return f'<div class="r-value">{_Fields(painter, root or schema).value(value, schema, 0)}</div>'
+    except TooMuch:
+        return as_json(painter, value)
 
 
 def as_json(painter: Painter, value: Json) -> str:
     remark = note("Shown as JSON, because there is too much to lay out.")
     return remark + painter.block(exact_json.dumps(value), "r-code")
+
+
+def needs_quotes(text: str) -> bool:
+    return text != text.strip() or bool(_READS_AS_ANOTHER_TYPE.fullmatch(text))
 
 
 class _Fields:
@@ -35,20 +44,24 @@ class _Fields:
         kind = exact_json.type_name(value)
         if kind not in _EMPTY:
             return f'<span class="r-literal">{exact_json.dumps(value)}</span>'
-        if not value:
+        schema = {} if kind == "string" else self._resolve(schema)
+        defaults = outline.defaults(schema, self.root, value) if kind == "object" and depth < _DEEPEST else {}
+        if not (value or defaults):
             return tag(_EMPTY[kind])
         if kind == "string":
             return self._string(value)
         if depth == _DEEPEST:
             return self.painter.block(exact_json.dumps(value), "r-code")
-        schema = self._resolve(schema)
         members = value.items() if kind == "object" else enumerate(value)
-        rows = "".join(self._field(key, item, _child(schema, key), depth) for key, item in members)
+        rows = "".join(self._field(key, item, outline.member(schema, key), depth) for key, item in members)
+        rows += "".join(
+            self._default(key, item, outline.member(schema, key)) for key, item in defaults.items()
+        )
         return f'<dl class="r-fields r-{kind}">{rows}</dl>'
 
     def _string(self, text: str) -> str:
         html = self.painter.paint(text)
-        if text != text.strip() or _READS_AS_ANOTHER_TYPE.fullmatch(text):
+        if needs_quotes(text):
             html = f"{_quoted(html)} {tag('text')}"
         return f'<div class="r-block">{html}</div>'
 
@@ -60,6 +73,14 @@ class _Fields:
         elif isinstance(value, str) and len(value) > _SHORT_TEXT:
             css += " r-long"
         return f'<div class="{css}"><dt>{label}</dt><dd>{self.value(value, schema, depth + 1)}</dd></div>'
+
+    def _default(self, key: str, value: Json, schema: Json) -> str:
+        """One schema may serve many objects, so its defaults count against what may be laid out."""
+        self.painter.parts_left -= 1 + len(spelled := exact_json.dumps(value)) // _SHORT_TEXT
+        if self.painter.parts_left < 0 or self.painter.is_late():
+            raise TooMuch
+        shown = f"{self.painter.line(spelled, 'r-text r-literal')} {tag('left out, so the default')}"
+        return f'<div class="r-field"><dt>{self._label(key, schema)}</dt><dd>{shown}</dd></div>'
 
     def _label(self, key: str, schema: Json) -> str:
         html = self.painter.line(key, "r-text r-key")
@@ -73,25 +94,11 @@ class _Fields:
         return f"{self.painter.line(title, 'r-text r-title')} {html}"
 
     def _resolve(self, schema: Json) -> dict[str, Json]:
-        if self.painter.is_late():
-            return {}
-        resolved = schemas.resolve(schema, self.root)
-        match resolved.get("anyOf"):
-            case [form, {"type": "null"}] | [{"type": "null"}, form]:  # an optional value
-                return schemas.resolve(form, self.root) | resolved
-        return resolved
+        return {} if self.painter.is_late() else outline.resolve(schema, self.root)
 
 
 def _quoted(html: str) -> str:
     return f'<span class="r-quiet">"</span>{html}<span class="r-quiet">"</span>'
-
-
-def _child(schema: dict[str, Json], key: str | int) -> Json:
-    if isinstance(key, str):
-        properties = schema.get("properties")
-        return properties.get(key) if isinstance(properties, dict) else None
-    prefix = schema.get("prefixItems")
-    return prefix[key] if isinstance(prefix, list) and key < len(prefix) else schema.get("items")
 
 
 def _count(value: Json, enough: int) -> int:

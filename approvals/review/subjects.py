@@ -15,10 +15,8 @@ from approvals.models import Action, Run, Subject
 from approvals.review import wording
 from approvals.review.desk import is_htmx, show, signed_in
 from approvals.review.details import ActionDetails, RunDetails
-from approvals.review.editing import Draft, Editor, mismatch
-from approvals.rules import edits
+from approvals.review.editing import Draft, Editor, with_suggestions
 from approvals.rules.actors import Actor
-from approvals.rules.edits import Proposal
 from approvals.rules.errors import Conflict, Invalid, Refusal, TooLarge, Unacceptable
 from approvals.rules.inputs import ActionResolution, Decision, NewComment, RunResolution
 
@@ -48,12 +46,18 @@ def activity(request: HttpRequest, actor: Actor, model: type[Subject], subject_i
 @require_POST
 @signed_in
 def check(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
-    """What the edits typed so far would change, and what is wrong with them. It saves nothing."""
+    """What has been typed so far would change, and what is wrong with it. It saves nothing.
+
+    `marked` names the fields that show an error now, so that each keeps it until it is put right.
+    """
     action = queries.get(Action, actor, subject_id)
     if not (action.is_pending and _is_as_shown(request, action)):
         return HttpResponse(status=204)
-    draft = Editor(action).read(request.POST, with_answer=False)
-    return _feedback(request, action, draft)
+    editor = Editor(action)
+    draft = editor.read(request.POST)
+    warning = editor.check(draft)
+    draft.excuse_unanswered(marked=request.POST.getlist("marked"))
+    return _feedback(request, draft, warning=warning)
 
 
 @require_POST
@@ -62,7 +66,6 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
     """The form at the foot of the page. `intent` is the button that was pressed."""
     subject = queries.get(model, actor, subject_id)
     intent, comment = request.POST.get("intent"), typed_comment(request)
-    draft = None
     try:
         match intent, subject:
             case "comment", _:
@@ -73,25 +76,14 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
                 outcomes.acknowledge_late_result(model, actor=actor, subject_id=subject.id)
                 return _done(request, subject, "desk:settled", "Acknowledged")
             case "approve", Action() as action:
-                if not _is_as_shown(request, action):
-                    raise Conflict("Someone has edited this. Read it again before you approve.")
-                draft = Editor(action).read(request.POST)
-                if draft.errors:
-                    return _feedback(request, action, draft, Unacceptable(_CORRECT))
-                changes = {
-                    "edited": draft.edited or None,
-                    "answer": draft.answer,
-                    "revision": action.revision,
-                }
-                return _decide(request, actor, action, verdict="approve", comment=comment, **changes)
-            case "reject" | "changes", Action() as action:
-                wants_changes = intent == "changes"
-                return _decide(
-                    request, actor, action, verdict="reject", comment=comment, changes_requested=wants_changes
-                )
+                return _approve(request, actor, action, comment)
+            case "changes", Action() as action:
+                return _request_changes(request, actor, action, comment)
+            case "reject", Action() as action:
+                return _decide(request, actor, action, verdict="reject", comment=comment)
         _resolve(actor, subject, {"outcome": intent, "comment": comment})
     except _CORRECTABLE as refusal:
-        return _feedback(request, subject, draft, refusal)
+        return _feedback(request, None, refusal)
     return _done(request, subject, "desk:settled", "Resolved")
 
 
@@ -126,13 +118,44 @@ def _is_as_shown(request: HttpRequest, action: Action) -> bool:
     return request.POST.get("revision") == str(action.revision)
 
 
+def _approve(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
+    if not _is_as_shown(request, action):
+        raise Conflict("Someone has edited this. Read it again before you approve.")
+    editor = Editor(action)
+    draft = editor.read(request.POST)
+    if draft.errors:
+        return _feedback(request, draft, Unacceptable(_CORRECT), editor.check(draft))
+    changes = {"edited": draft.edited or None, "answer": draft.answer, "revision": action.revision}
+    try:
+        return _decide(request, actor, action, verdict="approve", comment=comment, **changes)
+    except _CORRECTABLE as refusal:
+        return _feedback(request, draft, refusal, editor.check(draft))
+
+
+def _request_changes(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
+    """Edits are passed on even if the schema refuses them, but one that cannot be read must be put right."""
+    if Editor.has_fields(request.POST):
+        if not _is_as_shown(request, action):
+            raise Conflict("Someone has edited this. Read it again before you pass on your edits.")
+        editor = Editor(action)
+        draft = editor.read(request.POST)
+        draft.excuse_unanswered()
+        if draft.errors:
+            return _feedback(request, draft, Unacceptable(_CORRECT))
+        comment = with_suggestions(comment, editor.shown, draft)
+    return _decide(request, actor, action, verdict="reject", comment=comment, changes_requested=True)
+
+
 def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object) -> HttpResponse:
-    action = deciding.decide(actor=actor, action_id=action.id, decision=Decision.read(fields))
-    if action.is_pending:
-        outcome = f"{len(action.approvers)} of {action.rule.approvals} approvals"
+    decision = Decision.read(fields)
+    after = deciding.decide(actor=actor, action_id=action.id, decision=decision)
+    if not after.is_pending:
+        outcome = wording.verdict(after) + " with edits" * after.was_edited
+    elif actor.name not in action.approvers or after.revision != action.revision:
+        outcome = f"{len(after.approvers)} of {after.rule.approvals} approvals"
     else:
-        outcome = wording.verdict(action) + " with edits" * action.was_edited
-    return _done(request, action, "desk:settled", outcome)
+        outcome = f"{'Only commented' if decision.comment else 'Nothing changed'}, since you had approved it"
+    return _done(request, after, "desk:settled", outcome)
 
 
 def _resolve(actor: Actor, subject: Subject, fields: dict[str, str | None]) -> None:
@@ -150,29 +173,16 @@ def _done(request: HttpRequest, subject: Subject, event: str, outcome: str = "")
 
 
 def _feedback(
-    request: HttpRequest, subject: Subject, draft: Draft | None, refusal: Refusal | None = None
+    request: HttpRequest, draft: Draft | None, refusal: Refusal | None = None, warning: str | None = None
 ) -> HttpResponse:
     """Notes to put beside the fields. The fields themselves are not sent again, so nothing typed is lost."""
     if refusal and not is_htmx(request):
         raise refusal
-    problem, warning = refusal.message if refusal else None, None
+    problem = refusal.message if refusal else None
     if refusal and refusal.issues:
         homeless = draft.place(refusal.issues) if draft else refusal.issues
         sentences = [f"{issue.message[:1].upper()}{issue.message[1:].rstrip('.')}." for issue in homeless]
         is_about_comment = any(issue.path in ("comment", "body") for issue in homeless)
         problem = "Comment: " * is_about_comment + (" ".join(sentences) or _CORRECT)
-    if draft and draft.edited and isinstance(subject, Action):
-        warning = _try_edits(subject, draft)
     context = {"draft": draft, "problem": problem, "warning": warning}
     return render(request, "review/parts/feedback.html", context)
-
-
-def _try_edits(action: Action, draft: Draft) -> str | None:
-    ask = {name: value for name, value in action.ask.fields.items() if name != "answer_schema"}
-    shown = Proposal(action.current.preview, action.current.payload)
-    try:
-        final = edits.revise(ask, shown, edited=draft.edited, answer=None)
-    except Refusal as refusal:
-        draft.place(refusal.issues)
-        return None
-    return mismatch(Proposal.of(ask), final)

@@ -12,7 +12,7 @@ class Form(HTMLParser):
     def __init__(self, client, subject):
         super().__init__()
         self.client, self.url = client, f"/{subject.page_path}"
-        self.values, self.names, self.options = {}, {}, {}
+        self.values, self.names, self.options, self.selects = {}, {}, {}, {}
         self._open = []
         self.html = client.get(self.url, headers=HTMX).text
         # What a browser's parser does to its input.
@@ -50,7 +50,8 @@ class Form(HTMLParser):
             self.values[given["name"]] = [text.removeprefix("\n").replace("\n", "\r\n")]
         elif tag == "option":
             name = self._open[-1][1]["name"]
-            self.options[text] = (name, given["value"])
+            select = self._open[-1][1]
+            self.selects.setdefault(select.get("aria-label", name), {})[text] = (name, given["value"])
             if "selected" in given or name not in self.values:
                 self.values[name] = [given["value"]]
 
@@ -67,8 +68,12 @@ class Form(HTMLParser):
         name, value = self.options[label]
         self.values[name] = [*self.values[name], value] if also else [value]
 
-    def check(self):
-        return self.client.post(f"{self.url}check/", self.values, headers=HTMX)
+    def select(self, label, option):
+        name, value = self.selects[self.names.get(label, label)][option]
+        self.values[name] = [value]
+
+    def check(self, **more):
+        return self.client.post(f"{self.url}check/", self.values | more, headers=HTMX)
 
     def press(self, intent, **more):
         return self.client.post(f"{self.url}respond/", self.values | {"intent": intent} | more, headers=HTMX)

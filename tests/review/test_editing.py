@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from approvals.lifecycle import parking
 from approvals.models import Action
 from approvals.review.editing import mismatch
-from approvals.review.editing.retyping import as_shown, retype
+from approvals.review.editing.line_endings import as_shown, retype
 from approvals.rules import exact_json
 from approvals.rules.asks import Ask
 from approvals.rules.edits import Proposal
@@ -124,7 +124,10 @@ def test_typed_values_keep_their_types_and_digits(desk, cast):
     ],
 )
 def test_a_bad_value_gets_an_error_at_its_field(desk, cast, typed, error):
-    schema = {"properties": {"qty": {"type": "integer", "minimum": 3, "title": "Quantity"}}}
+    schema = {
+        "properties": {"qty": {"type": "integer", "minimum": 3, "title": "Quantity"}},
+        "required": ["qty"],
+    }
     action = cast.agent.park(payload={"qty": 5}, editable=["payload.qty"], payload_schema=schema)
     form = Form(desk, action)
     form["Quantity"] = typed
@@ -177,7 +180,7 @@ def test_choices_and_absent_keys_come_from_the_schema(desk, cast):
         editable=["payload"],
     )
     form = Form(desk, action)
-    form.choose("null")
+    form.select("size", "null")
     form.choose("x", also=True)
     form["floor"], form["memo"] = "3", "hello"
     expected = {"size": None, "tags": ["z", "x"], "to": {"city": "Porto", "floor": 3}, "memo": "hello"}

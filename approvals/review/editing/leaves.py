@@ -5,25 +5,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import NamedTuple
 
-from django.http import QueryDict
-
-from approvals.review.editing.controls import Change, Control, Reading
-from approvals.review.editing.retyping import as_shown, retype
+from approvals.review.editing.controls import Control, Option, Reading, code_of
+from approvals.review.editing.line_endings import as_shown, retype
 from approvals.rules import exact_json
 from approvals.rules.errors import Invalid
 from approvals.rules.exact_json import Json
-from approvals.rules.paths import MISSING, Path
+from approvals.rules.paths import Path
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _SHORT_TEXT = 60
 _MOST_ROWS = 20
+_FIRST_YEAR = 1000
 
 
 class Leaf(Control):
     def parse(self, sent: list[str]) -> Json:
-        """Raises `ValueError` with a message fit to show."""
+        """The value of a control that is not blank. Raises `ValueError` with a message fit to show."""
         raise NotImplementedError
 
     @property
@@ -31,36 +29,15 @@ class Leaf(Control):
         """What a browser sends if the control is left alone."""
         raise NotImplementedError
 
-    def is_touched(self, form: QueryDict, name: str) -> bool:
-        return name in form and self._sent(form, name) != self.initial
-
-    def read(self, reading: Reading, name: str, path: Path) -> Json:
-        reading.names[path] = name
-        new = self.value
-        try:
-            if self.is_touched(reading.form, name):
-                new = self.parse(self._sent(reading.form, name))
-        except (ValueError, Invalid) as error:
-            reading.errors[name] = str(error)
-            return self.value
-        if new is MISSING and self.required:
-            reading.errors[name] = "This is required."
-        if new is self.value or (MISSING not in (new, self.value) and exact_json.same(new, self.value)):
-            return self.value
-        reading.changes.append(Change(name, self.value, new))
-        return new
-
-    def emptied(self, otherwise: str) -> Json:
-        if self.is_absent:
-            return self.value
-        if self.nullable:
-            return None
-        raise ValueError(otherwise)
-
-    @staticmethod
-    def _sent(form: QueryDict, name: str) -> list[str]:
+    def _held(self, reading: Reading, name: str, path: Path) -> Json:
         # Boxes come with an empty hidden field, since a browser sends nothing for one that is not ticked.
-        return [as_shown(text) for text in form.getlist(name) if text]
+        sent = [as_shown(text) for text in reading.form.getlist(name) if text]
+        if name not in reading.form or sent == self.initial:
+            return self._blank(reading.form, name) if self.starts_blank else self.value
+        try:
+            return self.parse(sent) if sent else self._blank(reading.form, name)
+        except Invalid as error:
+            raise ValueError(error) from None
 
 
 class Typed(Leaf):
@@ -98,20 +75,23 @@ class Number(Typed):
     """A text field, because a browser's number field rounds, and drops what it cannot read."""
 
     is_code = True
+    advice = "Enter a number, such as 12 or 12.5."
 
     @property
     def text(self) -> str:
         return "" if self.is_absent else exact_json.dumps(self.value)
 
     def parse(self, sent: list[str]) -> Json:
-        typed, advice = "".join(sent).strip(), "Enter a number, such as 12 or 12.5."
-        if typed and not _NUMBER.fullmatch(typed):
-            raise ValueError(advice)
-        return exact_json.parse(typed) if typed else self.emptied(advice)
+        if not _NUMBER.fullmatch(typed := "".join(sent).strip()):
+            raise ValueError(self.advice)
+        return exact_json.parse(typed)
 
 
 class Date(Typed):
+    """A browser calls a date that it cannot read empty. The desk sends a word that is no date instead."""
+
     input_type = "date"
+    advice = "Enter a date."
 
     @staticmethod
     def fits(text: str) -> bool:
@@ -120,10 +100,11 @@ class Date(Typed):
         return False
 
     def parse(self, sent: list[str]) -> Json:
-        typed, advice = "".join(sent), "Enter a whole date."
-        if typed and not self.fits(typed):
-            raise ValueError(advice)
-        return typed or self.emptied(advice)
+        if not self.fits(typed := "".join(sent)):
+            raise ValueError("This date is not complete, or there is no such day.")
+        if date.fromisoformat(typed).year < _FIRST_YEAR:
+            raise ValueError("Enter all four digits of the year.")
+        return typed
 
 
 class Source(Typed):
@@ -131,52 +112,59 @@ class Source(Typed):
 
     is_code = is_long = True
     hint = "JSON. Text goes in double quotes."
+    advice = "Enter a JSON value."
+
+    @property
+    def starts_blank(self) -> bool:
+        return self.is_absent
 
     @cached_property
     def text(self) -> str:
-        return "" if self.value is MISSING else exact_json.pretty(self.value)
+        return "" if self.is_absent else exact_json.pretty(self.value)
 
     def parse(self, sent: list[str]) -> Json:
-        typed = "".join(sent)
-        return exact_json.parse(typed) if typed.strip() else self.emptied("Enter a JSON value.")
+        return exact_json.parse("".join(sent))
 
 
 class Switch(Leaf):
+    """For what can only be true or false."""
+
     template = "review/controls/switch.html"
 
     @property
     def initial(self) -> list[str]:
-        return ["true"] if self.value is True else []
+        return ["true"] if self.value else []
 
-    def parse(self, sent: list[str]) -> Json:
-        return bool(sent)
-
-
-class Option(NamedTuple):
-    value: Json
-    label: str
+    def _held(self, reading: Reading, name: str, path: Path) -> Json:
+        return any(reading.form.getlist(name)) if name in reading.form else self.value
 
 
 @dataclass(kw_only=True)
 class Choice(Leaf):
+    """Null and left out are among its options, where they are allowed."""
+
     template = "review/controls/choice.html"
     options: list[Option]
     as_buttons: bool = False
 
     @cached_property
     def codes(self) -> dict[str, Option]:
-        return {exact_json.fingerprint(option.value)[:12]: option for option in self.options}
+        return {code_of(option.value): option for option in self.options}
 
     @cached_property
     def initial(self) -> list[str]:
-        chosen = {exact_json.fingerprint(one)[:12] for one in self._chosen()}
+        chosen = set(map(code_of, self._chosen()))
         return [code for code in self.codes if code in chosen]
 
+    @property
+    def starts_blank(self) -> bool:
+        return not self.initial
+
     def parse(self, sent: list[str]) -> Json:
-        return self._values(sent)[0] if sent else self.emptied("Choose one.")
+        return self._values(sent)[0]
 
     def _chosen(self) -> list[Json]:
-        return [] if self.value is MISSING else [self.value]
+        return [self.value]
 
     def _values(self, sent: list[str]) -> list[Json]:
         if not self.codes.keys() >= set(sent):
@@ -188,8 +176,8 @@ class Choices(Choice):
     template = "review/controls/choices.html"
 
     def parse(self, sent: list[str]) -> Json:
-        ticked = {exact_json.fingerprint(one): one for one in self._values(sent)}
-        kept = [ticked.pop(key) for key in map(exact_json.fingerprint, self._chosen()) if key in ticked]
+        ticked = {code_of(one): one for one in self._values(sent)}
+        kept = [ticked.pop(code) for code in map(code_of, self._chosen()) if code in ticked]
         return [*kept, *ticked.values()]
 
     def _chosen(self) -> list[Json]:

@@ -1,141 +1,149 @@
-// The fields of the open action: what differs from how they were drawn, its draft, and its live diff.
+// The form of the open action: editing it, and keeping it and its draft alike.
 
+import { checkSoon, stopChecking } from "./checking.js";
 import * as drafts from "./drafts.js";
-import { byId, debounced, isResponse, on } from "./page.js";
+import * as fields from "./fields.js";
+import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
-import { line } from "./requests.js";
 
-const FIELDS = "input:not([type=hidden], [type=submit]), textarea, select";
-const MOST_NEW_ITEMS = 100;
-let isCheckDue = false;
-let turn = 0; // rises whenever an answer to an earlier check has become worthless
+export { clearNotes, markErrors, stopChecking } from "./checking.js";
+/** Called once the server has recorded a decision on this action. */
+export { forget as forgetDraft } from "./drafts.js";
 
-const fieldsIn = (element) => [...element.querySelectorAll(FIELDS)];
-const isBox = (field) => ["checkbox", "radio"].includes(field.type);
-const isEdit = (field) => Boolean(field.closest(".if-editing"));
-const initialOption = (select) => [...select.options].find((one) => one.defaultSelected) ?? select.options[0];
+const NUMBERED = 9;
+let undoing = null; // puts back what was last discarded
 
-function isChanged(field) {
-  if (field.matches("[data-added]")) return field.value !== "0";
-  if (isBox(field)) return field.checked !== field.defaultChecked;
-  return field.value !== (field.options ? initialOption(field).value : field.defaultValue);
-}
-
-function changedFields() {
-  const fields = [...pane.content().querySelectorAll(`${FIELDS}, [data-added]`)];
-  return fields.filter((field) => isResponse(field.form) && isChanged(field));
-}
-
-export const hasDraft = () => changedFields().length > 0;
+const hasEdits = () => fields.changed().some(fields.isEdit);
+export const hasDraft = () => fields.changed().length > 0 || Boolean(byId("comment")?.value);
 
 /** What `data-command` on a button of the form does. */
-export const commands = { addItem, reset, toggleEditing: toggle };
+export const commands = { addItem, discardEarlier, reset, toggleEditing, undo: () => undoing(), useEarlier };
 
 export function begin() {
-  turn += 1;
-  const draft = pane.subject() && drafts.load(pane.subject().id);
-  if (!draft) return;
-  // Outermost first, so that a list has its added items before their fields are filled.
-  const { fields, revision } = draft;
-  for (const name of Object.keys(fields).sort((one, other) => depth(one) - depth(other))) restore(name, fields[name]);
-  if (changedFields().some(isEdit)) {
-    setEditing(true);
-    sayRestored(revision !== pane.subject().revision);
-  }
-  reflect();
-  check();
+  stopChecking();
+  if (!pane.subject()) return;
+  showDraft();
+  byId("restored").hidden = !fields.changed().length;
 }
 
-/** The edited fields may be out of sight, and after another's edit a list's items may have changed places. */
-function sayRestored(isFromEarlierRevision) {
-  byId("restored").hidden = false;
-  byId("restored").classList.toggle("warning", isFromEarlierRevision);
-  byId("restored").textContent = isFromEarlierRevision
-    ? "Your unsent edits are restored, but someone has edited this since you made them. Check each one."
-    : "Your unsent edits are restored.";
-}
-
-const depth = (name) => name.replace(/-added$/, "").split("-").length;
-
-function restore(name, values) {
-  for (const field of [...byId("response").elements].filter((one) => one.name === name)) {
-    if (field.matches("[data-added]")) while (Number(field.value) < values[0]) appendItem(field.closest("[data-items]"));
-    else if (isBox(field)) field.checked = values.includes(field.value);
-    else if (field.type !== "hidden") field.value = values[0];
-  }
-}
-
-function changedValues(...also) {
+/** All that is posted, whatever the intent. */
+export function values() {
   const data = new FormData(byId("response"));
-  const names = [...changedFields().map((field) => field.name), ...also];
-  return Object.fromEntries(names.map((name) => [name, data.getAll(name)]));
+  const always = ["revision", "id", "comment"].map((name) => [name, data.getAll(name)]);
+  return { ...fields.read(fields.changed()), ...Object.fromEntries(always) };
 }
-
-/** What to send. A field that was left alone is not sent, so nothing that a browser does to it can matter. */
-export const values = () => changedValues("revision", "id", "comment");
 
 export function saveDraft() {
-  if (pane.subject()) drafts.save(pane.subject().id, changedValues(), pane.subject().revision);
+  const { id, revision } = pane.subject() ?? {};
+  if (id && byId("comment")) drafts.saveComment(id, byId("comment").value);
+  if (id && fields.all().length) drafts.saveFields(id, revision, drafted());
 }
-
-/** Called once the server has recorded a decision on this action. */
-export const forgetDraft = (id) => drafts.save(id, {});
 
 /** Goes to the first field of the edit or the answer. */
 export function start() {
   if (byId("edit")) setEditing(true);
   const parts = [".answer", ".sheet.if-editing", ".if-editing"].map((part) => pane.content().querySelector(part));
-  const field = parts.find(Boolean)?.querySelector(FIELDS);
+  const field = parts.filter(Boolean).map(fields.first).find(Boolean);
   field?.focus();
   if (field?.type === "text") field.select();
 }
 
+/** False if no choice has this number. */
 export function choose(number) {
-  pane.content().querySelectorAll(".answer .root [type=radio]")[number - 1]?.click();
+  const box = pane.content().querySelector(`.options > [data-number="${number}"] > input`);
+  box?.click();
+  return Boolean(box);
 }
 
-function toggle() {
-  if (!pane.content().matches(".editing")) return start();
-  for (const field of changedFields().filter(isEdit)) {
-    if (field.matches("[data-added]")) removeAdded(field);
-    else resetField(field);
-  }
-  setEditing(false);
+// The draft
+
+/** An answer is kept whole, so that it can take the place of a colleague's and not mix with it. */
+function drafted() {
+  const touched = fields.all().filter(fields.isChanged);
+  if (!touched.length) return null;
+  const answer = touched.every(fields.isEdit) ? [] : fields.all().filter((field) => !fields.isEdit(field));
+  return { values: fields.read([...touched, ...answer]), lines: fields.describe(fields.changed()) };
+}
+
+function showDraft() {
+  const { id, revision } = pane.subject();
+  const { comment, revisions } = drafts.load(id);
+  if (byId("comment") && byId("comment").value !== comment) byId("comment").value = comment;
+  const wasChanged = fields.changed().length > 0;
+  fields.reset(fields.all());
+  if (revisions[revision] && fields.all().length) putBack(revisions[revision]);
+  reflect();
+  if (wasChanged || fields.changed().length) checkSoon();
+}
+
+function putBack({ values, lines }) {
+  const unplaced = fields.write(values).filter((name) => name in lines);
+  list(byId("left-over"), unplaced.map((name) => lines[name]));
+  byId("left-over").hidden = !unplaced.length;
+  if (fields.all().filter(fields.isChanged).some(fields.isEdit)) setEditing(true);
+}
+
+function list(notice, lines) {
+  const items = lines.map((textContent) => Object.assign(document.createElement("li"), { textContent }));
+  notice.querySelector("ul").replaceChildren(...items);
+}
+
+/** Fields that were changed before a colleague's edit go into the form only when the reviewer says so. */
+function earlierFields() {
+  const { id, revision } = pane.subject();
+  const made = fields.all().length ? drafts.earlier(id, revision) : undefined;
+  return made && { kept: drafts.load(id).revisions[made], save: (kept) => drafts.saveFields(id, made, kept) };
+}
+
+function useEarlier() {
+  const { kept, save } = earlierFields();
+  putBack(kept);
+  save(null);
   changed();
+}
+
+function discardEarlier() {
+  const { kept, save } = earlierFields();
+  save(null);
+  offerUndo(() => save(kept));
+}
+
+function discard(some) {
+  const before = drafted();
+  fields.reset(some);
+  offerUndo(() => putBack(before));
+}
+
+function offerUndo(putBackDiscarded) {
+  changed();
+  byId("discarded").hidden = false;
+  undoing = () => {
+    putBackDiscarded();
+    changed();
+  };
+}
+
+// The buttons among the fields
+
+function toggleEditing() {
+  if (!pane.content().matches(".editing")) return start();
+  if (hasEdits()) discard(fields.all().filter(fields.isEdit));
+  setEditing(false);
 }
 
 function reset(button) {
-  const fields = fieldsIn(button.closest("[data-control]"));
-  fields.forEach(resetField);
-  fields[0].focus();
-  changed();
+  const control = button.closest("[data-control]");
+  discard(fields.within(control));
+  fields.first(control).focus();
 }
 
 function addItem(button) {
-  const items = button.closest("[data-items]");
-  if (counterOf(items).value >= MOST_NEW_ITEMS) return;
-  appendItem(items).querySelector(FIELDS).focus();
+  const item = fields.addItem(button.closest("[data-items]"));
   changed();
+  if (item) fields.first(item).focus();
 }
 
-const counterOf = (items) => items.querySelector(":scope > .members > [data-added]");
-
-function appendItem(items) {
-  const [blank, counter, name] = [items.querySelector(":scope > .members > template"), counterOf(items), items.dataset.items];
-  blank.insertAdjacentHTML("beforebegin", blank.innerHTML.replaceAll(`${name}-new`, `${name}-n${counter.value}`));
-  counter.value = Number(counter.value) + 1;
-  return blank.previousElementSibling;
-}
-
-function removeAdded(counter) {
-  const blank = counter.previousElementSibling;
-  for (; counter.value !== "0"; counter.value -= 1) blank.previousElementSibling.remove();
-}
-
-function resetField(field) {
-  if (isBox(field)) field.checked = field.defaultChecked;
-  else field.value = field.options ? initialOption(field).value : field.defaultValue;
-}
+// What the page says about the form
 
 function setEditing(isEditing) {
   pane.content().classList.toggle("editing", isEditing);
@@ -143,69 +151,49 @@ function setEditing(isEditing) {
 }
 
 function reflect() {
-  const fields = changedFields();
-  const hasEdits = fields.some(isEdit);
-  const controls = new Set(fields.map((field) => field.closest("[data-control]")));
+  fields.showBlanks();
+  const [touched, isEdited, earlier] = [fields.changed(), hasEdits(), earlierFields()];
+  const controls = new Set(touched.map((field) => field.closest("[data-control]")));
   for (const control of pane.content().querySelectorAll("[data-control]")) {
     control.classList.toggle("changed", controls.has(control));
   }
-  if (!hasEdits) byId("restored").hidden = true;
-  if (byId("approve-label")) byId("approve-label").textContent = hasEdits ? "Approve with edits" : "Approve";
+  numberOptions();
+  if (!touched.length) byId("restored").hidden = true;
+  byId("carried").hidden = !touched.length;
+  byId("kept-apart").hidden = !earlier;
+  if (earlier) list(byId("kept-apart"), Object.values(earlier.kept.lines));
+  if (byId("approve-label")) byId("approve-label").textContent = isEdited ? "Approve with edits" : "Approve";
   if (byId("edit")) {
     const isEditing = pane.content().matches(".editing");
-    byId("edit").firstElementChild.textContent = !isEditing ? "Edit" : hasEdits ? "Discard" : "Cancel";
+    byId("edit").firstElementChild.textContent = !isEditing ? "Edit" : isEdited ? "Discard" : "Cancel";
   }
 }
 
+/** Across all of an answer's choices, so that each key has one meaning, which the page shows. */
+function numberOptions() {
+  const options = [...pane.content().querySelectorAll(".answer .options > label")];
+  for (const option of options) delete option.dataset.number;
+  options.filter(fields.isInUse).slice(0, NUMBERED).forEach((option, index) => (option.dataset.number = index + 1));
+}
+
 function changed() {
+  byId("discarded").hidden = true;
   reflect();
   saveDraft();
   checkSoon();
 }
 
-export function clearNotes() {
-  turn += 1;
-  for (const note of pane.content().querySelectorAll("[data-note], #feedback")) note.replaceChildren();
-}
-
-/** Marks the fields that now have an error, and returns the first. */
-export function markErrors() {
-  for (const field of pane.content().querySelectorAll("[aria-invalid]")) field.removeAttribute("aria-invalid");
-  const errors = [...pane.content().querySelectorAll(".control-error:not(:empty)")];
-  for (const error of errors) byId(error.id.replace("error-", ""))?.setAttribute("aria-invalid", "true");
-  return errors[0]?.closest("[data-control], .members").querySelector(FIELDS);
-}
-
-export function stopChecking() {
-  turn += 1;
-  isCheckDue = false;
-}
-
-const check = line(() => {
-  const [thisTurn, url] = [turn, pane.content().dataset.checkUrl];
-  if (!url || pane.isBusy() || !pane.content().querySelector("[data-control]")) return null;
-  return {
-    verb: "POST",
-    url,
-    values: values(),
-    target: byId("feedback"),
-    swap: "innerHTML",
-    isWanted: () => turn === thisTurn,
-    before: clearNotes,
-    after: markErrors,
-  };
-});
-
-const checkLater = debounced(() => isCheckDue && check(), 200);
-
-function checkSoon() {
-  isCheckDue = true;
-  checkLater();
-}
-
 on("input", ({ target }) => {
-  if (!isResponse(target.form)) return;
-  if (target.id === "comment") saveDraft();
+  if (!isResponse(target.form) || !pane.subject()) return;
+  target.removeAttribute("data-unreadable");
+  if (target.id === "comment") drafts.saveComment(pane.subject().id, target.value);
   else changed();
 });
-on("desk:opening", stopChecking);
+
+// A date that cannot be read has no value, so a key that makes it so, or ends that, sends no `input`.
+let wasUnreadable = false;
+on("keydown", ({ target }) => (wasUnreadable = Boolean(target.validity?.badInput)), { capture: true });
+on("keyup", ({ target }) => isResponse(target.form) && target.validity.badInput !== wasUnreadable && changed());
+
+// Two tabs on one action show one draft, so neither can write over what was typed in the other.
+drafts.onChangedElsewhere((id) => id === pane.subject()?.id && showDraft());
