@@ -79,7 +79,7 @@ class _Fields:
         self.painter.parts_left -= 1 + len(spelled := exact_json.dumps(value)) // _SHORT_TEXT
         if self.painter.parts_left < 0 or self.painter.is_late():
             raise TooMuch
-        shown = f"{self.painter.line(spelled, 'r-text r-literal')} {tag('left out, so the default')}"
+        shown = f"{self.painter.line(spelled, 'r-text r-literal')} {tag('by default')}"
         return f'<div class="r-field"><dt>{self._label(key, schema)}</dt><dd>{shown}</dd></div>'
 
     def _label(self, key: str, schema: Json) -> str:

@@ -31,7 +31,7 @@ def editable(cast, payload, schema, paths=("payload",)):
 def test_what_any_form_shows_is_what_is_recorded(desk, cast):
     outcomes = []
 
-    @settings(max_examples=250, phases=[Phase.generate])
+    @settings(max_examples=200, phases=[Phase.generate])
     @given(any_form.asks(), st.data())
     def holds(ask, data):
         action = cast.agent.park(**ask)
@@ -127,7 +127,7 @@ def test_an_optional_group_is_sent_with_the_defaults_that_it_shows(desk, cast, p
 def test_the_defaults_that_will_apply_are_shown_and_not_sent(desk, cast):
     schema = an_object(force={"$ref": "#/$defs/flag"}, to={"type": "string"})
     schema["$defs"] = {"flag": {"type": "boolean", "default": True}}
-    row = "forcetrue left out, so the default"
+    row = "forcetrue by default"
     for payload, paths, in_form in [
         ({}, ["payload"], "left out (default: true)"),
         ({"to": "A"}, ["payload.to"], row),

@@ -5,6 +5,7 @@ import { byId } from "./page.js";
 const FIELDS = "input:not([type=hidden], [type=submit]), textarea, select";
 const PARTS = ".if-editing, .answer";
 const MOST_NEW_ITEMS = 100;
+const LONGEST_DESCRIBED = 2000;
 // A browser gives "" for a date that it cannot read. This is sent instead, and the server refuses it.
 const UNREADABLE = "unreadable";
 
@@ -136,12 +137,14 @@ function labelOf(element) {
 
 function shownIn(field) {
   if (field.options) return field.selectedOptions[0].text;
-  if (!isBox(field)) return held(field) || "(blank)";
+  if (!isBox(field)) return shortened(held(field)) || "(blank)";
   const ticked = all().filter((one) => one.name === field.name && one.checked);
   return ticked.map((one) => one.parentElement.textContent.trim() || "ticked").join(", ") || "(not ticked)";
 }
 
 function drawnIn(item) {
   const texts = within(item).filter((one) => !isBox(one) && !isCounter(one) && !one.options);
-  return texts.map(initial).filter(Boolean).join(", ");
+  return shortened(texts.map(initial).filter(Boolean).join(", "));
 }
+
+const shortened = (text) => (text.length > LONGEST_DESCRIBED ? `${text.slice(0, LONGEST_DESCRIBED)}…` : text);
