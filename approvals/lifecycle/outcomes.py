@@ -82,7 +82,7 @@ def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunReso
 
 
 @transition
-def acknowledge_late_result(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
+def acknowledge(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
     """Takes a late result, or an approval that never ran, off the list of what needs attention."""
     subject = locking.lock(change, model, actor, subject_id)
     access.require_reviewer(actor, subject, "acknowledge this")

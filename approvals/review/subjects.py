@@ -73,7 +73,7 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
                 steering.comment(model, actor=actor, subject_id=subject.id, said=said)
                 return _done(request, subject, "desk:commented")
             case "acknowledge", _:
-                outcomes.acknowledge_late_result(model, actor=actor, subject_id=subject.id)
+                outcomes.acknowledge(model, actor=actor, subject_id=subject.id)
                 return _done(request, subject, "desk:settled", "Acknowledged")
             case "approve", Action() as action:
                 return _approve(request, actor, action, comment)

@@ -95,9 +95,7 @@ class Moves:
         )
 
     def acknowledge(self, subject):
-        return outcomes.acknowledge_late_result(
-            type(subject), actor=self.cast.reviewer.actor, subject_id=subject.id
-        )
+        return outcomes.acknowledge(type(subject), actor=self.cast.reviewer.actor, subject_id=subject.id)
 
     def erase(self, subject):
         return erasure.erase(type(subject), actor=self.cast.admin.actor, subject_id=subject.id)

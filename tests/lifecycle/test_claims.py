@@ -101,7 +101,7 @@ def test_a_result_too_late_is_refused_but_kept_and_flagged(cast, steps, clock, o
         True,
         1,
     )
-    seen = outcomes.acknowledge_late_result(Action, actor=cast.reviewer.actor, subject_id=action.id)
+    seen = outcomes.acknowledge(Action, actor=cast.reviewer.actor, subject_id=action.id)
     assert not seen.needs_attention
 
 

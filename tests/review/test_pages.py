@@ -32,7 +32,7 @@ def fresh(subject):
 
 def let_leases_lapse(cast, time_machine, subject):
     time_machine.move_to(timezone.now() + timedelta(hours=1))
-    outcomes.acknowledge_late_result(type(subject), actor=cast.reviewer.actor, subject_id=subject.id)
+    outcomes.acknowledge(type(subject), actor=cast.reviewer.actor, subject_id=subject.id)
 
 
 def test_a_decision_is_recorded_as_the_persons_own_from_the_web(desk, cast):
