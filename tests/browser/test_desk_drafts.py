@@ -116,7 +116,7 @@ def test_a_draft_that_the_first_release_stored_is_restored(server, cast, agent, 
     page = sit_down(visit, server, cast.reviewer, action)
     fields = {"comment": ["Kept"], "preview": ["Refund less."]}
     page.evaluate(
-        "([key, fields]) => localStorage.setItem(key, JSON.stringify({fields, revision: '0', at: Date.now()}))",
+        "([key, fields]) => (localStorage[key] = JSON.stringify({fields, revision: '0', at: Date.now()}))",
         [f"hitl:/:{cast.reviewer.user.pk}:draft:{action['id']}", fields],
     )
     page.reload()

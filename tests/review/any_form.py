@@ -1,7 +1,7 @@
 """Any schema and value, a reviewer who does anything to its form, and a reading of what that form then shows.
 
-The reading goes by what a person sees: labels, text, ticks and the notes under blank fields. It shares no code
-with the server's, and serves both a page in a browser and a stand-in for one.
+The reading goes by what a person sees: labels, text, ticks and the notes under blank fields. It shares no
+code with the server's, and serves both a page in a browser and a stand-in for one.
 """
 
 import re
@@ -61,7 +61,7 @@ def shapes(draw, depth=0, *, is_object=False):
     if not is_object and draw(st.booleans()):
         spellings = [{"anyOf": [schema, {"type": "null"}]}]
         if isinstance(schema.get("type"), str):
-            spellings.append(schema | {"type": [schema["type"], "null"]})
+            spellings += [schema | {"type": [schema["type"], "null"]}, schema | {"nullable": True}]
         schema, values = draw(st.sampled_from(spellings)), values | st.none()
     if draw(st.integers(0, 2)) == 2:
         schema = schema | {"default": draw(values)}
@@ -258,7 +258,7 @@ def agree(shown, value):
 
 
 def to_send(sheet, shown):
-    """What the desk posts: the fields in use that are not as they were drawn, and how many items were added."""
+    """What the desk posts: the fields in use that are not as drawn, and how many items were added."""
     names = {one.name for one in shown.in_use if one.name and one.now != one.drawn}
     values = {name: [] for name in names}
     for field in (one for one in sheet.fields if one.name in names and one.now):

@@ -48,6 +48,7 @@ def test_what_any_form_shows_is_what_is_recorded(desk, cast):
     [
         (or_null(EMAIL), True, "ann@example.com", "null", {"x": None}),
         (EMAIL | {"type": ["string", "null"]}, True, "ann@example.com", "null", {"x": None}),
+        (EMAIL | {"nullable": True}, True, "ann@example.com", "null", {"x": None}),
         (EMAIL, False, "ann@example.com", "left out", {}),
         (DATE, False, "2027-02-28", "left out", {}),
         ({"type": "number"}, False, 5, "left out", {}),

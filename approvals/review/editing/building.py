@@ -162,7 +162,9 @@ class Builder:
         # An empty box reads as false, so it cannot stand for null or for a key that is left out.
         if "null" in outline.types(place.schema) or (place.is_absent and not place.is_new):
             return self._choice(place, [options.option(True), options.option(False)])
-        return leaves.Switch(**place.fields() | {"value": place.value is True, "blanks": ()})
+        fields = place.fields()
+        fields.update(value=place.value is True, blanks=())
+        return leaves.Switch(**fields)
 
     def _array(self, place: _Place) -> Control:
         schema, depth, items = place.schema, place.depth, [] if place.is_absent else place.value

@@ -42,8 +42,10 @@ def member(schema: Schema, key: str | int) -> Json:
     """The schema of an object's key or of a list's item."""
     if isinstance(key, str):
         return properties(schema).get(key, schema.get("additionalProperties"))
-    prefix = schema.get("prefixItems")
-    return prefix[key] if isinstance(prefix, list) and key < len(prefix) else schema.get("items")
+    prefix, rest = schema.get("prefixItems"), schema.get("items")
+    if isinstance(rest, list):  # how older drafts write the same
+        prefix, rest = rest, schema.get("additionalItems")
+    return prefix[key] if isinstance(prefix, list) and key < len(prefix) else rest
 
 
 def defaults(schema: Schema, root: Json, held: dict[str, Json]) -> dict[str, Json]:
