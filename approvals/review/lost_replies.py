@@ -48,8 +48,9 @@ def _tells_of(request: HttpRequest, subject: Subject, event: Event) -> bool:
         return event.type.endswith(".commented") and written.get("body") == comment
     if intent == "acknowledge":
         return event.type.endswith(".acknowledged")
-    # Edits that go with a "no" are added to its comment.
-    if not (written.get("comment") or "").startswith(comment):
+    said = written.get("comment") or ""
+    # A request for changes passes the edits on, below its comment.
+    if said != comment and not (intent == "changes" and said.startswith(f"{comment.rstrip()}\n\n")):
         return False
     if not (isinstance(subject, Action) and event.type in VERDICT_EVENTS.get(intent, [])):
         return event.facts.get("resolved") == intent

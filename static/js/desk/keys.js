@@ -12,7 +12,7 @@ import { store } from "./store.js";
 import * as typeahead from "./typeahead.js";
 
 const SETTLE_MS = 600;
-const OFF_NOTICE = "That key does nothing here, so the shortcuts are off. Press Esc or click to turn them on.";
+const OFF_NOTICE = "That looked like typing, so the shortcuts are off. Press Esc or click to turn them on.";
 
 let state = document.documentElement.hasAttribute("data-typed-early") ? "off" : "ready";
 let isMoving = false;
