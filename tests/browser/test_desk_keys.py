@@ -71,7 +71,7 @@ def test_prose_turns_the_keys_off_until_escape_or_a_click(server, cast, agent, v
     action = agent.park()
     page = sit_down(visit, server, cast.reviewer, action)
     page.evaluate("void (setTimeout = () => {})")  # so that each word is typed briskly on any machine
-    for prose in ["data", "an", "a a", "aa", "aka", "ta", "ja", "A", "a\b", "é", " a", "? a", "/\na"]:
+    for prose in ["data", "an", "a a", "aa", "aka", "ta", "ja", "A", "a\b", "é", "7a", " a", "? a", "/\na"]:
         for letter in f"{prose}\n":
             page.keyboard.press("Backspace") if letter == "\b" else page.keyboard.type(letter)
         if prose == "é":  # which Playwright inserts without a key

@@ -130,6 +130,8 @@ API = {
     "POST /v1/actions/*/claim": AGENT,
     "POST /v1/actions/*/renew": Entry(AGENT, _CLAIM),
     "POST /v1/actions/*/result": Entry(AGENT, _RESULT),
+    "GET /v1/work": AGENTS,
+    "POST /v1/runs/*/ending": AGENT,
     "GET /v1/runs": AGENTS | PEOPLE,
     "POST /v1/runs": Entry(AGENTS, a_run()),
     "POST /v1/runs/resume": Entry(AGENTS, {"workflow": "refunds"}, writers=AGENT),
