@@ -18,6 +18,7 @@ MOST_PARTS = 5000
 CPU_SECONDS = 1.0
 
 _LONGEST_RUN = 2000
+_LONG_LINE = 20_000
 _escape = partial(escape, quote=False)  # never used in an attribute
 
 
@@ -54,6 +55,7 @@ class Painter:
         return f'<bdi class="{css}">{html}</bdi>'
 
     def block(self, text: str, css: str = "r-block", spans: Sequence[Span] = ()) -> str:
+        css += " r-long-lines" * has_long_line(text)
         return f'<div class="{css}">{self.paint(text, spans)}</div>'
 
     def paint(self, text: str, spans: Sequence[Span] = ()) -> str:
@@ -72,6 +74,11 @@ class Painter:
                 html.append(_marked(text, mark._replace(start=position), spans))
                 position = mark.end
         return "".join([*html, _styled(text, position, len(text), spans)])
+
+
+def has_long_line(text: str) -> bool:
+    """Such text keeps the page's direction, since Chromium takes quadratic time to find a line's own."""
+    return max(map(len, text.split("\n"))) > _LONG_LINE
 
 
 def tag(words: str) -> str:

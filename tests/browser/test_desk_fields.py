@@ -127,11 +127,13 @@ def test_digits_choose_among_several_and_one_answer_leaves_the_other_errors(serv
 
 
 def test_the_longest_preview_can_be_edited(server, cast, agent, visit):
-    body = ("Refund the order. " * 3 + "\n") * (limits.PREVIEW_BYTES // 55 - 1)
+    body = "word " * (limits.PREVIEW_BYTES // 5)
     action = agent.park(preview=body)
     page = sit_down(visit, server, cast.reviewer, action)
-    # Chromium finds the direction again for each piece that it parses, which froze the tab.
-    assert page.locator("#preview").get_attribute("dir") is None
+    # Either way of finding the direction takes Chromium quadratic time, and froze the tab.
+    for text in (page.locator("#preview"), page.locator(".r-preview .r-block")):
+        assert text.get_attribute("dir") is None
+        expect(text).not_to_have_css("unicode-bidi", "plaintext")
     button(page, "Edit").click()
     page.locator("#preview").press("Control+Home")
     page.keyboard.type("!")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+from approvals.rendering.painter import has_long_line
 from approvals.review.editing.controls import Control, Option, Reading, code_of
 from approvals.review.editing.line_endings import as_shown, retype
 from approvals.rules import exact_json
@@ -66,6 +67,10 @@ class Text(Typed):
     @property
     def is_long(self) -> bool:
         return self.roomy or len(self.text) > _SHORT_TEXT or "\n" in self.text
+
+    @property
+    def has_long_line(self) -> bool:
+        return has_long_line(self.text)
 
     def parse(self, sent: list[str]) -> Json:
         return retype("" if self.is_absent else self.value, "".join(sent))
