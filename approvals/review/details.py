@@ -13,13 +13,13 @@ from approvals.access import S
 from approvals.audit import parks, reviews
 from approvals.models import Action, Run
 from approvals.review import rounds, threads, wording
+from approvals.review.attention import Attention
 from approvals.review.editing import Editor, mismatch
 from approvals.review.precedents import Precedent, precedents
 from approvals.rules import exact_json
 from approvals.rules.actors import Actor
 from approvals.rules.edits import Proposal
 from approvals.rules.exact_json import Json
-from approvals.rules.states import ActionStatus, RunStatus
 
 _MOST_TEAMMATES = 200
 _SCREENFUL_CHARACTERS, _SCREENFUL_LINES = 1200, 18
@@ -41,14 +41,11 @@ class Details(Generic[S]):
         return self.subject.ask.context_value
 
     @property
-    def is_unresolved(self) -> bool:
-        return self.subject.status in (ActionStatus.OUTCOME_UNKNOWN, RunStatus.STALLED)
-
-    @property
     def phase(self) -> str:
         """Changes when the page's buttons or its content would."""
         subject = self.subject
-        return f"{subject.status} {self.is_routed} {subject.has_unseen_late_result} {bool(subject.erased_at)}"
+        buttons = Attention(self.actor, subject).phase
+        return f"{subject.status} {self.is_routed} {buttons} {bool(subject.erased_at)}"
 
 
 class RunDetails(Details[Run]):

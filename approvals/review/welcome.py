@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import cast
 
 from django.conf import settings
@@ -16,11 +16,12 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals import access
+from approvals import access, queries
 from approvals.audit.append import lock_configuration
 from approvals.database import write_transaction
 from approvals.lifecycle import parking, people
 from approvals.models import Key
+from approvals.rules import policies
 from approvals.rules.actors import Actor
 from approvals.rules.asks import Ask
 
@@ -48,16 +49,23 @@ def welcome(request: HttpRequest) -> HttpResponse:
     """For an admin the panel posts itself back once, since making a key is not for a GET."""
     actor = access.person(cast(User, request.user))
     posted = request.method == "POST"
-    key = _starter_key(request, actor) if actor.is_admin and posted else None
+    token, expires_at = _starter_key(request, actor) if actor.is_admin and posted else (None, None)
+    rule = policies.choose(queries.published_rules(), agent=_FIRST_AGENT, ask=Ask.read(_FIRST_ASK).given())
+    is_seen = actor.is_admin or rule.team in access.deciding_teams(actor.teams)
     command = (
         f"curl {shlex.quote(f'{settings.HITL_BASE_URL}/v1/actions')} \\\n"
-        f'  -H "Authorization: Bearer {key or "$HITL_API_KEY"}" \\\n'
+        f'  -H "Authorization: Bearer {token or "$HITL_API_KEY"}" \\\n'
         f"  -d {shlex.quote(json.dumps(_FIRST_ASK))}"
     )
-    context = {"command": command, "has_key": bool(key), "wants_key": actor.is_admin and not posted}
-    return render(
-        request, "review/welcome.html", context | {"api_reference": f"{settings.HITL_BASE_URL}/v1/docs"}
-    )
+    context = {
+        "command": command,
+        "has_key": bool(token),
+        "key_expires_at": expires_at,
+        "wants_key": actor.is_admin and not posted,
+        "decided_by": policies.verdict_at_once(rule) and rule.name,
+        "other_team": None if is_seen else rule.team,
+    }
+    return render(request, "review/welcome.html", context)
 
 
 @login_required
@@ -67,14 +75,16 @@ def send_sample(request: HttpRequest) -> HttpResponse:
     people.ensure_agent(_SAMPLE_AGENT, actor=actor)
     once_an_hour = f"{actor.user_id} {timezone.now():%F %H}"
     ask = Ask.read(_SAMPLE_ASK | {"idempotency_key": once_an_hour})
-    action = parking.park_action(actor=Actor("agent", _SAMPLE_AGENT, "web"), ask=ask).subject
+    action, is_new = parking.park_action(actor=Actor("agent", _SAMPLE_AGENT, "web"), ask=ask)
+    if not is_new and not action.is_pending:
+        messages.info(request, "You have sent a sample this hour already, so no new one was sent.")
     if access.may_see(actor, action):
         return redirect("action", action.id)
     messages.info(request, f"The sample went to {action.audience}, which you are not in.")
     return redirect("queue")
 
 
-def _starter_key(request: HttpRequest, actor: Actor) -> str | None:
+def _starter_key(request: HttpRequest, actor: Actor) -> tuple[str | None, datetime | None]:
     """One short-lived key for each sign-in, derived from it, so that a reload makes no second one."""
     token = (
         "hitl_"
@@ -90,7 +100,7 @@ def _starter_key(request: HttpRequest, actor: Actor) -> str | None:
                 agent, actor=actor, label=label, expires_at=now + _STARTER_KEY_LASTS, token=token
             )
     works = agent.is_active and not key.revoked_at and (not key.expires_at or key.expires_at > now)
-    return token if works else None
+    return (token, key.expires_at) if works else (None, None)
 
 
 urlpatterns = [

@@ -12,6 +12,7 @@ from approvals.admin.history import lists
 from approvals.audit import seals
 from approvals.models import Action, Event
 from tests.admin.pages import Visitor, last_event
+from tests.audit.history import Moves
 from tests.harness.api import an_ask
 from tests.harness.cast import Person, set_policies
 
@@ -33,7 +34,7 @@ def test_events_are_found_by_each_filter(auditor, cast, time_machine):
     def found(**query):
         return [event.type for event in listed(auditor.client.get(EVENTS, query))]
 
-    assert found(q="refund for") == found(q=refund.id) == ["action.rejected", "action.created"]
+    assert found(q="müller refund") == found(q=refund.id) == ["action.rejected", "action.created"]
     assert found(q="MÜLLER")[-1] == "action.created"
     assert found(q=run.id) == found(actor="other-bot") == ["action.created", "run.parked"]
     assert (
@@ -107,6 +108,35 @@ def test_every_edit_and_every_approver_is_found(auditor, cast):
         (voided.id, "third"),
     ]
     assert auditor.open(EVENTS, type="action.approved").text.count("with edits") == 1
+
+
+def test_the_search_finds_what_the_desks_finds(auditor, cast):
+    ticket = "0b0e6b52-4f0c-4d0a-9c57-0d3f4a1f2b11"
+    titled, other = cast.agent.park(title=f"Refund order 1045 of {ticket}"), cast.agent.park(title="Other")
+    cast.reviewer.approve(other, edited={"preview.body": "By voucher"})
+    for words, action in {"refund 1045": titled, ticket: titled, "voucher": other, other.id: other}.items():
+        assert listed(auditor.client.get(ACTIONS, {"q": words})) == [action]
+        assert {event.action_id for event in listed(auditor.client.get(EVENTS, {"q": words}))} == {action.id}
+
+
+def test_an_old_id_is_offered_before_the_search_reaches_it(auditor, cast, monkeypatch):
+    monkeypatch.setattr(lists, "STRETCH_ROWS", 1)
+    monkeypatch.setattr(lists, "SEARCH_BUDGET_S", 0)
+    old, _ = cast.agent.park(), cast.agent.park()
+    assert auditor.open(ACTIONS, q=old.id).links["Open the action with this id"] == url_of(old)
+
+
+def test_a_failed_run_and_its_unused_approval_are_found(auditor, cast):
+    do = Moves(cast)
+    run, waiting = do.ready(), do.approved()
+    do.finish(run, do.resume(run), "failed", detail="KeyError: invoice")
+    for query in ({"status": "failed"}, {"q": "invoice keyerror"}):
+        assert listed(auditor.client.get("/admin/approvals/run/", query)) == [run]
+    [unused] = listed(auditor.client.get(ACTIONS, {"status": "never_ran"}))
+    assert (
+        "Approved, never ran Why not Run failed before it was executed" in auditor.open(url_of(unused)).text
+    )
+    assert listed(auditor.client.get(ACTIONS, {"status": "approved"})) == [waiting]
 
 
 def test_actions_and_runs_are_filtered_by_team(auditor, cast):

@@ -7,7 +7,7 @@ from approvals.lifecycle import outcomes
 from approvals.models import Event
 from approvals.rules.inputs import ActionResult
 from tests.admin.pages import last_event
-from tests.audit.history import Moves
+from tests.audit.history import Moves, fresh
 from tests.harness.api import an_ask
 from tests.harness.cast import sent, set_policies
 
@@ -133,6 +133,38 @@ def test_an_admin_sends_a_pending_action_to_another_team(admin, auditor, cast):
     assert cast.lead.approve(action).status == "approved"
     assert "Send to another team" not in admin.open(url_of(action)).links
     assert "is approved, so it cannot be" in admin.send(form, team=cast.lead.user.groups.get().pk).text
+
+
+def test_a_team_that_is_too_small_takes_a_second_step_that_holds_for_it_alone(admin, cast):
+    set_policies('[[policy]]\nname = "Two"\napprovals = 2')
+    action, leads, finance = cast.agent.park(), cast.lead.user.groups.get(), cast.outsider.user.groups.get()
+    assert cast.reviewer.user.groups.get() == cast.teammate.user.groups.get()
+    path = url_of(action, "reroute")
+    warned = admin.send(path, team=leads.pk, reason="Theirs")
+    assert "Leads has 1 active member, and this action needs 2 approvals" in warned.text
+    assert (warned.fields["reason"], 'name="despite" value="Leads"' in warned.html) == ("Theirs", True)
+    changed = admin.send(path, team=finance.pk, despite="Leads")
+    assert ("Nothing is sent yet" in changed.text, "despite" in changed.fields) == (True, False)
+    assert fresh(action).teams == ["Reviewers"]
+    assert "too few" not in admin.open("/admin/").text
+
+    sent = admin.send(path, team=leads.pk, despite="Leads").text
+    assert "now with Leads, where too few people can decide it" in sent
+    assert "it needs 1 more" in sent
+    assert "1 waiting action has too few people" in admin.open("/admin/").text
+
+
+def test_a_change_that_changes_nothing_says_so(admin, cast):
+    steps = 'timeout = "1h"\nescalate = [{ team = "Leads", timeout = "5h" }]'
+    set_policies(f'[[policy]]\nname = "P"\napprovals = 2\n{steps}')
+    action = cast.reviewer.approve(cast.agent.park(expires_in=7200))
+    same = admin.send(url_of(action, "reroute"), team=cast.reviewer.user.groups.get().pk)
+    assert ("Nothing changed" in same.text, fresh(action).approvers) == (True, ["reviewer"])
+    capped = admin.send(url_of(action, "extend"), seconds="1h")
+    assert "The deadline did not change" in capped.text
+    assert "Extend the deadline" not in capped.links
+    Moves(cast).erase(cast.reviewer.reject(action))
+    assert "Nothing changed" in admin.send(url_of(action, "erase")).text
 
 
 def test_an_admin_extends_a_deadline_but_not_past_the_agents_limit(admin, cast):

@@ -2,9 +2,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from approvals.admin.base import url_of
-from approvals.models import Event, Policy
+from approvals.models import Channel, Event, Policy
 from tests.harness.api import an_ask
-from tests.harness.cast import set_policies
+from tests.harness.cast import Bot, Person, set_policies
 
 pytestmark = pytest.mark.one_database
 
@@ -41,3 +41,22 @@ def test_our_pages_keep_to_the_content_policy_fit_the_screen_and_pass_axe(server
         assert page.errors == [], path
         found = Axe().run(page, options=AXE)
         assert found.violations_count == 0, f"{path}\n{found.generate_report()}"
+
+
+def test_no_list_loses_a_column_on_a_laptop_nor_insights_on_a_phone(server, cast, visit):
+    person = Person("maximiliane.oberhauser.featherstonehaugh", "Reviewers", "Customer Support Escalations")
+    agent = Bot("customer_support_refund_agent_production")
+    assert person.key != agent.key
+    team = person.user.groups.first()
+    Channel.objects.create(team=team, name="#" + "support" * 6, url="json://127.0.0.1:9/", is_active=False)
+    ask = an_ask(kind="customer_support.refunds.issue_partial_refund", callback_url="http://127.0.0.1:9/")
+    person.approve(agent.park_run(ask, version="2027.01.04-abcdef0").actions.get())
+
+    page = visit(server, cast.admin, "/admin/", width=1280)
+    for path in page.locator(".sections li div > a").evaluate_all("links => links.map(one => one.href)"):
+        page.goto(path)
+        assert page.evaluate(FITS), path
+    page.set_viewport_size({"width": 375, "height": 800})
+    page.goto("/insights/")
+    assert page.locator(".insights-table").count() == 3
+    assert page.evaluate(FITS.replace(".results", ".insights-table"))

@@ -83,9 +83,9 @@ def test_what_a_policy_decides_is_counted_apart_from_what_people_do(desk, cast):
         cast.agent.park(kind="drop")
     cast.reviewer.reject(cast.agent.park())
     kind, agent = row_of(desk, "drop"), row_of(desk, "billing-bot")
-    assert (kind["Policy rejected"], kind["Decided by people"]) == ("3", "0")
+    assert (kind["Policy rejected"], kind["People decided"]) == ("3", "0")
     assert "%" not in "".join(kind.values())
-    assert (agent["Settled"], agent["of those, rejected"], agent["Policy rejected"]) == ("4", "100%", "3")
+    assert (agent["Settled"], agent["People rejected"], agent["Policy rejected"]) == ("4", "100%", "3")
 
 
 def test_a_team_has_a_row_only_for_those_who_see_all_its_actions(client_of, cast, time_machine):

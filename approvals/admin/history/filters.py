@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -10,16 +11,18 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from approvals import queries
 from approvals.admin import related_events
 from approvals.admin.base import M
 from approvals.admin.fields import moment_field
 from approvals.audit import event_types
-from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Content, Event
+from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Event, Run, Subject
 from approvals.models.base import choices
 from approvals.rules import exact_json
 from approvals.rules.states import ActionStatus, RunStatus, Verdict
 
 _ANY = [("", "Any")]
+_NEVER_RAN = "never_ran"
 
 
 def _text(label: str, **attributes: str) -> forms.CharField:
@@ -55,8 +58,7 @@ class Filters(forms.Form):
 
     @property
     def is_indexed(self) -> bool:
-        names_a_chain = self.sought_id or self.cleaned_data.get("name")
-        return bool(names_a_chain) or not self.has_changed()
+        return not self.has_changed()
 
 
 class EventFilters(Filters):
@@ -76,6 +78,17 @@ class EventFilters(Filters):
         "until": "at__lte",
     }
 
+    @cached_property
+    def _chains(self) -> list[UUID]:
+        """Of the action, or the run and its actions, whose id is sought. Any other UUID is only a word."""
+        if not (sought := self.sought_id) or not Event.objects.filter(chain=sought).exists():
+            return []
+        return [sought, *Action.objects.filter(run=sought).values_list("id", flat=True)]
+
+    @property
+    def is_indexed(self) -> bool:
+        return bool(self._chains or self.cleaned_data["name"]) or super().is_indexed
+
     def clean_type(self) -> Q | None:
         name = self.cleaned_data["type"]
         try:
@@ -85,15 +98,13 @@ class EventFilters(Filters):
 
     def conditions(self, given: dict[str, Any]) -> list[Q]:
         conditions = []
-        if sought := self.sought_id:
-            conditions.append(
-                Q(chain__in=[sought, *Action.objects.filter(run=sought).values_list("id", flat=True)])
-            )
+        if self._chains:
+            conditions.append(Q(chain__in=self._chains))
         elif words := given.get("q"):
             conditions.append(
-                Q(content__search_text__contains=Content.searchable(words))
-                | Q(action__title__icontains=words)
-                | Q(run__title__icontains=words)
+                queries.has_words(words, "content__search_text")
+                | _in_title("action", words)
+                | _in_title("run", words)
                 | Q(chain=CONFIGURATION_CHAIN, data__icontains=words)
                 | Q(actor_name__iexact=words)
                 | Q(type=words)
@@ -107,7 +118,13 @@ class EventFilters(Filters):
         return conditions
 
 
+def _in_title(noun: str, text: str) -> Q:
+    return Q(*((f"{noun}__title__icontains", word) for word in text.split()))
+
+
 class _SubjectFilters(Filters):
+    model: ClassVar[type[Subject]]
+
     q = _text("Search", placeholder="Words that it holds, or an id")
     agent = _text("Agent")
     team = forms.ModelChoiceField(
@@ -116,21 +133,21 @@ class _SubjectFilters(Filters):
     since = moment_field("From")
     until = moment_field("Until")
 
-    lookups = {"status": "status", "agent": "agent", "since": "created_at__gte", "until": "created_at__lte"}
+    lookups = {"agent": "agent", "since": "created_at__gte", "until": "created_at__lte"}
 
     def conditions(self, given: dict[str, Any]) -> list[Q]:
-        conditions = []
-        if sought := self.sought_id:
-            conditions.append(Q(id=sought))
-        elif "q" in given:
-            conditions.append(Q(ask__search_text__contains=Content.searchable(given["q"])))
+        conditions = [queries.matching(self.model, given.get("q", ""))]
         if "team" in given:
             conditions.append(Q(audience__in=Audience.objects.filter(teams=given["team"])))
         return conditions
 
 
 class ActionFilters(_SubjectFilters):
-    status = forms.ChoiceField(choices=_ANY + choices(ActionStatus), required=False)
+    model = Action
+
+    status = forms.ChoiceField(
+        choices=[*_ANY, *choices(ActionStatus), (_NEVER_RAN, "Approved, never ran")], required=False
+    )
     kind = _text("Kind")
     decided_by = _text("Decided by")
     edited = forms.ChoiceField(
@@ -142,6 +159,10 @@ class ActionFilters(_SubjectFilters):
 
     def conditions(self, given: dict[str, Any]) -> list[Q]:
         conditions = super().conditions(given)
+        if status := given.get("status"):
+            conditions.append(
+                Q(never_ran__isnull=False) if status == _NEVER_RAN else Q(status=status, never_ran=None)
+            )
         if "decided_by" in given:
             conditions.append(_decided_by(given["decided_by"]))
         if "edited" in given:
@@ -167,9 +188,11 @@ def _decided_by(name: str) -> Q:
 
 
 class RunFilters(_SubjectFilters):
+    model = Run
+
     status = forms.ChoiceField(choices=_ANY + choices(RunStatus), required=False)
     workflow = _text("Workflow")
     version = _text("Version")
 
     field_order = ["q", "status", "agent", "workflow", "version", "team"]
-    lookups = _SubjectFilters.lookups | {"workflow": "workflow", "version": "version"}
+    lookups = _SubjectFilters.lookups | {"status": "status", "workflow": "workflow", "version": "version"}

@@ -53,6 +53,10 @@ class HistoryAdmin(ReadOnlyAdmin[M]):
     def list_context(self, rows: list[M]) -> dict[str, Any]:
         return {}
 
+    def sought(self, form: Filters) -> M | None:
+        """The row whose id was searched for, which a search that is cut short may not have reached."""
+        return None
+
     def page_context(self, request: HttpRequest, row: M) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -69,6 +73,7 @@ class HistoryAdmin(ReadOnlyAdmin[M]):
             title=str(self.opts.verbose_name_plural).capitalize(),
             form=form,
             page=page,
+            sought=page.is_cut_short and self.sought(form),
             **self.list_context(page.rows),
         )
 

@@ -5,45 +5,35 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.http import HttpRequest, HttpResponse
+from django.contrib.auth.models import Group
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils.timezone import localtime
 
-from approvals import documents, queries
+from approvals import deciders, documents, queries
 from approvals.access import S
 from approvals.admin import wording
 from approvals.admin.base import Link, events_url, url_of
-from approvals.admin.fields import DurationField, team_field
 from approvals.admin.history import threads
-from approvals.admin.history.filters import ActionFilters, RunFilters
+from approvals.admin.history.filters import ActionFilters, Filters, RunFilters
+from approvals.admin.history.forms import ExtendForm, RerouteForm
 from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import actor_of, site
 from approvals.audit import parks, reviews
 from approvals.audit.export import without_secrets
 from approvals.lifecycle import erasure, steering
 from approvals.models import Action, Run
-from approvals.rules import limits
 from approvals.rules.actors import SYSTEM
 from approvals.rules.errors import Refusal
-from approvals.rules.policies import OnTimeout
 
 _RUN_EVENTS_SHOWN = 500
 _SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
 
 
-def _reason() -> forms.CharField:
-    widget = forms.Textarea({"rows": 3})
-    return forms.CharField(required=False, max_length=limits.COMMENT_CHARACTERS, widget=widget)
-
-
-class RerouteForm(forms.Form):
-    team = team_field()
-    reason = _reason()
-
-
-class ExtendForm(forms.Form):
-    seconds = DurationField(label="More time")
-    reason = _reason()
+def _posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
 
 
 class SubjectAdmin(HistoryAdmin[S]):
@@ -54,18 +44,26 @@ class SubjectAdmin(HistoryAdmin[S]):
             if row.callback_url:
                 deliveries = reverse("admin:approvals_delivery_changelist")
                 links.append(Link("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
-            # A run's actions are erased with it.
-            if row.closed_at and not row.erased_at and not getattr(row, "run_id", None):
+            if not row.erased_at and not erasure.obstacle(row):
                 links.append(Link("Erase", url_of(row, "erase")))
         return links
 
+    def sought(self, form: Filters) -> S | None:
+        return self.model._default_manager.filter(id=form.sought_id).first() if form.sought_id else None
+
     def erase_view(self, request: HttpRequest, row: S) -> HttpResponse:
+        def erase() -> None:
+            erasure.erase(self.model, actor=actor_of(request), subject_id=row.id)
+            if row.erased_at:
+                messages.warning(request, "Nothing changed. Its content was erased already.")
+            else:
+                messages.success(request, f"The {row.noun}'s content was erased.")
+
         return self.carry_out(
             request,
             row,
-            forms.Form,
-            lambda: erasure.erase(self.model, actor=actor_of(request), subject_id=row.id),
-            done=f"The {row.noun}'s content was erased.",
+            forms.Form(_posted(request)),
+            erase,
             title=f"Erase this {row.noun}",
             explanation=(
                 "All that was asked, said and reported is removed, and cannot be brought back. "
@@ -76,24 +74,15 @@ class SubjectAdmin(HistoryAdmin[S]):
         )
 
     def carry_out(
-        self,
-        request: HttpRequest,
-        row: S,
-        form_class: type[forms.Form],
-        step: Callable[..., object],
-        *,
-        done: str,
-        **page: Any,
+        self, request: HttpRequest, row: S, form: forms.Form, step: Callable[..., None], **page: Any
     ) -> HttpResponse:
         """Asks, then calls `step` with the form's values. A refusal is shown above what was typed."""
-        form = form_class(request.POST if request.method == "POST" else None)
         if form.is_valid():
             try:
                 step(**form.cleaned_data)
             except Refusal as refusal:
                 form.add_error(None, refusal.message)
             else:
-                messages.success(request, done)
                 return redirect(url_of(row))
         return self.confirm(request, row, form=form, **page)
 
@@ -108,8 +97,15 @@ class ActionAdmin(SubjectAdmin[Action]):
         links = super().tools(request, row)
         if row.is_pending and actor_of(request).is_admin:
             links.append(Link("Send to another team", url_of(row, "reroute")))
-            links.append(Link("Extend the deadline", url_of(row, "extend")))
+            if not row.worthless_at or row.step_ends_at < row.worthless_at:
+                links.append(Link("Extend the deadline", url_of(row, "extend")))
         return links
+
+    def warnings(self) -> list[Link]:
+        if not (count := deciders.stranded().count()):
+            return []
+        label = f"{count:,} waiting action{pluralize(count, ' has,s have')} too few people to decide."
+        return [Link(label, f"{reverse('queue')}?view=attention")]
 
     def list_context(self, rows: list[Action]) -> dict[str, Any]:
         return {"actions": [(row, reviews.decided_by(row), reviews.editors(row)) for row in rows]}
@@ -133,35 +129,52 @@ class ActionAdmin(SubjectAdmin[Action]):
             "decided_by": reviews.decided_by(row),
             "editors": reviews.editors(row),
             "policy": wording.sentence(row.rule),
-            "ending": wording.ENDINGS[OnTimeout(row.on_timeout)],
+            "ending": row.is_pending and wording.ENDINGS[deciders.timeout_outcome(row)],
+            "shortfall": row.is_pending and deciders.shortfall(row),
             "entries": entries,
             "decision": next((entry for entry in entries if "verdict" in entry.event.facts), None),
             "replacement": row.replacements.first(),
         }
 
     def reroute_view(self, request: HttpRequest, row: Action) -> HttpResponse:
+        def reroute(team: Group, reason: str) -> None:
+            sent = steering.reroute(
+                actor=actor_of(request), action_id=row.id, team=team, reason=reason or None
+            )
+            if deciders.shortfall(sent):
+                messages.warning(request, f"It is now with {team.name}, where too few people can decide it.")
+            else:
+                messages.success(request, f"The action was sent to {team.name}.")
+
+        voided = f" The approvals of {wording.listed(row.approvers)} become void." if row.approvers else ""
         return self.carry_out(
             request,
             row,
-            RerouteForm,
-            lambda team, reason: steering.reroute(
-                actor=actor_of(request), action_id=row.id, team=team, reason=reason or None
-            ),
-            done="The action was sent to the other team.",
+            RerouteForm(_posted(request), row),
+            reroute,
             title="Send to another team",
-            explanation=f"It leaves {wording.listed(row.teams)}. Earlier approvals become void.",
+            explanation=f"It leaves {wording.listed(row.teams)}.{voided}",
             button="Send",
         )
 
     def extend_view(self, request: HttpRequest, row: Action) -> HttpResponse:
+        def extend(seconds: int, reason: str) -> None:
+            now = steering.extend(
+                actor=actor_of(request), action_id=row.id, seconds=seconds, reason=reason or None
+            )
+            if now.expires_at == row.expires_at:
+                unchanged = "The deadline did not change: the agent needs its answer by then."
+                messages.warning(request, f"{unchanged} Only the escalation was put off.")
+            else:
+                messages.success(
+                    request, f"The deadline is now {localtime(now.expires_at):%Y-%m-%d %H:%M:%S %Z}."
+                )
+
         return self.carry_out(
             request,
             row,
-            ExtendForm,
-            lambda seconds, reason: steering.extend(
-                actor=actor_of(request), action_id=row.id, seconds=seconds, reason=reason or None
-            ),
-            done="The deadline was extended.",
+            ExtendForm(_posted(request)),
+            extend,
             title="Extend the deadline",
             explanation="This step gets more time, within the agent's own limit. Later steps move with it.",
             button="Extend",

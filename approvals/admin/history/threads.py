@@ -30,6 +30,8 @@ class Entry:
         what = self.event.type.partition(".")[2].replace("_", " ")
         if self.event.facts.get("changes_requested"):
             return "changes requested"
+        if what == "never ran":
+            return "found never to have run"
         if what == "approved" and "verdict" not in self.event.facts:
             return "offered to the agent again"
         if self.review and self.review.edited:
