@@ -3,7 +3,11 @@ from typing import Annotated, TypedDict
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langgraph.graph import START, StateGraph
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
 from langgraph_agent import ScriptedModel
 
@@ -55,3 +59,59 @@ def side_by_side(nodes, state=State, **options):
     for name, node in nodes.items():
         graph.add_node(name, node).add_edge(START, name)
     return graph.compile(**options)
+
+
+class Script(BaseChatModel):
+    """Makes each turn's (id, tool, arguments) calls, then repeats what the tools said."""
+
+    turns: list
+    _llm_type = "scripted"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        turn = sum(message.type == "ai" for message in messages)
+        calls = self.turns[turn] if turn < len(self.turns) else []
+        calls = [{"id": key, "name": name, "args": dict(arguments)} for key, name, arguments in calls]
+        heard = "" if calls else " | ".join(message.text for message in messages if message.type == "tool")
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(heard, tool_calls=calls))])
+
+
+def pay_tool(ran, *, asks=False):
+    def pay(to: str, amount: int) -> str:
+        """Pay someone."""
+        if asks:
+            interrupt({"to": to, "amount": amount})
+        ran.append((to, amount))
+        return f"paid {to} {amount}"
+
+    return pay
+
+
+def payments(*people, key=None, amount=400):
+    return [(to if key is None else key, "pay", {"to": to, "amount": amount}) for to in people]
+
+
+def tool_loop(turns, tools, *, node=None, **options):
+    """A model and one plain ToolNode, which runs all of a turn's calls in one task."""
+    model = Script(turns=turns)
+    graph = StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_node("tools", node or ToolNode(tools)).add_edge(START, "model").add_edge("tools", "model")
+    return graph.add_conditional_edges("model", tools_condition).compile(**options)
+
+
+def payer(turns, tools, *, mode="batched", config=True, before=(), after=(), **options):
+    review = HumanInTheLoopMiddleware({"pay": config}, interrupt_mode=mode)
+    return create_agent(Script(turns=turns), tools, middleware=[*before, review, *after], **options)
+
+
+def delegating(helpers, **options):
+    """Calls each of the named sub-agents at once, from one ToolNode."""
+
+    def task(to: str) -> str:
+        """Delegate."""
+        return helpers[to].invoke(HELLO)["messages"][-1].text
+
+    return tool_loop([[(to, "task", {"to": to}) for to in helpers]], [task], **options)

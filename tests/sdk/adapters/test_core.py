@@ -108,11 +108,8 @@ def test_a_long_conversation_keeps_its_newest_messages(desk):
     assert last.endswith("é… [cut short]")
 
 
-@pytest.mark.parametrize(
-    ("order", "sent"),
-    [({"type": "string", "pattern": "(?<!X)-1"}, {"type": "string"}), ({"$ref": "urn:elsewhere"}, None)],
-)
-def test_a_schema_that_the_server_refuses_is_loosened_on_any_park(desk, caplog, order, sent):
+@pytest.mark.parametrize("order", [{"type": "text"}, {"$ref": "urn:elsewhere"}])
+def test_a_schema_that_the_server_refuses_is_loosened_on_any_park(desk, caplog, order):
     fired = []
     schema = {"type": "object", "properties": {"order": order, "amount": {"type": "integer"}}}
     refund = StructuredTool(name="refund", args_schema=schema, func=lambda **given: fired.append(given))
@@ -123,7 +120,7 @@ def test_a_schema_that_the_server_refuses_is_loosened_on_any_park(desk, caplog, 
     assert desk.finish(flow, run, answer("A-1")).status == "parked"
 
     stored = desk.actions(run)[0]["payload_schema"]
-    assert (stored and stored["properties"]["order"]) == sent
+    assert stored == schema | {"x-hitl-lenient": True}
     assert "The schema of refund was refused" in caplog.text
     desk.finish(flow, run, EDIT, NO)
     assert fired == [{"order": "A-1", "amount": 40}]

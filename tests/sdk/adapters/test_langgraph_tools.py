@@ -144,18 +144,16 @@ def test_a_no_that_the_middleware_cannot_take_stops_the_graph(desk):
 
 
 @MODES
-@pytest.mark.parametrize(
-    ("wrap", "expected"), [(lambda agent: agent, [("A-1", 40)]), (called_from_a_tool, [])]
-)
-def test_a_condition_that_changes_its_mind_runs_nothing_unapproved(desk, mode, wrap, expected):
+@pytest.mark.parametrize("wrap", [lambda agent: agent, called_from_a_tool])
+def test_a_condition_that_changes_its_mind_runs_nothing_unapproved(desk, mode, wrap):
     fired, gated = [], [True]
     config = {"allowed_decisions": ["approve", "edit", "reject"], "when": lambda request: bool(gated)}
     support = DurableGraph("support", wrap(refunder(fired, mode=mode, config=config)))
     run = support.invoke(HELLO).run
     gated.clear()
     ended = desk.finish(support, run, *edit_a_and_reject_b(run))
-    assert fired == expected
-    assert '"amount": 40}' in ended.result if expected else "was not approved" in ended.result_detail
+    assert fired == [("A-1", 40)]
+    assert '"amount": 40}' in ended.result
 
 
 def test_one_approval_is_one_attempt_whatever_the_middleware_retries(desk):

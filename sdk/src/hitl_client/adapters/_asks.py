@@ -9,6 +9,7 @@ from hitl_client._errors import Refused
 from hitl_client._http import log
 from hitl_client._json import Json
 from hitl_client._records import Ask
+from hitl_client._schemas import loosened
 
 # One park's actions share this. It is within the limit of one context, and fits beside a full checkpoint.
 _CONVERSATION_BYTES = 3 * 1024 * 1024
@@ -84,7 +85,7 @@ def _newest(messages: list[Json], room: int) -> list[Json]:
 
 
 def loosen_refused_schema(actions: list[dict[str, Json]], refusal: Refused) -> bool:
-    """Takes the patterns out of a refused schema, or else drops a payload's. False if that cannot help.
+    """Asks the server to pass over what it cannot use of a refused schema. False if that cannot help.
 
     The tool still validates what it is given, so only the early check of an edit is lost.
     """
@@ -92,24 +93,10 @@ def loosen_refused_schema(actions: list[dict[str, Json]], refusal: Refused) -> b
     if not (place := next(filter(None, places), None)):
         return False
     action, field = actions[int(place[1])], place[2]
-    if (looser := _without_patterns(action.get(field))) != action.get(field):
-        action[field], loss = looser, "its patterns"
-    elif field == "payload_schema" and field in action:
-        del action[field]
-        loss = "it"
-    else:
+    looser = loosened(action.get(field))
+    if looser is None and (field == "answer_schema" or action.get(field) is None):
         return False
-    log.warning("The schema of %s was refused, so it is asked without %s: %s", action["kind"], loss, refusal)
+    action[field] = looser
+    how = "in part" if looser else "by the tool alone"
+    log.warning("The schema of %s was refused, so it is checked %s: %s", action["kind"], how, refusal)
     return True
-
-
-def _without_patterns(schema: Json) -> Json:
-    if isinstance(schema, list):
-        return [_without_patterns(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: _without_patterns(value)
-        for key, value in schema.items()
-        if not (key == "pattern" and isinstance(value, str))
-    }

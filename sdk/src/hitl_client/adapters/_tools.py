@@ -76,10 +76,23 @@ def require_fit(
 
     `then` is the schema that the adapter kept when it parked, if it did.
     """
-    if action.status not in ("pending", "approved") or action.document.get("answer_schema") is not None:
+    if not may_yet_run(action) or action.document.get("answer_schema") is not None:
         return
-    then = then or action.document.get("payload_schema") or {}
     payload = action.decision.payload if action.decision else action.document["payload"]
+    require_arguments_fit(tool, payload, then or action.document.get("payload_schema") or {}, now, convert)
+
+
+def may_yet_run(action: Action) -> bool:
+    return action.status in ("pending", "approved")
+
+
+def require_arguments_fit(
+    tool: str,
+    payload: Json,
+    then: Mapping[str, Json],
+    now: Mapping[str, Json] | None,
+    convert: Callable[[Json], Any],
+) -> None:
     if now is None or same(then, now) or not isinstance(payload, dict):
         return
     if change := _change(payload, then, now) or _refusal(payload, convert):

@@ -1,13 +1,13 @@
 """Turns settled actions into the values that each shape of interrupt takes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import ordinary, refusal
-from hitl_client.adapters.langgraph._waits import Wait
+from hitl_client.adapters.langgraph._waits import Settled, Wait
 
 OnReject = Mapping[str, Callable[[Action], Any]]
 
@@ -16,32 +16,38 @@ class _NoWayToSayNo(Exception):
     """The node has not said that it understands a no, so it must not run."""
 
 
-@dataclass
-class Answers:
-    resume: dict[str, Any] = field(default_factory=dict)  # by interrupt
-    stopped: dict[str, list[Action]] = field(default_factory=dict)  # by task
+@dataclass(eq=False)
+class Answer:
+    """What one `interrupt()` returns, and the actions that it is made of."""
+
+    value: Any
+    settled: list[tuple[Wait, Action]] = field(default_factory=list)
+
+    @property
+    def wait(self) -> Wait:
+        return self.settled[0][0]
 
 
-def answer(settled: Sequence[tuple[Wait, Action]], on_reject: OnReject) -> Answers:
-    answers = Answers()
+def answer(settled: Settled, on_reject: OnReject) -> tuple[list[Answer], dict[str, list[Action]]]:
+    """The answers, and by unit the actions that keep it from running."""
+    answers: dict[tuple[str, str], Answer] = {}
+    stopped: dict[str, list[Action]] = {}
     for wait, action in settled:
         try:
             value = _value(wait, action, on_reject)
         except _NoWayToSayNo:
-            answers.stopped.setdefault(wait.task, []).append(action)
+            stopped.setdefault(wait.unit, []).append(action)
             continue
         if wait.interrupt is None:
             continue
+        whole = {"batched": {"decisions": []}, "inbox": []}.get(wait.form, value)
+        one = answers.setdefault((wait.interrupt, wait.unit), Answer(whole))
+        one.settled.append((wait, action))
         if wait.form == "batched":
-            answers.resume.setdefault(wait.interrupt, {"decisions": []})["decisions"].append(value)
+            one.value["decisions"].append(value)
         elif wait.form == "inbox":
-            answers.resume.setdefault(wait.interrupt, []).append(value)
-        else:
-            answers.resume[wait.interrupt] = value
-    for wait, _ in settled:
-        if wait.task in answers.stopped:
-            answers.resume.pop(wait.interrupt or "", None)
-    return answers
+            one.value.append(value)
+    return [one for one in answers.values() if one.wait.unit not in stopped], stopped
 
 
 def _value(wait: Wait, action: Action, on_reject: OnReject) -> Any:
@@ -50,7 +56,7 @@ def _value(wait: Wait, action: Action, on_reject: OnReject) -> Any:
             return _decision(wait, action)
         case "inbox":
             return _inbox_response(wait, action)
-        case "pause" if wait.call or action.approved:
+        case "pause" if wait.call is not None or action.approved:
             return None  # a ToolNode's guard answers a rejected call
         case "bare" if action.approved:
             return True

@@ -1,10 +1,11 @@
 """`DurableGraph`: start a graph, park it when it pauses, check it and carry it on."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -12,61 +13,40 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from hitl_client._client import Client
-from hitl_client._errors import ConfigurationError, InvalidValue
-from hitl_client._io import BLOCKING, IO, awaitable, blocking
+from hitl_client._errors import CannotLoad, ConfigurationError, InvalidValue, UnsafeShape
+from hitl_client._http import log
+from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
-from hitl_client._records import Action, Ask
+from hitl_client._records import Action, Run
 from hitl_client._workflow import Workflow
-from hitl_client.adapters._asks import tool_ask
 from hitl_client.adapters._claims import Claims, shown
-from hitl_client.adapters._core import Adapter, Ended, Misfit, Outcome, Paused
+from hitl_client.adapters._core import Adapter, Ended, Misfit, Outcome, Paused, Starting, Turn
+from hitl_client.adapters._streams import Stream, astreamed, streamed
+from hitl_client.adapters._tools import ToolOptions
+from hitl_client.adapters.langgraph import _fit, _hooks
 from hitl_client.adapters.langgraph._answers import OnReject, answer
-from hitl_client.adapters.langgraph._guards import Guards, Settled
-from hitl_client.adapters.langgraph._shape import Graph, differences, shape, with_old_names
+from hitl_client.adapters.langgraph._calls import Calls
+from hitl_client.adapters.langgraph._guards import Guards
+from hitl_client.adapters.langgraph._leg import Leg, Notes
+from hitl_client.adapters.langgraph._levels import Level, read_levels
+from hitl_client.adapters.langgraph._messages import messages_in
+from hitl_client.adapters.langgraph._shape import Graph, differences, names_now, shape, with_old_names
 from hitl_client.adapters.langgraph._store import Store, copy_thread
-from hitl_client.adapters.langgraph._waits import (
-    Level,
-    Wait,
-    messages_in,
-    read_levels,
-    transcript_of,
-    waits_of,
-)
+from hitl_client.adapters.langgraph._threads import Thread
+from hitl_client.adapters.langgraph._units import Units
+from hitl_client.adapters.langgraph._waits import Settled, waits_of
 
-_RESUMED_FOR = "hitl_resumed_for"
-
-
-@dataclass(frozen=True)
-class _Thread:
-    io: IO
-    id: str
-    graph: Graph  # with the checkpointer that holds the thread
-    options: dict[str, Any]
-    renamed: dict[str, str]
-
-    async def invoke(self, graph: Graph, value: Any, **metadata: str) -> Any:
-        ours: Any = {"configurable": {"thread_id": self.id}, "metadata": metadata}
-        # In memory, one checkpoint for each leg keeps what is parked small.
-        durability = "exit" if isinstance(graph.checkpointer, InMemorySaver) else "sync"
-        config = merge_configs(self.options.get("config"), ours)
-        options = {"durability": durability, **self.options, "config": config}
-        return (
-            graph.invoke(value, **options) if self.io is BLOCKING else await graph.ainvoke(value, **options)
-        )
-
-    async def read(self) -> Level:
-        if level := await read_levels(self.io, self.graph, self.id):
-            return level
-        raise Misfit(f"the graph's checkpointer has no thread {self.id}")
+_MOST_IN_VAIN = 3
 
 
 class DurableGraph(Adapter):
     """A compiled graph whose interrupts park it on the server, and the workflow that resumes it.
 
     `options(data)` returns keywords for the graph's `invoke`, such as `context`, in each process.
-    `on_finish(outcome)` is called wherever the graph ends. `on_reject` maps a node that handles a no to a
-    function from the rejected action to what its `interrupt()` returns. `types` are classes, beyond those in
-    the state's schema, that a parked state may hold.
+    `on_finish(outcome)` is called wherever the graph completes, and `on_end(outcome)` for every ending.
+    `tools` says how each tool's calls, or node's requests, are shown. `on_reject` maps a node that handles a
+    no to a function from the rejected action to what its `interrupt()` returns. `types` are classes, beyond
+    those in the state's schema, that a parked state may hold.
     """
 
     _framework = _distribution = "langgraph"
@@ -79,13 +59,24 @@ class DurableGraph(Adapter):
         version: int | str = 1,
         options: Callable[[Any], Any] | None = None,
         on_finish: Callable[[Outcome], Any] | None = None,
+        on_end: Callable[[Outcome], Any] | None = None,
         on_reject: OnReject | None = None,
+        tools: Mapping[str, ToolOptions] | None = None,
         types: Iterable[type] = (),
         client: Client | None = None,
     ) -> None:
         if not hasattr(graph, "checkpointer"):
             raise ConfigurationError(f"{name} needs a compiled graph: call compile() first.")
-        super().__init__(name, version=version, options=options, on_finish=on_finish, client=client)
+        super().__init__(
+            name,
+            version=version,
+            options=options,
+            on_finish=on_finish,
+            on_end=on_end,
+            tools=tools,
+            client=client,
+        )
+        _hooks.install()
         self._graph = graph
         self._on_reject = dict(on_reject or {})
         self._store = Store(graph, types)
@@ -114,56 +105,140 @@ class DurableGraph(Adapter):
 
         Workflow.migration(self, old, new)(migrated)
 
-    async def _invoke(
+    def invoke(self, value: Any, /, *, thread_id: str | None = None, **starting: Unpack[Starting]) -> Outcome:
+        """Runs the graph until it ends or needs a person. `data` is JSON that stays with the run.
+
+        If the thread's last turn is still parked, this raises `ConversationParked`, unless `if_parked` is
+        "withdraw".
+        """
+        return block(self._take_turn(value, thread_id, starting, BLOCKING, None))
+
+    async def ainvoke(
+        self, value: Any, /, *, thread_id: str | None = None, **starting: Unpack[Starting]
+    ) -> Outcome:
+        """As `invoke`, in async code."""
+        return await self._take_turn(value, thread_id, starting, ASYNC, None)
+
+    def stream(
         self,
-        io: IO,
         value: Any,
         /,
         *,
         thread_id: str | None = None,
-        data: Json = None,
-        title: str | None = None,
-        callback_url: str | None = None,
-    ) -> Outcome:
-        """Runs the graph until it ends or needs a person. `data` is JSON that stays with the run."""
-        options = await self._options(io, data)
-        if thread_id is None:
-            thread_id = merge_configs(options.get("config")).get("configurable", {}).get("thread_id")
-        if thread_id is not None and (value is None or isinstance(value, Command)):
-            raise ConfigurationError("Only a decision carries a paused thread on. Give the graph an input.")
-        name = str(uuid.uuid4() if thread_id is None else thread_id)
-        graph = self._graph
-        if not self._keeps_its_own:
-            graph = graph.copy({"checkpointer": (saver := self._store.new_saver())})
-            if self._memory:
-                copy_thread(self._memory, saver, name)
-        thread = _Thread(io, name, graph, options, {})
-        output = await thread.invoke(graph, value)
-        self._remember(thread, even_if_new=thread_id is not None)
-        leg = self._leg(thread, await thread.read(), output)
-        return await self._started(io, leg, data, title=title, callback_url=callback_url)
+        stream_mode: Any = None,
+        subgraphs: bool = False,
+        **starting: Unpack[Starting],
+    ) -> Generator[Any, None, None]:
+        """As `invoke`, yielding what the graph's own `stream` does, and then the `Outcome`."""
+        how = {"stream_mode": stream_mode, "subgraphs": subgraphs}
+        return streamed(partial(self._take_turn, value, thread_id, starting), how)
 
-    invoke, ainvoke = blocking(_invoke), awaitable(_invoke)
+    def astream(
+        self,
+        value: Any,
+        /,
+        *,
+        thread_id: str | None = None,
+        stream_mode: Any = None,
+        subgraphs: bool = False,
+        **starting: Unpack[Starting],
+    ) -> AsyncGenerator[Any, None]:
+        """As `stream`, in async code."""
+        how = {"stream_mode": stream_mode, "subgraphs": subgraphs}
+        return astreamed(partial(self._take_turn, value, thread_id, starting), how)
+
+    # Starting
+
+    async def _take_turn(
+        self, value: Any, thread_id: str | None, starting: Starting, io: IO, stream: Stream | None
+    ) -> Outcome:
+        options = await self._options(io, starting.get("data"))
+        configured = merge_configs(options.get("config")).get("configurable", {}).get("thread_id")
+        named = configured if thread_id is None else thread_id
+        if named is not None and (value is None or isinstance(value, Command)):
+            raise ConfigurationError("Only a decision carries a paused thread on. Give the graph an input.")
+        name = str(uuid.uuid4() if named is None else named)
+        # Without a checkpointer, an id in the config only labels traces, as in LangGraph itself.
+        lasting = thread_id is not None or (named is not None and bool(self._graph.checkpointer))
+        begin = partial(self._begin, value, name, lasting)
+        conversation = name if lasting else None
+        return await self._start(
+            io, stream, begin=begin, conversation=conversation, options=options, **starting
+        )
+
+    async def _latest_run(self, io: IO, conversation: str) -> Run | None:
+        if not self._keeps_its_own:
+            return await super()._latest_run(io, conversation)
+        root = await read_levels(io, self._graph, conversation)
+        if not root or not waits_of(root):
+            return None
+        return await super()._latest_run(io, conversation) or await self._unnamed_run(io, conversation)
+
+    async def _unnamed_run(self, io: IO, thread: str) -> Run | None:
+        """The first release parked a run without its conversation."""
+        for status in ("parked", "ready", "running", "stalled"):
+            for run in await self._runs(io, status):
+                with suppress(CannotLoad):
+                    if (
+                        not run.document.get("conversation")
+                        and (await self._parked_agent(io, run))["thread"] == thread
+                    ):
+                        return run
+        return None
+
+    async def _begin(self, value: Any, name: str, lasting: bool, turn: Turn) -> Ended | Paused:
+        thread = Thread(turn.io, name, self._graph, turn.options, self._store, lasting=lasting)
+        if not self._keeps_its_own:
+            saver = self._store.new_saver()
+            thread = replace(thread, graph=self._graph.copy({"checkpointer": saver}))
+            if lasting:
+                copy_thread(self._conversations_memory, saver, name)
+                if turn.earlier and (turn.withdrew or await thread.is_paused()):
+                    await self._recall(turn.io, turn.earlier, saver)
+        if lasting:
+            value = await thread.after_ended_turn(value, turn.earlier)
+        leg = Leg(self._store, Notes())
+        root, output = await thread.run(thread.graph, value, Guards(leg), turn.stream)
+        return self._stop(thread, root, output, leg)
+
+    async def _recall(self, io: IO, run: Run, saver: InMemorySaver) -> None:
+        """After a restart, or once another process has resumed it, the server knows a thread better."""
+        parked = await self._parked_agent(io, run)
+        if parked["store"] is not None:
+            copy_thread(self._store.load(parked["store"], parked["thread"]), saver, parked["thread"])
+
+    @cached_property
+    def _conversations_memory(self) -> InMemorySaver:
+        if self._memory:
+            return self._memory
+        log.warning("%s has no checkpointer, so only this process remembers its threads.", self.name)
+        return self._store.new_saver()
 
     @cached_property
     def _shape(self) -> list[str]:
         return shape(self._graph)
 
-    def _remember(self, thread: _Thread, *, even_if_new: bool = False) -> None:
+    def _remember(self, thread: Thread) -> None:
         """A graph's own `InMemorySaver` goes on holding its conversations."""
         saver = thread.graph.checkpointer
-        if (
-            self._memory
-            and isinstance(saver, InMemorySaver)
-            and (even_if_new or self._memory.storage.get(thread.id))
-        ):
-            copy_thread(saver, self._memory, thread.id)
+        known = self._memory and self._memory.storage.get(thread.id)
+        if not self._keeps_its_own and isinstance(saver, InMemorySaver) and (thread.lasting or known):
+            copy_thread(saver, self._conversations_memory, thread.id)
 
-    def _leg(self, thread: _Thread, root: Level, output: Any, unused: Settled = ()) -> Ended | Paused:
-        if not (pairs := waits_of(root)):
+    def _stop(
+        self, thread: Thread, root: Level, output: Any, leg: Leg, unreached: Settled = (), *, ran: bool = True
+    ) -> Ended | Paused:
+        self._remember(thread)
+        if not (pairs := waits_of(root, leg.sites)):
             messages = messages_in(output)
             return Ended(output, shown(messages[-1].content if messages else output))
-        pairs = _with_unused(pairs, root, unused)
+        pairs = _fit.with_unreached(pairs, root, unreached)
+        notes = leg.notes_for([wait for wait, _ in pairs], by_position=not ran)
+        if notes.in_vain >= _MOST_IN_VAIN:
+            raise UnsafeShape(
+                f"The node {pairs[0][0].place} asks something else each time that it runs",
+                "Work out what it shows in an earlier node, and give no sub-agent checkpointer=False.",
+            )
         saver = thread.graph.checkpointer
         try:
             store = self._store.dump(saver, thread.id) if isinstance(saver, InMemorySaver) else None
@@ -172,19 +247,23 @@ class DurableGraph(Adapter):
         agent = {
             "blocking": thread.io is BLOCKING,
             "thread": thread.id,
+            "lasting": thread.lasting,
             "checkpoint": root.saved.checkpoint["id"],
             "shape": self._shape,
             "renamed": thread.renamed,
             "waits": [asdict(wait) for wait, _ in pairs],
+            "notes": asdict(notes),
             "store": store,
         }
         return Paused(output, agent, [ask for _, ask in pairs])
+
+    # Resuming
 
     async def _restore(
         self, io: IO, parked: Json, actions: Sequence[Action], options: dict[str, Any]
     ) -> Callable[[Claims], Awaitable[Ended | Paused]]:
         if parked["shape"] not in (None, self._shape):
-            raise _changed(differences(parked["shape"], self._shape))
+            raise _fit.changed(differences(parked["shape"], self._shape))
         graph = with_old_names(self._graph, parked["renamed"])
         if parked["store"] is not None:
             if self._keeps_its_own:
@@ -192,92 +271,42 @@ class DurableGraph(Adapter):
             graph = graph.copy({"checkpointer": self._store.load(parked["store"], parked["thread"])})
         elif not self._keeps_its_own:
             raise Misfit("its state is in a durable checkpointer, which the graph no longer has")
-        thread = _Thread(io, parked["thread"], graph, options, parked["renamed"])
-        settled = list(zip((Wait(**fields) for fields in parked["waits"]), actions, strict=True))
-        self._check(await thread.read(), parked, settled)
+        lasting = parked.get("lasting", False)
+        thread = Thread(io, parked["thread"], graph, options, self._store, parked["renamed"], lasting)
+        _fit.checked(await thread.read(), parked, actions)
         return partial(self._answer, thread, parked)
 
-    def _check(self, root: Level, parked: Json, settled: Settled) -> None:
-        if lost := [node for level in root.walk() for node in level.lost_nodes()]:
-            raise Misfit(f"it waits at the node {lost[0]}, which is gone. Name its successor in `renamed`")
-        if self._was_begun(root, settled):
-            return
-        if root.saved.checkpoint["id"] != parked["checkpoint"]:
-            raise Misfit(f"the thread {parked['thread']} has moved on since it was parked")
-        now = {wait.subject: wait for wait, _ in waits_of(root)}
-        levels = {level.scope: level for level in root.walk()}
-        for wait, action in settled:
-            if wait.scope not in levels or (wait.task and wait.subject not in now):
-                raise Misfit(f"the graph no longer waits at the node {wait.place}")
-            if wait.had_tool and action.approved and not levels[wait.scope].tool(wait.name):
-                raise Misfit(f"the graph no longer has the tool {wait.name}")
-            code = now[wait.subject].code if wait.task and parked["shape"] else None
-            if wait.code and code and wait.code != code:
-                raise _changed(f"the code of node {wait.place} is different")
-        if added := now.keys() - {wait.subject for wait, _ in settled}:
-            raise Misfit(f"the graph now also waits at the node {now[added.pop()].place}")
-
-    def _was_begun(self, root: Level, settled: Settled) -> bool:
-        """Whether a stalled attempt at this very park has already written to the graph's own checkpointer."""
-        tried = any(action.approved and action.status != "approved" for _, action in settled)
-        marked = root.saved.metadata.get(_RESUMED_FOR) == settled[0][1].id
-        return self._keeps_its_own and (tried or marked)
-
-    async def _answer(self, thread: _Thread, parked: Json, claims: Claims) -> Ended | Paused:
-        settled = list(zip((Wait(**fields) for fields in parked["waits"]), claims.actions, strict=True))
+    async def _answer(self, thread: Thread, parked: Json, claims: Claims) -> Ended | Paused:
         root = await thread.read()
-        self._check(root, parked, settled)  # again: a thread of its own can move until the run is claimed
-        waiting = [wait for wait, _ in waits_of(root)]
-        if {wait.subject for wait in waiting} - {wait.subject for wait, _ in settled}:
-            return self._leg(thread, root, root.snapshot.values)  # a stalled attempt got further
+        settled = _fit.checked(root, parked, claims.actions)  # again: a thread of its own may have moved
+        first_release = Notes(undivided=[wait.task for wait, _ in settled], by_position=True)
+        notes = Notes(**parked["notes"]) if "notes" in parked else first_release
+        if _fit.got_further(root, settled):
+            return self._stop(thread, root, root.snapshot.values, Leg(self._store, notes), ran=False)
 
-        old_names = {old.rpartition(":")[2]: new for old, new in thread.renamed.items()}
-        handlers = {old: self._on_reject[new] for old, new in old_names.items() if new in self._on_reject}
-        answers = answer(settled, self._on_reject | handlers)
-        pending = {wait.interrupt for wait in waiting}  # a used id would answer the node's next interrupt
-        resume = {name: value for name, value in answers.resume.items() if name in pending}
+        names = names_now(thread.renamed)
+        handlers = {old: self._on_reject[new] for old, new in names.items() if new in self._on_reject}
+        answers, stopped = answer(settled, self._on_reject | handlers)
         update: dict[str, Any] = {}
         if root.saved.checkpoint["id"] == parked["checkpoint"]:
             for migrate in parked.get("updates", ()):
                 update |= migrate({**root.snapshot.values, **update})
 
+        leg = Leg(self._store, notes, answers, {new: old for old, new in reversed(names.items())})
+        calls = Calls(claims, settled, notes, self._store)
+        units = Units(claims, settled, stopped, leg, self._store)
         output = root.snapshot.values
-        if any(wait.task not in answers.stopped for wait, _ in settled):
-            graph = Guards(claims, settled, list(answers.stopped), self._store).around(thread.graph)
-            command: Any = Command(resume=resume or None, update=update or None) if resume or update else None
-            output = await thread.invoke(graph, command, **{_RESUMED_FOR: claims.actions[0].id})
-            self._remember(thread)
-        if stopped := tuple(action for actions in answers.stopped.values() for action in actions):
-            reasons = [
-                {"action": one.id, "comment": one.decision and one.decision.comment} for one in stopped
-            ]
-            return Ended(output, {"stopped_by": reasons}, stopped)
-        unused = [(wait, action) for wait, action in settled if claims.untried(action) or not action.approved]
-        return self._leg(thread, await thread.read(), output, unused)
-
-
-def _changed(what: str) -> Misfit:
-    return Misfit(f"the graph has changed ({what}). Raise its version, and declare that with `migrate`")
-
-
-def _with_unused(pairs: list[tuple[Wait, Ask]], root: Level, unused: Settled) -> list[tuple[Wait, Ask]]:
-    """Asks again about calls that the graph paused short of, edits kept: an approval ends with its park."""
-    levels = {level.scope: level for level in root.walk()}
-    pairs, places = list(pairs), {wait.subject: index for index, (wait, _) in enumerate(pairs)}
-    for wait, action in unused:
-        level = levels.get(wait.scope)
-        if not level or level.turn != wait.turn or wait.call not in {one["id"] for one in level.open_calls()}:
-            continue
-        ask = tool_ask(
-            wait.name or "",
-            action.document["payload"],
-            transcript_of(level.snapshot.values),
-            description="The graph paused again before this call, so it needs a new decision.",
-            schema=action.document.get("payload_schema"),
-            editable="edit" in wait.allowed,
-        )
-        if (index := places.get(wait.subject)) is None:
-            pairs.append((replace(wait, form="pause", task="", interrupt=None), ask))
-        elif pairs[index][0].form == "pause":
-            pairs[index] = (pairs[index][0], ask)
-    return pairs
+        if any(wait.unit not in stopped for wait, _ in settled):
+            root, output = await thread.run(
+                units.around_nodes(thread.graph),
+                Command(update=update) if update else None,
+                Guards(leg, calls, units),
+                claims.stream,
+                **{_fit.RESUMED_FOR: claims.actions[0].id},
+            )
+        if not stopped:
+            return self._stop(thread, root, output, leg, calls.unreached())
+        self._remember(thread)
+        by = tuple(action for actions in stopped.values() for action in actions)
+        reasons = [{"action": one.id, "comment": one.decision and one.decision.comment} for one in by]
+        return Ended(output, {"stopped_by": reasons}, by)

@@ -69,6 +69,15 @@ def rebuilt(graph: Graph, change: Callable[[str, Graph], dict[str, Any]], path: 
     return graph.copy({**changed, "nodes": nodes})
 
 
+def names_now(renamed: Mapping[str, str]) -> dict[str, str]:
+    """Each renamed node's name today, by its old names, the earliest first."""
+    names: dict[str, str] = {}
+    for place, new in renamed.items():
+        old = place.rpartition(":")[2]
+        names = {first: new if last == old else last for first, last in names.items()} | {old: new}
+    return names
+
+
 def with_old_names(graph: Graph, renamed: Mapping[str, str]) -> Graph:
     """Lets renamed nodes answer to their old names too, on which the ids of tasks and interrupts depend."""
 

@@ -1,11 +1,11 @@
 """A thread of an in-memory checkpointer as JSON, and back without importing whatever it names.
 
-All of the thread is kept: a `DeltaChannel` is rebuilt from earlier checkpoints' writes.
+A graph with a `DeltaChannel` keeps every checkpoint, since the channel is rebuilt from their writes.
 """
 
 import base64
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from langgraph._internal._serde import build_serde_allowlist
@@ -54,6 +54,33 @@ class Store:
         saver = self.new_saver()
         _put(saver, thread, {name: self._decode(rows) for name, rows in dumped.items()})
         return saver
+
+    def compact(
+        self, saver: InMemorySaver, thread: str, earlier: Collection[str], waiting: Collection[str]
+    ) -> None:
+        """Drops a leg's own checkpoints but the last, and its finished subgraphs, to keep the park small."""
+        rows = _rows(saver, thread)
+        needed: set[tuple[Any, ...]] = set()
+        for space, kept in list(rows["storage"].items()):
+            task = space.partition("|")[0].partition(":")[2]
+            if not kept or (task and task not in waiting):
+                del rows["storage"][space]
+                continue
+            if "counters_since_delta_snapshot" not in self._serde.loads_typed(kept[last := max(kept)][1]):
+                kept = rows["storage"][space] = {
+                    key: kept[key] for key in kept if key == last or key in earlier
+                }
+            for key, (checkpoint, *_) in kept.items():
+                versions = self._serde.loads_typed(checkpoint)["channel_versions"]
+                needed |= {(space, key), *((space, *version) for version in versions.items())}
+        for name in _TABLES[1:]:
+            rows[name] = {
+                key: row
+                for key, row in rows[name].items()
+                if key in needed or (name.startswith("transcript") and key[0] in rows["storage"])
+            }
+        saver.delete_thread(thread)
+        _put(saver, thread, rows)
 
     def freeze(self, value: Any) -> Json:
         """Any value of the graph's as JSON, or None if it has no such form."""
@@ -108,6 +135,10 @@ class Store:
                 f"its state holds a {blocked[0]}, which is in neither the state's schema nor `types`"
             )
         return blob
+
+
+def checkpoints_of(saver: InMemorySaver, thread: str) -> set[str]:
+    return {key for kept in saver.storage.get(thread, {}).values() for key in kept}
 
 
 def copy_thread(source: InMemorySaver, target: InMemorySaver, thread: str) -> None:

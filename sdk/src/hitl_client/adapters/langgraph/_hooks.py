@@ -1,0 +1,257 @@
+"""Where the adapter reaches into LangGraph and LangChain.
+
+A sub-agent may be any graph in any closure, so copying the top graph cannot reach it. These hooks are on the
+classes instead. They act only in a task that has a `Pad`, which only a `DurableGraph`'s leg hands down.
+"""
+
+import copy
+import functools
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from langchain.agents.middleware import human_in_the_loop
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools import BaseTool
+from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
+from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph.config import get_config
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import _get_all_injected_args
+from langgraph.pregel import _algo
+from langgraph.types import _interrupt_id
+
+from hitl_client._io import ASYNC, BLOCKING, IO, block
+
+if TYPE_CHECKING:
+    from hitl_client.adapters.langgraph._leg import Slot
+
+Parse = Callable[[Any], tuple[tuple[Any, ...], dict[str, Any]]]
+
+NO_ANSWER = object()
+
+_parsing: ContextVar[tuple[BaseTool, Callable[[Any, Parse], Any]] | None] = ContextVar(
+    "parsing", default=None
+)
+
+
+class Hooks(Protocol):
+    def interrupt(self, pad: "Pad", value: Any, by_middleware: bool) -> Any:
+        """What `interrupt(value)` returns, or `NO_ANSWER`."""
+
+    async def tool_node(self, io: IO, pad: "Pad", node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
+        """Stands in for a ToolNode's `invoke`."""
+
+    async def tool(self, pad: "Pad", name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        """Stands in for a tool's `run`, where no ToolNode runs it under an approval."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its base is frozen
+    """One attempt at a task, or at one call of a ToolNode. `resume` holds the answers given in it so far."""
+
+    hooks: Hooks
+    ns: str
+    graph: str  # the namespace of the task's graph
+    slot: "Slot | None"  # the innermost tool call that this is, or is inside
+    stored: list[Any]  # the answers that LangGraph kept by position
+    used: list[Any] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        # LangGraph replaces the counter for a retry, which must not get round it.
+        object.__setattr__(self, "resume", [])
+        object.__setattr__(self, "interrupt_counter", self._place_of_answer)
+
+    @property
+    def own_slot(self) -> "Slot | None":
+        return self.slot if self.slot and self.slot.graph == self.graph else None
+
+    @property
+    def key(self) -> str:
+        return self.own_slot.key if self.own_slot else self.ns
+
+    def interrupt_id(self, answered: int | None = None) -> str:
+        return _interrupt_id(self.ns, len(self.resume) if answered is None else answered)
+
+    def _place_of_answer(self) -> int:
+        # `interrupt()` hands its value to nothing before it has looked for an answer.
+        frame = sys._getframe(1)
+        caller = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
+        answer = self.hooks.interrupt(self, frame.f_locals["value"], caller.startswith("langchain.agents."))
+        if answer is NO_ANSWER:
+            return sys.maxsize
+        self.resume.append(answer)
+        return next(place for place, one in enumerate(self.resume) if one is answer)
+
+
+def top_config(hooks: Hooks) -> dict[str, Any]:
+    """What a graph's `configurable` needs for all of its tasks to get a `Pad`."""
+    never: Any = {"call_counter": int, "subgraph_counter": int, "interrupt_counter": int, "resume": []}
+    pad = Pad(
+        hooks=hooks, ns="", graph="", slot=None, stored=[], step=0, stop=0, get_null_resume=_none, **never
+    )
+    return {CONFIG_KEY_SCRATCHPAD: pad}
+
+
+def with_pad(config: RunnableConfig, pad: Pad) -> RunnableConfig:
+    ours = {CONFIG_KEY_SCRATCHPAD: pad, "checkpoint_ns": pad.ns}
+    return {**config, "configurable": {**config["configurable"], **ours}}
+
+
+@contextmanager
+def current(config: RunnableConfig) -> Iterator[None]:
+    """Makes `config` the one that `interrupt()` and sub-agents find."""
+    token = var_child_runnable_config.set(config)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def task_id(config: RunnableConfig) -> str:
+    return str(config["configurable"][CONFIG_KEY_TASK_ID])
+
+
+def task_messages() -> Any:
+    """The `messages` of the graph whose task is running, as the very objects that its node was given."""
+    with suppress(KeyError):
+        return get_config()["configurable"][CONFIG_KEY_READ]("messages")
+    return None
+
+
+def injected_arguments(tool: BaseTool) -> set[str]:
+    return {*_get_all_injected_args(tool).all_injected_keys, *tool._injected_args_keys}
+
+
+def calls_for(node: ToolNode, given: Any) -> list[Any]:
+    with suppress(ValueError):
+        return node._parse_input(given)[0]
+    return []
+
+
+@contextmanager
+def parsing(tool: BaseTool, check: Callable[[Any, Parse], Any]) -> Iterator[None]:
+    """`check(input, parse)` stands in for the step between a tool's callbacks and its body."""
+    token = _parsing.set((tool, check))
+    try:
+        yield
+    finally:
+        _parsing.reset(token)
+
+
+def intercepted(
+    node: ToolNode,
+    on_calls: Callable[[list[Any]], None],
+    around_hooks: Callable[..., Any],
+    around_tool: Callable[..., Any],
+) -> ToolNode:
+    """A copy of the node. The two coroutines stand outside and inside all of its `wrap_tool_call` hooks."""
+    ours = copy.copy(node)
+
+    def parse_input(given: Any) -> Any:
+        parsed = node._parse_input(given)
+        on_calls(parsed[0])
+        return parsed
+
+    def stand_in(io: IO, name: str, around: Callable[..., Any]) -> None:
+        work = _as_coroutine(io, getattr(ours, name))
+        vars(ours)[name] = _in_form(io, functools.partial(around, io, work))
+
+    stand_in(BLOCKING, "_run_one", around_hooks)
+    stand_in(ASYNC, "_arun_one", around_hooks)
+    stand_in(BLOCKING, "_execute_tool_sync", around_tool)
+    stand_in(ASYNC, "_execute_tool_async", around_tool)
+    vars(ours).update(func=ours._func, afunc=ours._afunc, _parse_input=parse_input)
+    return ours
+
+
+def _as_coroutine(io: IO, function: Callable[..., Any]) -> Callable[..., Any]:
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    return call if io is BLOCKING else function
+
+
+def _in_form(io: IO, function: Callable[..., Any]) -> Callable[..., Any]:
+    return (lambda *args: block(function(*args))) if io is BLOCKING else function
+
+
+def _none(consume: bool = False) -> None:
+    return None
+
+
+def pad_in(config: RunnableConfig | None = None) -> Pad | None:
+    for one in (config, var_child_runnable_config.get()):
+        if pad := (one or {}).get("configurable", {}).get(CONFIG_KEY_SCRATCHPAD):
+            return pad if isinstance(pad, Pad) else None
+    return None
+
+
+def _scratchpad(original: Any, parent: Any, writes: Any, task: str, ns: str, *rest: Any) -> Any:
+    plain = original(parent, writes, task, ns, *rest)
+    if not isinstance(parent, Pad):
+        return plain
+    kept = {name: getattr(plain, name) for name in PregelScratchpad.__dataclass_fields__}
+    graph = ns.rpartition("|")[0]
+    return Pad(hooks=parent.hooks, ns=ns, graph=graph, slot=parent.slot, stored=plain.resume, **kept)
+
+
+def _invoke_tool_node(io: IO, original: Any, node: ToolNode, *args: Any, **more: Any) -> Any:
+    def invoke(one: ToolNode) -> Any:
+        return _as_coroutine(io, original)(one, *args, **more)
+
+    pad = pad_in(args[1] if len(args) > 1 else more.get("config"))
+    return pad.hooks.tool_node(io, pad, node, invoke) if pad else invoke(node)
+
+
+def _run_tool(io: IO, original: Any, tool: BaseTool, tool_input: Any, *args: Any, **more: Any) -> Any:
+    run = functools.partial(_as_coroutine(io, original), tool, tool_input, *args, **more)
+    pad, checked = pad_in(more.get("config")), _parsing.get()
+    if not pad or (checked and checked[0] is tool):
+        return run()
+    given = tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input
+    return pad.hooks.tool(pad, tool.name, given, run)
+
+
+def _parse(original: Any, tool: BaseTool, tool_input: Any, tool_call_id: str | None) -> Any:
+    parse = functools.partial(original, tool, tool_call_id=tool_call_id)
+    checked = _parsing.get()
+    if not checked or checked[0] is not tool:
+        return parse(tool_input)
+    _parsing.set(None)  # in the body's own context, where the tool may call itself
+    return checked[1](tool_input, parse)
+
+
+def _answer_message(original: Any, call: Any, decision: Any) -> Any:
+    """The middleware would tell the model that the user said no, even to a timeout or a policy."""
+    message = original(call, decision)
+    if pad_in() and decision.get("message"):
+        message.content = decision["message"]
+    return message
+
+
+def _wrap(owner: Any, name: str, hook: Callable[..., Any], io: IO | None = None) -> None:
+    original = getattr(owner, name)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return block(hook(io, original, *args, **kwargs)) if io else hook(original, *args, **kwargs)
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        return await hook(io, original, *args, **kwargs)
+
+    setattr(owner, name, functools.wraps(original)(awaiting if io is ASYNC else plain))
+
+
+@functools.cache
+def install() -> None:
+    _wrap(_algo, "_scratchpad", _scratchpad)
+    _wrap(human_in_the_loop, "_answer_message", _answer_message)
+    _wrap(BaseTool, "_to_args_and_kwargs", _parse)
+    _wrap(BaseTool, "run", _run_tool, BLOCKING)
+    _wrap(BaseTool, "arun", _run_tool, ASYNC)
+    _wrap(ToolNode, "invoke", _invoke_tool_node, BLOCKING)
+    _wrap(ToolNode, "ainvoke", _invoke_tool_node, ASYNC)

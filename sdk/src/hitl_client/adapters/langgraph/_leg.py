@@ -1,0 +1,206 @@
+"""One leg of a graph, from its start or a decision to its end or next pause: what it is told, and notes.
+
+LangGraph hands answers to a task's `interrupt()` calls by position. Here an answer goes only to the place
+that asked, and only if that shows the same value again.
+"""
+
+import threading
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import ToolCall
+
+from hitl_client._approvals import same
+from hitl_client._json import Json
+from hitl_client._records import Action
+from hitl_client.adapters._claims import shown
+from hitl_client.adapters.langgraph._answers import Answer
+from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_messages
+from hitl_client.adapters.langgraph._messages import digest, latest_reply, messages_in, with_unique_ids
+from hitl_client.adapters.langgraph._store import Store
+from hitl_client.adapters.langgraph._waits import Site, Wait, digest_of_shown
+
+
+@dataclass
+class Slot:
+    """One call of a ToolNode, as the model made it."""
+
+    key: str
+    ns: str
+    graph: str
+    call: ToolCall
+    started: bool = False
+    nested: bool = False  # whether it has run a graph
+    running: ToolCall | None = None  # as the hooks have left it, once it is past them
+    decided: tuple[Wait, Action] | None = None
+    gated: bool = False
+    taken: Action | None = None
+    promised: Json = None  # the arguments that a hook showed, in an `interrupt()` that was approved
+    refused: str | None = None
+
+
+@dataclass
+class Notes:
+    """What tasks that are still paused have got through. It is parked with the run.
+
+    LangGraph runs such a task again from its top. Keys begin with the task's namespace.
+    """
+
+    answers: dict[str, list[Json]] = field(default_factory=dict)  # with the digest of what each was for
+    results: dict[str, Json] = field(default_factory=dict)  # of calls that have finished
+    begun: dict[str, Json] = field(default_factory=dict)  # approved calls whose bodies paused
+    undivided: list[str] = field(default_factory=list)  # tasks whose calls share one namespace
+    by_position: bool = False  # whether earlier answers are only in LangGraph's own checkpoint
+    in_vain: int = 0  # legs in a row in which an answer found its question changed
+
+
+class Leg:
+    def __init__(
+        self,
+        store: Store,
+        notes: Notes,
+        answers: Sequence[Answer] = (),
+        old_names: Mapping[str, str] | None = None,
+    ) -> None:
+        self._old_names = old_names or {}
+        self._store, self.notes = store, notes
+        self._answers = list(answers)
+        self._unused = list(answers)
+        self._given = {
+            key: [(shows, store.thaw(frozen)) for shows, frozen in entries]
+            for key, entries in notes.answers.items()
+        }
+        self._results: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self.sites: list[Site] = []
+
+    def interrupt(self, pad: Pad, value: Any, by_middleware: bool) -> Any:
+        slot, messages = pad.own_slot, messages_in(task_messages())
+        # A hook may have added what reviewers must not see, so only the model's own call is shown.
+        call = slot.call if slot and slot.running and same(slot.running["args"], slot.call["args"]) else None
+        shows = digest_of_shown(value, call)
+        reply = latest_reply(messages)
+        calls = with_unique_ids(reply) if reply and by_middleware and not slot else None
+        with self._lock:
+            answer = self._answer(pad, value, shows)
+            if answer is NO_ANSWER and self._old_names:  # a renamed node may show its own name
+                before = _renamed(shown(value), self._old_names)
+                answer = self._answer(pad, before, digest_of_shown(before, call))
+        if answer is NO_ANSWER:
+            site = Site(
+                interrupt=pad.interrupt_id(),
+                value=digest_of_shown(value),
+                shows=shows,
+                ns=pad.ns,
+                graph=pad.graph,
+                slot=pad.slot.key if pad.slot else None,
+                call=slot.call if slot else None,
+                shows_call=call is not None,
+                calls=[slot.call] if slot and by_middleware else calls,
+                messages=messages,
+            )
+            self.sites.append(site)
+        elif reply and calls:
+            reply.tool_calls = calls  # the middleware sends each decision to its call by id
+        return answer
+
+    def _answer(self, pad: Pad, value: Any, shows: str) -> Any:
+        given = self._given.setdefault(pad.key, [])
+        for place, (was_for, answer) in enumerate(given):
+            if was_for == shows and place not in pad.used:
+                pad.used.append(place)
+                return answer
+        if self.notes.by_position and len(pad.resume) < len(pad.stored):
+            answer = pad.stored[len(pad.resume)]
+        elif fresh := next((one for one in self._unused if _is_for(one.wait, pad, value, shows)), None):
+            self._unused.remove(fresh)
+            answer = fresh.value
+            if (slot := pad.own_slot) and not slot.running:
+                slot.promised = _arguments_in(fresh, value, slot.call)
+        else:
+            return NO_ANSWER
+        pad.used.append(len(given))
+        given.append((shows, answer))
+        return answer
+
+    def was_given(self, action: Action) -> bool:
+        """False for an answer that no `interrupt()` has taken."""
+        return not any(action is one for answer in self._unused for _, one in answer.settled)
+
+    async def tool(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        """A tool that a node calls between two `interrupt()` calls is not run again for the second."""
+        if not pad.resume:
+            return await run()
+        call = digest([name, given])
+        pad.used.append(call)
+        return await self.once(f"{pad.key}|{call}|{pad.used.count(call)}", run)
+
+    async def once(self, key: str, work: Callable[[], Awaitable[Any]]) -> Any:
+        if key in self.notes.results:
+            return self._store.thaw(self.notes.results[key])
+        result = self._results[key] = await work()
+        return result
+
+    def forget(self, key: str) -> None:
+        self._results.pop(key, None)
+
+    def notes_for(self, waits: Sequence[Wait], *, by_position: bool = False) -> Notes:
+        """Those about the tasks that wait now."""
+        tasks = {wait.task for wait in waits if wait.task}
+        places = {wait.ns for wait in waits if wait.ns}
+
+        def kept(entries: dict[str, Any]) -> dict[str, Any]:
+            return {
+                key: entry
+                for key, entry in entries.items()
+                if any(task in key for task in tasks) or any(map(key.startswith, places))
+            }
+
+        freeze = self._store.freeze
+        answers = {
+            key: [[shows, frozen] for shows, answer in given if (frozen := freeze(answer))]
+            for key, given in kept(self._given).items()
+        }
+        results = {key: frozen for key, one in kept(self._results).items() if (frozen := freeze(one))}
+        in_vain = bool(self._answers) and len(self._unused) == len(self._answers)
+        return Notes(
+            answers=answers,
+            results=kept(self.notes.results) | results,
+            begun=kept(self.notes.begun),
+            undivided=[task for task in self.notes.undivided if task in tasks],
+            by_position=by_position,
+            in_vain=self.notes.in_vain + 1 if in_vain else 0,
+        )
+
+
+def _is_for(wait: Wait, pad: Pad, value: Any, shows: str) -> bool:
+    if wait.ns is not None:
+        return (wait.ns, wait.slot, wait.shows) == (pad.ns, pad.slot and pad.slot.key, shows)
+    # It was read from a checkpoint, which knows a place only by its interrupt's id.
+    return wait.interrupt in (pad.interrupt_id(), pad.interrupt_id(0)) and wait.shows == digest_of_shown(
+        value
+    )
+
+
+def _renamed(value: Json, names: Mapping[str, str]) -> Json:
+    if isinstance(value, dict):
+        return {key: _renamed(one, names) for key, one in value.items()}
+    return names.get(value, value) if isinstance(value, str) else value
+
+
+def _arguments_in(answer: Answer, value: Any, call: ToolCall) -> Json:
+    """The arguments of `call` as they were approved, if the hook that asked showed them."""
+    wait, action = answer.settled[0]
+    if not action.approved:
+        return None
+    if wait.form == "inbox" and wait.name == call["name"]:
+        return action.approval().payload
+    return call["args"] if wait.form == "bare" and _holds(shown(value), shown(call["args"])) else None
+
+
+def _holds(whole: Json, part: dict[str, Json]) -> bool:
+    if isinstance(whole, dict) and part and all(same(whole.get(name), one) for name, one in part.items()):
+        return True
+    members = whole.values() if isinstance(whole, dict) else whole if isinstance(whole, list) else ()
+    return any(_holds(one, part) for one in members)

@@ -1,0 +1,112 @@
+"""A graph's thread: running it for one leg, and going on after a turn that ended while it was paused."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+from langchain_core.runnables.config import merge_configs
+from langgraph.checkpoint.memory import InMemorySaver
+
+from hitl_client._approvals import same
+from hitl_client._http import log
+from hitl_client._io import BLOCKING, IO
+from hitl_client._records import Action, Run
+from hitl_client.adapters._claims import shown, what_became_of
+from hitl_client.adapters._streams import Stream
+from hitl_client.adapters._tools import Misfit
+from hitl_client.adapters.langgraph._hooks import Hooks, top_config
+from hitl_client.adapters.langgraph._levels import Level, read_levels, unfinished
+from hitl_client.adapters.langgraph._messages import messages_in, open_calls, result_of
+from hitl_client.adapters.langgraph._shape import Graph
+from hitl_client.adapters.langgraph._store import Store, checkpoints_of
+
+_NO_RESULT = "The turn ended before this call had a result."
+
+
+@dataclass(frozen=True)
+class Thread:
+    io: IO
+    id: str
+    graph: Graph  # with the checkpointer that holds the thread
+    options: dict[str, Any]
+    store: Store
+    renamed: dict[str, str] = field(default_factory=dict)
+    lasting: bool = False  # whether it is a conversation, with more turns to come
+
+    async def run(
+        self, graph: Graph, value: Any, hooks: Hooks, stream: Stream | None, **metadata: str
+    ) -> tuple[Level, Any]:
+        """The thread as it then stands, and the graph's output."""
+        ours: Any = {"configurable": {"thread_id": self.id, **top_config(hooks)}, "metadata": metadata}
+        config = merge_configs(self.options.get("config"), ours)
+        # With less than "sync", a sub-agent that has finished is forgotten when another pauses.
+        options = {**self.options, "config": config, "durability": "sync"}
+        memory = graph.checkpointer if isinstance(graph.checkpointer, InMemorySaver) else None
+        earlier = checkpoints_of(memory, self.id) if memory else set()
+        if not stream:
+            output = (
+                graph.invoke(value, **options)
+                if self.io is BLOCKING
+                else await graph.ainvoke(value, **options)
+            )
+        elif self.io is BLOCKING:
+            for event in graph.stream(value, **options | dict(stream.options)):
+                stream.emit(event)
+        else:
+            async for event in graph.astream(value, **options | dict(stream.options)):
+                stream.emit(event)
+        root = await self.read()
+        if memory:
+            self.store.compact(memory, self.id, earlier, [task.id for task in unfinished(root.snapshot)])
+        return root, _output_of(root) if stream else output
+
+    async def read(self) -> Level:
+        if level := await read_levels(self.io, self.graph, self.id):
+            return level
+        raise Misfit(f"the graph's checkpointer has no thread {self.id}")
+
+    async def is_paused(self) -> bool:
+        root = await read_levels(self.io, self.graph, self.id)
+        return bool(root and unfinished(root.snapshot))
+
+    async def after_ended_turn(self, value: Any, run: Run | None) -> Any:
+        """The new input, after a result for each call that the thread still has open, as models require."""
+        root = await read_levels(self.io, self.graph, self.id)
+        if not root or not unfinished(root.snapshot):
+            return value
+        if not (isinstance(value, dict) and "messages" in value):
+            log.warning("Thread %s goes on from where an earlier turn paused.", self.id)
+            return value
+        # A new input drops what the step's finished tasks wrote, which this reading leaves out.
+        state: Any = self.graph.get_state if self.io is BLOCKING else self.graph.aget_state
+        saved = state(root.snapshot.config)
+        saved = messages_in((saved if self.io is BLOCKING else await saved).values)
+        finished = [
+            one for one in messages_in(root.snapshot.values)[len(saved) :] if isinstance(one, ToolMessage)
+        ]
+        told: list[BaseMessage] = [*finished, *_results(open_calls([*saved, *finished]), run)]
+        if run and run.status == "completed" and isinstance(run.result, str):
+            told.append(AIMessage(run.result))  # it was resumed in another process
+        given = value["messages"]
+        return {**value, "messages": [*told, *(given if isinstance(given, list) else [given])]}
+
+
+def _output_of(root: Level) -> Any:
+    values, keys = root.snapshot.values, root.graph.output_channels
+    return values if isinstance(keys, str) else {key: values[key] for key in keys if key in values}
+
+
+def _results(calls: list[ToolCall], run: Run | None) -> list[ToolMessage]:
+    left = list(run.actions) if run else []
+    matched = [(call, _take(left, call)) for call in calls]
+    # What no call matches was asked from inside one, as by a sub-agent.
+    inside = "".join(f" {action.title}: {what_became_of(action)}" for action in left)
+    return [result_of(call, what_became_of(one) if one else _NO_RESULT + inside) for call, one in matched]
+
+
+def _take(actions: list[Action], call: ToolCall) -> Action | None:
+    for action in actions:
+        if same(action.document.get("original_payload") or action.document["payload"], shown(call["args"])):
+            actions.remove(action)
+            return action
+    return None

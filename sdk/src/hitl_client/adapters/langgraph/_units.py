@@ -1,0 +1,153 @@
+"""Holds a claim around what called `interrupt()`: the innermost tool call, or else the graph's own node."""
+
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import merge_configs
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.pregel import Pregel
+
+from hitl_client._approvals import Approvals, Call
+from hitl_client._errors import HitlError, NotRun
+from hitl_client._io import ASYNC, BLOCKING, IO, block
+from hitl_client._json import Json
+from hitl_client._records import Action
+from hitl_client.adapters._claims import Claims, shown
+from hitl_client.adapters.langgraph._hooks import task_id
+from hitl_client.adapters.langgraph._leg import Leg
+from hitl_client.adapters.langgraph._shape import Graph, place_of
+from hitl_client.adapters.langgraph._store import Store
+from hitl_client.adapters.langgraph._waits import Settled
+
+Work = Callable[[RunnableConfig], Awaitable[Any]]
+
+_CHANGED = "When the graph went on, it did not ask this again, but something else."
+
+
+class Units:
+    def __init__(
+        self, claims: Claims, settled: Settled, stopped: Collection[str], leg: Leg, store: Store
+    ) -> None:
+        self._claims, self._leg, self._store = claims, leg, store
+        self._settled = [(wait, action) for wait, action in settled if wait.call is None]
+        self._places = {wait.place for wait, _ in settled}
+        self.stopped = stopped
+
+    def around_nodes(self, graph: Graph, path: str = "") -> Graph:
+        nodes = dict(graph.nodes)
+        for name, node in nodes.items():
+            place, bound = place_of(path, name), node.bound
+            if isinstance(bound, Pregel):
+                bound = self.around_nodes(bound, place)
+            nodes[name] = node.copy({"bound": bound})
+            if place in self._places:
+                # A cache could answer for the node with what another run was allowed to do.
+                nodes[name] = node.copy({"bound": _GuardedNode(bound, self), "cache_policy": None})
+        return graph.copy({"nodes": nodes})
+
+    async def run(
+        self,
+        io: IO,
+        unit: str,
+        config: RunnableConfig,
+        work: Work,
+        refused: Callable[[], str | None] = lambda: None,
+    ) -> Any:
+        if unit in self.stopped:
+            raise GraphInterrupt
+        if not (own := [(wait, action) for wait, action in self._settled if wait.unit == unit]):
+            return await work(config)
+        callbacks = merge_configs(config, {"callbacks": [_Veto(own)]})["callbacks"]
+        paused = False
+
+        async def guarded() -> Any:
+            nonlocal paused
+            result = await catching(partial(work, {**config, "callbacks": callbacks}))
+            paused = isinstance(result, GraphInterrupt)
+            return result
+
+        def unused(action: Action) -> str | None:
+            return _CHANGED if paused and not self._leg.was_given(action) else refused()
+
+        result = await self._claims.under(
+            io,
+            [action for _, action in own if action.approved],
+            guarded,
+            record=partial(recorded, self._store),
+            replay=partial(replayed, self._store),
+            lost=partial(replayed, self._store, {}),
+            unused=unused,
+        )
+        return raising(result)
+
+
+class _GuardedNode(Runnable[Any, Any]):
+    def __init__(self, bound: Runnable[Any, Any], units: Units) -> None:
+        self._bound, self._units = bound, units
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
+        async def work(guarded: RunnableConfig) -> Any:
+            return self._bound.invoke(input, guarded, **kwargs)
+
+        assert config
+        return block(self._units.run(BLOCKING, task_id(config), config, work))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
+        assert config
+        return await self._units.run(
+            ASYNC, task_id(config), config, partial(self._bound.ainvoke, input, **kwargs)
+        )
+
+
+class _Veto(BaseCallbackHandler):
+    """Where a node asks about calls and then runs them itself, stops one that was turned down or edited."""
+
+    raise_error = run_inline = True
+
+    def __init__(self, settled: Settled) -> None:
+        self._approvals, self._asked = Approvals(), []
+        for wait, action in settled:
+            if wait.name:
+                self._approvals.add(action, wait.name)
+                self._asked.append(
+                    (wait.name, action.document.get("original_payload") or action.document["payload"])
+                )
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
+        name, arguments = serialized["name"], shown(kwargs.get("inputs"))
+        try:
+            self._approvals.take(Call(name, arguments))
+        except NotRun:
+            if (name, arguments) in self._asked:
+                raise HitlError(f"This call to {name} was not approved, so it was not run.") from None
+
+
+async def catching(work: Callable[[], Awaitable[Any]]) -> Any:
+    """LangGraph pauses and jumps by raising, and neither is a failure."""
+    try:
+        return await work()
+    except GraphBubbleUp as signal:
+        return signal
+
+
+def raising(result: Any) -> Any:
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def recorded(store: Store, result: Any) -> Json:
+    if isinstance(result, ParentCommand):
+        return {"to_parent": store.freeze(result.args[0])}
+    return {"paused_again": True} if isinstance(result, GraphBubbleUp) else {"update": store.freeze(result)}
+
+
+def replayed(store: Store, record: Json) -> Any:
+    if record.get("to_parent"):
+        return ParentCommand(store.thaw(record["to_parent"]))
+    if record.get("update"):
+        return store.thaw(record["update"])
+    raise HitlError("An approved step ran in an earlier attempt and left no result, so it is not run again.")
