@@ -1,7 +1,6 @@
-"""Links that let a person set their password: an admin's invitation, or a reset."""
+"""An admin's invitation, and the page that it or a reset leads to."""
 
 from django.contrib.auth.models import User
-from django.contrib.auth.tokens import default_token_generator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -9,20 +8,31 @@ from django.views.decorators.http import require_http_methods
 
 from approvals.accounts import links, passwords, sign_ins
 from approvals.accounts.forms import NewPasswordForm
+from approvals.audit.append import record_configuration
+from approvals.database import write_transaction
+from approvals.lifecycle import password_links
+from approvals.rules.actors import Actor
 
-_ADVICE = "It works once, for three days. Ask an admin for another."
+_ADVICE = "It works once, for three days, and only until a newer one is made. Ask an admin for another."
+
+
+def invite(user: User, *, actor: Actor) -> str:
+    """A new link, which ends all earlier ones."""
+    with write_transaction():
+        record_configuration("user.invited", actor=actor, name=user.username)
+        password_links.end_all(user)
+        return link_for(user)
 
 
 def link_for(user: User) -> str:
-    """Dies after three days, or when the person signs in or their password or address changes."""
-    return links.address_of("password_set", token=f"{user.pk}.{default_token_generator.make_token(user)}")
+    return password_links.link(user, password_links.salts_of(user).invitation)
 
 
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def set_password(request: HttpRequest) -> HttpResponse:
     token = request.GET.get("token", "")
-    if not (user := _holder_of(token)):
+    if not (user := password_links.holder_of(token)):
         return links.dead_link(request, _ADVICE)
     form = NewPasswordForm(request.POST if request.method == "POST" else None, user=user)
     if not form.is_valid():
@@ -31,11 +41,3 @@ def set_password(request: HttpRequest) -> HttpResponse:
         return links.dead_link(request, _ADVICE)
     sign_ins.sign_in(request, user)
     return redirect("queue")
-
-
-def _holder_of(token: str) -> User | None:
-    user_id, _, proof = token.partition(".")
-    if not (user_id.isdecimal() and len(user_id) < 19):
-        return None
-    user = User.objects.filter(pk=int(user_id), is_active=True).first()
-    return user if default_token_generator.check_token(user, proof) else None

@@ -42,7 +42,9 @@ def choose(request: HttpRequest) -> HttpResponse:
                 after={"wanted": other_reasons(muted)},
             )
             Preference.objects.update_or_create(user=user, defaults={"muted": muted})
-    messages.success(request, "Saved.")
+        messages.success(request, "Saved.")
+    else:
+        messages.info(request, "Nothing was changed.")
     return redirect("notification_settings")
 
 

@@ -3,6 +3,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
 from approvals.accounts import demo_link, first_admin, invitations, notifications, passwords, resets
+from approvals.lifecycle import password_links
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("login/", passwords.SignIn.as_view(), name="login"),
@@ -10,7 +11,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/", first_admin.create, name="first_admin"),
     path("password/", passwords.Change.as_view(), name="password_change"),
-    path("password/set/", invitations.set_password, name="password_set"),
+    path(password_links.PATH, invitations.set_password, name="password_set"),
     path("password/reset/", resets.request_link, name="password_reset"),
     *notifications.urlpatterns,
 ]

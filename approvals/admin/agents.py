@@ -2,8 +2,10 @@ from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.html import format_html
 
-from approvals.admin.base import ConfigurationAdmin, Link, key_tools, url_of
+from approvals.admin.base import Link, key_tools, url_of
+from approvals.admin.configuration import ConfigurationAdmin
 from approvals.admin.site import actor_of, site
 from approvals.audit.append import lock_configuration
 from approvals.database import write_transaction
@@ -23,11 +25,16 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
     noun = "agent"
     fields = ["name", "description", "is_active"]
     fixed_fields = ["name"]
-    list_display = ["name", "description", "is_active", "created_at"]
+    list_display_links = None
+    list_display = ["linked_name", "description", "is_active", "created_at"]
     list_filter = ["is_active"]
     lookups = ["is_active"]
     search_fields = ["name", "description"]
     row_pages = ["secret", "rotate"]
+
+    @admin.display(description="name", ordering="name")
+    def linked_name(self, row: Agent) -> str:
+        return format_html('<a href="{}">{}</a>', url_of(row), row.name)
 
     def has_delete_permission(self, request: HttpRequest, obj: Agent | None = None) -> bool:
         """Its actions and the record name it for ever, so it is made inactive instead."""
@@ -38,7 +45,7 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
 
     def tools(self, request: HttpRequest, row: Agent) -> list[Link]:
         secret = [Link("Webhook secret", url_of(row, "secret")), Link("Rotate secret", url_of(row, "rotate"))]
-        return [*key_tools(agent=row.pk), *secret, *super().tools(request, row)]
+        return [*key_tools(agent=row.pk, is_active=row.is_active), *secret, *super().tools(request, row)]
 
     def secret_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
         if request.method != "POST":

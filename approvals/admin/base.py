@@ -1,27 +1,23 @@
-"""What the admin's pages share: their rights, their buttons, and the audit of every change."""
+"""What the admin's pages share: their rights and their buttons."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.contrib.admin.utils import quote, unquote
 from django.db import models
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
 
 from approvals.admin.site import actor_of, require_admin, site
-from approvals.audit.append import lock_configuration, record_configuration
-from approvals.database import write_transaction
-from approvals.rules import exact_json
-from approvals.rules.exact_json import Json
+from approvals.models.people import DOT_NAMES
 
 M = TypeVar("M", bound=models.Model)
+
+_PADDING = "\n"  # no name holds one, and it keeps a browser from reading an agent's name as a step up
 
 
 class Link(NamedTuple):
@@ -30,20 +26,19 @@ class Link(NamedTuple):
 
 
 def url_of(row: models.Model, page: str = "change") -> str:
-    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{page}", args=[quote(row.pk)])
+    key = f"{row.pk}{_PADDING}" if row.pk in DOT_NAMES else row.pk
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{page}", args=[quote(key)])
 
 
 def events_url(**filters: object) -> str:
     return f"{reverse('admin:approvals_event_changelist')}?{urlencode(filters)}"  # type: ignore[arg-type]
 
 
-def key_tools(**owner: Any) -> list[Link]:
+def key_tools(*, is_active: bool, **owner: Any) -> list[Link]:
     """For the page of an agent or a person."""
     query = urlencode(owner)
-    return [
-        Link("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}"),
-        Link("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}"),
-    ]
+    issue = [Link("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}")] if is_active else []
+    return [*issue, Link("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}")]
 
 
 def badge(label: str, tone: str = "", remark: str = "") -> str:
@@ -105,6 +100,9 @@ class BaseAdmin(admin.ModelAdmin[M]):
 
         return site.admin_view(view)
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M | None:
+        return super().get_object(request, object_id.removesuffix(_PADDING), from_field)
+
     def find(self, request: HttpRequest, object_id: str) -> M:
         if (row := self.get_object(request, unquote(object_id))) is None:
             raise Http404
@@ -165,88 +163,3 @@ class ReadOnlyAdmin(BaseAdmin[M]):
 
     def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
         return False
-
-
-class ConfigurationAdmin(BaseAdmin[M]):
-    """Records `NOUN.created`, `.changed` and `.deleted`, with before and after, in one transaction."""
-
-    noun: ClassVar[str]
-    fixed_fields: ClassVar[Sequence[str]] = ()  # chosen once, when the row is made
-
-    def describe(self, row: M) -> Json:
-        """The row as the audit record shows it. It must hold no secret."""
-        raise NotImplementedError
-
-    def name_of(self, row: M) -> str:
-        return str(row)
-
-    def record(
-        self, request: HttpRequest, row: M, what: str, before: Json = None, after: Json = None
-    ) -> None:
-        record_configuration(
-            f"{self.noun}.{what}", actor=actor_of(request), name=self.name_of(row), before=before, after=after
-        )
-
-    def tools(self, request: HttpRequest, row: M) -> list[Link]:
-        return [Link("History", events_url(type=self.noun, name=self.name_of(row)))]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[str]:
-        return [*self.fixed_fields, *self.readonly_fields] if obj else []
-
-    def changeform_view(
-        self,
-        request: HttpRequest,
-        object_id: str | None = None,
-        form_url: str = "",
-        extra_context: Any = None,
-    ) -> HttpResponse:
-        """Refuses a form that is out of date: it would undo a change, or keep rows that it never showed."""
-        require_admin(request)
-        with _in_turn(request):
-            row = self.get_object(request, unquote(object_id)) if object_id else None
-            state = row and hashlib.sha256(exact_json.dumps(self.describe(row)).encode()).hexdigest()
-            if row and request.POST.get("opened_as", state) != state:
-                messages.error(
-                    request,
-                    f"Nothing was saved: this {self.opts.verbose_name} has changed since you opened it. "
-                    "This is how it stands now.",
-                )
-                return redirect(request.get_full_path())
-            context = {"opened_as": state, **(extra_context or {})}
-            return super().changeform_view(request, object_id, form_url, context)
-
-    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with _in_turn(request):
-            return super().delete_view(request, *args, **kwargs)
-
-    def save_form(self, request: HttpRequest, form: Any, change: bool) -> M:
-        # The form has written over its own instance by now, but not yet to the database.
-        form.before = self.describe(self.get_queryset(request).get(pk=form.instance.pk)) if change else None
-        return super().save_form(request, form, change)
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        self.saved(request, form.instance, form.before)
-
-    def saved(self, request: HttpRequest, row: M, before: Json) -> None:
-        if (after := self.describe(row)) != before:
-            self.record(request, row, "created" if before is None else "changed", before, after)
-
-    def delete_model(self, request: HttpRequest, obj: M) -> None:
-        self.record(request, obj, "deleted", before=self.describe(obj))
-        super().delete_model(request, obj)
-
-    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        require_admin(request)
-        return redirect(events_url(type=self.noun, name=self.name_of(self.find(request, object_id))))
-
-
-@contextmanager
-def _in_turn(request: HttpRequest) -> Iterator[None]:
-    """One change of configuration at a time, so that what a form checked still holds when it saves."""
-    if request.method != "POST" or not actor_of(request).is_admin:
-        yield
-        return
-    with write_transaction():
-        lock_configuration()
-        yield

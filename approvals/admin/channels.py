@@ -13,8 +13,9 @@ from django.utils.crypto import salted_hmac
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
-from approvals.admin.base import ConfigurationAdmin, Link, badge, url_of
-from approvals.admin.fields import team_field
+from approvals.admin.base import Link, badge, url_of
+from approvals.admin.configuration import ConfigurationAdmin
+from approvals.admin.fields import SecretField, team_field
 from approvals.admin.site import site
 from approvals.delivery import channels, notifications, outbox
 from approvals.delivery.forms import other_reasons, reasons_field
@@ -23,10 +24,9 @@ from approvals.rules.exact_json import Json
 
 
 class ChannelForm(forms.ModelForm[Channel]):
-    url = forms.CharField(
+    url = SecretField(
         label="URL",
         max_length=4000,
-        widget=forms.PasswordInput({"autocomplete": "new-password", "class": "vTextField"}),
         help_text="A Slack, Discord or Teams webhook URL, or any Apprise URL, such as ntfys://ntfy.sh/TOPIC "
         "or tgram://BOT_TOKEN/CHAT_ID. It is stored encrypted and never shown again.",
     )
@@ -50,7 +50,15 @@ class ChannelForm(forms.ModelForm[Channel]):
             raise forms.ValidationError(
                 "Apprise cannot use this URL. Check that it is whole, and in the form given for its service."
             )
-        return url
+        return "" if self.instance.pk and url == self.instance.url else url
+
+    def clean(self) -> dict[str, Any]:
+        twins = Channel.objects.filter(name=self.cleaned_data.get("name"), team=self.cleaned_data.get("team"))
+        if {"name", "team"} & set(self.changed_data) and twins.exists():
+            self.add_error(
+                "name", "That team has a channel of this name, and the history could not tell them apart."
+            )
+        return self.cleaned_data
 
     def save(self, commit: bool = True) -> Channel:
         channel = self.instance
@@ -133,7 +141,7 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
 
     def save_model(self, request: HttpRequest, obj: Channel, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        if "url" in form.changed_data:
+        if form.cleaned_data["url"]:
             outbox.send_again(_backed_off(obj))
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:

@@ -10,7 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from approvals.admin.base import ConfigurationAdmin, Link, badge, url_of
+from approvals.admin.base import Link, badge, url_of
+from approvals.admin.configuration import ConfigurationAdmin
 from approvals.admin.fields import moment_field
 from approvals.admin.site import actor_of, site
 from approvals.lifecycle import people
@@ -19,7 +20,7 @@ from approvals.rules.exact_json import Json
 
 
 class KeyForm(forms.ModelForm[Key]):
-    expires_at = moment_field("Expires at", help_text="In UTC. Leave empty for a key that does not expire.")
+    expires_at = moment_field("Expires at", advice="Leave empty for a key that does not expire.")
 
     class Meta:
         model = Key
@@ -28,7 +29,12 @@ class KeyForm(forms.ModelForm[Key]):
 
     def clean_expires_at(self) -> datetime | None:
         moment: datetime | None = self.cleaned_data["expires_at"]
-        if moment and "expires_at" in self.changed_data and moment <= timezone.now():
+        zone = timezone.get_current_timezone_name()
+        if moment and self.data.get("zone", zone) != zone:
+            raise ValidationError(f"Your time zone has changed to {zone}. Check this time, and save again.")
+        if "expires_at" not in self.changed_data:
+            return self.instance.expires_at  # the field drops fractions of a second
+        if moment and moment <= timezone.now():
             raise ValidationError("That time has passed. To end a key now, revoke it.")
         return moment
 
@@ -72,7 +78,7 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     noun = "key"
     readonly_fields = ["owner", "state", "created_at", "last_used_at"]
     list_display = ["__str__", "owner", "label", "state", "last_used_at", "expires_at"]
-    list_select_related = ["user"]
+    list_select_related = ["user", "agent"]
     lookups = ["agent", "user"]
     search_fields = ["prefix", "label", "agent__name", "user__username"]
     ordering = ["-id"]
@@ -88,6 +94,8 @@ class KeyAdmin(ConfigurationAdmin[Key]):
             return badge("Revoked", "bad")
         if key.expires_at and key.expires_at <= timezone.now():
             return badge("Expired", "bad")
+        if not (key.user or key.agent).is_active:  # type: ignore[union-attr]
+            return badge("Refused", "bad", "while its owner is inactive")
         return badge("Valid", "good")
 
     def has_change_permission(self, request: HttpRequest, obj: Key | None = None) -> bool:
@@ -142,6 +150,9 @@ class KeyAdmin(ConfigurationAdmin[Key]):
         return self.reveal(request, key, title="New key", secret=token, advice=advice)
 
     def revoke_view(self, request: HttpRequest, row: Key) -> HttpResponse:
+        if row.revoked_at:
+            messages.info(request, f"Nothing was changed: the key {row} had been revoked already.")
+            return redirect(url_of(row))
         if request.method != "POST":
             explanation = f"This key of {self.owner(row)} will stop working at once, and for good."
             return self.confirm(

@@ -11,10 +11,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from approvals.accounts import invitations
-from approvals.admin.base import ConfigurationAdmin, Link, key_tools, url_of
-from approvals.admin.site import site
+from approvals.admin import stranding
+from approvals.admin.base import Link, key_tools, url_of
+from approvals.admin.configuration import ConfigurationAdmin
+from approvals.admin.fields import SecretField
+from approvals.admin.site import actor_of, site
 from approvals.database import write_transaction
-from approvals.lifecycle import people
+from approvals.deciders import Roster
+from approvals.lifecycle import password_links, people
 from approvals.models import AUDITORS
 from approvals.rules.exact_json import Json
 from approvals.rules.policies import DEFAULT_TEAM
@@ -54,11 +58,10 @@ class PersonForm(forms.ModelForm[User]):
 
 
 class NewPersonForm(PersonForm):
-    first_password = forms.CharField(
+    first_password = SecretField(
         label="Password",
         required=False,
         strip=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text="Leave it empty to invite them by link, so that they choose their own.",
     )
 
@@ -128,9 +131,22 @@ class PersonAdmin(ConfigurationAdmin[User]):
     def describe(self, row: User) -> Json:
         return people.describe_user(row)
 
+    def concerns(self, row: User, before: Json, roster: Roster) -> list[str]:
+        return stranding.concerns(roster) if before else []
+
+    def saved(self, request: HttpRequest, row: User, before: Json) -> None:
+        super().saved(request, row, before)
+        # Otherwise the links would work again if the change were undone.
+        if before and (before["active"], before["email"]) != (row.is_active, row.email):
+            password_links.end_all(row)
+
     def tools(self, request: HttpRequest, row: User) -> list[Link]:
         entry = [Link("Invite by link", url_of(row, "invite")), Link("Set password", url_of(row, "password"))]
-        return [*(entry if row.is_active else []), *key_tools(user=row.pk), *super().tools(request, row)]
+        return [
+            *(entry if row.is_active else []),
+            *key_tools(user=row.pk, is_active=row.is_active),
+            *super().tools(request, row),
+        ]
 
     def response_add(
         self, request: HttpRequest, obj: User, post_url_continue: str | None = None
@@ -155,6 +171,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
         with write_transaction():
             self.record(request, row, "password_set")
             row.save(update_fields=["password"])
+            password_links.end_all(row)
         update_session_auth_hash(request, row)
         messages.success(request, f"The password of {row} was set.")
         return redirect(url_of(row))
@@ -164,10 +181,13 @@ class PersonAdmin(ConfigurationAdmin[User]):
             messages.error(request, f"{row} is not active, so a link would not let them in.")
             return redirect(url_of(row))
         if request.method != "POST":
-            explanation = "Whoever opens the link chooses this person's password. It works once."
+            explanation = (
+                "Whoever opens the link chooses this person's password. It works once, for three days. "
+                "Any earlier link of theirs stops working."
+            )
             return self.confirm(
                 request, row, title="Invite by link", explanation=explanation, button="Make a link"
             )
-        self.record(request, row, "invited")
+        link = invitations.invite(row, actor=actor_of(request))
         advice = f"Give this link to {row}, and to nobody else."
-        return self.reveal(request, row, title="Invitation", secret=invitations.link_for(row), advice=advice)
+        return self.reveal(request, row, title="Invitation", secret=link, advice=advice)

@@ -8,9 +8,13 @@ from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
+from django.utils.html import format_html
 
-from approvals.admin.base import ConfigurationAdmin
+from approvals.admin import stranding, wording
+from approvals.admin.base import url_of
+from approvals.admin.configuration import ConfigurationAdmin
 from approvals.admin.site import site
+from approvals.deciders import Roster
 from approvals.models import AUDITORS, Action, Policy, Run
 from approvals.models.people import validate_name
 from approvals.rules import exact_json
@@ -67,9 +71,15 @@ class TeamAdmin(ConfigurationAdmin[Group]):
     def describe(self, row: Group) -> Json:
         return {"members": sorted(row.user_set.values_list("username", flat=True))}
 
+    def concerns(self, row: Group, before: Json, roster: Roster) -> list[str]:
+        return stranding.concerns(roster)
+
     def save_model(self, request: HttpRequest, obj: Group, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         obj.user_set.set(form.cleaned_data["members"])
+
+    def has_delete_permission(self, request: HttpRequest, obj: Group | None = None) -> bool:
+        return super().has_delete_permission(request) and not (obj and obj.name in {DEFAULT_TEAM, AUDITORS})
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         [team] = objs
@@ -82,12 +92,10 @@ class TeamAdmin(ConfigurationAdmin[Group]):
 
 
 def _needs_for(team: Group) -> Iterator[str]:
-    if team.name in {DEFAULT_TEAM, AUDITORS}:
-        yield "hitl itself: this team is built in."
     for policy in Policy.objects.filter(Q(team=team) | Q(steps__team=team)).distinct():
-        yield f"The policy “{policy}”."
-    if team.channels.exists():
-        yield "Its notification channels."
+        yield format_html('The policy “<a href="{}">{}</a>”.', url_of(policy), policy)
+    for channel in team.channels.all():
+        yield format_html('The channel “<a href="{}">{}</a>”.', url_of(channel), channel.name)
     audiences = list(team.audiences.all())
     if (
         Action.objects.filter(audience__in=audiences).exists()
@@ -96,5 +104,5 @@ def _needs_for(team: Group) -> Iterator[str]:
         yield "The actions and runs that were sent to it."
     # A waiting action keeps the steps of its policy, even if that has changed since.
     named = f'"team":{exact_json.dumps(team.name)}'
-    if Action.objects.filter(status="pending", frozen_policy__contains=named).exists():
-        yield "Pending actions whose policy names it."
+    if count := Action.objects.filter(status="pending", frozen_policy__contains=named).count():
+        yield f"{wording.counted(count, 'waiting action')} whose policy names it."

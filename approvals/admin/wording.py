@@ -41,7 +41,7 @@ def condition(one: Condition) -> str:
 
 
 def sentence(rule: Rule) -> str:
-    return f"{_which(rule)} {_then(rule)}"
+    return f"{_which(rule)} {_then(rule)}{_if_unjudged(rule)}"
 
 
 def _which(rule: Rule) -> str:
@@ -55,10 +55,20 @@ def _then(rule: Rule) -> str:
     if rule.decide == Decide.APPROVE:
         return "is approved at once."
     if rule.decide == Decide.REJECT:
-        return "is rejected at once." + (
-            f" If that cannot be judged, it {_review(rule)}" if rule.when else ""
-        )
+        return "is rejected at once."
     return _review(rule)
+
+
+def _if_unjudged(rule: Rule) -> str:
+    if not (compared := dict.fromkeys(one.path for one in rule.when if one.op != Op.EXISTS)):
+        return ""
+    lead = f" If {listed(compared, 'or')} is missing or of another type,"
+    if rule.decide == Decide.APPROVE:
+        return f"{lead} this policy is passed over."
+    if rule.decide == Decide.REJECT:
+        return f"{lead} that condition counts as met, but instead the action {_review(rule)}"
+    can_approve = rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION
+    return f"{lead} that condition counts as met{', but no timeout approves the action' * can_approve}."
 
 
 def _review(rule: Rule) -> str:

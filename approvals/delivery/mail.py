@@ -16,8 +16,22 @@ SETTINGS_PATH = "notifications/"  # below the base URL; mail already sent links 
 
 
 def send(address: str, message: Message) -> Outcome:
+    subject = message.heading
+    if not message.is_digest:
+        # A mail reader would decode =?…?= into other words, and a zero-width space stops that.
+        subject += ": " + Truncator(message.entries[0].title).chars(150).replace("=?", "=\u200b?")
+    context = {
+        "message": message,
+        "unlisted": message.count - len(message.entries),
+        "settings_link": f"{settings.HITL_BASE_URL}/{SETTINGS_PATH}",
+    }
+    text, html = (render_to_string(f"mail/notification.{form}", context) for form in ("txt", "html"))
+    return send_text(address, subject, text, html=html)
+
+
+def send_text(address: str, subject: str, text: str, *, html: str = "") -> Outcome:
     try:
-        _email(address, message).send()
+        _email(address, subject, text, html).send()
     except smtplib.SMTPRecipientsRefused as error:
         [(code, reply)] = error.recipients.values()
         return failure(f"The mail server refused the address ({code})", _text(reply))
@@ -36,21 +50,12 @@ def send(address: str, message: Message) -> Outcome:
     return Outcome(True, "Accepted by the mail server")
 
 
-def _email(address: str, message: Message) -> EmailMultiAlternatives:
-    subject = message.heading
-    if not message.is_digest:
-        # A mail reader would decode =?…?= into other words, and a zero-width space stops that.
-        subject += ": " + Truncator(message.entries[0].title).chars(150).replace("=?", "=\u200b?")
-    context = {
-        "message": message,
-        "unlisted": message.count - len(message.entries),
-        "settings_link": f"{settings.HITL_BASE_URL}/{SETTINGS_PATH}",
-    }
+def _email(address: str, subject: str, text: str, html: str) -> EmailMultiAlternatives:
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2].encode("idna").decode()
     headers = {"Message-ID": make_msgid(domain=domain), "Auto-Submitted": "auto-generated"}
-    text = render_to_string("mail/notification.txt", context)
     email = EmailMultiAlternatives(subject, text, to=[address], headers=headers)
-    email.attach_alternative(render_to_string("mail/notification.html", context), "text/html")
+    if html:
+        email.attach_alternative(html, "text/html")
     return email
 
 

@@ -1,4 +1,4 @@
-"""What a notification says. It is composed for each attempt, from columns that hold no payload or preview."""
+"""What a notification says. It is composed for each attempt, and holds no payload or preview."""
 
 import unicodedata
 from collections import Counter
@@ -11,7 +11,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from approvals import documents
+from approvals import deciders, documents
 from approvals.delivery import notices
 from approvals.delivery.sending import NotNeeded
 from approvals.models import Action, Delivery, Notice, Run
@@ -104,7 +104,7 @@ def _wanted(delivery: Delivery, reasons: dict[UUID, str]) -> list[_Mention]:
         and not (one.status == ActionStatus.PENDING and one.expires_at and one.expires_at <= now)
     ]
     if not mentions and not delivery.is_cut_short:
-        raise NotNeeded("It had been dealt with by then.")
+        raise NotNeeded("What it is about has been dealt with.")
 
     teams_of = cache(exact_json.loads)
     teams = {team for one in mentions for team in teams_of(one.audience)}
@@ -133,11 +133,11 @@ def _entry(subject: Action | Run, reason: str) -> Entry:
 def _timing(action: Action) -> list[tuple[str, str]]:
     if not action.is_pending:
         return [("Deadline", _moment(action.expires_at))]
-    priority = PRIORITIES[action.priority]
+    priority, ending = PRIORITIES[action.priority], _AT_THE_DEADLINE[deciders.timeout_outcome(action)]
     return [
         *([("Priority", priority)] if priority in {"high", "urgent"} else []),
         *([("Escalates", _moment(action.escalates_at))] if action.escalates_at else []),
-        ("Deadline", f"{_moment(action.expires_at)}, when {_AT_THE_DEADLINE[OnTimeout(action.on_timeout)]}"),
+        ("Deadline", f"{_moment(action.expires_at)}, when {ending}"),
     ]
 
 
@@ -147,7 +147,9 @@ def _heading(subject: Action | Run, reason: str) -> str:
             ActionStatus.OUTCOME_UNKNOWN: "outcome unknown",
             RunStatus.STALLED: "run stalled",
         }
-        return f"Needs attention ({causes.get(subject.status, 'late result')})"
+        never_ran = isinstance(subject, Action) and subject.has_unseen_never_ran
+        cause = causes.get(subject.status, "approved, never ran" if never_ran else "late result")
+        return f"Needs attention ({cause})"
     if reason == Reason.DEFAULTED:
         outcomes: dict[str | None, str] = {Verdict.APPROVE: "approved", Verdict.REJECT: "rejected"}
         return f"Timed out and {outcomes.get(subject.verdict, 'expired')}"

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 from uuid import UUID
@@ -14,6 +14,7 @@ from django.db.models import Count, Max
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from approvals.access import deciding_teams
 from approvals.database import OUT_OF_REACH, write_transaction
 from approvals.delivery import outbox
 from approvals.delivery.lanes import Lane
@@ -41,9 +42,10 @@ class Recipient(NamedTuple):
 
 
 def recipients(
-    teams: set[str], *, user_id: int | None = None, channel_id: int | None = None
+    teams: Collection[str], *, user_id: int | None = None, channel_id: int | None = None
 ) -> list[Recipient]:
     """Who is told about what is routed to these teams, once for each team. An id narrows it to one."""
+    teams = deciding_teams(teams)
     found: list[Recipient] = []
     if settings.HITL_EMAIL_ENABLED and not channel_id:
         people = User.objects.filter(is_active=True, groups__name__in=teams).exclude(email="")
@@ -121,6 +123,7 @@ def _news(ids: list[int]) -> Iterator[tuple[str, str, bool, list[str]]]:
 def _enqueue(kind: Kind, by_recipient: dict[int, dict[str, str]], runs: dict[str, bool]) -> None:
     now = timezone.now()
     theirs = Delivery.objects.filter(**{f"{kind}__in": list(by_recipient)})
+    theirs = theirs.exclude(event_type=Delivery.PASSWORD_RESET)
     unsent: dict[int, list[Delivery]] = defaultdict(list)
     idle = theirs.filter(due_at__isnull=False, lease=None).order_by("id")
     for delivery in idle.select_for_update(skip_locked=True):

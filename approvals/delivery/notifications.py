@@ -7,7 +7,7 @@ from functools import partial
 from django.utils import timezone
 
 from approvals.database import write_transaction
-from approvals.delivery import channels, mail, messages, outbox
+from approvals.delivery import channels, mail, messages, outbox, resets
 from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
 from approvals.delivery.threads import Threads, in_thread
 from approvals.models import Channel, Delivery
@@ -23,14 +23,19 @@ class Notifier:
         self._channels = Threads("channel")
 
     def prepare(self, delivery: Delivery) -> Send:
-        message = messages.compose(delivery)
-        if delivery.channel:
-            threads, send = self._channels, partial(channels.send, delivery.channel.url, message)
-        elif delivery.user:
-            threads, send = self._mail, partial(mail.send, delivery.user.email, message)
-        else:
-            raise NotNeeded("It has no recipient.")
-        return partial(_in_time, threads, delivery.receiver, send)
+        threads = self._channels if delivery.channel else self._mail
+        return partial(_in_time, threads, delivery.receiver, *addressed(delivery))
+
+
+def addressed(delivery: Delivery) -> tuple[str, Callable[[], Outcome]]:
+    """Where it goes today, and how to send it. Raises `NotNeeded`."""
+    if channel := delivery.channel:
+        return str(channel), partial(channels.send, channel.url, messages.compose(delivery))
+    if not (user := delivery.user):
+        raise NotNeeded("It has no recipient.")
+    if delivery.event_type == Delivery.PASSWORD_RESET:
+        return user.email, partial(resets.send, user.email, resets.compose(user, delivery))
+    return user.email, partial(mail.send, user.email, messages.compose(delivery))
 
 
 def try_out(channel: Channel) -> Outcome:
@@ -45,8 +50,9 @@ def try_out(channel: Channel) -> Outcome:
     return outcome
 
 
-async def _in_time(threads: Threads, peer: str, send: Callable[[], Outcome]) -> Outcome:
+async def _in_time(threads: Threads, peer: str, address: str, send: Callable[[], Outcome]) -> Outcome:
     try:
-        return await asyncio.wait_for(threads.run(peer, send), _TOTAL_S)
+        outcome = await asyncio.wait_for(threads.run(peer, send), _TOTAL_S)
     except TimeoutError:
-        return failure(f"No answer within {_TOTAL_S} seconds")
+        outcome = failure(f"No answer within {_TOTAL_S} seconds")
+    return outcome._replace(address=address)

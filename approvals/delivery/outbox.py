@@ -140,8 +140,9 @@ def _record(ended: Ended, held: Delivery | None) -> None:
         attempt.delete()
         delivery.update(state=State.DROPPED, remark=str(outcome), due_at=None, lease=None)
         return
-    detail = storable(outcome.detail[:1000]) if held else ""  # it may have been erased meanwhile
-    attempt.update(ended_at=ended.at, succeeded=outcome.succeeded, summary=outcome.summary, detail=detail)
+    # One that is no longer held may have been erased meanwhile.
+    erasable = {"address": outcome.address, "detail": storable(outcome.detail[:1000])} if held else {}
+    attempt.update(ended_at=ended.at, succeeded=outcome.succeeded, summary=outcome.summary, **erasable)
     if not held:
         return
     if outcome.succeeded:

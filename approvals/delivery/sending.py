@@ -8,6 +8,7 @@ class Outcome(NamedTuple):
     succeeded: bool
     summary: str  # in our own words
     detail: str = ""  # may quote the receiver or name its address
+    address: str = ""  # the person's email, or the channel's name
 
 
 Send = Callable[[], Awaitable[Outcome]]

@@ -9,17 +9,23 @@ from standardwebhooks import Webhook
 from approvals import documents
 from approvals.delivery.http import GuardedHttp
 from approvals.delivery.sending import NotNeeded, Send
-from approvals.models import Agent, Delivery
+from approvals.models import Agent, Delivery, Subject
 from approvals.rules import exact_json
 from approvals.rules.actors import SYSTEM
 
 _ROTATION_OVERLAP = timedelta(days=1)
 
 
-def prepare(delivery: Delivery, http: GuardedHttp) -> Send:
+def addressed(delivery: Delivery) -> tuple[str, Subject]:
+    """Where it goes, and what it is about. Raises `NotNeeded`."""
     subject = delivery.subject
     if not subject or subject.erased_at or not subject.callback_url:
         raise NotNeeded("Its content was erased.")
+    return subject.callback_url, subject
+
+
+def prepare(delivery: Delivery, http: GuardedHttp) -> Send:
+    url, subject = addressed(delivery)
     if delivery.action:
         data = documents.action(delivery.action, context=False)
     elif delivery.run:
@@ -38,7 +44,7 @@ def prepare(delivery: Delivery, http: GuardedHttp) -> Send:
         "webhook-timestamp": str(int(now.timestamp())),
         "webhook-signature": " ".join(signatures),
     }
-    return partial(http.post, subject.callback_url, headers, body)
+    return partial(http.post, url, headers, body)
 
 
 def _secrets(agent: Agent, now: datetime) -> list[str]:

@@ -40,8 +40,8 @@ def remove(policy: Policy, *, actor: Actor) -> None:
         policy.delete()
 
 
-def reorder(names: Sequence[str], *, actor: Actor) -> None:
-    """Puts the named policies first, in this order."""
+def reorder(names: Sequence[str], *, actor: Actor) -> bool:
+    """Puts the named policies first, in this order. False if they were."""
     with write_transaction():
         lock_configuration()
         before = list(Policy.objects.values_list("name", flat=True))
@@ -50,17 +50,18 @@ def reorder(names: Sequence[str], *, actor: Actor) -> None:
             Policy.objects.filter(name=name).update(position=position)
         if after != before:
             record_configuration("policy.reordered", actor=actor, name="policies", before=before, after=after)
+    return after != before
 
 
-def move(policy: Policy, places: int, *, actor: Actor) -> None:
-    """Moves a policy later in the order, or earlier if `places` is negative."""
+def move(policy: Policy, places: int, *, actor: Actor) -> bool:
+    """Moves a policy later in the order, or earlier if `places` is negative. False if it is at that end."""
     with write_transaction():
         lock_configuration()
         names = list(Policy.objects.values_list("name", flat=True))
         if policy.name in names:
             place = names.index(policy.name)
             names.insert(max(place + places, 0), names.pop(place))
-            reorder(names, actor=actor)
+        return reorder(names, actor=actor)
 
 
 def next_position() -> int:

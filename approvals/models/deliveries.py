@@ -106,12 +106,14 @@ class DeliveryManager(models.Manager["Delivery"]):
         deliveries = self.filter(about)
         deliveries.filter(state=Delivery.State.WAITING).update(state=Delivery.State.DROPPED, due_at=None)
         deliveries.update(receiver="", endpoint="", lease=None, remark="Its content was erased.")
-        Attempt.objects.filter(delivery__in=deliveries).update(detail="")
+        Attempt.objects.filter(delivery__in=deliveries).update(address="", detail="")
         Notice.objects.filter(about).delete()
 
 
 class Delivery(models.Model):
     """One message for one receiver. Its id is the `webhook-id` of every attempt."""
+
+    PASSWORD_RESET = "password_reset"  # an event type
 
     class Medium(models.TextChoices):
         WEBHOOK = "webhook"
@@ -156,6 +158,7 @@ class Delivery(models.Model):
         default_permissions = ("view",)
         indexes = [
             models.Index(name="delivery_due", fields=["due_at"], condition=Q(due_at__isnull=False)),
+            models.Index(name="delivery_given_up", fields=["created_at"], condition=Q(state="failed")),
             models.Index(
                 name="delivery_to_user", fields=["user", "created_at"], condition=Q(user__isnull=False)
             ),
@@ -188,6 +191,7 @@ class Attempt(models.Model):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
     succeeded = models.BooleanField(default=False)
+    address = models.TextField(db_default="")  # the person's email, or the channel's name, at the time
     summary = models.CharField(max_length=200, default="")  # in our words: "HTTP 500"
     detail = models.TextField(default="")  # may quote the receiver, so erasure clears it
 

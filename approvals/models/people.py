@@ -17,6 +17,8 @@ from approvals.rules import exact_json, limits
 from approvals.rules.fields import name_mistake
 from approvals.rules.policies import AUDITORS as AUDITORS
 
+DOT_NAMES = (".", "..")  # in an address, a browser reads these as folders
+
 
 def validate_name(name: str) -> None:
     if message := name_mistake(name):
@@ -45,6 +47,12 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self._state.adding and self.name in DOT_NAMES:
+            raise ValidationError(
+                {"name": f"“{self.name}” means a folder in an address. Choose another name."}
+            )
 
     @property
     def webhook_secret(self) -> str:
@@ -115,3 +123,20 @@ class Audience(models.Model):
         if created:
             audience.teams.set(Group.objects.get_or_create(name=name)[0] for name in names)
         return audience.key
+
+
+class LinkSalts(models.Model):
+    """Part of what a person's password links are signed with, so a new salt ends the earlier links.
+
+    They are apart so that a stranger who asks for a reset cannot end an admin's invitation.
+    """
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    invitation = models.CharField(max_length=32, default="")
+    reset = models.CharField(max_length=32, default="")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Link salts of {self.user}"

@@ -142,6 +142,11 @@ class Rule:
     version: int = 0
     unjudged: bool = False  # it matched although a condition could not be judged
 
+    @property
+    def teams(self) -> list[str]:
+        """All that are asked by the last step, in order."""
+        return list(dict.fromkeys([self.team, *(step.team for step in self.escalate)]))
+
     def document(self) -> dict[str, Json]:
         parts = {"when": [vars(one) for one in self.when], "escalate": [vars(one) for one in self.escalate]}
         return vars(self) | parts
@@ -218,5 +223,4 @@ def stricter_after_edit(
 
 def _demands(rule: Rule) -> tuple[object, ...]:
     """Who must approve. A policy's name and its times have no part in that."""
-    teams = [rule.team, *(step.team for step in rule.escalate)]
-    return rule.decide, verdict_at_once(rule), rule.approvals, teams
+    return rule.decide, verdict_at_once(rule), rule.approvals, rule.teams

@@ -47,6 +47,8 @@ def add_key(options: Namespace) -> None:
         owner, actor=COMMAND_LINE, expires_at=timezone.now() + lifetime if lifetime else None
     )
     print(token)
+    if not owner.is_active:
+        print(f"Warning: {owner} is not active, so its keys are refused.", file=sys.stderr)
 
 
 def _password(*, from_stdin: bool) -> str | None:

@@ -6,6 +6,7 @@ from django.core.management import CommandError
 
 from approvals.rules import policy_file
 from approvals.rules.actors import COMMAND_LINE
+from approvals.rules.policies import Rule
 from hitl.commands import prepare
 
 
@@ -15,10 +16,18 @@ def import_file(options: Namespace) -> None:
         raise CommandError(f"{options.file} is empty. To remove every policy, import `policy = []`.")
     rules = policy_file.read(data)
     prepare()
+    from approvals import queries
+    from approvals.admin.policies import flags
+    from approvals.deciders import Roster
     from approvals.lifecycle import policies
 
+    before = list(map(Rule.freeze, queries.published_rules()))
     policies.replace_all(rules, actor=COMMAND_LINE)
-    print(f"Imported {len(rules)} {'policy' if len(rules) == 1 else 'policies'}.", file=sys.stderr)
+    after = queries.published_rules()
+    unchanged = " Nothing was changed." if list(map(Rule.freeze, after)) == before else ""
+    print(f"Imported {len(rules)} {'policy' if len(rules) == 1 else 'policies'}.{unchanged}", file=sys.stderr)
+    for flag in flags.of_all(after, Roster.read()):
+        print(f"Warning: {flag}", file=sys.stderr)
 
 
 def export(options: Namespace) -> None:

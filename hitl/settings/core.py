@@ -43,6 +43,7 @@ ROOT_URLCONF = "hitl.urls"
 ASGI_APPLICATION = "hitl.asgi.application"
 TIME_ZONE = "UTC"
 USE_I18N = False
+FORMAT_MODULE_PATH = "hitl.settings.formats"
 
 # In a wheel, templates/ and static/ lie inside the package; in a checkout, beside it.
 _package = Path(__file__).resolve().parent.parent

@@ -13,14 +13,11 @@ for (const cell of document.querySelectorAll("#result_list tbody td:not(.action-
   cell.dataset.label = headings[cell.cellIndex];
 }
 
-let sentAt = -Infinity;
 document.addEventListener("submit", (event) => {
   // A browser sends a half-typed date as none at all, which would make a key that never expires.
   const halfTyped = [...event.target.elements].find((one) => one.validity?.badInput);
   halfTyped?.reportValidity();
-  // A double click would extend a deadline twice, or lose the one page that shows a new key.
-  if (halfTyped || event.timeStamp - sentAt < 1000) event.preventDefault();
-  else sentAt = event.timeStamp;
+  if (halfTyped) event.preventDefault();
 });
 
 // Django's list filter labels these icons, and ARIA allows that only on an element with a role.

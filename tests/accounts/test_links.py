@@ -1,16 +1,18 @@
+import re
 from datetime import timedelta
 
 import httpx2
 import pytest
 from django.contrib.auth.models import User
-from django.core import mail
+from django.contrib.auth.tokens import default_token_generator
 from django.test import Client
 from django.utils import timezone
 
-from approvals.accounts import demo_link, first_admin, invitations, resets
+from approvals.accounts import demo_link, first_admin, invitations
+from approvals.admin.base import url_of
 from approvals.models import Event
-from approvals.models.identities import Identity
 from tests.accounts.pages import recorded, sign_in, signed_in_as, words
+from tests.admin.pages import Visitor
 from tests.harness.waits import at_once
 
 NEW = "a long and rare phrase"
@@ -130,37 +132,28 @@ def test_the_demo_link_signs_in_on_a_demo_alone(dana, client, settings):
     assert signed_in_as(client) == "dana"
 
 
-def ask_for_reset(address):
-    response = Client().post("/password/reset/", {"email": address}, headers={"Host": "localhost"})
-    resets._sender.submit(int).result()
-    return words(response)
+@one_database
+def test_only_the_latest_invitation_works_and_undoing_a_change_revives_none(dana, cast, client):
+    admin, here = Visitor(cast.admin), url_of(dana)
+    assert cast.teammate
+
+    def invite():
+        return re.search(r"http\S+token=\S+", admin.send(url_of(dana, "invite")).text)[0]
+
+    first, latest = invite(), invite()
+    assert (client.get(first).status_code, client.get(latest).status_code) == (404, 200)
+    for change, undo in [({"is_active": None}, {"is_active": "on"}), ({"email": ""}, {"email": dana.email})]:
+        link = invite()
+        admin.send(here, first_name=link[-8:])
+        assert client.get(link).status_code == 200
+        admin.send(here, **change)
+        admin.send(here, **undo)
+        assert client.get(link).status_code == 404
 
 
 @one_database
-def test_a_reset_is_mailed_once_with_a_link_that_ignores_the_host_header(dana, client, settings):
-    settings.HITL_EMAIL_ENABLED = True
-    answers = {ask_for_reset(address) for address in ("nobody@example.com", dana.email.upper(), dana.email)}
-
-    assert len(answers) == 1
-    (message,) = mail.outbox
-    assert message.to == [dana.email]
-    (link,) = [line for line in message.body.splitlines() if line.startswith("http://testserver/")]
-    client.post(link, {"password": NEW})
-    assert signed_in_as(client) == "dana"
-
-
-@one_database
-def test_no_reset_goes_to_someone_deactivated_or_from_single_sign_on(dana, cast, settings):
-    settings.HITL_EMAIL_ENABLED = True
-    Identity.objects.create(user=dana, issuer="https://id.example.com", subject="1")
-    User.objects.filter(pk=cast.lead.user.pk).update(is_active=False)
-    ask_for_reset(dana.email)
-    ask_for_reset(cast.lead.user.email)
-    assert mail.outbox == []
-
-
-@one_database
-def test_without_mail_the_reset_page_says_what_to_do(dana, settings):
-    settings.HITL_EMAIL_ENABLED = False
-    assert "ask an admin" in ask_for_reset(dana.email)
-    assert mail.outbox == []
+def test_a_link_from_before_links_had_salts_still_works(dana, client):
+    assert (
+        client.get(f"/password/set/?token={dana.pk}.{default_token_generator.make_token(dana)}").status_code
+        == 200
+    )

@@ -180,3 +180,12 @@ def test_a_form_from_another_origin_is_refused_by_naming_the_setting(dana, caplo
         assert "HITL_BASE_URL" in said
         assert "https://approvals.example.com" in said
     assert signed_in_as(strict) is None
+
+
+@pytest.mark.one_database
+def test_a_form_with_no_origin_is_refused_by_naming_the_header(dana, caplog):
+    response = sign_in("dana", client=Client(enforce_csrf_checks=True), HTTP_ORIGIN="null")
+    assert response.status_code == 403
+    for said in (words(response), caplog.text):
+        assert "Referrer-Policy: no-referrer" in said
+        assert "HITL_BASE_URL" not in said

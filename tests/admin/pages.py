@@ -14,7 +14,7 @@ class Page(HTMLParser):
         super().__init__()
         self.status, self.html = response.status_code, response.content.decode()
         self.fields, self.links, self._words = {}, {}, []
-        self._open = self._select = self._href = None
+        self._open = self._select = self._href = self.despite = None
         self.feed(self.html[self.html.find("<main") : self.html.rfind("</main>")])
         self.text = " ".join("".join(self._words).split())
 
@@ -25,6 +25,8 @@ class Page(HTMLParser):
             self._words.append(" ")
         if tag == "a":
             self._href = given.get("href")
+        elif name == "despite":
+            self.despite = given["value"]
         elif tag == "input" and name and given.get("type") == "checkbox":
             if "checked" in given:
                 self.fields.setdefault(name, []).append(given.get("value", "on"))
@@ -63,7 +65,17 @@ class Visitor:
 
     def send(self, path, **typed):
         """Opens a form, changes the given fields (None unticks one), and sends it."""
-        fields = self.open(path).fields | {name.replace("__", "-"): value for name, value in typed.items()}
+        return self.go_on(path, self.open(path), **typed)
+
+    def send_anyway(self, path, **typed):
+        """Ticks the box under the warning that the form must give first."""
+        warned = self.send(path, **typed)
+        assert warned.despite, warned.text
+        return self.go_on(path, warned, despite=warned.despite, **typed)
+
+    def go_on(self, path, page, **typed):
+        """Sends the form of a page that is open already."""
+        fields = page.fields | {name.replace("__", "-"): value for name, value in typed.items()}
         sent = {name: value for name, value in fields.items() if value is not None}
         return Page(self.client.post(path, sent, follow=True))
 

@@ -102,7 +102,7 @@ def test_a_new_person_joins_reviewers_and_is_invited_by_a_link_that_works(admin,
 
 
 def test_a_change_of_teams_is_recorded_with_before_and_after(admin, cast):
-    admin.send(url_of(cast.reviewer.user), groups=[cast.lead.user.groups.get().pk], username="other")
+    admin.send_anyway(url_of(cast.reviewer.user), groups=[cast.lead.user.groups.get().pk], username="other")
     event = last_event()
     assert [one["teams"] for one in event.content.fields.values()] == [["Reviewers"], ["Leads"]]
     assert (event.type, event.facts["name"]) == ("user.changed", "reviewer")
@@ -112,7 +112,7 @@ def test_a_change_of_teams_is_recorded_with_before_and_after(admin, cast):
 def test_a_form_left_open_does_not_give_back_what_was_taken_away_meanwhile(admin, cast):
     here = url_of(cast.reviewer.user)
     left_open = admin.open(here).fields
-    admin.send(here, is_active=None)
+    admin.send_anyway(here, is_active=None)
     page = admin.client.post(here, left_open | {"first_name": "Ann"}, follow=True)
     assert "this person has changed since you opened it" in page.text
     assert not User.objects.get(username="reviewer").is_active
@@ -172,11 +172,11 @@ def test_a_team_is_deleted_only_when_nothing_needs_it(admin, cast):
         '[[policy]]\nname = "Q"\nteam = "Unused"'
     )
     cast.agent.park()
-    assert "built in" in delete("Auditors")
+    assert admin.client.post(url_of(cast.auditor.user.groups.get(), "delete")).status_code == 403
     assert "The policy “P”" in delete("Later")
     set_policies("policy = []")
     assert "were sent to it" in delete("First")
-    assert "Pending actions" in delete("Later")
+    assert "1 waiting action whose policy names it" in delete("Later")
     assert "deleted successfully" in delete("Unused")
     assert last_event().type == "team.deleted"
     assert set(Group.objects.values_list("name", flat=True)) == {"Reviewers", "Auditors", "First", "Later"}

@@ -10,6 +10,7 @@ from approvals import queries
 from approvals.admin import wording
 from approvals.admin.base import url_of
 from approvals.admin.policies import flags, values
+from approvals.deciders import Roster
 from approvals.models import Event, Policy
 from approvals.rules import exact_json, policy_file
 from approvals.rules.policies import Condition, Op, Rule, Step
@@ -18,6 +19,12 @@ from tests.harness.cast import set_policies
 
 LIST = "/admin/approvals/policy/"
 ADD = f"{LIST}add/"
+
+
+@pytest.fixture
+def admin(admin, cast):
+    assert cast.reviewer  # or a policy for the default team would be warned of
+    return admin
 
 
 def condition(field="payload.amount", test="eq", typed="", kind=""):
@@ -131,7 +138,7 @@ def test_saving_an_imported_policy_untouched_changes_nothing(admin):
         'escalate = [{ team = "Leads", timeout = "1d1s" }]'
     )
     before, recorded = Policy.objects.get().published, Event.objects.count()
-    assert "changed successfully" in admin.send(url_of(Policy.objects.get())).text
+    assert "Nothing was changed" in admin.send(url_of(Policy.objects.get())).text
     assert (Policy.objects.get().published, Event.objects.count()) == (before, recorded)
 
 
@@ -141,10 +148,10 @@ def test_a_form_left_open_is_refused_only_if_the_policy_has_changed_meanwhile(ad
     here = url_of(Policy.objects.get())
     left_open = admin.open(here).fields
     set_policies(policy)
-    admin.client.post(here, left_open | {"approvals": 2})
+    admin.client.post(here, left_open | {"timeout": "2m"})
     assert "Nothing was saved" in admin.client.post(here, left_open | {"decide": "approve"}, follow=True).text
     [rule] = queries.published_rules()
-    assert (rule.decide, rule.approvals) == ("review", 2)
+    assert (rule.decide, rule.timeout) == ("review", 120)
 
 
 _scalars = st.booleans() | st.integers() | st.text(max_size=6) | st.sampled_from(["5", "true", "a, b"])
@@ -161,10 +168,12 @@ def test_policies_are_moved_and_a_new_one_comes_last(admin, cast):
         admin.send(url_of(Policy.objects.get(name=name), "delete"))
         assert last_event().type == "policy.deleted"
         assert last_event().content.fields["before"]["version"] == 1
-    admin.send(ADD, name="E")
+    admin.send_anyway(ADD, name="E")
     admin.client.post(url_of(Policy.objects.get(name="D"), "move"), {"up": ""})
     assert last_event().content.fields == {"before": ["C", "D", "E"], "after": ["D", "C", "E"]}
     assert cast.agent.park().rule.name == "D"
+    again = admin.client.post(url_of(Policy.objects.get(name="D"), "move"), {"up": ""}, follow=True)
+    assert "Nothing was changed: “D” comes first already." in again.text
     assert admin.client.get(url_of(Policy.objects.get(name="D"), "move")).status_code == 405
 
 
@@ -172,7 +181,7 @@ def test_the_list_flags_a_team_whose_only_member_is_inactive(admin, cast):
     set_policies('[[policy]]\nname = "P"\nteam = "Leads"')
     assert cast.lead
     assert "no active members" not in admin.open(LIST).text
-    admin.send(url_of(cast.lead.user), is_active=None)
+    admin.send_anyway(url_of(cast.lead.user), is_active=None)
     assert "Leads has no active members." in admin.open(LIST).text
 
 
@@ -189,7 +198,7 @@ def test_the_list_flags_a_team_whose_only_member_is_inactive(admin, cast):
     ],
 )
 def test_a_policy_that_nobody_could_satisfy_is_flagged(table, flag):
-    found = flags.understaffed(rules(table)[0], {"Reviewers": {1, 2}, "Leads": {2, 3}})
+    found = flags.understaffed(rules(table)[0], Roster({"Reviewers": {1, 2}, "Leads": {2, 3}}))
     assert [flag in one for one in found] == ([True] if flag else [])
 
 

@@ -4,7 +4,7 @@ from django.contrib.auth.models import Group
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals.admin import base, site
+from approvals.admin import configuration, site
 from approvals.admin.base import url_of
 from approvals.models import Agent, Event, Heartbeat, Key, Policy
 from tests.admin.pages import Visitor
@@ -67,7 +67,7 @@ def test_a_change_is_undone_if_it_cannot_be_recorded(admin, monkeypatch):
     def fail(*args, **kwargs):
         raise RuntimeError("no record")
 
-    monkeypatch.setattr(base, "record_configuration", fail)
+    monkeypatch.setattr(configuration, "record_configuration", fail)
     with pytest.raises(RuntimeError, match="no record"):
         admin.send("/admin/approvals/agent/add/", name="ghost")
     assert not Agent.objects.exists()

@@ -29,7 +29,8 @@ on_timeout = "apply_recommendation"
 
 
 @pytest.fixture
-def test(admin):
+def test(admin, cast):
+    assert cast.reviewer
     set_policies(POLICIES)
     sample = {"agent": "billing-bot", "kind": "refund.issue"}
     return lambda **typed: admin.send("/admin/policy-tester/", **sample | typed).text
@@ -56,7 +57,7 @@ def test_it_names_the_winner_why_the_earlier_ones_lost_and_the_timeline(test):
         ({"payload": '{"amount": 100}'}, "the default applies"),
         (
             {"payload": '{"amount": "5"}'},
-            "It would approve, and cannot judge whether payload.amount is less than 50",
+            "It would approve, and cannot judge whether payload.amount is less than 50 (here it is text)",
         ),
         ({"recommendation": "approve"}, "It is abandoned: there is no recommendation that may be applied"),
         (

@@ -28,6 +28,9 @@ def test_an_admin_goes_from_an_empty_list_to_a_policy_that_really_escalates(serv
     step.get_by_label("Also send to").select_option(label="Leads")
     step.get_by_label("And wait").fill("2h")
     page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text("Reviewers has no active members.")
+    page.get_by_label("Save it anyway").check()
+    page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("After 1 second it also goes to Leads; after a further 2 hours")).to_be_visible()
 
     action = agent.park()
@@ -41,7 +44,9 @@ def test_an_admin_goes_from_an_empty_list_to_a_policy_that_really_escalates(serv
 
 
 def test_one_form_issues_one_key_with_the_expiry_that_it_shows(server, cast, visit):
-    page = visit(server, cast.admin, f"/admin/approvals/key/add/?agent={cast.agent.name}")
+    page = visit(server, cast.admin, "/password/", timezone_id="America/Los_Angeles")  # it tells the zone
+    page.goto(f"/admin/approvals/key/add/?agent={cast.agent.name}")
+    expect(page.get_by_text("In America/Los_Angeles.")).to_be_visible()
     expiry, save = page.get_by_label("Expires at"), page.get_by_role("button", name="Save", exact=True)
     expiry.press_sequentially("0102")
     save.click()
@@ -55,4 +60,5 @@ def test_one_form_issues_one_key_with_the_expiry_that_it_shows(server, cast, vis
 
     page.goto(url_of(Key.objects.get()))
     expect(expiry).to_have_value("2099-01-02T03:04")
+    assert Key.objects.get().expires_at.isoformat() == "2099-01-02T11:04:00+00:00"
     assert page.errors == []

@@ -1,36 +1,54 @@
-"""Policies that cannot do what they say: nobody could satisfy them, or nothing would reach them."""
+"""Policies that cannot do what they say: nobody could satisfy them, or they would match the wrong actions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from django.contrib.auth.models import User
-
 from approvals.admin.wording import listed
-from approvals.rules import exact_json
-from approvals.rules.policies import Decide, Rule
-
-Members = Mapping[str, set[int]]
-
-
-def active_members() -> Members:
-    members: dict[str, set[int]] = {}
-    for team, user_id in User.objects.filter(is_active=True).values_list("groups__name", "id"):
-        members.setdefault(team, set()).add(user_id)
-    return members
+from approvals.deciders import Roster
+from approvals.rules import doubts, exact_json
+from approvals.rules.policies import AUDITORS, Decide, Op, Rule
 
 
-def find(rule: Rule, *, earlier: Sequence[Rule], members: Members) -> list[str]:
-    return [*shadowed(rule, earlier), *understaffed(rule, members)]
+def find(rule: Rule, *, earlier: Sequence[Rule], roster: Roster) -> list[str]:
+    return [*shadowed(rule, earlier), *doubtful(rule), *understaffed(rule, roster)]
 
 
-def understaffed(rule: Rule, members: Members) -> list[str]:
+def of_all(rules: Sequence[Rule], roster: Roster) -> list[str]:
+    """The flags of each policy, under its name, and of the default if anything can reach it."""
+    named = (
+        f"The policy “{rule.name}”: {flag}"
+        for place, rule in enumerate(rules)
+        for flag in find(rule, earlier=rules[:place], roster=roster)
+    )
+    return [*named, *(f"For actions that no policy matches: {flag}" for flag in of_default(rules, roster))]
+
+
+def of_default(rules: Sequence[Rule], roster: Roster) -> list[str]:
+    return [] if shadowed(Rule(), rules) else understaffed(Rule(), roster)
+
+
+def added(before: Sequence[str], after: Sequence[str]) -> list[str]:
+    return [flag for flag in after if flag not in before]
+
+
+def doubtful(rule: Rule) -> list[str]:
+    return [doubt for one in rule.when if (doubt := doubts.about(one))]
+
+
+def understaffed(rule: Rule, roster: Roster) -> list[str]:
     # A policy that rejects hands its team whatever its conditions cannot judge.
-    if rule.decide == Decide.APPROVE or (rule.decide == Decide.REJECT and not rule.when):
+    can_be_unjudged = any(one.op != Op.EXISTS for one in rule.when)
+    if rule.decide == Decide.APPROVE or (rule.decide == Decide.REJECT and not can_be_unjudged):
         return []
-    teams = list(dict.fromkeys([rule.team, *(step.team for step in rule.escalate)]))
-    found = [f"{team} has no active members." for team in teams if team not in members]
-    at_first = len(members.get(rule.team, ()))
-    in_all = len({member for team in teams for member in members.get(team, ())})
+    teams = rule.teams
+    found = [
+        f"{team} only read the history, and cannot decide."
+        if team == AUDITORS
+        else f"{team} has no active members."
+        for team in teams
+        if roster.shortfall(Rule(), [team])
+    ]
+    at_first, in_all = (rule.approvals - roster.shortfall(rule, some) for some in ([rule.team], teams))
     short = f"It needs {rule.approvals} approvals, but can get only"
     if 0 < in_all < rule.approvals:
         found.append(f"{short} {in_all} from {listed(teams)}. Nobody could approve it.")

@@ -1,3 +1,4 @@
+from itertools import takewhile
 from typing import Any
 
 from django.contrib import admin, messages
@@ -7,10 +8,11 @@ from django.shortcuts import redirect
 
 from approvals import queries
 from approvals.admin import wording
-from approvals.admin.base import ConfigurationAdmin
+from approvals.admin.configuration import ConfigurationAdmin
 from approvals.admin.policies import flags
 from approvals.admin.policies.forms import ConditionForm, PolicyForm, Rows, StepForm
 from approvals.admin.site import actor_of, require_admin, site
+from approvals.deciders import Roster
 from approvals.lifecycle import policies
 from approvals.models import EscalationStep, Policy, PolicyCondition
 from approvals.rules.exact_json import Json
@@ -55,28 +57,29 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """All on one page and in one order, since the order is part of what they mean."""
         require_admin(request)
-        members = flags.active_members()
+        roster = Roster.read()
         listed: list[dict[str, Any]] = []
         earlier: list[Rule] = []
         for policy in Policy.objects.all():
             rule = policy.rule or policy.draft()
-            found = flags.find(rule, earlier=earlier, members=members)
+            found = flags.find(rule, earlier=earlier, roster=roster)
             listed.append({"policy": policy, "sentence": wording.sentence(rule), "flags": found})
             earlier.append(rule)
-        is_reached = not flags.shadowed(Rule(), earlier)
         return site.render(
             request,
             "admin/approvals/policy/list.html",
             title="Policies",
             policies=listed,
             default=Rule(),
-            default_flags=flags.understaffed(Rule(), members) if is_reached else [],
+            default_flags=flags.of_default(earlier, roster),
         )
 
     def move_view(self, request: HttpRequest, row: Policy) -> HttpResponse:
         if request.method != "POST":
             return HttpResponseNotAllowed(["POST"])
-        policies.move(row, -1 if "up" in request.POST else 1, actor=actor_of(request))
+        if not policies.move(row, -1 if "up" in request.POST else 1, actor=actor_of(request)):
+            end = "first" if "up" in request.POST else "last"
+            messages.info(request, f"Nothing was changed: “{row}” comes {end} already.")
         return redirect("admin:approvals_policy_changelist")
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
@@ -86,7 +89,11 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
         if rule := context["original"] and context["original"].rule:
-            context |= {"version": rule.version, "sentence": wording.sentence(rule), "flags": _flags_of(rule)}
+            context |= {
+                "version": rule.version,
+                "sentence": wording.sentence(rule),
+                "flags": _flags_of(rule, row=context["original"]),
+            }
         return super().render_change_form(request, context, *args, **kwargs)
 
     def describe(self, row: Policy) -> Json:
@@ -99,14 +106,26 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
 
     def saved(self, request: HttpRequest, row: Policy, before: Json) -> None:
         policies.publish(row, actor=actor_of(request))
-        for flag in _flags_of(row.draft()):
-            messages.warning(request, f"“{row.name}”: {flag}")
+
+    def concerns(self, row: Policy, before: Json, roster: Roster) -> list[str]:
+        """Only what this change brings about. The list shows every flag."""
+        known = _flags_of(Rule.thaw(before), row=row) if before else []
+        return flags.added(known, _flags_of(row.draft(), row=row))
+
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
+        policy, rules, roster = context["object"], queries.published_rules(), Roster.read()
+        rest = [rule for rule in rules if rule.name != policy.name]
+        context["flags"] = flags.added(flags.of_all(rules, roster), flags.of_all(rest, roster))
+        return super().render_delete_form(request, context)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Its conditions and steps are part of it."""
+        return [str(one) for one in objs], {}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Policy) -> None:
         policies.remove(obj, actor=actor_of(request))
 
 
-def _flags_of(rule: Rule) -> list[str]:
-    rules = queries.published_rules()
-    place = next((index for index, one in enumerate(rules) if one.name == rule.name), len(rules))
-    return flags.find(rule, earlier=rules[:place], members=flags.active_members())
+def _flags_of(rule: Rule, *, row: Policy) -> list[str]:
+    earlier = takewhile(lambda one: one.name != row.name, queries.published_rules())
+    return flags.find(rule, earlier=list(earlier), roster=Roster.read())

@@ -15,8 +15,9 @@ from approvals.admin import wording
 from approvals.admin.fields import DurationField, JsonField
 from approvals.admin.policies import flags
 from approvals.admin.site import site
+from approvals.deciders import Roster
 from approvals.models import Agent
-from approvals.rules import durations, policies, timelines
+from approvals.rules import doubts, durations, exact_json, paths, policies, timelines
 from approvals.rules.asks import Ask
 from approvals.rules.errors import Refusal
 from approvals.rules.exact_json import Json
@@ -69,16 +70,18 @@ def tester(request: HttpRequest) -> HttpResponse:
 
 
 def _try(agent: str, ask: Mapping[str, Json]) -> dict[str, Any]:
-    rules = queries.published_rules()
+    rules, roster = queries.published_rules(), Roster.read()
     winner = policies.choose(rules, agent=agent, ask=ask)
     place = next((index for index, rule in enumerate(rules) if rule.name == winner.name), len(rules))
     return {
         "winner": winner,
         "sentence": wording.sentence(winner) if winner.name else None,
-        "unjudged": _conditions_judged(winner, ask, None),
-        "flags": flags.understaffed(winner, flags.active_members()),
-        "passed_over": [(rule.name, _why_not(rule, agent, ask)) for rule in rules[:place]],
-        "timeline": list(_timeline(winner, ask)),
+        "unjudged": _unjudged(winner, ask),
+        "flags": [*flags.doubtful(winner), *flags.understaffed(winner, roster)],
+        "passed_over": [
+            (rule.name, _why_not(rule, agent, ask), flags.doubtful(rule)) for rule in rules[:place]
+        ],
+        "timeline": list(_timeline(winner, ask, roster)),
     }
 
 
@@ -87,18 +90,25 @@ def _why_not(rule: Rule, agent: str, ask: Mapping[str, Json]) -> str:
         return f"The kind does not match {rule.kind}."
     if not replace(rule, when=()).judge(agent, ask):
         return f"The agent does not match {rule.agent}."
-    if false := _conditions_judged(rule, ask, False):
+    if false := [wording.condition(one) for one in rule.when if one.judge(ask) is False]:
         return f"It is not so that {wording.listed(false, 'or that')}."
-    if unknown := _conditions_judged(rule, ask, None):
+    if unknown := _unjudged(rule, ask):
         return f"It would approve, and cannot judge whether {wording.listed(unknown, 'or')}."
     return "It would approve, and a question needs a person's answer."
 
 
-def _conditions_judged(rule: Rule, ask: Mapping[str, Json], judgement: bool | None) -> Sequence[str]:
-    return [wording.condition(one) for one in rule.when if one.judge(ask) is judgement]
+def _unjudged(rule: Rule, ask: Mapping[str, Json]) -> Sequence[str]:
+    """Each condition that cannot be judged, with what the sample has at its path."""
+
+    def found_at(path: str) -> str:
+        found = paths.lookup(ask, paths.split(path))
+        return "missing" if found is paths.MISSING else doubts.TYPE_WORDS[exact_json.type_name(found)]
+
+    unjudged = (one for one in rule.when if one.judge(ask) is None)
+    return [f"{wording.condition(one)} (here it is {found_at(one.path)})" for one in unjudged]
 
 
-def _timeline(rule: Rule, ask: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
+def _timeline(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[tuple[str, str]]:
     """When, and what, if nobody ever answers."""
     if verdict := policies.verdict_at_once(rule):
         yield "At once", f"It is {'approved' if verdict == Verdict.APPROVE else 'rejected'} by the policy."
@@ -114,17 +124,19 @@ def _timeline(rule: Rule, ask: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
         step_starts_at = plan.escalates_at or plan.expires_at
         when = f"After {durations.in_words(int((step_starts_at - start).total_seconds()))}"
         if not plan.escalates_at:
-            yield when, _ending(rule, ask, plan)
+            yield when, _ending(rule, ask, plan, roster)
             return
         yield when, f"It also goes to {rule.escalate[step].team}."
 
 
-def _ending(rule: Rule, ask: Mapping[str, Json], plan: timelines.Timeline) -> str:
+def _ending(rule: Rule, ask: Mapping[str, Json], plan: timelines.Timeline, roster: Roster) -> str:
     if not plan.policy_decides:
         return "It is abandoned: the agent's own limit runs out before the policy's."
     outcome = rule.timeout_outcome(ask)
     if outcome == OnTimeout.APPLY_RECOMMENDATION:
         verdict = ask["recommendation"]["verdict"]
+        if verdict == Verdict.APPROVE and roster.shortfall(rule, rule.teams):
+            return "It is abandoned: no timeout approves what too few people could have decided."
         return f"The agent's recommendation, to {verdict}, is applied, unless someone has edited the action."
     because = "" if outcome == rule.on_timeout else ": there is no recommendation that may be applied"
     return f"{wording.ENDINGS[outcome].capitalize()}{because}."

@@ -1,0 +1,41 @@
+"""What to warn of when a change of people or teams leaves too few to decide."""
+
+from django.template.defaultfilters import pluralize
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
+
+from approvals import deciders, queries
+from approvals.admin.base import url_of
+from approvals.admin.policies import flags
+from approvals.deciders import Roster
+from approvals.rendering import text
+
+_NAMED = 3
+
+
+def concerns(before: Roster) -> list[str]:
+    """Call it once the change is written, with the roster from before."""
+    after = Roster.read()
+    return [] if after == before else [*_waiting_actions(before, after), *_policies(before, after)]
+
+
+def _waiting_actions(before: Roster, after: Roster) -> list[str]:
+    stranded = deciders.newly_stranded(after, before=before)
+    if not (count := stranded.count()):
+        return []
+    named = ((url_of(one), text(Truncator(one.title).chars(80))) for one in stranded.order_by("id")[:_NAMED])
+    return [
+        format_html(
+            "This would leave {} waiting action{} with too few people to decide {}: {}{}.",
+            f"{count:,}",
+            pluralize(count),
+            pluralize(count, "it,them"),
+            format_html_join(", ", '“<a href="{}">{}</a>”', named),
+            f" and {count - _NAMED:,} more" if count > _NAMED else "",
+        )
+    ]
+
+
+def _policies(before: Roster, after: Roster) -> list[str]:
+    rules = queries.published_rules()
+    return flags.added(flags.of_all(rules, before), flags.of_all(rules, after))

@@ -1,0 +1,47 @@
+"""The mail that answers a forgotten password. Its link is made for each attempt, and is kept nowhere."""
+
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from approvals.delivery import mail, outbox
+from approvals.delivery.lanes import Lane
+from approvals.delivery.sending import NotNeeded, Outcome
+from approvals.lifecycle import password_links
+from approvals.models import Delivery
+from approvals.models.people import LinkSalts
+
+_TRIED_FOR = timedelta(days=1)
+
+
+def enqueue(user: User) -> None:
+    """From now on, the link in this mail is their only reset link that works."""
+    now = timezone.now()
+    delivery = Delivery.objects.create(
+        medium=Delivery.Medium.EMAIL,
+        event_type=Delivery.PASSWORD_RESET,
+        user=user,
+        created_at=now,
+        due_at=now,
+        **Lane.of_user(user.pk)._asdict(),
+    )
+    LinkSalts.objects.update_or_create(user=user, defaults={"reset": delivery.id.hex})
+    outbox.wake()
+
+
+def compose(user: User, delivery: Delivery) -> str:
+    if password_links.salts_of(user).reset != delivery.id.hex or not user.is_active:
+        raise NotNeeded("A newer link, or a change to the account, has ended this request.")
+    if user.last_login and user.last_login > delivery.created_at:
+        raise NotNeeded("They have signed in since they asked.")
+    if timezone.now() > delivery.created_at + _TRIED_FOR:
+        raise NotNeeded("They asked more than a day ago.")
+    link = password_links.link(user, delivery.id.hex)
+    return render_to_string("accounts/password_reset.txt", {"account": user, "link": link})
+
+
+def send(address: str, text: str) -> Outcome:
+    # A mail filter's refusal can quote the link, and admins read an attempt's detail.
+    return mail.send_text(address, "Choose a new password for hitl", text)._replace(detail="")

@@ -1,0 +1,187 @@
+"""A change that would leave too few to decide, or match the wrong actions, is warned of before it is kept."""
+
+import sys
+from argparse import Namespace
+from io import BytesIO, TextIOWrapper
+
+import pytest
+from django.contrib.auth.models import Group, User
+
+from approvals import deciders, queries
+from approvals.admin import wording
+from approvals.admin.base import url_of
+from approvals.lifecycle import policies
+from approvals.models import Event, Policy
+from approvals.rules import doubts, policy_file
+from approvals.rules.actors import COMMAND_LINE
+from approvals.rules.errors import Invalid
+from approvals.rules.policies import CONDITION_ROOTS, Condition, Op, Rule
+from hitl.commands import policy as policy_command
+from tests.admin.test_policies import ADD, LIST, condition, rules
+from tests.harness.cast import set_policies
+
+LEADS = '[[policy]]\nname = "P"\nteam = "Leads"\n'
+
+
+@pytest.fixture
+def import_policies(database, monkeypatch, capsys):
+    def run(toml):
+        monkeypatch.setattr(sys, "stdin", TextIOWrapper(BytesIO(toml.encode())))
+        monkeypatch.setattr(policy_command, "prepare", lambda: None)
+        policy_command.import_file(Namespace(file="-"))
+        return capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("page", "change"),
+    [("team", {"members": None}), ("person", {"groups": None}), ("person", {"is_active": None})],
+)
+def test_losing_the_last_member_is_warned_of_with_the_count_and_then_allowed(admin, cast, page, change):
+    set_policies(LEADS)
+    here = url_of(cast.lead.user if page == "person" else cast.lead.user.groups.get())
+    actions = [cast.agent.park(title=f"<b>Refund {number}") for number in range(5)]
+    recorded = Event.objects.count()
+
+    warned = admin.send(here, **change)
+    assert "leave 5 waiting actions with too few people to decide them: “<b>Refund 0”" in warned.text
+    assert "and 2 more" in warned.text
+    assert url_of(actions[0]) in warned.links.values()
+    assert "The policy “P”: Leads has no active members." in warned.text
+    assert admin.go_on(here, warned).despite
+    assert (Event.objects.count(), deciders.stranded().count()) == (recorded, 0)
+
+    assert "changed successfully" in admin.go_on(here, warned, despite=warned.despite).text
+    assert (Event.objects.count(), deciders.stranded().count()) == (recorded + 1, 5)
+
+
+def test_only_what_the_change_strands_is_counted_and_a_tick_is_for_one_change(admin, cast):
+    set_policies('[[policy]]\nname = "Two"\nkind = "big"\napprovals = 2\n' + LEADS + 'kind = "lost"')
+    here = url_of(cast.teammate.user)
+    assert cast.reviewer
+    for kind in ("big", "small", "lost"):
+        cast.agent.park(kind=kind)
+    assert not admin.send(here, first_name="Tam").despite
+
+    warned = admin.send(here, groups=None)
+    assert "leave 1 waiting action with" in warned.text
+    assert "It needs 2 approvals, but can get only 1 from Reviewers" in warned.text
+    assert "Leads has no" not in warned.text
+    assert admin.go_on(here, warned, despite=warned.despite, is_active=None).despite
+    assert User.objects.get(username="teammate").is_active
+
+
+def test_a_policy_for_too_few_people_is_warned_of_once_and_keeps_what_was_typed(admin, cast):
+    assert cast.reviewer
+    empty = Group.objects.create(name="Empty")
+    typed = {"name": "P", "approvals": "2", "steps-TOTAL_FORMS": "1", "steps-0-team": str(empty.pk)}
+    warned = admin.send(ADD, steps__0__timeout="1h", **typed)
+    assert "Empty has no active members." in warned.text
+    assert "Nobody could approve it." in warned.text
+    assert typed.items() <= warned.fields.items()
+    assert not Policy.objects.exists()
+
+    admin.go_on(ADD, warned, despite=warned.despite)
+    assert not admin.send(url_of(Policy.objects.get()), name="Renamed").despite
+    assert [(rule.name, rule.teams) for rule in queries.published_rules()] == [
+        ("Renamed", ["Reviewers", "Empty"])
+    ]
+
+
+def test_deleting_a_policy_warns_if_its_actions_would_go_to_nobody(admin, cast):
+    set_policies(LEADS)
+    said = "For actions that no policy matches: Reviewers has no active members."
+    assert said in admin.open(url_of(Policy.objects.get(), "delete")).text
+    assert cast.reviewer
+    assert said not in admin.open(url_of(Policy.objects.get(), "delete")).text
+
+
+@pytest.mark.one_database
+def test_no_policy_is_routed_to_auditors_and_one_that_was_is_flagged(admin, cast):
+    auditors = cast.auditor.user.groups.get().pk
+    assert "Select a valid choice" in admin.send(ADD, name="P", team=auditors).text
+    for table in ('team = "auditors"', 'escalate = [{ team = "Auditors", timeout = "1h" }]'):
+        with pytest.raises(Invalid, match="team: Auditors only read the history"):
+            rules(table)
+
+    policies.replace_all([Rule("Stored", team="Auditors")], actor=COMMAND_LINE)
+    assert "Auditors only read the history, and cannot decide." in admin.open(LIST).text
+    assert "This field is required" in admin.send(url_of(Policy.objects.get())).text
+
+
+@pytest.mark.parametrize(
+    ("path", "op", "value", "advice"),
+    [
+        ("preview", "contains", "DROP", "Write preview.body "),
+        ("preview.text", "contains", "DROP", "Write preview.body "),
+        ("recommendation", "eq", "approve", "Write recommendation.verdict "),
+        ("context.ticket", "exists", None, "context.data"),
+        ("context.links.url", "eq", "x", "Write context.links.0."),
+        ("payload.items[0].qty", "gt", 5, "Write payload.items.0.qty."),
+        ('payload.a["b.c"][1]', "gt", 5, r"Write payload.a.b\.c.1."),
+        ("payload.items[*].qty", "gt", 5, "as in payload.items.0.qty."),
+        ("payload..amount.", "gt", 5, "Write payload.amount."),
+        ("title.body", "contains", "x", "Write title."),
+        ("priority", "gte", 2, "priority is text"),
+        ("idempotent", "eq", "true", "idempotent is true or false"),
+        ("payload", "contains", "x", None),
+        ("payload.filter[name]", "eq", "x", None),
+        ("preview.body", "contains", "x", None),
+        ("context.transcript.0.role", "in", ["user"], None),
+        ("context.data.amount", "lt", 5, None),
+        ("priority", "in", ["high", 1], None),
+        *((root, "exists", None, None) for root in CONDITION_ROOTS),
+    ],
+)
+def test_a_condition_that_no_action_could_answer_is_given_the_right_path(path, op, value, advice):
+    doubt = doubts.about(Condition(path, Op(op), value))
+    assert advice in doubt if advice else doubt is None
+
+
+@pytest.mark.one_database
+@pytest.mark.parametrize(
+    ("path", "right"), [("preview", "preview.body"), ("payload.a[0].b", "payload.a.0.b")]
+)
+def test_a_doubtful_condition_is_flagged_everywhere_and_still_loads(
+    admin, cast, import_policies, path, right
+):
+    assert cast.reviewer
+    typed, advice = condition(field=path, test="contains", typed="DROP", kind="text"), f"Write {right}"
+    assert advice in admin.send(ADD, name="P", **typed).text
+    assert not Policy.objects.exists()
+    assert advice in admin.send_anyway(ADD, name="P", **typed).text
+
+    said = import_policies(policy_file.write(queries.published_rules()))
+    assert said.startswith(f"Imported 1 policy. Nothing was changed.\nWarning: The policy “P”: {path} ")
+    assert advice in said
+    assert advice in admin.send("/admin/policy-tester/", agent="bot", kind="sql").text
+    admin.send(url_of(Policy.objects.get()), decide="approve")
+    assert (
+        advice
+        in admin.send("/admin/policy-tester/", agent="bot", kind="sql").text.partition("Passed over")[2]
+    )
+
+
+def test_an_import_warns_of_a_team_that_it_has_just_made(import_policies):
+    assert (
+        import_policies(LEADS)
+        == "Imported 1 policy.\nWarning: The policy “P”: Leads has no active members.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("terms", "ending"),
+    [
+        ("", "that condition counts as met."),
+        (
+            'on_timeout = "apply_recommendation"',
+            "that condition counts as met, but no timeout approves the action.",
+        ),
+        ('decide = "approve"', "this policy is passed over."),
+        ('decide = "reject"', "that condition counts as met, but instead the action goes to Reviewers."),
+    ],
+)
+def test_the_sentence_says_what_a_missing_field_does(terms, ending):
+    when = 'when = [{ path = "payload.a", op = "gt", value = 1 }, { path = "undo", op = "exists" }]\n'
+    assert f"If payload.a is missing or of another type, {ending}" in wording.sentence(rules(when + terms)[0])
