@@ -77,7 +77,9 @@ RUNS = st.lists(
     st.tuples(ATOMS, st.sampled_from(["", "", "*", "?", "{2}", "{1,2}"])).map("".join), max_size=2
 )
 LOOKS = st.tuples(st.sampled_from(["(?=", "(?!"]), RUNS.map("".join), st.just(")")).map("".join)
-PIECES = st.lists(RUNS.map("".join) | LOOKS | st.sampled_from(["|", "$"]), max_size=4)
+PIECES = st.lists(RUNS.map("".join) | LOOKS | st.sampled_from(["|", "$"]), max_size=4) | st.tuples(
+    ATOMS, LOOKS
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
