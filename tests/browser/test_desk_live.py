@@ -101,7 +101,7 @@ def test_two_people_work_on_one_action(server, cast, agent, visit):
     button(mine, "Discard").click()
     expect(mine.locator("#restored")).to_be_hidden()
     button(mine, "Approve").click()
-    expect(theirs.get_by_text("Approved by teammate and reviewer, with edits.")).to_be_visible()
+    expect(theirs.get_by_text("Approved by teammate and reviewer, with edits by teammate.")).to_be_visible()
     assert agent.action(action)["decision"]["comment"] == "Fine by me"
     assert mine.errors == theirs.errors == []
 
