@@ -40,8 +40,8 @@ class Precedent:
 
     @property
     def decided_by(self) -> list[str]:
-        kind = self.action.decided_by_type
-        return [wording.actor_name(kind, name) for name in reviews.decided_by(self.action)]
+        actor_type = self.action.decided_by_type
+        return [wording.actor_name(actor_type, name) for name in reviews.decided_by(self.action)]
 
     @property
     def editors(self) -> list[str]:

@@ -100,7 +100,8 @@ def test_every_edit_and_every_approver_is_found(auditor, cast):
     assert found(decided_by="Teammate") == [double]
     assert found(decided_by="reviewer") == [plain, single, double, voided, refused]
     assert (found(edited="yes"), found(edited="no")) == ([single, double, voided], [plain])
-    assert "teammate, reviewer edited by teammate" in auditor.open(ACTIONS, decided_by="teammate").text
+    row = "Edited by teammate two billing-bot teammate, reviewer"
+    assert row in auditor.open(ACTIONS, decided_by="teammate").text
     edits = listed(auditor.client.get(EVENTS, {"type": "action.edited"}))[::-1]
     assert [(event.action_id, event.actor_name) for event in edits] == [
         (single.id, "reviewer"),

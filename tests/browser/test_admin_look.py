@@ -5,6 +5,7 @@ from approvals.admin.base import url_of
 from approvals.models import Channel, Event, Policy
 from tests.harness.api import an_ask
 from tests.harness.cast import Bot, Person, set_policies
+from tests.harness.receivers import Receiver
 
 pytestmark = pytest.mark.one_database
 
@@ -43,13 +44,19 @@ def test_our_pages_keep_to_the_content_policy_fit_the_screen_and_pass_axe(server
         assert found.violations_count == 0, f"{path}\n{found.generate_report()}"
 
 
-def test_no_list_loses_a_column_on_a_laptop_nor_insights_on_a_phone(server, cast, visit):
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        yield running
+
+
+def test_no_list_loses_a_column_on_a_laptop_nor_insights_on_a_phone(server, cast, visit, receiver):
     person = Person("maximiliane.oberhauser.featherstonehaugh", "Reviewers", "Customer Support Escalations")
     agent = Bot("customer_support_refund_agent_production")
     assert person.key != agent.key
     team = person.user.groups.first()
-    Channel.objects.create(team=team, name="#" + "support" * 6, url="json://127.0.0.1:9/", is_active=False)
-    ask = an_ask(kind="customer_support.refunds.issue_partial_refund", callback_url="http://127.0.0.1:9/")
+    Channel.objects.create(team=team, name="#" + "support" * 6, url=receiver.url.replace("http", "json"))
+    ask = an_ask(kind="customer_support.refunds.issue_partial_refund", callback_url=receiver.url)
     person.approve(agent.park_run(ask, version="2027.01.04-abcdef0").actions.get())
 
     page = visit(server, cast.admin, "/admin/", width=1280)

@@ -12,7 +12,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.timezone import localtime
 
-from approvals import deciders, documents, queries
+from approvals import deciders, queries
 from approvals.access import S
 from approvals.admin import wording
 from approvals.admin.base import Link, events_url, url_of
@@ -40,7 +40,7 @@ class SubjectAdmin(HistoryAdmin[S]):
     def tools(self, request: HttpRequest, row: S) -> list[Link]:
         links = [Link("Events and export", events_url(q=row.id))]
         if actor_of(request).is_admin:
-            links.append(Link("Open in the queue", documents.inbox_url(row)))
+            links.append(Link("Open in the queue", reverse(row.noun, args=[row.id])))
             if row.callback_url:
                 deliveries = reverse("admin:approvals_delivery_changelist")
                 links.append(Link("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
@@ -146,7 +146,7 @@ class ActionAdmin(SubjectAdmin[Action]):
             else:
                 messages.success(request, f"The action was sent to {team.name}.")
 
-        voided = f" The approvals of {wording.listed(row.approvers)} become void." if row.approvers else ""
+        voided = f" Approval by {wording.listed(row.approvers)} becomes void." if row.approvers else ""
         return self.carry_out(
             request,
             row,

@@ -13,7 +13,7 @@ from approvals.rules.exact_json import Json
 _SAID = ("comment", "body", "reason", "detail")
 _ASKS = {"action.created", "run.parked"}
 # Shown in a place of their own, or telling no more than the event's type.
-_SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind"}
+_SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind", "run_id"}
 
 
 @dataclass(frozen=True)
