@@ -235,7 +235,7 @@ def test_questions_go_back_with_the_reviewers_answers_and_not_the_models(hitl_en
     assert answer["updatedInput"] == {"questions": questions, "answers": answers}
 
 
-SETTINGS, FOR_POWERSHELL = map(json.loads, examples("claude-code.md", "json"))
+SETTINGS, FOR_POWERSHELL = (json.loads(examples("claude-code.md", kind)[0]) for kind in ("json", "jsonc"))
 [DOCUMENTED] = SETTINGS["hooks"]["PreToolUse"]
 SHELLS = {"sh": DOCUMENTED["hooks"][0]["command"], "pwsh": FOR_POWERSHELL["command"]}
 
