@@ -113,7 +113,7 @@ class ConfigurationAdmin(BaseAdmin[M]):
     def response_change(self, request: HttpRequest, obj: M) -> HttpResponse:
         if _UNCHANGED in request.META:
             said = 'Nothing was changed: the {} “<a href="{}">{}</a>” was like this already.'
-            messages.info(request, format_html(said, self.opts.verbose_name, url_of(obj), obj))
+            messages.warning(request, format_html(said, self.opts.verbose_name, url_of(obj), obj))
         return super().response_change(request, obj)
 
     def message_user(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:

@@ -151,7 +151,7 @@ class KeyAdmin(ConfigurationAdmin[Key]):
 
     def revoke_view(self, request: HttpRequest, row: Key) -> HttpResponse:
         if row.revoked_at:
-            messages.info(request, f"Nothing was changed: the key {row} had been revoked already.")
+            messages.warning(request, f"Nothing was changed: the key {row} had been revoked already.")
             return redirect(url_of(row))
         if request.method != "POST":
             explanation = f"This key of {self.owner(row)} will stop working at once, and for good."

@@ -26,10 +26,9 @@ def _waiting_actions(before: Roster, after: Roster) -> list[str]:
     named = ((url_of(one), text(Truncator(one.title).chars(80))) for one in stranded.order_by("id")[:_NAMED])
     return [
         format_html(
-            "This would leave {} waiting action{} with too few people to decide {}: {}{}.",
+            "Too few people are left to decide {} waiting action{}: {}{}.",
             f"{count:,}",
             pluralize(count),
-            pluralize(count, "it,them"),
             format_html_join(", ", '“<a href="{}">{}</a>”', named),
             f" and {count - _NAMED:,} more" if count > _NAMED else "",
         )

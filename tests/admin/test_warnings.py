@@ -45,7 +45,7 @@ def test_losing_the_last_member_is_warned_of_with_the_count_and_then_allowed(adm
     recorded = Event.objects.count()
 
     warned = admin.send(here, **change)
-    assert "leave 5 waiting actions with too few people to decide them: “<b>Refund 0”" in warned.text
+    assert "Too few people are left to decide 5 waiting actions: “<b>Refund 0”" in warned.text
     assert "and 2 more" in warned.text
     assert url_of(actions[0]) in warned.links.values()
     assert "The policy “P”: Leads has no active members." in warned.text
@@ -65,7 +65,7 @@ def test_only_what_the_change_strands_is_counted_and_a_tick_is_for_one_change(ad
     assert not admin.send(here, first_name="Tam").despite
 
     warned = admin.send(here, groups=None)
-    assert "leave 1 waiting action with" in warned.text
+    assert "decide 1 waiting action:" in warned.text
     assert "It needs 2 approvals, but can get only 1 from Reviewers" in warned.text
     assert "Leads has no" not in warned.text
     assert admin.go_on(here, warned, despite=warned.despite, is_active=None).despite
@@ -90,7 +90,7 @@ def test_a_policy_for_too_few_people_is_warned_of_once_and_keeps_what_was_typed(
 
 
 def test_deleting_a_policy_warns_if_its_actions_would_go_to_nobody(admin, cast):
-    set_policies(LEADS)
+    set_policies(LEADS + 'kind = "refund.*"')
     said = "For actions that no policy matches: Reviewers has no active members."
     assert said in admin.open(url_of(Policy.objects.get(), "delete")).text
     assert cast.reviewer

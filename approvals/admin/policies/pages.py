@@ -79,7 +79,7 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
             return HttpResponseNotAllowed(["POST"])
         if not policies.move(row, -1 if "up" in request.POST else 1, actor=actor_of(request)):
             end = "first" if "up" in request.POST else "last"
-            messages.info(request, f"Nothing was changed: “{row}” comes {end} already.")
+            messages.warning(request, f"Nothing was changed: “{row}” comes {end} already.")
         return redirect("admin:approvals_policy_changelist")
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
@@ -113,9 +113,9 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
         return flags.added(known, _flags_of(row.draft(), row=row))
 
     def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> HttpResponse:
-        policy, rules, roster = context["object"], queries.published_rules(), Roster.read()
-        rest = [rule for rule in rules if rule.name != policy.name]
-        context["flags"] = flags.added(flags.of_all(rules, roster), flags.of_all(rest, roster))
+        """Warns of the default's team, since the actions of this policy may fall to it."""
+        rest = [rule for rule in queries.published_rules() if rule.name != context["object"].name]
+        context["flags"] = flags.of_default(rest, Roster.read())
         return super().render_delete_form(request, context)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
