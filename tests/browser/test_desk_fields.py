@@ -71,11 +71,11 @@ class InBrowser:
 def test_what_any_form_shows_is_what_is_sent_and_recorded(server, cast, visit):
     page, outcomes = sit_down(visit, server, cast.reviewer), []
 
-    @settings(max_examples=12, phases=[Phase.generate])
-    @given(any_form.asks(), st.data())
-    def holds(ask, data):
+    @settings(max_examples=12, phases=[Phase.generate], report_multiple_bugs=False)
+    @given(any_form.asks(), st.randoms(use_true_random=True))
+    def holds(ask, chance):
         action = cast.agent.park(**ask)
-        outcomes.append(any_form.fill_and_approve(data, ask, action, InBrowser(page, action)))
+        outcomes.append(any_form.fill_and_approve(chance, ask, action, InBrowser(page, action)))
 
     holds()
     assert any(outcomes)

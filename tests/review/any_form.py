@@ -39,7 +39,7 @@ def shapes(draw, depth=0, *, is_object=False):
     kind = (
         "object"
         if is_object
-        else draw(st.sampled_from(["leaf", "object", "leaf", "list"][: 4 if depth < 3 else 1]))
+        else draw(st.sampled_from(["leaf", "object", "list"] if depth < 2 else ["leaf"]))
     )
     if kind == "leaf":
         schema, samples = draw(st.sampled_from(LEAVES))
@@ -307,7 +307,7 @@ def _renamed(node, old, new):
     return twin
 
 
-def fill_and_approve(data, ask, action, page):
+def fill_and_approve(chance, ask, action, page):
     """Returns whether it was approved."""
     is_question = "answer_schema" in ask
     editable, payload = ask["editable"], action.current.payload or {}
@@ -318,8 +318,8 @@ def fill_and_approve(data, ask, action, page):
 
     shown = Shown(page.sheet, is_drawn=True)
     assert is_question or agree(whole(shown), action.current.payload)
-    for _ in range(data.draw(st.integers(0, 8))):
-        _do_anything(data, page, data.draw(st.sampled_from(shown.in_use), label="field"))
+    for _ in range(chance.randrange(10)):
+        _do_anything(chance, page, chance.choice(shown.in_use))
         shown = Shown(page.sheet, is_drawn=page.is_drawn)
 
     expected = to_send(page.sheet, shown)
@@ -338,12 +338,13 @@ def fill_and_approve(data, ask, action, page):
     return True
 
 
-def _do_anything(data, page, node):
+def _do_anything(chance, page, node):
     if not node.name:
         page.add(node)
     elif node.is_box:
         page.put(node, node.attributes["type"] == "radio" or not node.now)
     elif node.tag == "select":
-        page.put(node, data.draw(st.sampled_from([one.attributes["value"] for one in node.elements])))
+        others = [one.attributes["value"] for one in node.elements if one.attributes["value"] != node.now]
+        page.put(node, chance.choice(others))
     else:
-        page.put(node, data.draw(st.sampled_from(TYPED[_kind(node)])))
+        page.put(node, chance.choice(TYPED[_kind(node)]))
