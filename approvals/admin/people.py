@@ -132,7 +132,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
         return people.describe_user(row)
 
     def concerns(self, row: User, before: Json, roster: Roster) -> list[str]:
-        return stranding.concerns(roster) if before else []
+        return stranding.concerns(roster)
 
     def saved(self, request: HttpRequest, row: User, before: Json) -> None:
         super().saved(request, row, before)

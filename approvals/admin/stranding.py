@@ -16,7 +16,8 @@ _NAMED = 3
 def concerns(before: Roster) -> list[str]:
     """Call it once the change is written, with the roster from before."""
     after = Roster.read()
-    return [] if after == before else [*_waiting_actions(before, after), *_policies(before, after)]
+    someone_left = any(ids - after.members.get(team, frozenset()) for team, ids in before.members.items())
+    return [*_waiting_actions(before, after), *_policies(before, after)] if someone_left else []
 
 
 def _waiting_actions(before: Roster, after: Roster) -> list[str]:

@@ -72,6 +72,15 @@ def test_only_what_the_change_strands_is_counted_and_a_tick_is_for_one_change(ad
     assert User.objects.get(username="teammate").is_active
 
 
+def test_joining_a_team_that_is_still_too_small_needs_no_second_step(admin, cast):
+    set_policies(LEADS + "approvals = 3")
+    leads = cast.lead.user.groups.get()
+    assert (
+        "changed successfully"
+        in admin.send(url_of(leads), members=[cast.lead.user.pk, cast.admin.user.pk]).text
+    )
+
+
 def test_a_policy_for_too_few_people_is_warned_of_once_and_keeps_what_was_typed(admin, cast):
     assert cast.reviewer
     empty = Group.objects.create(name="Empty")
