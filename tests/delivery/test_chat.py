@@ -8,6 +8,7 @@ from requests.adapters import HTTPAdapter
 
 from approvals.delivery import channels
 from approvals.delivery.messages import Entry, Message
+from approvals.delivery.sending import failure
 
 LINK = "https://hitl.example/actions/0199-abcd/"
 DISCORD = f"discord://{'1' * 24}/{'a' * 64}"
@@ -95,5 +96,5 @@ def test_a_service_that_hangs_up_is_reported_without_its_url(receiver, caplog):
     caplog.set_level("DEBUG")
     hook = receiver(lambda handler: None)
     outcome = channels.send(f"json://127.0.0.1:{hook.port}/s3cret", about("x"))
-    assert outcome == (False, "The connection failed, or no answer came", "")
+    assert outcome == failure("The connection failed, or no answer came")
     assert "s3cret" not in caplog.text

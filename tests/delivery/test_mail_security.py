@@ -6,6 +6,7 @@ import pytest
 from aiosmtpd.smtp import AuthResult
 
 from approvals.delivery import mail, messages
+from approvals.delivery.sending import failure
 from hitl.settings import mail as mail_settings
 from tests.delivery.certificates import self_signed
 from tests.harness.receivers import Mailbox
@@ -42,7 +43,7 @@ def test_starttls_checks_the_certificate_and_then_logs_in(tls, send_through):
         wrong_name = send_through(f"smtp+starttls://ann:p%2Fss@127.0.0.1:{box.port}")
         wrong_password = send_through(f"smtp+starttls://ann:other@localhost:{box.port}")
         assert wrong_name.summary == "TLS to the mail server failed"
-        assert wrong_password == (False, "The mail server refused the login in HITL_EMAIL_URL (535)", "")
+        assert wrong_password == failure("The mail server refused the login in HITL_EMAIL_URL (535)")
         assert not box.messages
         assert send_through(f"smtp+starttls://ann:p%2Fss@localhost:{box.port}").succeeded
         assert box.messages[0].recipients == ["dana@example.com"]
