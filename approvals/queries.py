@@ -9,7 +9,9 @@ from operator import attrgetter, or_
 from typing import Generic, Literal
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from approvals import access
@@ -62,15 +64,16 @@ def matching(model: type[Subject], text: str) -> Q:
     if not (words := has_words(text)):
         return Q()
 
-    def found_in(field: str) -> Exists:
-        # Not a join: across an OR, only a subquery lets PostgreSQL use the trigram index.
-        return Exists(Content.objects.filter(words, id=OuterRef(field)))
-
-    found = Q(found_in("ask"))
+    contents = Content.objects.filter(words)
     if model is Action:
-        found |= Q(found_in("decision"), was_edited=True) | Q(found_in("proposal"), proposal__isnull=False)
+        # One content for each action. With an OR of several, PostgreSQL could not make a join of it.
+        was_edited = Exact(OuterRef("was_edited"), True)
+        edit = Case(When(was_edited, then=OuterRef("decision")), default=OuterRef("proposal"))
+        found = Q(Exists(contents.filter(id=Coalesce(edit, OuterRef("ask")))))
     else:
-        found |= Q(found_in("result"))
+        found = Q(Exists(contents.filter(id=OuterRef("ask")))) | Q(
+            Exists(contents.filter(id=OuterRef("result")))
+        )
     with suppress(ValueError):
         sought = UUID(text.strip())
         found |= Q(id=sought) | (Q(run_id=sought) if model is Action else Q())

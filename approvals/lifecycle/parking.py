@@ -202,8 +202,7 @@ def _new_action(
         created_at=change.now,
         worthless_at=change.now + timedelta(seconds=ask.expires_in) if ask.expires_in else None,
     )
-    words = f"{ask.title}\n{ask.preview.body}\n{action.summary}"
-    action.ask = Content.of(fields, context=context, findable_by=words)
+    action.ask = Content.of(fields, context=context, findable_by=summaries.search_text(fields))
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 

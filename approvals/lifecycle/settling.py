@@ -14,8 +14,10 @@ WITHDRAWABLE = (ActionStatus.PENDING, ActionStatus.APPROVED)
 
 def decision_content(action: Action, final: Proposal | None, comment: str | None) -> Content:
     changes = final.changes_to(action.ask.fields) if final else {}
-    edited = summaries.edited_text(action.title, final) if final and final.edited else None
-    return Content.of({"comment": comment, **changes}, findable_by="\n".join(filter(None, [edited, comment])))
+    words = comment or ""
+    if final and (final.edited or action.revision):
+        words = f"{summaries.search_text(action.ask.fields, final)}\n{words}"
+    return Content.of({"comment": comment, **changes}, findable_by=words)
 
 
 def conclude(

@@ -27,7 +27,8 @@ def flag_left_behind(change: Change, run: Run, approvals: Iterable[Action]) -> N
 
 
 def flag_if_reported(change: Change, action: Action, result: ActionResult) -> None:
-    if action.status == ActionStatus.EXECUTE_FAILED and (result.detail or "").startswith(NOT_RUN):
+    says_so = action.status == ActionStatus.EXECUTE_FAILED and (result.detail or "").startswith(NOT_RUN)
+    if says_so and not action.automatic_retries:  # an earlier attempt may have run
         _flag(change, action, NeverRan.REPORTED)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 
 from approvals.rules import exact_json, summaries
 from approvals.rules.edits import Proposal
@@ -38,21 +39,19 @@ def _mark_never_ran(actions: Any) -> None:
     for status in ("completed", "failed", "cancelled", "abandoned"):
         left.filter(run__park=F("park"), run__status=status).update(never_ran=f"run_{status}")
     reported = actions.filter(status="execute_failed", result__body__startswith='{"detail":"NotRun: ')
-    reported.update(never_ran="reported")
+    reported.filter(automatic_retries=0).update(never_ran="reported")
 
 
 def _make_edits_findable(actions: Any, contents: Any, editor: BaseDatabaseSchemaEditor) -> None:
     """No digest covers `search_text`, but the record's triggers guard it too."""
     edited = actions.filter(Q(was_edited=True) | Q(proposal__isnull=False), erased_at=None)
-    if not (rows := list(edited.values_list("title", "decision", "proposal"))):
+    if not (rows := list(edited.values_list("ask", Coalesce("decision", "proposal")))):
         return
     _guards.drop_triggers(None, editor)
-    for title, decision, proposal in rows:
-        row = contents.filter(id=decision or proposal)
-        changes = exact_json.loads(row.values_list("body", flat=True).get())
-        if "edited" in changes:
-            words = f"{summaries.edited_text(title, Proposal.of(changes))}\n{changes['comment'] or ''}"
-            row.update(search_text=exact_json.storable(words).casefold())
+    for ask_id, edit_id in rows:
+        ask, edit = (exact_json.loads(contents.get(id=one).body) for one in (ask_id, edit_id))
+        words = f"{summaries.search_text(ask, Proposal.of(ask, edit))}\n{edit['comment'] or ''}"
+        contents.filter(id=edit_id).update(search_text=exact_json.storable(words).casefold())
     _guards.create_triggers(None, editor)
 
 

@@ -1,7 +1,7 @@
 """A payload or a proposal as plain words: for the queue's row, and for search."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from approvals.rules import exact_json
@@ -21,9 +21,12 @@ def summary(payload: Json) -> str:
     return exact_json.storable(line)
 
 
-def edited_text(title: str, final: Proposal) -> str:
-    """What finds an edited action. It has the title too, so that one row holds every word of a search."""
-    return "\n".join([title, final.preview["body"], *(text for _, text in _plain_values(final.payload))])
+def search_text(ask: Mapping[str, Json], final: Proposal | None = None) -> str:
+    """What finds an action. An edit's has the ask's too, so that a search reads one row for each action."""
+    texts = [ask["title"], ask["preview"]["body"], summary(ask.get("payload"))]
+    if final:
+        texts += [final.preview["body"], *(text for _, text in _plain_values(final.payload))]
+    return "\n".join(dict.fromkeys(texts))
 
 
 def _plain_values(payload: Json) -> Iterator[tuple[str, str]]:

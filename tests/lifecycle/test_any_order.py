@@ -24,18 +24,37 @@ on_timeout = "reject"
 """
 picks = st.integers(0, 5)
 
+# Without these, whether the later states are reached would be left to luck.
+APPROVE = ("decide", ["approve", "approve"], 0)
+HEAD_STARTS = [
+    [],
+    [APPROVE],
+    [("decide", ["reject"], 0)],
+    [APPROVE, ("intervene", 1, "cancel")],
+    [APPROVE, ("claim", 0), ("wait", True)],
+    [APPROVE, ("claim", 0), ("report", 0, 0)],
+    [APPROVE, ("claim", 1), ("report", 1, 0)],
+]
+
 
 def test_no_order_of_calls_runs_anything_unapproved_or_twice(cast, steps, clock):
     set_policies(POLICIES)
     reached = set()
 
     class Gate(RuleBasedStateMachine):
-        @initialize(kind=st.sampled_from(["one", "two"]), idempotent=st.booleans(), in_run=st.booleans())
-        def park(self, kind, idempotent, in_run):
+        @initialize(
+            kind=st.sampled_from(["one", "two"]),
+            idempotent=st.booleans(),
+            in_run=st.booleans(),
+            head_start=st.sampled_from(HEAD_STARTS),
+        )
+        def park(self, kind, idempotent, in_run, head_start):
             ask = an_ask(kind=kind, idempotent=idempotent, expires_in=60)
             self.run = cast.agent.park_run(ask, idempotent=idempotent) if in_run else None
             self.subjects = [self.run.actions.get(), self.run] if in_run else [cast.agent.park(**ask)]
             self.claim_ids = {subject: [None] for subject in self.subjects}
+            for step, *arguments in head_start:
+                getattr(self, step)(*arguments)
 
         def pick(self, number):
             return self.subjects[number % len(self.subjects)]
@@ -110,5 +129,25 @@ def test_no_order_of_calls_runs_anything_unapproved_or_twice(cast, steps, clock)
                 elif grants or row.status == "executed":
                     assert len(set(row.approvers)) == row.rule.approvals
 
-    run_state_machine_as_test(Gate, settings=settings(max_examples=40, stateful_step_count=20))
-    assert reached >= {"executed", "outcome_unknown", "rejected", "expired", "stalled", "completed"}
+        @invariant()
+        def an_approval_that_its_run_left_behind_is_an_alarm(self):
+            action = Action.objects.get(id=self.subjects[0].id)
+            left_behind = action.verdict == "approve" and action.run and action.run.closed_at
+            if action.never_ran:
+                assert (bool(left_behind), action.needs_attention) == (True, True)
+                assert action.status in {"approved", "expired"}
+                reached.add("never_ran")
+            elif left_behind:
+                assert action.may_have_run or action.closed_reason == "cancelled"
+                assert action.status != "approved"
+
+    run_state_machine_as_test(Gate, settings=settings(max_examples=60, stateful_step_count=14))
+    assert reached >= {
+        "executed",
+        "outcome_unknown",
+        "rejected",
+        "expired",
+        "stalled",
+        "completed",
+        "never_ran",
+    }

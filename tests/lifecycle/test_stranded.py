@@ -1,19 +1,44 @@
 """Whether enough active people can still decide an action, and what follows when they cannot."""
 
+from contextlib import suppress
+
 import pytest
+from django.contrib.auth.models import Group
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from approvals import deciders
+from approvals.audit.append import record_configuration
 from approvals.deciders import Roster
+from approvals.lifecycle import people, steering
 from approvals.models import Action, Audience
-from approvals.rules.errors import NotFound
+from approvals.rules.actors import COMMAND_LINE
+from approvals.rules.errors import NotFound, Refusal
 from tests.harness.cast import set_policies
+from tests.harness.records import now, refused, shown, story
 
 POLICIES = """
 [[policy]]
 name = "Two"
 kind = "two"
 approvals = 2
+timeout = "1m"
+on_timeout = "apply_recommendation"
+
+[[policy]]
+name = "Up"
+kind = "up"
+timeout = "1m"
+escalate = [{ team = "Leads", timeout = "1m" }]
+on_timeout = "apply_recommendation"
+
+[[policy]]
+name = "One"
+timeout = "1m"
+on_timeout = "apply_recommendation"
 """
+YES = {"verdict": "approve"}
 
 
 @pytest.fixture(autouse=True)
@@ -21,9 +46,23 @@ def policies(cast):
     set_policies(POLICIES)
 
 
+def change(person, *, teams=None, active=True):
+    """As the admin does it."""
+    user, before = person.user, people.describe_user(person.user)
+    user.is_active = active
+    user.save()
+    if teams is not None:
+        user.groups.set(Group.objects.filter(name__in=teams))
+    after = people.describe_user(user)
+    record_configuration("user.changed", actor=COMMAND_LINE, name=user.username, before=before, after=after)
+
+
 def deactivate(person):
-    person.user.is_active = False
-    person.user.save()
+    change(person, active=False)
+
+
+def reroute(cast, action, team):
+    return steering.reroute(actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name=team))
 
 
 def test_an_action_is_stranded_while_its_teams_have_too_few_active_people(cast):
@@ -49,11 +88,11 @@ def test_an_approval_already_given_counts_once(cast):
 def test_a_proposed_change_counts_only_what_it_would_strand(cast):
     one, _already = cast.agent.park(), cast.agent.park(kind="two")
     cast.reviewer.approve(cast.agent.park())
-    now, reviewer = Roster.read(), cast.reviewer.user
-    assert list(deciders.newly_stranded(now.with_members("Reviewers", []))) == [one]
-    assert list(deciders.newly_stranded(now.with_person(reviewer.pk, ["Finance"]))) == [one]
-    assert list(deciders.newly_stranded(now.with_person(reviewer.pk, ["Reviewers", "Finance"]))) == []
-    assert list(deciders.newly_stranded(now.with_members("Reviewers", [cast.lead.user]))) == []
+    roster, reviewer = Roster.read(), cast.reviewer.user
+    assert list(deciders.newly_stranded(roster.with_members("Reviewers", []))) == [one]
+    assert list(deciders.newly_stranded(roster.with_person(reviewer.pk, ["Finance"]))) == [one]
+    assert list(deciders.newly_stranded(roster.with_person(reviewer.pk, ["Reviewers", "Finance"]))) == []
+    assert list(deciders.newly_stranded(roster.with_members("Reviewers", [cast.lead.user]))) == []
 
 
 def test_auditors_cannot_decide_what_an_earlier_version_routed_to_them(cast):
@@ -62,3 +101,103 @@ def test_auditors_cannot_decide_what_an_earlier_version_routed_to_them(cast):
     with pytest.raises(NotFound):
         cast.auditor.approve(action)
     assert list(deciders.stranded()) == [action]
+
+
+def test_nothing_can_be_rerouted_to_auditors(cast):
+    with refused(400, saying="can only read"):
+        reroute(cast, cast.agent.park(), "Auditors")
+
+
+def test_a_reroute_to_the_same_team_says_so_and_keeps_its_approvals(cast):
+    action = cast.reviewer.approve(cast.agent.park(kind="two"))
+    with refused(409, "unchanged", saying="Nothing changed"):
+        reroute(cast, action, "Reviewers")
+    assert (now(action).approvers, story(action)) == (["reviewer"], ["created", "approval_given"])
+
+
+def test_a_timeout_does_not_approve_what_was_sent_to_an_empty_team(cast, clock):
+    _ = cast.reviewer
+    kept, sent, refusable = [cast.agent.park(recommendation=one) for one in (YES, YES, {"verdict": "reject"})]
+    for action in (sent, refusable):
+        reroute(cast, action, "Leads")
+    clock.passes(60)
+    assert [now(one).status for one in (kept, sent, refusable)] == ["approved", "expired", "rejected"]
+    assert shown(sent)["on_timeout"] == "abandon"
+
+
+@pytest.mark.parametrize("how", ["created", "reactivated", "put in the team"])
+def test_someone_who_joins_after_the_deadline_and_before_the_sweep_could_not_have_decided(cast, clock, how):
+    deactivate(cast.reviewer)
+    action, outsider = cast.agent.park(recommendation=YES), cast.outsider.user
+    clock.passes(61, swept=False)
+    if how == "created":
+        _ = cast.teammate
+    elif how == "reactivated":
+        change(cast.reviewer)
+    else:
+        Group.objects.get(name="Reviewers").user_set.add(outsider)
+        members = {"before": {"members": ["reviewer"]}, "after": {"members": ["outsider", "reviewer"]}}
+        record_configuration("team.changed", actor=COMMAND_LINE, name="Reviewers", **members)
+    clock.passes(0)
+    assert (now(action).status, now(action).closed_reason) == ("expired", "timeout")
+
+
+def test_in_any_order_the_stranded_are_listed_and_no_timeout_approves_one(cast, clock):
+    everyone, teams = [cast.reviewer, cast.teammate, cast.lead], ["Reviewers", "Leads", "Auditors"]
+    somebody, some_teams = st.sampled_from(everyone), st.sets(st.sampled_from(teams), max_size=2)
+    reached = set()
+
+    class Teams(RuleBasedStateMachine):
+        """The model is who is in which team, and whether they were enough when the deadline passed."""
+
+        @initialize(kind=st.sampled_from(["one", "two", "up"]), places=st.tuples(*[some_teams] * 3))
+        def park(self, kind, places):
+            self.places, self.enough_at_deadline = {}, None
+            for person, place in zip(everyone, places, strict=True):
+                self.move(person, place, active=True)
+            self.action = cast.agent.park(kind=kind, recommendation=YES)
+
+        def has_enough(self, action):
+            able = {name for name, place in self.places.items() if place & {*action.teams} - {"Auditors"}}
+            return len(able | {*action.approvers}) >= action.rule.approvals
+
+        @rule(person=somebody, place=some_teams, active=st.sampled_from([True, True, False]))
+        def move(self, person, place, active):
+            change(person, teams=place, active=active)
+            self.places[person.name] = place if active else set()
+
+        @rule(team=st.sampled_from(teams))
+        def send(self, team):
+            with suppress(Refusal):
+                reroute(cast, self.action, team)
+
+        @rule(person=somebody)
+        def approve(self, person):
+            with suppress(Refusal):
+                person.approve(self.action)
+                assert self.places[person.name] & {*now(self.action).teams} - {"Auditors"}
+
+        @rule(swept=st.booleans())
+        def wait(self, swept):
+            action = now(self.action)
+            if action.is_pending and not action.escalates_at and self.enough_at_deadline is None:
+                self.enough_at_deadline = self.has_enough(action)
+            clock.passes(61, swept=swept or bool(action.escalates_at))
+
+        def teardown(self):
+            if hasattr(self, "action"):
+                for _ in ("escalation", "deadline"):
+                    self.wait(swept=True)
+                self.the_list_and_the_timeout_agree_with_the_model()
+
+        @invariant()
+        def the_list_and_the_timeout_agree_with_the_model(self):
+            action = now(self.action)
+            is_stranded = action.is_pending and not self.has_enough(action)
+            assert deciders.stranded().filter(id=action.id).exists() == is_stranded
+            if action.decided_by_type == "policy":
+                assert self.enough_at_deadline
+            reached.add((action.status, action.decided_by_type, is_stranded))
+
+    run_state_machine_as_test(Teams, settings=settings(max_examples=40, stateful_step_count=8))
+    assert reached >= {("pending", None, True), ("approved", "policy", False), ("expired", None, False)}

@@ -63,6 +63,8 @@ def assert_whole_and_working(env, expected, tmp_path):
         answers, runs = expected["answers"], expected["runs"]
         for path, before in answers.items():
             assert as_before(agent.read(path), before) == before, path
+        [edited] = agent.read("/actions", status="pending", kind="two", q="40 refund")["items"]
+        assert edited["proposed"]["payload"]["amount"] == 40
 
         reviewer.approve(agent.read(f"/runs/{runs['parked']}")["actions"][0])
         reviewer.ok(f"/runs/{runs['stalled']}/resolve", outcome="retry")
