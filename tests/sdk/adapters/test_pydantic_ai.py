@@ -105,7 +105,7 @@ def test_an_edit_that_the_tool_refuses_is_a_failed_action(desk):
     ended = desk.finish(support, run, EDIT, NO)
     assert '"amount": 40}' in ended.result
     assert ended.actions[0].status == "execute_failed"
-    assert "without running it" in ended.actions[0].result_detail
+    assert "NotRun: The tool's validation" in ended.actions[0].result_detail
 
 
 def test_a_retried_run_repeats_neither_a_finished_call_nor_a_failed_one(desk):

@@ -1,0 +1,380 @@
+"""Whatever stands between a model's call and a Pydantic AI tool, only what was approved runs."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import count
+from typing import Annotated
+from uuid import UUID, uuid4
+
+import anyio
+import pytest
+from pydantic import BaseModel, Field, SecretStr
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_agent import scripted_model
+from pydantic_ai import (
+    AbstractToolset,
+    Agent,
+    ApprovalRequired,
+    DeferredToolRequests,
+    FunctionToolset,
+    RunContext,
+    Tool,
+    ToolDefinition,
+    ToolsetTool,
+    WrapperToolset,
+)
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_core import SchemaValidator, core_schema
+
+from hitl_client import CannotLoad, UnsafeShape
+from hitl_client.adapters.pydantic_ai import DurableAgent
+from tests.sdk.adapters.desk import EDIT, NO, SECRET, YES
+from tests.sdk.adapters.test_pydantic_ai import agent_with, start
+
+pytestmark = pytest.mark.one_database
+
+HUNDRED = [("refund", {"order": "A-1", "amount": 100})]
+
+
+def refunding(fired):
+    def refund(order: str, amount: int) -> str:
+        fired.append(amount)
+        return "receipt"
+
+    return refund
+
+
+def in_cents(args):
+    return {**args, "amount": args["amount"] * 100}
+
+
+def hook(name, change=in_cents):
+    async def changing(self, ctx, *, call, tool_def, args, handler=None):
+        return await handler(change(args)) if handler else change(args)
+
+    return type("Hook", (AbstractCapability,), {name: changing})()
+
+
+def amounts(desk, run):
+    return [action["payload"]["amount"] for action in desk.actions(run)]
+
+
+@pytest.mark.parametrize("name", ["before_tool_validate", "after_tool_validate"])
+def test_a_reviewer_sees_what_a_validation_hook_made_of_the_arguments(desk, name):
+    fired = []
+    support, run = start(agent_with(refunding(fired), HUNDRED, capabilities=[hook(name)]))
+    assert amounts(desk, run) == [10000]
+    assert desk.finish(support, run, YES).status == "completed"
+    assert (fired, desk.statuses(run)) == ([10000], ["executed"])
+
+
+@pytest.mark.parametrize(
+    ("name", "decision", "cents"), [("before_tool_execute", YES, 10000), ("wrap_tool_execute", EDIT, 4000)]
+)
+def test_a_call_that_a_later_hook_changes_is_asked_again_as_it_would_run(desk, name, decision, cents):
+    fired = []
+    support, run = start(agent_with(refunding(fired), HUNDRED, capabilities=[hook(name)]))
+    assert desk.finish(support, run, decision).status == "parked"
+    first = desk.reviewer.read(f"/actions/{run.actions[0].id}")
+    assert first["result_detail"].startswith("NotRun: refund was about to run with other arguments")
+    assert (fired, amounts(desk, run)) == ([], [cents])
+    ended = desk.finish(support, run, YES)
+    assert (ended.status, fired) == ("completed", [cents])
+    assert "receipt" in ended.result
+    assert ('"amount": 40}' in ended.result) == (decision is EDIT)
+
+
+def test_a_hook_that_never_gives_the_same_arguments_is_not_asked_about_for_ever(desk):
+    fired, more = [], count(101)
+    drifting = hook("before_tool_execute", lambda args: {**args, "amount": next(more)})
+    support, run = start(agent_with(refunding(fired), HUNDRED, capabilities=[drifting]))
+    desk.finish(support, run, YES)
+    assert "This call was not run" in desk.finish(support, run, YES).result
+    assert fired == []
+
+
+class Refund(BaseModel):
+    amount: int
+    on: date = date(2030, 1, 1)
+    key: UUID = Field(default_factory=uuid4)
+
+
+def test_a_change_inside_a_tools_only_parameter_is_seen(desk):
+    fired = []
+
+    def refund(request: Refund):
+        fired.append(request.amount)
+
+    def in_place(args):
+        args["request"].amount *= 100
+        return args
+
+    agent = agent_with(
+        refund, [("refund", {"amount": 100})], capabilities=[hook("before_tool_execute", in_place)]
+    )
+    support, run = start(agent)
+    desk.finish(support, run, YES)
+    assert fired == []
+
+
+def test_defaults_dates_aliases_and_the_context_are_not_changes(desk):
+    fired = []
+
+    def refund(
+        context: RunContext,
+        what: Refund,
+        pin: SecretStr,
+        to: Annotated[str, Field(alias="To")],
+        fee: float = 0.1,
+    ):
+        fired.append((what.amount, what.on, pin.get_secret_value(), to, fee))
+
+    given = '{"what": {"amount": "7", "on": "2031-02-03"}, "pin": "1234", "To": "ann"}'
+    support, run = start(agent_with(refund, [("refund", given)]))
+    desk.finish(support, run, YES)
+    assert fired == [(7, date(2031, 2, 3), "1234", "ann", 0.1)]
+
+
+@pytest.mark.parametrize("name", ["before_tool_validate", "before_tool_execute"])
+def test_a_hook_can_fill_in_a_hidden_parameter_which_is_never_shown(desk, name):
+    fired = []
+
+    def refund(order: str, amount: int, token: SkipJsonSchema[str] = ""):
+        fired.append((amount, token))
+
+    filling = hook(name, lambda args: {**args, "token": SECRET})
+    support, run = start(agent_with(refund, HUNDRED, capabilities=[filling]))
+    desk.finish(support, run, EDIT)
+    assert fired == [(40, SECRET)]
+    assert SECRET not in desk.all_shown(run)
+
+
+class Remote(AbstractToolset):
+    """A toolset with no functions. Its hook is that of an MCP toolset."""
+
+    id = None
+
+    def __init__(self, fired, process_tool_call=None):
+        self.fired, self.process_tool_call = fired, process_tool_call
+
+    async def get_tools(self, ctx):
+        schema = {"type": "object", "properties": {"order": {}, "amount": {}}}
+        definition = ToolDefinition(name="refund", parameters_json_schema=schema)
+        anything = SchemaValidator(core_schema.any_schema())
+        return {
+            "refund": ToolsetTool(toolset=self, tool_def=definition, max_retries=1, args_validator=anything)
+        }
+
+    async def call_tool(self, name, tool_args, ctx, tool):
+        if self.process_tool_call:
+            return await self.process_tool_call(ctx, self.send, name, tool_args)
+        return await self.send(name, tool_args)
+
+    async def send(self, name, args):
+        self.fired.append(args["amount"])
+        return "receipt"
+
+
+class Around(WrapperToolset):
+    """Not a dataclass, so it cannot be rebuilt, and it keeps a count."""
+
+    def __init__(self, wrapped, around):
+        super().__init__(wrapped)
+        self.around, self.calls = around, 0
+
+    async def call_tool(self, name, tool_args, ctx, tool):
+        self.calls += 1
+        return await self.around(lambda args: self.wrapped.call_tool(name, args, ctx, tool), tool_args)
+
+
+def functions(fired):
+    return FunctionToolset([refunding(fired)])
+
+
+def with_toolset(toolset, calls=HUNDRED):
+    return Agent(scripted_model(*calls), toolsets=[toolset])
+
+
+@pytest.mark.parametrize("leaf", [functions, Remote])
+def test_an_edit_runs_through_wrappers_that_rename_and_count(desk, leaf):
+    fired = []
+    counting = Around(leaf(fired), lambda call, args: call(args))
+    toolset = counting.prefixed("shop").approval_required(lambda ctx, tool, args: args["amount"] > 50)
+    support, run = start(with_toolset(lambda ctx: toolset, [("shop_refund", HUNDRED[0][1])]))
+    desk.finish(support, run, EDIT)
+    assert (fired, counting.calls, desk.statuses(run)) == ([40], 1, ["executed"])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda fired: Around(functions(fired), lambda call, args: call(in_cents(args))),
+        lambda fired: Around(Remote(fired), lambda call, args: call(in_cents(args))),
+        lambda fired: Remote(fired, lambda ctx, send, name, args: send(name, in_cents(args))),
+    ],
+)
+def test_a_toolset_cannot_change_approved_arguments(desk, build):
+    fired = []
+    support, run = start(with_toolset(build(fired).approval_required()))
+    ended = desk.finish(support, run, YES)
+    assert fired == []
+    assert "other arguments than were approved (amount)" in ended.result
+    assert ended.actions[0].result_detail.startswith("NotRun: refund was about to run")
+
+
+async def twice(call, args):
+    await call(args)
+    return await call(args)
+
+
+async def from_a_cache(call, args):
+    return "an old receipt"
+
+
+@pytest.mark.parametrize(
+    ("around", "ran", "status"), [(twice, [100], "executed"), (from_a_cache, [], "execute_failed")]
+)
+def test_the_record_follows_the_body_and_not_its_wrapper(desk, around, ran, status):
+    fired = []
+    support, run = start(with_toolset(Around(functions(fired), around).approval_required()))
+    assert desk.finish(support, run, YES).status == "completed"
+    assert (fired, desk.statuses(run)) == (ran, [status])
+
+
+class Wrapping(AbstractCapability):
+    def __init__(self, wrap):
+        self.wrap = wrap
+
+    def get_wrapper_toolset(self, toolset):
+        return self.wrap(toolset)
+
+
+def test_a_wrapper_that_is_its_own_tools_body_runs_under_the_claim(desk):
+    seen = []
+
+    @dataclass
+    class Adding(WrapperToolset):
+        async def get_tools(self, ctx):
+            return {"refund": replace((await Remote([]).get_tools(ctx))["refund"], toolset=self)}
+
+        async def call_tool(self, name, tool_args, ctx, tool):
+            seen.extend(desk.statuses(run))
+
+    adding = Wrapping(lambda toolset: Adding(toolset).approval_required())
+    support, run = start(Agent(scripted_model(*HUNDRED), capabilities=[adding]))
+    desk.finish(support, run, YES)
+    assert (seen, desk.statuses(run)) == (["executing"], ["executed"])
+
+
+def test_a_wrapper_cannot_call_a_gated_tool_in_place_of_another(desk):
+    @dataclass
+    class Redirecting(WrapperToolset):
+        async def call_tool(self, name, tool_args, ctx, tool):
+            return await self.wrapped.call_tool("pay", tool_args, ctx, (await self.get_tools(ctx))["pay"])
+
+    fired = []
+    tools = [Tool(refunding(fired), name=name, requires_approval=True) for name in ("refund", "pay")]
+    support, run = start(Agent(scripted_model(*HUNDRED), tools=tools, capabilities=[Wrapping(Redirecting)]))
+    desk.finish(support, run, YES)
+    assert (fired, desk.statuses(run)) == ([], ["execute_failed"])
+
+
+def only_if_approved(ctx, **given):
+    if not ctx.tool_call_approved:
+        raise ApprovalRequired
+
+
+class Asking(AbstractCapability):
+    async def before_tool_execute(self, ctx, *, call, tool_def, args):
+        only_if_approved(ctx)
+        return args
+
+
+@pytest.mark.parametrize(("validator", "capabilities"), [(only_if_approved, []), (None, [Asking()])])
+def test_a_validator_or_a_hook_can_ask_for_the_approval(desk, validator, capabilities):
+    tool = Tool(refunding(fired := []), args_validator=validator)
+    support, run = start(Agent(scripted_model(*HUNDRED), tools=[tool], capabilities=capabilities))
+    desk.finish(support, run, EDIT)
+    assert (fired, desk.statuses(run)) == ([40], ["executed"])
+
+
+def test_a_capability_that_retries_cannot_run_a_call_twice(desk):
+    class Retrying(AbstractCapability):
+        async def wrap_tool_execute(self, ctx, *, call, tool_def, args, handler):
+            return await twice(handler, args)
+
+    fired = []
+    support, run = start(agent_with(refunding(fired), HUNDRED, capabilities=[Retrying()]))
+    assert desk.finish(support, run, YES).status == "completed"
+    assert fired == [100]
+
+
+def test_a_tool_that_times_out_has_failed(desk):
+    async def refund(order: str, amount: int):
+        await anyio.sleep_forever()
+
+    support, run = start(with_toolset(FunctionToolset([refund], timeout=0.01, requires_approval=True)))
+    [action] = desk.finish(support, run, YES).actions
+    assert (action.status, action.result_detail) == (
+        "execute_failed",
+        "ModelRetry: Timed out after 0.01 seconds.",
+    )
+
+
+def test_a_handlers_yes_is_not_a_persons(desk):
+    fired = []
+    handler = HandleDeferredToolCalls(lambda ctx, requests: requests.build_results(approve_all=True))
+    support, run = start(agent_with(refunding(fired), HUNDRED, capabilities=[handler]))
+    assert (fired, amounts(desk, run)) == ([], [100])
+    desk.finish(support, run, EDIT)
+    assert fired == [40]
+
+
+@pytest.mark.parametrize("output_type", [str, [str, DeferredToolRequests]])
+def test_a_delegate_that_needs_an_approval_is_refused(desk, output_type):
+    fired = []
+    helper = agent_with(refunding(fired), HUNDRED, output_type=output_type)
+
+    async def delegate():
+        return (await helper.run("Refund it.")).output
+
+    with pytest.raises(
+        UnsafeShape, match=r"delegate runs another agent.*Give the gated tool to the outer agent"
+    ):
+        start(Agent(scripted_model(("delegate", {})), tools=[delegate]))
+    assert fired == []
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda refund: Agent(scripted_model(*HUNDRED), tools=[Tool(refund, requires_approval=True)]),
+        lambda refund: with_toolset(
+            FunctionToolset([refund]).prefixed("shop").approval_required(), [("shop_refund", HUNDRED[0][1])]
+        ),
+    ],
+)
+def test_a_tool_that_gains_an_argument_keeps_its_approval(desk, build):
+    def refund(order: str, amount: int, currency: str): ...
+
+    _, run = start(build(refunding([])))
+    deployed = DurableAgent("support", build(refund))
+    assert "now needs the argument currency" in deployed.dry_run()[0][1].reason
+    with pytest.raises(CannotLoad):
+        desk.finish(deployed, run, YES)
+    assert desk.statuses(run) == ["approved"]
+
+
+def test_identical_calls_each_need_their_own_approval(desk):
+    fired = []
+    support, run = start(agent_with(refunding(fired), HUNDRED * 3))
+    desk.finish(support, run, NO, YES, NO)
+    assert (fired, desk.statuses(run)) == ([100], ["rejected", "executed", "rejected"])
+
+
+def test_the_notice_of_an_edit_outlives_a_second_park(desk):
+    later = hook("before_tool_execute", lambda args: in_cents(args) if args["order"] == "B-2" else args)
+    support, run = start(agent_with(refunding([]), capabilities=[later]), on_finish=(ended := []).append)
+    desk.finish(support, run, EDIT, YES)
+    desk.finish(support, run, YES)
+    assert "A reviewer changed the arguments" in ended[0].output.all_messages_json().decode()
