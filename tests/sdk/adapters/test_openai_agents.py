@@ -143,6 +143,7 @@ def test_guardrails_judge_the_edited_arguments(desk):
     assert "Not forty." in desk.finish(support, run, EDIT, YES).result
     assert fired == [("B-2", 400)]
     assert desk.statuses(run) == ["execute_failed", "executed"]
+    assert desk.actions(run)[0]["result_detail"].startswith("NotRun: An input guardrail")
 
 
 class Receipt(BaseModel):

@@ -1,0 +1,76 @@
+"""The calls that a parked agent waits on, and the way from one of them to its approval."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents import Agent, RunContextWrapper, ToolApprovalItem
+
+from hitl_client._approvals import Approvals, Call
+from hitl_client._io import ASYNC
+from hitl_client._json import Json
+from hitl_client._records import Action
+from hitl_client.adapters._claims import Claims, ordinary, shown
+
+
+@dataclass
+class Calls:
+    """`names` is known before the state is restored, and the rest once the run is claimed."""
+
+    names: Sequence[tuple[str, str]] = ()  # of the agent and the tool
+    approved: list[tuple[ToolApprovalItem, Action]] = field(default_factory=list)
+    claims: Claims | None = None
+
+    @property
+    def approvals(self) -> Approvals:
+        return self.claims.approvals if self.claims else Approvals()
+
+
+@dataclass(frozen=True)
+class OfTool:
+    """The calls to one tool of one agent."""
+
+    calls: Calls
+    agent: Agent[Any]
+    name: str
+
+    @property
+    def parked(self) -> bool:
+        return (self.agent.name, self.name) in self.calls.names
+
+    def approved(self, call_id: str | None) -> list[tuple[ToolApprovalItem, Action]]:
+        """Those not yet taken. Several runs of one agent can each use the same id."""
+        return [
+            (item, action)
+            for item, action in self.calls.approved
+            if item.agent is self.agent and (item.qualified_name, item.call_id) == (self.name, call_id)
+        ]
+
+    def is_gated(self, needs_approval: object, context: RunContextWrapper[Any], call_id: str) -> bool:
+        """Unless its condition let it through. A hook can tell the SDK that a call is approved."""
+        return bool(
+            needs_approval is True or self.approved(call_id) or context.is_tool_approved(self.name, call_id)
+        )
+
+    def if_not_taken(self, call_id: str, why: str) -> None:
+        for _, action in self.approved(call_id):
+            self.calls.approvals.leave_unused(action, why)
+
+    def take(self, call_id: str | None, arguments: Any, convert: Callable[[Json], Any]) -> Action:
+        """Raises `NotRun`."""
+        action = self.calls.approvals.take(
+            Call(self.name, arguments, convert, scope=id(self.agent), hint=call_id)
+        )
+        self.calls.approved = [pair for pair in self.calls.approved if pair[1] is not action]
+        return action
+
+    async def run(
+        self,
+        action: Action,
+        work: Callable[[], Awaitable[Any]],
+        *,
+        record: Callable[[Any], Json] = shown,
+        say: Callable[[str], Any] = str,
+    ) -> Any:
+        assert self.calls.claims
+        return await self.calls.claims.call(ASYNC, action, work, record=record, replay=ordinary, say=say)

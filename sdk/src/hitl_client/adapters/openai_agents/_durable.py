@@ -1,0 +1,308 @@
+"""Starts, parks and resumes an agent of the OpenAI Agents SDK."""
+
+import json
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Unpack
+
+from agents import (
+    Agent,
+    FunctionTool,
+    RunContextWrapper,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+    RunState,
+    ToolApprovalItem,
+    TResponseInputItem,
+    UserError,
+)
+from agents.sandbox import SandboxAgent
+
+from hitl_client import _json
+from hitl_client._approvals import Call
+from hitl_client._client import Client
+from hitl_client._errors import UnsafeShape
+from hitl_client._io import ASYNC, BLOCKING, IO, block
+from hitl_client._json import Json
+from hitl_client._records import Action, Ask, Run
+from hitl_client.adapters._asks import parsed_arguments, tool_ask
+from hitl_client.adapters._claims import Claims, notice, refusal, shown, what_became_of
+from hitl_client.adapters._core import Adapter, Ended, Paused, Starting, Turn
+from hitl_client.adapters._outcomes import Outcome
+from hitl_client.adapters._streams import Stream, astreamed, streamed
+from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
+from hitl_client.adapters.openai_agents._calls import Calls
+from hitl_client.adapters.openai_agents._gate import Gate
+from hitl_client.adapters.openai_agents._history import open_calls, results, transcript_of, with_results
+from hitl_client.adapters.openai_agents._internals import can_be_told_apart, validated
+
+Prompt = str | list[TResponseInputItem]
+Result = RunResult | RunResultStreaming
+
+_RAN_BEFORE = "This call was already made in an earlier attempt. Do not repeat it."
+
+
+class Chat(Starting, total=False):
+    """`conversation` defaults to the id of the `session`, or the `conversation_id`, in `options`."""
+
+    conversation: str | None
+
+
+class DurableAgent(Adapter):
+    """An agent whose tool approvals park it on the server, and the workflow that resumes it.
+
+    `options(data)` returns keywords for `Runner.run`, such as `context`. It is called in each process, and
+    what it returns is never sent. `on_finish(outcome)` is called wherever the agent completes, and `on_end`
+    for every ending. `tools` says how each tool's calls are shown.
+    """
+
+    _framework = _distribution = "openai-agents"
+
+    def __init__(
+        self,
+        name: str,
+        agent: Agent[Any],
+        *,
+        version: int | str = 1,
+        options: Callable[[Any], Any] | None = None,
+        on_finish: Callable[[Outcome], Any] | None = None,
+        on_end: Callable[[Outcome], Any] | None = None,
+        tools: Mapping[str, ToolOptions] | None = None,
+        client: Client | None = None,
+    ) -> None:
+        super().__init__(
+            name,
+            version=version,
+            options=options,
+            on_finish=on_finish,
+            on_end=on_end,
+            tools=tools,
+            client=client,
+        )
+        self._agent = agent
+
+    async def run(self, prompt: Prompt, **chat: Unpack[Chat]) -> Outcome:
+        """Runs the agent until it ends or needs a person. `data` is JSON that stays with the run."""
+        return await self._take_turn(prompt, ASYNC, None, **chat)
+
+    def run_sync(self, prompt: Prompt, **chat: Unpack[Chat]) -> Outcome:
+        """As `run`, blocking."""
+        return block(self._take_turn(prompt, BLOCKING, None, **chat))
+
+    def astream(self, prompt: Prompt, **chat: Unpack[Chat]) -> AsyncGenerator[Any, None]:
+        """As `run`, yielding the SDK's stream events and then the `Outcome`."""
+        return astreamed(partial(self._take_turn, prompt, **chat), {})
+
+    def stream(self, prompt: Prompt, **chat: Unpack[Chat]) -> Generator[Any, None, None]:
+        """As `astream`, blocking."""
+        return streamed(partial(self._take_turn, prompt, **chat), {})
+
+    # Starting
+
+    async def _take_turn(
+        self,
+        prompt: Prompt,
+        io: IO,
+        stream: Stream | None,
+        *,
+        conversation: str | None = None,
+        **starting: Unpack[Starting],
+    ) -> Outcome:
+        options = await self._options(io, starting.get("data"))
+        conversation = _conversation_of(options) if conversation is None else conversation
+        begin = partial(self._begin, prompt)
+        return await self._start(
+            io, stream, begin=begin, conversation=conversation, options=options, **starting
+        )
+
+    async def _begin(self, prompt: Prompt, turn: Turn) -> Ended | Paused:
+        if turn.earlier:
+            prompt = await self._after(turn.earlier, prompt, turn)
+        gate = Gate(self._agent, Calls())
+        return _leg(await self._run(turn.io, turn.stream, gate, prompt, turn.options), gate, turn.options)
+
+    async def _after(self, earlier: Run, prompt: Prompt, turn: Turn) -> Prompt:
+        """The prompt, with results for the calls that the conversation's last run left open."""
+        items: list[Any] = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        stored: list[str] = []
+        if earlier.status != "completed" and (session := turn.options.get("session")):
+            stored = open_calls(await turn.io.call(session.get_items))
+        at_provider = turn.withdrew and any(
+            map(turn.options.get, ("conversation_id", "previous_response_id"))
+        )
+        if not (stored or at_provider or open_calls(items)):
+            return prompt
+        parked = await self._parked_agent(turn.io, earlier)
+        told = partial(_told, list(zip(parked["calls"], earlier.actions, strict=True)))
+        left = [one for one in parked.get("open", ()) if at_provider or one in stored]
+        return [*results(left, told), *with_results(items, told)]
+
+    # Running until it stops
+
+    async def _run(
+        self,
+        io: IO,
+        stream: Stream | None,
+        gate: Gate,
+        start: Prompt | RunState[Any],
+        options: dict[str, Any],
+    ) -> Result:
+        async def streaming(stream: Stream) -> Result:
+            result = Runner.run_streamed(self._agent, start, **{**options, **stream.options})
+            async for event in result.stream_events():
+                stream.emit(event)
+            return result
+
+        with gate.in_force():
+            if stream:
+                result: Result = await io.call(streaming, stream)
+            else:
+                result = await io.call(
+                    Runner.run_sync if io is BLOCKING else Runner.run, self._agent, start, **options
+                )
+        return result
+
+    # Resuming
+
+    async def _restore(
+        self, io: IO, parked: Json, actions: Sequence[Action], options: dict[str, Any]
+    ) -> Callable[[Claims], Awaitable[Ended | Paused]]:
+        context = options.get("context")
+        gate = Gate(self._agent, Calls([(call["agent"], call["name"]) for call in parked["calls"]]))
+        with gate.in_force():
+            state = await RunState.from_string(self._agent, parked["state"], context_override=context)
+            items = state.get_interruptions()
+            if [_identity(item) for item in items] != parked["calls"]:
+                names = ", ".join(call["name"] for call in parked["calls"])
+                raise Misfit(f"the agent no longer waits for the calls to {names}")
+            for item, action in zip(items, actions, strict=True):
+                if _has_arguments(item):
+                    await item.agent.get_all_tools(RunContextWrapper(context))
+                _require_fit(item, action, _function(item, gate))
+        return partial(self._answer, state, gate, options)
+
+    async def _answer(
+        self, state: RunState[Any], gate: Gate, options: dict[str, Any], claims: Claims
+    ) -> Ended | Paused:
+        gate.calls.claims, hosted = claims, []
+        for item, action in zip(state.get_interruptions(), claims.actions, strict=True):
+            if not action.approved:
+                state.reject(item, rejection_message=refusal(action))
+                continue
+            if _is_hosted(item) and action.status in ("executed", "execute_failed"):
+                state.reject(item, rejection_message=_RAN_BEFORE)
+                continue
+            name, scope = item.qualified_name or "", id(item.agent)
+            claims.approvals.add(action, name, scope=scope, hint=item.call_id)
+            gate.calls.approved.append((item, action))
+            if _is_hosted(item):  # this process's last moment: the provider runs it on getting the yes
+                call = Call(name, _what_it_does(item.raw_item), _what_it_does, scope, item.call_id)
+                hosted.append(claims.approvals.take(call))
+            state.approve(item)
+            tool = _function(item, gate)
+            if (not tool or tool.output_json_schema) and (text := notice(action.approval())):
+                with suppress(UserError):  # the result ends the run, so there is no model left to tell
+                    state.add_input(f"About your call {item.call_id} to {item.name}: {text}")
+
+        def cannot_replay(*_: Json) -> Result:
+            raise UserError(_RAN_BEFORE)
+
+        go_on = partial(self._run, ASYNC, claims.stream, gate, state, options)
+        result = await claims.under(
+            ASYNC, hosted, go_on, record=lambda _: None, replay=cannot_replay, lost=cannot_replay
+        )
+        return _leg(result, gate, options)
+
+
+def _conversation_of(options: dict[str, Any]) -> str | None:
+    with suppress(ValueError):  # a session at OpenAI has no id before its first turn
+        return options.get("conversation_id") or getattr(options.get("session"), "session_id", None)
+    return None
+
+
+def _told(parked: Sequence[tuple[Json, Action]], call_id: str) -> str:
+    """A call to an agent is answered with what became of the calls that it waited on."""
+    if own := [action for call, action in parked if call["id"] == call_id]:
+        return what_became_of(own[0])
+    return " ".join(f"About the call to {call['name']}: {what_became_of(action)}" for call, action in parked)
+
+
+def _require_fit(item: ToolApprovalItem, action: Action, tool: FunctionTool | None) -> None:
+    if not _has_arguments(item):
+        if action.approved and action.approval().edited:
+            raise Misfit(f"the edit to {item.name} can no longer be applied")
+    elif tool:
+        require_fit(
+            tool.qualified_name,
+            action,
+            then=None,
+            now=tool.params_json_schema,
+            convert=lambda payload: validated(tool, _json.dumps(payload)),
+        )
+    elif action.approved:
+        raise Misfit(f"the agent {item.agent.name} no longer has the tool {item.name}")
+
+
+def _has_arguments(item: ToolApprovalItem) -> bool:
+    """Whether its payload is a function's arguments. Any other's is the whole call, and is not editable."""
+    is_function = getattr(item.raw_item, "type", None) == "function_call"
+    return is_function and not isinstance(item.agent, SandboxAgent)
+
+
+def _is_hosted(item: ToolApprovalItem) -> bool:
+    return shown(item.raw_item).get("type") in ("mcp_approval_request", "hosted_tool_call")
+
+
+def _what_it_does(call: Any) -> Json:
+    """Without ids, which would fill the queue's row in place of the command."""
+    return {name: value for name, value in shown(call).items() if name not in ("id", "call_id", "status")}
+
+
+def _identity(item: ToolApprovalItem) -> Json:
+    return {"agent": item.agent.name, "name": item.qualified_name or "", "id": item.call_id}
+
+
+def _function(item: ToolApprovalItem, gate: Gate) -> FunctionTool | None:
+    return gate.functions.get((id(item.agent), item.qualified_name))
+
+
+def _leg(result: Result, gate: Gate, options: dict[str, Any]) -> Ended | Paused:
+    if not result.interruptions:
+        return Ended(result, result.final_output)
+    state, history = result.to_state(), result.to_input_list()
+    items, transcript = state.get_interruptions(), list(transcript_of(history))
+    if twin := next((item for item in items if not can_be_told_apart(state, item)), None):
+        raise UnsafeShape(
+            f"Two agents wait on calls to {twin.name} with the same arguments and id, {twin.call_id}",
+            "Use a model that gives each call an id of its own.",
+        )
+    parked = {
+        "state": json.dumps(_without_context(state.to_json(context_serializer=lambda _: {}))),
+        "calls": [_identity(item) for item in items],
+        "open": open_calls(history),
+    }
+    asks = [_ask(item, _function(item, gate), transcript) for item in items]
+    return Paused(result, parked, asks, conversation=_conversation_of(options))
+
+
+def _ask(item: ToolApprovalItem, tool: FunctionTool | None, transcript: list[Json]) -> Ask:
+    name = item.qualified_name or "tool"
+    if not _has_arguments(item):
+        return tool_ask(name, _what_it_does(item.raw_item), transcript, editable=False)
+    description, schema = (tool.description, tool.params_json_schema) if tool else (None, None)
+    return tool_ask(
+        name, parsed_arguments(item.arguments), transcript, description=description, schema=schema
+    )
+
+
+def _without_context(value: Json) -> Json:
+    """The SDK writes the run context into the state, and into that of each nested agent."""
+    if isinstance(value, list):
+        return [_without_context(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$schemaVersion" in value and "context" in value:
+        value = {**value, "context": {**value["context"], "context": None, "context_meta": None}}
+    return {key: _without_context(item) for key, item in value.items()}
