@@ -70,13 +70,13 @@ def draw(seed):
 
 
 def play(desk, seed, build, *, refuses=lambda plan: None):
-    """`refuses(plan)` gives the name of the error with which a plan may be stopped, if there is one."""
+    """`refuses(plan)` names the error, or a tuple of them, with which a plan may be stopped."""
     plan, ran, asked = draw(seed), [], []
     chance = random.Random(f"decisions {seed}")
     try:
         run = build(plan, ran)[1]().run
     except Exception as error:
-        if type(error).__name__ != refuses(plan):
+        if not type(error).__name__.startswith(refuses(plan) or ()):
             raise
         assert ran == [], plan
         return
