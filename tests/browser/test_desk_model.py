@@ -18,13 +18,14 @@ from approvals.rules.edits import Proposal
 from tests.browser.desk import QUESTION, TWO_APPROVALS, delay, lose_reply, press, sit_down
 from tests.harness.cast import set_policies
 
-STEPS = int(os.environ.get("DESK_MODEL_STEPS", "250"))
+STEPS = int(os.environ.get("DESK_MODEL_STEPS", "400"))
 SEED = int(os.environ.get("DESK_MODEL_SEED", "1"))
 
 PHRASES = ["bad vendor", "data", "not a valid claim", "area 51", "a lot", "extra", "jar", "tax rate", "ok?"]
 PHRASES += ["can we talk", "a/b", "2 at a time", "Really", "aka", "java", "take care", "x-ray", "a"]
 # These lines are not prose but the very commands: perhaps some moving about, then `a` or `r`, then Enter.
 COMMAND = re.compile(r"[jkxXte1-9?a ]*[ar]")
+STRAY_KEYS = [*"aarRcejkxXtd2?", "Space", "Space", "Backspace", "ArrowDown", *["Escape"] * 4]
 CHOICES = QUESTION["answer_schema"]["enum"]
 
 LOOK = """() => {
@@ -40,6 +41,14 @@ LOOK = """() => {
     isEditing: pane.matches(".editing"),
     rows: document.querySelectorAll(".row:not(.gone)").length,
   };
+}"""
+
+# What the browser saw last, to explain a failure.
+TRACE = """() => {
+  window.trace = [];
+  for (const type of ["keydown", "pointerdown", "submit", "desk:opened"]) addEventListener(type, (event) => {
+    trace = [...trace.slice(-120), `${event.key ?? type}@${event.target.id || event.target.className}`];
+  }, true);
 }"""
 
 
@@ -98,11 +107,11 @@ class Sitting:
                 press(self.page, "Enter")
 
     def stray_key(self):
-        press(self.page, self.random.choice(["j", "j", "k", "x", "Space", "Escape", "Escape", "Backspace"]))
+        press(self.page, self.random.choice(STRAY_KEYS))
 
     def click(self):
         """By position, as a person does, whatever has come to be there."""
-        self.page.mouse.click(self.random.choice([22, 150]), self.random.randint(150, 450))
+        self.page.mouse.click(self.random.choice([22, 150]), self.random.randint(150, 400))
 
     def moves_on_and_talks(self):
         press(self.page, "Escape", self.random.choice("jk"), *self.random.choice(["", "r", "c", "x"]))
@@ -217,8 +226,8 @@ class Sitting:
         for event in events.exclude(type="action.assigned").select_related("content").order_by("id"):
             self.recorded[told_by(event)] += 1
             self.last_event = event.id
-        assert not self.recorded - self.meant, "recorded, but not meant"
-        assert not self.meant - self.recorded, "meant, but not recorded"
+        unmeant, unrecorded = list(self.recorded - self.meant), list(self.meant - self.recorded)
+        assert (unmeant, unrecorded) == ([], []), f"not meant: {unmeant}; not recorded: {unrecorded}"
 
 
 def told_by(event):
@@ -233,7 +242,7 @@ def told_by(event):
 
 WEIGHTS = {
     Sitting.prose: 22,
-    Sitting.stray_key: 18,
+    Sitting.stray_key: 110,
     Sitting.click: 10,
     Sitting.moves_on_and_talks: 8,
     Sitting.changes_their_mind: 4,
@@ -252,12 +261,17 @@ WEIGHTS = {
 @pytest.mark.timeout(240 + STEPS)
 def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
     set_policies(TWO_APPROVALS)
-    random, page = Random(SEED), sit_down(visit, server, cast.reviewer)
+    random = Random(SEED)
+    # Small and still, since drawing is most of what a step costs.
+    page = sit_down(visit, server, cast.reviewer, width=820, height=480, reduced_motion="reduce")
     sitting, latest = Sitting(page, agent, server.api(cast.teammate), random), deque(maxlen=12)
+    page.evaluate(TRACE)
     try:
         for number in range(STEPS):
             while sum(ask.is_open for ask in sitting.asks.values()) < 6:
                 sitting.arrival()
+            if number % 1000 == 999:
+                print(number + 1, "steps", flush=True)
             [step] = random.choices(list(WEIGHTS), list(WEIGHTS.values()))
             latest.append(f"{number} {step.__name__}")
             step(sitting)
@@ -265,6 +279,7 @@ def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
     finally:
         verdicts = Counter(what for _, what, *_ in sitting.meant.elements())
         print(f"Seed {SEED}. Meant: {dict(verdicts)}. The last steps: {', '.join(latest)}")
+        print(*page.evaluate("window.trace ?? []"))
     assert len(verdicts) == 4, "too short a run to have tried every kind of decision"
     assert [error for error in page.errors if "net::ERR_" not in error] == []
     expect(page.locator("body[data-live]")).to_be_attached()
