@@ -16,7 +16,7 @@ from approvals.review.desk import show, signed_in
 from approvals.review.subjects import typed_comment
 from approvals.rules import limits
 from approvals.rules.actors import Actor
-from approvals.rules.errors import Invalid, NotFound, Refusal
+from approvals.rules.errors import Invalid, NotFound
 from approvals.rules.inputs import BulkDecision
 from approvals.rules.states import Verdict
 
@@ -80,15 +80,20 @@ def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     fields = {"verdict": request.POST.get("intent"), "comment": typed_comment(request)}
     decision = BulkDecision.read({**fields, "ids": request.POST.getlist("id")})
     named = _named(actor, decision.ids)
-    unread = [
-        text for text, action in named.items() if decision.verdict == Verdict.APPROVE and _is_long(action)
-    ]
-    rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in unread]})
+    # What the list said would be left out gets neither the approval nor its comment.
+    left_out = {
+        text: obstacle
+        for text, action in named.items()
+        if decision.verdict == Verdict.APPROVE
+        and action.is_pending
+        and (obstacle := _obstacle(actor, action))
+    }
+    rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in left_out]})
 
-    report: _Report = [(named[text], _TOO_LONG) for text in unread]
+    report: _Report = [(named[text], obstacle) for text, obstacle in left_out.items()]
     for outcome in deciding.decide_in_bulk(actor=actor, bulk=rest):
         action = outcome.action or named.get(outcome.id)
-        report.append((action, _reason(actor, action, outcome.refusal) if outcome.refusal else None))
+        report.append((action, outcome.refusal.message if outcome.refusal else None))
     return _report(request, actor, decision.verdict, report)
 
 
@@ -129,14 +134,8 @@ def _is_long(action: Action) -> bool:
     return (vars(action)["size"] or 0) > _LONGEST_SHOWN
 
 
-def _reason(actor: Actor, action: Action | None, refusal: Refusal) -> str:
-    """In the words of the forecast, if that is what came true."""
-    forecast = _obstacle(actor, action) if action and action.is_pending else None
-    return forecast or refusal.message
-
-
 def _obstacle(actor: Actor, action: Action) -> str | None:
-    """Why approving in bulk will leave this one out. Only a forecast: the decision checks for itself."""
+    """Why approving in bulk leaves this one out. For the others, the decision still checks for itself."""
     if not action.is_pending:
         return wording.standing(action).sentence
     if not access.is_routed_to(actor, action):

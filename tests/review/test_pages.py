@@ -271,3 +271,12 @@ def test_an_outage_is_a_designed_page_that_says_when_to_return(desk, cast, monke
     response = desk.get(f"/{action.page_path}")
     assert (response.status_code, response["Retry-After"]) == (503, "1")
     assert "The database is out of reach" in response.text
+
+
+def test_an_action_that_a_bulk_approval_leaves_out_does_not_get_its_comment(cast, desk):
+    set_policies('[[policy]]\nname = "Two"\nkind = "*"\napprovals = 2')
+    action = cast.reviewer.approve(cast.agent.park())
+    report = desk.post("/bulk/", {"id": action.id, "intent": "approve", "comment": "For the others"})
+    assert "You approved 0 of 1" in report.text
+    assert "You have approved this already." in report.text
+    assert not Event.objects.filter(type="action.commented").exists()

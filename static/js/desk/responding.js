@@ -1,6 +1,7 @@
 // The buttons at the foot: which one is armed, and sending what it says.
 
 import * as bulk from "./bulk.js";
+import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
 import * as lostReply from "./lost-reply.js";
 import { byId, complain, isResponse, on, toast } from "./page.js";
@@ -144,7 +145,11 @@ function recovered({ values, opened }) {
   } else if (values.intent !== "comment") {
     editing.forgetDraft(opened.dataset.id);
     if (isOpen) pane.reopen();
-  } else if (isOpen) commented(values.comment[0]);
+  } else if (isOpen) {
+    commented(values.comment[0]);
+  } else if (drafts.load(opened.dataset.id).comment === values.comment[0]) {
+    drafts.saveComment(opened.dataset.id, "");
+  }
 }
 
 on("submit", (event) => {
