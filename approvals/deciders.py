@@ -21,13 +21,13 @@ _CHANGES_OF_MEMBERS = ("user.created", "user.changed", "team.created", "team.cha
 
 @dataclass(frozen=True)
 class Roster:
-    """The ids of each team's active members: as they are, or as a proposed change would leave them."""
+    """The ids of each team's active members at one moment."""
 
     members: Mapping[str, frozenset[int]]
 
     @classmethod
     def read(cls, teams: Collection[str] | None = None, *, joined_by: datetime | None = None) -> Self:
-        """Of these teams, or of all."""
+        """Of these teams, or of all. With `joined_by`, without those who have joined since then."""
         memberships = User.groups.through.objects.filter(user__is_active=True)
         if teams is not None:
             memberships = memberships.filter(group__name__in=teams)
@@ -38,14 +38,6 @@ class Roster:
             if (team, name) not in too_late:
                 members[team].add(user_id)
         return cls({team: frozenset(ids) for team, ids in members.items()})
-
-    def with_members(self, team: str, users: Iterable[User]) -> "Roster":
-        return Roster({**self.members, team: frozenset(user.pk for user in users if user.is_active)})
-
-    def with_person(self, user_id: int, teams: Collection[str]) -> "Roster":
-        """With this person in exactly these teams. Someone who is not active is in none."""
-        others = {team: ids - {user_id} for team, ids in self.members.items()}
-        return Roster(others | {team: others.get(team, frozenset()) | {user_id} for team in teams})
 
     def people_in(self, teams: Iterable[str]) -> set[int]:
         return {one for team in deciding_teams(teams) for one in self.members.get(team, ())}
@@ -80,9 +72,9 @@ def stranded(roster: Roster | None = None) -> QuerySet[Action]:
     return _pending().filter(_is_stranded(roster or Roster.read()))
 
 
-def newly_stranded(after: Roster, *, before: Roster | None = None) -> QuerySet[Action]:
-    """Those that a change would strand, and that are not stranded already."""
-    return stranded(after).exclude(_is_stranded(before or Roster.read()))
+def newly_stranded(after: Roster, *, before: Roster) -> QuerySet[Action]:
+    """Those that a change of people strands, and that were not stranded before it."""
+    return stranded(after).exclude(_is_stranded(before))
 
 
 def _pending() -> QuerySet[Action]:

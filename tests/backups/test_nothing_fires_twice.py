@@ -71,7 +71,7 @@ def test_a_parked_run_goes_on_but_its_approved_action_waits_for_a_person(cast, d
 
     cast.reviewer.approve(second)
     claim_id = do.resume(run)
-    with pytest.raises(Conflict, match="outcome_unknown"):
+    with pytest.raises(Conflict, match="may or may not have run"):
         do.claim(first, run_claim_id=claim_id)
     do.resolve(first, "retry")
     assert do.claim(first, run_claim_id=claim_id)

@@ -85,14 +85,14 @@ def test_an_approval_already_given_counts_once(cast):
     assert cast.reviewer.approve(by_leaver).status == "approved"
 
 
-def test_a_proposed_change_counts_only_what_it_would_strand(cast):
+def test_a_change_is_charged_only_with_what_it_strands(cast):
     one, _already = cast.agent.park(), cast.agent.park(kind="two")
     cast.reviewer.approve(cast.agent.park())
-    roster, reviewer = Roster.read(), cast.reviewer.user
-    assert list(deciders.newly_stranded(roster.with_members("Reviewers", []))) == [one]
-    assert list(deciders.newly_stranded(roster.with_person(reviewer.pk, ["Finance"]))) == [one]
-    assert list(deciders.newly_stranded(roster.with_person(reviewer.pk, ["Reviewers", "Finance"]))) == []
-    assert list(deciders.newly_stranded(roster.with_members("Reviewers", [cast.lead.user]))) == []
+    before = Roster.read()
+    change(cast.reviewer, teams=["Reviewers", "Leads"])
+    assert list(deciders.newly_stranded(Roster.read(), before=before)) == []
+    change(cast.reviewer, teams=["Leads"])
+    assert list(deciders.newly_stranded(Roster.read(), before=before)) == [one]
 
 
 def test_auditors_cannot_decide_what_an_earlier_version_routed_to_them(cast):
