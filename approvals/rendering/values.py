@@ -11,7 +11,7 @@ _DEEPEST = 8  # below this, indentation leaves a phone no room for the value
 _LONGEST_TITLE = 200
 _SHORT_TEXT = 60
 _READS_AS_ANOTHER_TYPE = re.compile(r"[-+]?[\d.]++(?:e[-+]?\d++)?|true|false|null|\".*\"", re.I | re.S)
-_EMPTY = {"string": "empty text", "array": "empty list", "object": "empty object"}
+EMPTY_NAMES = {"string": "empty text", "array": "empty list", "object": "empty object"}
 
 
 def render(painter: Painter, value: Json, schema: Json = None, root: Json = None) -> str:
@@ -42,12 +42,12 @@ class _Fields:
 
     def value(self, value: Json, schema: Json, depth: int) -> str:
         kind = exact_json.type_name(value)
-        if kind not in _EMPTY:
+        if kind not in EMPTY_NAMES:
             return f'<span class="r-literal">{exact_json.dumps(value)}</span>'
         schema = {} if kind == "string" else self._resolve(schema)
         defaults = outline.defaults(schema, self.root, value) if kind == "object" and depth < _DEEPEST else {}
         if not (value or defaults):
-            return tag(_EMPTY[kind])
+            return tag(EMPTY_NAMES[kind])
         if kind == "string":
             return self._string(value)
         if depth == _DEEPEST:

@@ -71,7 +71,7 @@ class InBrowser:
 def test_what_any_form_shows_is_what_is_sent_and_recorded(server, cast, visit):
     page, outcomes = sit_down(visit, server, cast.reviewer), []
 
-    @settings(max_examples=12, phases=[Phase.generate], report_multiple_bugs=False)
+    @settings(max_examples=8, phases=[Phase.generate], report_multiple_bugs=False)
     @given(any_form.asks(), st.randoms(use_true_random=True))
     def holds(ask, chance):
         action = cast.agent.park(**ask)

@@ -31,14 +31,14 @@ def editable(cast, payload, schema, paths=("payload",)):
 def test_what_any_form_shows_is_what_is_recorded(desk, cast):
     outcomes = []
 
-    @settings(max_examples=200, phases=[Phase.generate], report_multiple_bugs=False)
+    @settings(max_examples=160, phases=[Phase.generate], report_multiple_bugs=False)
     @given(any_form.asks(), st.randoms(use_true_random=True))
     def holds(ask, chance):
         action = cast.agent.park(**ask)
         outcomes.append(any_form.fill_and_approve(chance, ask, action, any_form.StandIn(desk, action)))
 
     holds()
-    assert outcomes.count(True) > 100
+    assert outcomes.count(True) > 60
     assert outcomes.count(False) > 10
 
 

@@ -14,12 +14,12 @@ from typing import ClassVar, NamedTuple
 from django.http import QueryDict
 from django.utils.text import Truncator
 
+from approvals.rendering.values import EMPTY_NAMES
 from approvals.rules import exact_json
 from approvals.rules.exact_json import Json
 from approvals.rules.paths import MISSING, Path
 
 REQUIRED = "This is required."
-_EMPTY = {"string": "empty text", "array": "empty list", "object": "empty object"}
 _LONGEST_DEFAULT = 200
 
 
@@ -38,7 +38,7 @@ def blank_name(value: Json) -> str | None:
         return "left out"
     if value is None:
         return "null"
-    return None if value else _EMPTY.get(exact_json.type_name(value))
+    return None if value else EMPTY_NAMES.get(exact_json.type_name(value))
 
 
 class Option(NamedTuple):
