@@ -178,6 +178,8 @@ class Sitting:
             press(self.page, "r", "Enter")
             self.mean(seen["id"], what, "")
             return
+        if what == "changes" and seen["isEditing"]:  # noise may have left a value that cannot be passed on
+            press(self.page, "e", *"55", "Escape")
         text = self.random.choice(PHRASES)
         press(self.page, key, "Control+a", *text)
         self.send(["Control+Enter"], what)
@@ -227,15 +229,17 @@ class Sitting:
             self.recorded[told_by(event)] += 1
             self.last_event = event.id
         unmeant, unrecorded = list(self.recorded - self.meant), list(self.meant - self.recorded)
-        assert (unmeant, unrecorded) == ([], []), f"not meant: {unmeant}; not recorded: {unrecorded}"
+        assert not unmeant + unrecorded, f"not meant: {unmeant}; not recorded: {unrecorded}"
 
 
 def told_by(event):
     one, written = str(event.chain), event.content.fields if event.content else {}
     if event.type == "action.commented":
         return one, "comment", written["body"], None
+    if event.facts.get("changes_requested"):  # edits are passed on below the comment
+        return one, "changes", written["comment"].partition("\n\n")[0], None
     if event.type == "action.rejected":
-        return one, "changes" if event.facts["changes_requested"] else "reject", written["comment"], None
+        return one, "reject", written["comment"], None
     final = Proposal.of(Action.objects.get(id=one).ask.fields, written)
     return one, "approve", written.get("comment"), final.answer or final.payload["amount"]
 
