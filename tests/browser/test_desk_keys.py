@@ -246,6 +246,16 @@ def test_control_enter_presses_the_armed_button_and_space_presses_none(server, c
     assert agent.action(action, wait=20)["decision"]["final_payload"]["amount"] == 40
 
 
+def test_enter_in_a_control_presses_no_button(server, cast, agent, visit):
+    action = agent.park(**REFUND)
+    page = sit_down(visit, server, cast.reviewer, action)
+    page.evaluate("addEventListener('submit', () => (window.wasSubmitted = true))")
+    press(page, "e")
+    for label in ("amount", "currency", "Email the customer", "due"):
+        field(page, label).press("Enter")
+    assert not page.evaluate("window.wasSubmitted")
+
+
 def test_search_and_views_have_addresses_and_shortcuts_can_be_turned_off(server, cast, agent, visit):
     for title in ("Refund a lamp", "Refund a chair"):
         agent.park(title=title)

@@ -4,7 +4,7 @@ import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
 import * as filters from "./filters.js";
 import { isField, isPrintable, moveOf } from "./keystrokes.js";
-import { byId, on } from "./page.js";
+import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 import * as responding from "./responding.js";
@@ -193,9 +193,11 @@ function show() {
   responding.showArmed(state !== "off");
 }
 
-/** Browsers press a focused button on Enter and on Space. One that decides is pressed only through the table. */
+/** Browsers press a focused button on Enter and on Space, and some button of the form on Enter in a control. */
 function keepFromPressing(event) {
-  if (["Enter", " "].includes(event.key) && responding.isVerdict(event.target)) event.preventDefault();
+  const { key, target } = event;
+  if (["Enter", " "].includes(key) && responding.isVerdict(target)) event.preventDefault();
+  if (key === "Enter" && isResponse(target.form) && target.matches("input, select")) event.preventDefault();
 }
 
 on("keydown", (event) => {
