@@ -52,8 +52,8 @@ def test_a_run_parks_resumes_parks_again_and_completes(agent, reviewer):
             "action.rejected",
             "run.ready",
         ),
-        *("run.running", "run.parked", "action.created", "action.approved", "run.ready", "run.running"),
-        "run.completed",
+        *("run.running", "run.parked", "action.never_ran", "action.created", "action.approved"),
+        *("run.ready", "run.running", "run.completed", "action.never_ran"),
     ]
     assert [one["id"] for one in agent.read("/runs", status="completed", version=2)["items"]] == [run["id"]]
     assert len(agent.read("/actions", run_id=run["id"])["items"]) == 3
