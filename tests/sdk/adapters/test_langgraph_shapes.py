@@ -465,3 +465,39 @@ def test_a_graph_run_without_the_adapter_is_left_alone(desk):
         Script(turns=[payments("ann")]), [pay_tool(ran)], middleware=[HumanInTheLoopMiddleware({})]
     )
     assert agent.invoke(HELLO)["messages"][-1].text == "paid ann 400"
+
+
+def test_a_pause_before_one_tool_node_does_not_hold_another(desk):
+    ran = []
+
+    def look() -> str:
+        """Look."""
+        ran.append("look")
+        return "seen"
+
+    model = Script(turns=[[("a", "look", {}), *payments("ann")]])
+    graph = (
+        StateGraph(MessagesState)
+        .add_node("safe", ToolNode([look]))
+        .add_node("risky", ToolNode([pay_tool(ran)]))
+    )
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]}).add_edge(
+        START, "model"
+    )
+    graph.add_conditional_edges(
+        "model",
+        lambda state: [
+            Send(to, [call])
+            for to, call in zip(("safe", "risky"), state["messages"][-1].tool_calls, strict=True)
+        ],
+    )
+    flow, run = start(graph.compile(interrupt_before=["risky"]))
+    desk.finish(flow, run, NO)
+    assert ran == ["look"]
+
+
+def test_a_tool_that_asks_for_itself_is_shown_by_its_own_options(desk):
+    _, run = start(
+        tool_loop([payments("ann")], [pay_tool([], asks=True)]), tools={"pay": {"title": "Pay {to}"}}
+    )
+    assert run.actions[0].title == "Pay ann"

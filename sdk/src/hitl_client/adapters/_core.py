@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
+from itertools import zip_longest
 from typing import Any, ClassVar, TypedDict, Unpack, get_args
 
 from hitl_client import _json
@@ -87,6 +88,7 @@ class Paused:
     agent: dict[str, Json]
     asks: Sequence[Ask]
     conversation: str | None = None  # if the framework has just made one up
+    tools: Sequence[str | None] = ()  # for each ask, the tool that made it, where its kind does not say
 
 
 @dataclass
@@ -203,11 +205,6 @@ class Adapter(Workflow):
     async def _latest_run(self, io: IO, conversation: str) -> Run | None:
         return await self._conversations.latest_run(io, conversation)
 
-    async def _started(self, io: IO, leg: Ended | Paused, data: Json, **parking: str | None) -> Outcome:
-        if isinstance(leg, Ended):
-            return await self._ended(io, leg, data)
-        return outcome_of(await self._park_first(io, self._park_of(leg, data), **parking), data, leg.output)
-
     async def _parked_agent(self, io: IO, run: Run) -> Json:
         """The adapter's own part of a run's latest park."""
         return (await self._read(io, run, self._recognised)).state["agent"]
@@ -256,7 +253,10 @@ class Adapter(Workflow):
 
     def _park_of(self, leg: Paused, data: Json) -> Park:
         marks = {"adapter": self._framework, "format": _FORMAT, "written_by": self._written_by}
-        asks = [presented(ask, self._tools.get(ask.kind, {})) for ask in leg.asks]
+        asks = [
+            presented(ask, self._tools.get(tool) or self._tools.get(ask.kind, {}))
+            for ask, tool in zip_longest(leg.asks, leg.tools)
+        ]
         return Park({**marks, "data": data, "agent": leg.agent}, *with_conversation(asks))
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:

@@ -52,7 +52,7 @@ class Calls:
         name, asked = slot.call["name"], call_digest(slot.call)
         with self._lock:
             first = self._first_steps.setdefault(slot.graph, step) == step
-            here = [pair for pair in self._settled if pair[0].graph == slot.graph]
+            here = [pair for pair in self._settled if pair[0].reaches(slot.graph, slot.node)]
             unused = any(action.status == "approved" for _, action in here)
             due = [
                 wait for wait, _ in here if (turn and turn == wait.turn) or (first and (unused or not turn))
@@ -182,6 +182,8 @@ class _Check:
     failure: str | None = None
 
     def __call__(self, given: Any, parse: Parse) -> Any:
+        if self.parsed and not self.failure:  # the body is calling its own tool
+            return parse(given)
         self.failure = f"The approved arguments do not fit {self.tool.name}."
         arguments = parse(given)
         self.parsed = True

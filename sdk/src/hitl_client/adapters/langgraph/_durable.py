@@ -188,24 +188,28 @@ class DurableGraph(Adapter):
 
     async def _begin(self, value: Any, name: str, lasting: bool, turn: Turn) -> Ended | Paused:
         thread = Thread(turn.io, name, self._graph, turn.options, self._store, lasting=lasting)
+        recalled = False
         if not self._keeps_its_own:
             saver = self._store.new_saver()
             thread = replace(thread, graph=self._graph.copy({"checkpointer": saver}))
             if lasting:
                 copy_thread(self._conversations_memory, saver, name)
-                if turn.earlier and (turn.withdrew or await thread.is_paused()):
-                    await self._recall(turn.io, turn.earlier, saver)
+                recalled = await self._recall(turn, thread, saver)
         if lasting:
-            value = await thread.after_ended_turn(value, turn.earlier)
+            value = await thread.after_ended_turn(value, turn.earlier, with_answer=recalled)
         leg = Leg(self._store, Notes())
         root, output = await thread.run(thread.graph, value, Guards(leg), turn.stream)
         return self._stop(thread, root, output, leg)
 
-    async def _recall(self, io: IO, run: Run, saver: InMemorySaver) -> None:
+    async def _recall(self, turn: Turn, thread: Thread, saver: InMemorySaver) -> bool:
         """After a restart, or once another process has resumed it, the server knows a thread better."""
-        parked = await self._parked_agent(io, run)
-        if parked["store"] is not None:
-            copy_thread(self._store.load(parked["store"], parked["thread"]), saver, parked["thread"])
+        if not turn.earlier or not (turn.withdrew or await thread.paused()):
+            return False
+        parked = await self._parked_agent(turn.io, turn.earlier)
+        if parked["store"] is None or parked["checkpoint"] < max(saver.storage[thread.id][""], default=""):
+            return False
+        copy_thread(self._store.load(parked["store"], thread.id), saver, thread.id)
+        return True
 
     @cached_property
     def _conversations_memory(self) -> InMemorySaver:
@@ -255,7 +259,12 @@ class DurableGraph(Adapter):
             "notes": asdict(notes),
             "store": store,
         }
-        return Paused(output, agent, [ask for _, ask in pairs])
+        return Paused(
+            output,
+            agent,
+            [ask for _, ask in pairs],
+            tools=[wait.inside and wait.inside["name"] for wait, _ in pairs],
+        )
 
     # Resuming
 

@@ -62,7 +62,7 @@ def _completed(wait: Wait, now: Sequence[Wait], levels: dict[str, Level]) -> Wai
 
 
 def _check_tool(level: Level, wait: Wait, action: Action) -> None:
-    if wait.inside and (tool := level.tool(wait.inside["name"])):
+    if wait.inside and wait.graph == level.ns and (tool := level.tool(wait.inside["name"])):
         require_arguments_fit(tool.name, wait.inside["args"], {}, schema_of(tool), _validator(tool))
     elif wait.had_tool and (tool := level.tool(wait.name)):
         require_fit(tool.name, action, then=None, now=schema_of(tool), convert=_validator(tool))

@@ -55,7 +55,7 @@ class _ToolStep:
             number = len(self._slots) if self._undivided else self._pad.subgraph_counter()
             own = f"{self._pad.ns}|{number}"
             ns = self._pad.ns if self._undivided or (number, len(calls)) == (0, 1) else own
-            self._slots.append(Slot(f"{own}|{call_digest(call)}", ns, self._pad.graph, call))
+            self._slots.append(Slot(f"{own}|{call_digest(call)}", ns, self._pad.graph, self._pad.node, call))
 
     def _slot_of(self, call: ToolCall) -> Slot:
         with self._lock:

@@ -71,6 +71,10 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
         return self.slot if self.slot and self.slot.graph == self.graph else None
 
     @property
+    def node(self) -> str:
+        return self.ns.rpartition("|")[2].partition(":")[0]
+
+    @property
     def key(self) -> str:
         return self.own_slot.key if self.own_slot else self.ns
 
@@ -220,10 +224,7 @@ def _run_tool(io: IO, original: Any, tool: BaseTool, tool_input: Any, *args: Any
 def _parse(original: Any, tool: BaseTool, tool_input: Any, tool_call_id: str | None) -> Any:
     parse = functools.partial(original, tool, tool_call_id=tool_call_id)
     checked = _parsing.get()
-    if not checked or checked[0] is not tool:
-        return parse(tool_input)
-    _parsing.set(None)  # in the body's own context, where the tool may call itself
-    return checked[1](tool_input, parse)
+    return checked[1](tool_input, parse) if checked and checked[0] is tool else parse(tool_input)
 
 
 def _answer_message(original: Any, call: Any, decision: Any) -> Any:

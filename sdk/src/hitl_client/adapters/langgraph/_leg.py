@@ -29,6 +29,7 @@ class Slot:
     key: str
     ns: str
     graph: str
+    node: str
     call: ToolCall
     started: bool = False
     nested: bool = False  # whether it has run a graph

@@ -65,14 +65,13 @@ class Thread:
             return level
         raise Misfit(f"the graph's checkpointer has no thread {self.id}")
 
-    async def is_paused(self) -> bool:
+    async def paused(self) -> Level | None:
         root = await read_levels(self.io, self.graph, self.id)
-        return bool(root and unfinished(root.snapshot))
+        return root if root and unfinished(root.snapshot) else None
 
-    async def after_ended_turn(self, value: Any, run: Run | None) -> Any:
+    async def after_ended_turn(self, value: Any, run: Run | None, *, with_answer: bool) -> Any:
         """The new input, after a result for each call that the thread still has open, as models require."""
-        root = await read_levels(self.io, self.graph, self.id)
-        if not root or not unfinished(root.snapshot):
+        if not (root := await self.paused()):
             return value
         if not (isinstance(value, dict) and "messages" in value):
             log.warning("Thread %s goes on from where an earlier turn paused.", self.id)
@@ -85,7 +84,7 @@ class Thread:
             one for one in messages_in(root.snapshot.values)[len(saved) :] if isinstance(one, ToolMessage)
         ]
         told: list[BaseMessage] = [*finished, *_results(open_calls([*saved, *finished]), run)]
-        if run and run.status == "completed" and isinstance(run.result, str):
+        if with_answer and run and run.status == "completed" and isinstance(run.result, str):
             told.append(AIMessage(run.result))  # it was resumed in another process
         given = value["messages"]
         return {**value, "messages": [*told, *(given if isinstance(given, list) else [given])]}

@@ -71,9 +71,17 @@ class Wait:
     def subject(self) -> tuple[str, str | None]:
         return (self.task, self.interrupt)
 
+    def reaches(self, graph: str, node: str) -> bool:
+        """Whether it is about the calls of that ToolNode. A pause before one says nothing of the others."""
+        return self.graph == graph and (self.node == node or not self._is_static)
+
+    @property
+    def _is_static(self) -> bool:
+        return self.form == "pause" and bool(self.task)
+
     def holds(self, tool: str) -> bool:
         """Whether, in this turn, a call to `tool` that nobody was asked about must not run."""
-        return (self.form == "pause" and bool(self.task)) or (self.form != "per_call" and self.name == tool)
+        return self._is_static or (self.form != "per_call" and self.name == tool)
 
 
 Settled = Sequence[tuple[Wait, Action]]
@@ -187,7 +195,7 @@ class _Reader:
             call = {"name": site.call["name"], "args": shown(site.call["args"])}
             arguments = json.dumps(ordinary(call["args"]), ensure_ascii=False)[:_LONGEST_ARGUMENTS]
             ask = replace(ask, preview=f"{ask.preview}\n\nAsked by {call['name']}, called with {arguments}")
-            wait = replace(wait, inside=None if self._in_sub_agent else call)
+            wait = replace(wait, inside=call)
         return [(wait, replace(ask, answer_schema=schema))]
 
     def paused(self) -> list[tuple[Wait, Ask]]:

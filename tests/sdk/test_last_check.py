@@ -1,0 +1,80 @@
+"""The check that every gated body passes."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+from pydantic import BaseModel, SecretStr
+
+from hitl_client._approvals import Approvals, Call
+from hitl_client._errors import NotRun
+from hitl_client._execution import _failure
+
+pytestmark = pytest.mark.one_database
+
+
+def approvals(*payloads, approved=True):
+    held = Approvals()
+    for number, payload in enumerate(payloads):
+        decision = SimpleNamespace(payload=payload)
+        held.add(
+            SimpleNamespace(id=number, approved=approved, approval=lambda one=decision: one),
+            "pay",
+            hint=number,
+        )
+    return held
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("wire", {"amount": 1}),
+        Call("pay", {"amount": 1}, scope="another agent"),
+        Call("pay", {"amount": 2}, hint=0),
+        Call("pay", {"amount": True}),
+        Call("pay", {"amount": 1, "tip": None}),
+        Call("pay", {}),
+        Call("pay", {"amount": 1}, convert=lambda payload: 1 / 0),
+    ],
+)
+def test_any_other_call_is_denied_and_leaves_the_approval(call):
+    held = approvals({"amount": 1})
+    with pytest.raises(NotRun):
+        held.take(call)
+    assert held.take(Call("pay", {"amount": 1})).id == 0
+
+
+def test_a_no_is_not_an_approval():
+    with pytest.raises(NotRun, match="Nobody has approved"):
+        approvals({}, approved=False).take(Call("pay", {}))
+
+
+def test_a_hint_only_chooses_among_approvals_that_fit():
+    held = approvals({"amount": 1}, {"amount": 1}, {"amount": 2})
+    assert [held.take(Call("pay", {"amount": 1}, hint=hint)).id for hint in (1, 2)] == [1, 0]
+
+
+def test_each_approval_is_taken_once_among_threads():
+    held = approvals(*[{}] * 10)
+
+    def take(_):
+        with suppress(NotRun):
+            return held.take(Call("pay", {})).id
+
+    with ThreadPoolExecutor(8) as threads:
+        assert sorted(one for one in threads.map(take, range(100)) if one is not None) == list(range(10))
+
+
+def test_secrets_are_compared_by_value_and_not_named_in_the_reason():
+    class Login(BaseModel):
+        password: SecretStr
+
+    call = Call("log_in", Login(password="other"), Login.model_validate)
+    assert call.mismatch({"password": "other"}) is None
+    assert call.mismatch({"password": "approved"}).endswith("than were approved (password).")
+
+
+def test_a_body_that_an_inner_refusal_escapes_is_not_said_never_to_have_run():
+    refusal = NotRun("No.")
+    assert [_failure(refusal), _failure(refusal)] == ["NotRun: No.", "It raised NotRun: No."]
