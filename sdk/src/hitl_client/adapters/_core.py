@@ -254,7 +254,7 @@ class Adapter(Workflow):
     def _park_of(self, leg: Paused, data: Json) -> Park:
         marks = {"adapter": self._framework, "format": _FORMAT, "written_by": self._written_by}
         asks = [
-            presented(ask, self._tools.get(tool) or self._tools.get(ask.kind, {}))
+            presented(ask, self._tools.get(tool or "") or self._tools.get(ask.kind, {}))
             for ask, tool in zip_longest(leg.asks, leg.tools)
         ]
         return Park({**marks, "data": data, "agent": leg.agent}, *with_conversation(asks))
