@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from approvals.models import Action
 from tests.browser.desk import (
     QUESTION,
+    REFUND,
     button,
     delay,
     expect_open,
