@@ -1,6 +1,7 @@
 """Speed without accidents."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -140,6 +141,43 @@ def test_text_typed_ahead_lands_in_its_field_and_decides_nothing(server, cast, a
     press(page, "a", "Enter")
     expect(keys_are_off(page)).to_be_visible()
     assert statuses() == ["pending"] * 4
+
+
+def test_a_key_or_click_that_waited_while_the_pane_was_drawn_decides_nothing(server, cast, agent, visit):
+    action = agent.park()
+    page = sit_down(visit, server, cast.reviewer)
+    devtools, before_drawing = page.context.new_cdp_session(page), {"timestamp": time.time()}
+    press(page, "j")
+    expect_open(page, action["title"])
+    press(page, "e", *"40")
+    control_enter = {"type": "keyDown", "key": "Enter", "modifiers": 2}
+    devtools.send("Input.dispatchKeyEvent", control_enter | before_drawing)
+    expect(keys_are_off(page)).to_be_visible()
+
+    box = button(page, "Approve with edits").bounding_box()
+    click = {"x": box["x"] + 9, "y": box["y"] + 9, "button": "left", "clickCount": 1}
+    for half in ("mousePressed", "mouseReleased"):
+        devtools.send("Input.dispatchMouseEvent", click | before_drawing | {"type": half})
+    expect(keys_are_off(page)).to_be_hidden()
+    press(page, "Escape", "r", "Enter")
+    assert agent.action(action, wait=20)["status"] == "rejected"
+
+
+def test_a_word_that_misses_its_field_leaves_nothing_armed(server, cast, agent, visit):
+    page = sit_down(visit, server, cast.reviewer, agent.park(**REFUND))
+    press(page, "e")
+    field(page, "amount").fill("40")
+    press(page, "Tab")
+    expect(button(page, "Reset amount")).to_be_focused()
+    press(page, *"red", "Control+Enter")
+    expect(keys_are_off(page)).to_be_visible()
+    expect(field(page, "Comment")).to_be_empty()
+
+    press(page, "Escape", *"and")
+    page.locator(".reading").dispatch_event("pointerdown")  # as a touch that scrolls does
+    expect(keys_are_off(page)).to_be_hidden()
+    expect(armed(page)).to_have_count(0)
+    assert statuses() == ["pending"]
 
 
 def test_shortcuts_work_by_their_place_on_a_cyrillic_layout(server, cast, agent, visit):

@@ -41,6 +41,20 @@ def test_ticked_rows_are_listed_decided_together_and_reported_on(server, cast, a
     assert page.errors == []
 
 
+def test_the_list_takes_the_browsers_own_keys(server, cast, agent, visit):
+    for title in ("One", "Two"):
+        agent.park(title=title)
+    page = sit_down(visit, server, cast.reviewer)
+    with page.context.expect_page() as opened:
+        row(page, "One").get_by_role("link").press("Control+Enter")
+    opened.value.close()
+    for title in ("One", "Two"):
+        row(page, title).get_by_role("checkbox").press("Space")
+        expect(page.locator("body")).to_have_attribute("data-keys", "ticked")
+    button(page, "Decide together").press("Space")
+    expect_open(page, "Decide 2 actions together")
+
+
 def test_keys_act_on_what_is_open_and_not_on_what_is_ticked(server, cast, agent, visit):
     for title in ("Ticked", "Open", "Next"):
         agent.park(title=title)

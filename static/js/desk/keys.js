@@ -26,11 +26,12 @@ function rest() {
   if (isField(focused)) return "typing";
   if (pane.isBusy()) return pane.isSending() ? "sending" : "loading";
   if (responding.isVerdict(focused)) return "armed";
+  if (focused.matches("#response button")) return "between";
   return bulk.hasTicks() && !pane.hasForm() ? "ticked" : "ready";
 }
 
 const stay = () => state;
-const settle = () => (["ready", "ticked"].includes(rest()) ? "settling" : rest());
+const settle = () => (rest() === "ready" ? "settling" : rest());
 const rejectingIfBlank = () => (byId("comment").value ? "typing" : "rejecting");
 const offUnlessTyping = () => (rest() === "typing" ? "typing" : "off");
 
@@ -64,6 +65,11 @@ function leave() {
   if (document.activeElement.closest("details")) return; // a menu puts the focus back itself
   document.activeElement.blur();
   pane.focus();
+}
+
+function disarm() {
+  typeahead.cancel();
+  if (responding.isVerdict(document.activeElement)) pane.focus();
 }
 
 function enterPane() {
@@ -140,7 +146,7 @@ const TABLE = {
     quiet: [native, rest],
   },
   // Rows are ticked and nothing is open, so the deciding keys open the page that lists them.
-  ticked: { ...MOVING_ABOUT, approve: [bulk.open, rest], reject: [rejectTicked, "ahead"] },
+  ticked: { ...MOVING_ABOUT, approve: [bulk.open, rest], reject: [rejectTicked, "ahead"], space: [native, rest] },
   loading: { ...MOVING_ABOUT, ...TYPING_AHEAD },
   sending: { ...TYPING_AHEAD, step: [nothing, stay] },
   // The focus is on a button that decides.
@@ -148,6 +154,8 @@ const TABLE = {
   // The last key was `r`.
   rejecting: { ...INTERRUPTED, enter: [press, rest], away: [native, rest] },
   typing: { ...INTERRUPTED, enter: [native, settle] },
+  // Tab has stopped at a button among the fields, such as Reset. A letter was meant for the next field.
+  between: { ...INTERRUPTED, space: [native, stay] },
   // Text is being typed for a field that has not arrived.
   ahead: {
     text: [native, stay],
@@ -162,6 +170,7 @@ const TABLE = {
   off: {
     text: [native, stay],
     send: OFF,
+    pointer: [disarm, rest], // "an" leaves the focus on Approve, and a touch that scrolls does not move it
     focus: [native, stay],
     page: [dropIfStranded, stay],
     drawn: [enterPane, stay],
@@ -193,6 +202,12 @@ function show() {
   responding.showArmed(state !== "off");
 }
 
+/** A key can wait in the browser while a large pane is drawn. It was not pressed on that pane. */
+function stateBeforeDrawing(name) {
+  if (name === "send") return "off";
+  return state === "ready" ? "settling" : state;
+}
+
 /** Browsers press a focused button on Enter and on Space, and some button of the form on Enter in a control. */
 function keepFromPressing(event) {
   const { key, target } = event;
@@ -208,8 +223,7 @@ on("keydown", (event) => {
   // A held key counts once, unless it types, scrolls or walks the list.
   const mayRepeat = ["text", "chord", "space", "step"].includes(name) || (name === "enter" && state === "typing");
   if (event.repeat && !mayRepeat) return event.preventDefault();
-  // A key can wait in the browser while a large pane is drawn. It was not pressed on that pane.
-  const from = state === "ready" && event.timeStamp < pane.drawnAt ? "settling" : state;
+  const from = event.timeStamp < pane.drawnAt ? stateBeforeDrawing(name) : state;
   if (!move(name, detail, from)) event.preventDefault();
 });
 on("keyup", keepFromPressing);

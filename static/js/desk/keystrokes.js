@@ -26,7 +26,7 @@ export const isField = (element) => element.matches("textarea, select, input:not
 export function moveOf(event) {
   const { key = "Unidentified", target } = event;
   if (event.isComposing) return { name: "text" };
-  if (key === "Enter") return { name: event.ctrlKey || event.metaKey ? "send" : "enter" };
+  if (key === "Enter") return { name: (event.ctrlKey || event.metaKey) && !target.matches("a") ? "send" : "enter" };
   if (key === "Escape") return { name: "escape" };
   if (NAMED_KEY.test(key) && !TEXT_KEYS.includes(key)) return null;
   if (isField(target)) return { name: "text" };

@@ -160,4 +160,8 @@ on("submit", (event) => {
 
 // The pointer presses these buttons but never focuses them, which would leave one armed.
 on("mousedown", (event) => event.target.closest(".verdicts button") && event.preventDefault());
-on("click", (event) => event.detail > 1 && event.target.closest("[name=intent]") && event.preventDefault());
+on("click", (event) => {
+  // The second half of a double click, or a click that waited while the pane was drawn.
+  const isUnmeant = event.detail > 1 || event.timeStamp < pane.drawnAt;
+  if (isUnmeant && event.target.closest("[name=intent]")) event.preventDefault();
+});
