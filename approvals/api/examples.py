@@ -32,5 +32,6 @@ BODIES: dict[str, Json] = {
     "Resumption": {"lease_s": 300},
     "NextResumption": {"workflow": _WORKFLOW},
     "RunResult": _HELD | {"status": "completed"},
+    "Ending": {"lease_s": 300},
     "RunResolution": {"outcome": "completed", "comment": "It is in the ledger."},
 }

@@ -46,6 +46,7 @@ STATE_NEEDED = {
     "park_run_again": "claimed",
     "report_run_result": "claimed",
     "resolve_run": "lapsed",
+    "take_run_ending": "ended",
 }
 
 
@@ -59,6 +60,9 @@ def with_no_room_for_more_fields(document):
 
 def staged(agent, reviewer, noun, state):
     """The id of a new action or run in that state."""
+    if state == "ended":
+        run = agent.park_run(tell_ending=True)
+        return agent.ok(f"/runs/{run['id']}/cancel")["id"]
     if noun == "runs":
         subject = agent.park_run()
         action, model, take = subject["actions"][0], Run, "resume"
