@@ -36,6 +36,7 @@ def approvals(*payloads, approved=True):
         Call("pay", {"amount": 1, "tip": None}),
         Call("pay", {}),
         Call("pay", {"amount": 1}, convert=lambda payload: 1 / 0),
+        Call("pay", {"amount": 2.0}, convert=lambda payload: {"amount": float("nan")}),
     ],
 )
 def test_any_other_call_is_denied_and_leaves_the_approval(call):

@@ -1,5 +1,6 @@
 """The last check before a gated body: it runs only with an unused approval for its very arguments."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
@@ -123,6 +124,8 @@ def _covers(given: Any, approved: Any, again: Any) -> bool:
             and ours.keys() == first.keys() == second.keys()
             and all(_covers(ours[name], first[name], second[name]) for name in ours)
         )
+    if isinstance(approved, float) and math.isnan(approved):  # it differs from itself, but is not made up
+        return isinstance(given, float) and math.isnan(given)
     made_up = isinstance(approved, _MADE_UP) and type(given) is type(approved) and approved != again
     return _equal(given, approved) or made_up
 
