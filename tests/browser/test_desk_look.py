@@ -61,7 +61,7 @@ def test_on_a_phone_the_end_of_a_long_command_is_pointed_to_and_reached(server, 
     page = sit_down(visit, server, cast.reviewer, width=375, height=700, has_touch=True)
     assert page.evaluate(SMALL_TARGETS) == []
     row(page, "Long").tap()
-    expect(page.get_by_text("ann@example.com")).to_be_in_viewport()
+    expect(page.locator("#pane").get_by_text("ann@example.com")).to_be_in_viewport()
     expect(button(page, "Approve")).to_be_in_viewport(ratio=1)
     expect(button(page, "More below")).to_be_visible()
     assert page.evaluate(SIDEWAYS) == page.evaluate(SMALL_TARGETS) == []

@@ -26,6 +26,7 @@ PHRASES += ["can we talk", "a/b", "2 at a time", "Really", "aka", "java", "take 
 # These lines are not prose but the very commands: perhaps some moving about, then `a` or `r`, then Enter.
 COMMAND = re.compile(r"[jkxXte1-9?a ]*[ar]")
 STRAY_KEYS = [*"aarRcejkxXtd2?", "Space", "Space", "Backspace", "ArrowDown", *["Escape"] * 4]
+LOST_REPLY = re.compile("net::ERR_|htmx:afterRequest|htmx:sendError")  # what the console says of one
 CHOICES = QUESTION["answer_schema"]["enum"]
 
 LOOK = """() => {
@@ -285,5 +286,5 @@ def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
         print(f"Seed {SEED}. Meant: {dict(verdicts)}. The last steps: {', '.join(latest)}")
         print(*page.evaluate("window.trace ?? []"))
     assert len(verdicts) == 4, "too short a run to have tried every kind of decision"
-    assert [error for error in page.errors if "net::ERR_" not in error] == []
+    assert [error for error in page.errors if not LOST_REPLY.search(error)] == []
     expect(page.locator("body[data-live]")).to_be_attached()

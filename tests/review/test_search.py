@@ -75,9 +75,8 @@ def test_the_history_pages_through_actions_and_failed_runs_once_each(desk, cast,
     assert [title for page in pages(desk, "?view=history") for title in page] == expected
 
 
+@pytest.mark.postgres_only
 def test_search_can_use_the_trigram_index(cast):
-    if connection.vendor != "postgresql":
-        pytest.skip("SQLite scans")
     cast.agent.park()
     with connection.cursor() as cursor:
         cursor.execute(
