@@ -211,8 +211,12 @@ def stricter_after_edit(
     if after.decide == Decide.APPROVE or _demands(after) == _demands(frozen):
         return None
     # The policies may have changed since it was parked, and that is not the edit's doing.
-    unedited = choose(rules, agent=agent, ask=asked)
-    if _demands(after) == _demands(unedited) and frozen.judge(agent, edited) is frozen.judge(agent, asked):
+    if (
+        _demands(after) == _demands(choose(rules, agent=agent, ask=asked))
+        and frozen.judge(agent, edited) is frozen.judge(agent, asked)
+        # Otherwise, widening a strict policy would free the edits that it was there to stop.
+        and not any(_changes(one.path, asked, edited) for one in after.when if one not in frozen.when)
+    ):
         return None
     if after.decide == Decide.REJECT:
         return after, "may reject it" if after.unjudged else "rejects it"
@@ -224,3 +228,8 @@ def stricter_after_edit(
 def _demands(rule: Rule) -> tuple[object, ...]:
     """Who must approve. A policy's name and its times have no part in that."""
     return rule.decide, verdict_at_once(rule), rule.approvals, rule.teams
+
+
+def _changes(path: str, asked: Mapping[str, Json], edited: Mapping[str, Json]) -> bool:
+    before, after = (paths.lookup(ask, paths.split(path)) for ask in (asked, edited))
+    return before is not after and (paths.MISSING in (before, after) or not exact_json.same(before, after))

@@ -118,7 +118,11 @@ HUGE = Rule("Huge", when=over(1000), team="Finance", approvals=3)
         ([], 200, None),
         ([replace(FINANCE, approvals=2)], 200, None),
         ([replace(FINANCE, when=over(1), name="Wider")], 5, None),
+        ([replace(HUGE, when=(Condition("payload.y", Op.EXISTS, False),))], 200, None),
         ([], 5, "is for the team Reviewers"),
+        # Made wider since, so that it now takes in the action as it was asked, too.
+        ([replace(HUGE, when=over(120)), FINANCE], 5000, "needs 3 approvals"),
+        ([replace(HUGE, when=over(120), decide=Decide.REJECT), FINANCE], 5000, "rejects it"),
         ([HUGE], 5000, "needs 3 approvals"),
         ([replace(HUGE, name="Finance")], 5000, "needs 3 approvals"),
         ([replace(HUGE, decide=Decide.REJECT), FINANCE], 5000, "rejects it"),
