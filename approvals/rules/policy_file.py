@@ -7,7 +7,7 @@ from datetime import date, time
 from typing import Annotated, Self
 
 import tomli_w
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
+from pydantic import BeforeValidator, PlainValidator, model_validator
 
 from approvals.rules import durations, exact_json, policies
 from approvals.rules.errors import Invalid
@@ -106,15 +106,8 @@ def _json(value: Json) -> Json:
     return value
 
 
-def _deciding_team(name: str) -> str:
-    if name.casefold() == policies.AUDITORS.casefold():
-        raise mistake(f"{policies.AUDITORS} only read the history, so name a team that may decide")
-    return name
-
-
 _Trimmed = BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)
 _Name = Annotated[Name, _Trimmed]
-_Team = Annotated[_Name, AfterValidator(_deciding_team)]
 _Duration = Annotated[int, PlainValidator(_duration)]
 
 
@@ -148,7 +141,7 @@ class _Condition(_Table):
 
 
 class _Step(_Table):
-    team: _Team
+    team: _Name
     timeout: _Duration
 
 
@@ -158,7 +151,7 @@ class _Policy(_Table):
     agent: _Name = Rule.agent
     when: list[_Condition] = []
     decide: Annotated[Decide, AnyCase] = Rule.decide
-    team: _Team = Rule.team
+    team: _Name = Rule.team
     approvals: Annotated[int, whole_number(1, policies.MOST_APPROVALS)] = Rule.approvals
     timeout: _Duration = Rule.timeout
     escalate: list[_Step] = []

@@ -10,11 +10,8 @@ from django.contrib.auth.models import Group, User
 from approvals import deciders, queries
 from approvals.admin import wording
 from approvals.admin.base import url_of
-from approvals.lifecycle import policies
 from approvals.models import Event, Policy
 from approvals.rules import doubts, policy_file
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.errors import Invalid
 from approvals.rules.policies import CONDITION_ROOTS, Condition, Op, Rule
 from hitl.commands import policy as policy_command
 from tests.admin.test_policies import ADD, LIST, condition, rules
@@ -107,14 +104,15 @@ def test_deleting_a_policy_warns_if_its_actions_would_go_to_nobody(admin, cast):
 
 
 @pytest.mark.one_database
-def test_no_policy_is_routed_to_auditors_and_one_that_was_is_flagged(admin, cast):
+def test_the_form_routes_nothing_to_auditors_and_a_file_that_does_is_warned_of(admin, cast, import_policies):
     auditors = cast.auditor.user.groups.get().pk
     assert "Select a valid choice" in admin.send(ADD, name="P", team=auditors).text
     for table in ('team = "auditors"', 'escalate = [{ team = "Auditors", timeout = "1h" }]'):
-        with pytest.raises(Invalid, match="team: Auditors only read the history"):
-            rules(table)
+        assert "“P”: Auditors only read the history" in import_policies(f'[[policy]]\nname = "P"\n{table}')
 
-    policies.replace_all([Rule("Stored", team="Auditors")], actor=COMMAND_LINE)
+    assert "Imported 1 policy." in import_policies(policy_file.write([Rule("Exported", team="Auditors")]))
+    action = cast.agent.park()
+    assert list(deciders.stranded()) == [action]
     assert "Auditors only read the history, and cannot decide." in admin.open(LIST).text
     assert "This field is required" in admin.send(url_of(Policy.objects.get())).text
 
