@@ -109,13 +109,18 @@ def rights_topic(actor: Actor) -> str:
     return revocations.agent_topic(actor.name) if actor.is_agent else revocations.user_topic(actor.user_id)
 
 
-def deciding_teams(teams: Iterable[str]) -> frozenset[str]:
+def deciding_teams(teams: Iterable[str]) -> list[str]:
     """Auditors only read the record, even if something is routed to them."""
-    return frozenset(teams) - {AUDITORS}
+    return [team for team in teams if team != AUDITORS]
 
 
 def is_routed_to(actor: Actor, subject: Subject) -> bool:
-    return actor.is_person and not deciding_teams(actor.teams).isdisjoint(subject.teams)
+    return actor.is_person and not actor.teams.isdisjoint(deciding_teams(subject.teams))
+
+
+def may_resolve(actor: Actor, subject: Subject) -> bool:
+    """Only what is pending can be rerouted, so an admin stands in where no team ever could."""
+    return is_routed_to(actor, subject) or (actor.is_admin and not deciding_teams(subject.teams))
 
 
 def may_see(actor: Actor, subject: Subject) -> bool:
@@ -156,10 +161,22 @@ def require_person(actor: Actor, verb: str) -> None:
         raise Forbidden(f"Only a person can {verb}; this key is an agent's.")
 
 
+def only_members(subject: Subject, verb: str) -> str:
+    """Why someone who can see it cannot act on it."""
+    if teams := deciding_teams(subject.teams):
+        return f"Only a member of {' or '.join(teams)} can {verb}."
+    return f"{AUDITORS} only read the history, and cannot {verb}."
+
+
 def require_reviewer(actor: Actor, subject: Subject, verb: str) -> None:
     require_person(actor, verb)
     if not is_routed_to(actor, subject):
-        raise Forbidden(f"Only a member of {' or '.join(subject.teams)} can {verb}.")
+        raise Forbidden(only_members(subject, verb))
+
+
+def require_resolver(actor: Actor, subject: Subject, verb: str) -> None:
+    if not may_resolve(actor, subject):
+        require_reviewer(actor, subject, verb)
 
 
 def require_admin(actor: Actor, verb: str) -> None:

@@ -50,7 +50,7 @@ def report_run(change: Change, *, actor: Actor, run_id: Id, result: RunResult) -
 @transition
 def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution) -> Action:
     action = locking.lock(change, Action, actor, action_id)
-    access.require_reviewer(actor, action, "resolve this")
+    access.require_resolver(actor, action, "resolve this")
     _require_unresolved(action)
     retry = resolution.outcome == "retry"
     if retry and (obstacle := obstacles.to_retrying(action, change.run_of(action))):
@@ -66,7 +66,7 @@ def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: A
 @transition
 def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunResolution) -> Run:
     run = locking.lock(change, Run, actor, run_id)
-    access.require_reviewer(actor, run, "resolve this")
+    access.require_resolver(actor, run, "resolve this")
     _require_unresolved(run)
     claims.require_nothing_executing(change, run, actor)
     content = written(comment=resolution.comment)
@@ -85,7 +85,7 @@ def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunReso
 def acknowledge(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
     """Takes a late result, or an approval that never ran, off the list of what needs attention."""
     subject = locking.lock(change, model, actor, subject_id)
-    access.require_reviewer(actor, subject, "acknowledge this")
+    access.require_resolver(actor, subject, "acknowledge this")
     if subject.awaits_acknowledgement:
         subject.has_unseen_late_result = False
         if isinstance(subject, Action):

@@ -18,7 +18,7 @@ class Attention:
     def buttons(self) -> dict[str, str]:
         """The label of each intent that the lifecycle would carry out now."""
         subject, buttons = self._subject, {}
-        if not access.is_routed_to(self._actor, subject):
+        if not access.may_resolve(self._actor, subject):
             return {}
         if subject.awaits_acknowledgement:
             buttons["acknowledge"] = "Acknowledge"
@@ -52,6 +52,11 @@ class Attention:
     def shortfall(self) -> int:
         subject = self._subject
         return deciders.shortfall(subject) if isinstance(subject, Action) and subject.is_pending else 0
+
+    @property
+    def teams(self) -> list[str]:
+        """Those whose members count."""
+        return access.deciding_teams(self._subject.teams)
 
     @property
     def phase(self) -> str:

@@ -139,7 +139,7 @@ def _obstacle(actor: Actor, action: Action) -> str | None:
     if not action.is_pending:
         return wording.standing(action).sentence
     if not access.is_routed_to(actor, action):
-        return f"Only a member of {' or '.join(action.teams)} can decide this."
+        return access.only_members(action, "decide this")
     if action.is_question:
         return "This is a question, so it needs an answer of its own."
     if action.revision:

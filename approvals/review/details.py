@@ -179,7 +179,8 @@ class ActionDetails(Details[Action]):
 
     @cached_property
     def teammates(self) -> list[User]:
-        members = User.objects.filter(is_active=True, groups__name__in=self.subject.teams).only("username")
+        teams = access.deciding_teams(self.subject.teams)
+        members = User.objects.filter(is_active=True, groups__name__in=teams).only("username")
         return list(
             members.exclude(username=self.actor.name).distinct().order_by("username")[:_MOST_TEAMMATES]
         )

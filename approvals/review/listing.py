@@ -145,7 +145,7 @@ class Listing:
         return {
             "kind": sorted({kind for kind, _ in seen}),
             "agent": sorted({agent for _, agent in seen}),
-            "team": sorted(set(routed) if self.actor.is_admin else self.actor.teams),
+            "team": sorted(set(routed) if self.actor.is_admin else access.deciding_teams(self.actor.teams)),
         }
 
     @property

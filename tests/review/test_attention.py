@@ -10,6 +10,7 @@ from approvals.rules.errors import Conflict
 from tests.audit.history import Moves, actions_of, sweep
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
+from tests.harness.records import now
 from tests.review.forms import text_of
 from tests.review.test_queue import titles
 
@@ -17,6 +18,8 @@ POLICIES = """
 policy = [
   { name = "Two", kind = "two", approvals = 2, on_timeout = "apply_recommendation" },
   { name = "Money", kind = "wire", team = "Finance" },
+  { name = "Watched", kind = "watched", team = "Auditors" },
+  { name = "Logged", kind = "logged", team = "Auditors", decide = "approve" },
 ]
 """
 
@@ -122,3 +125,23 @@ def test_an_edit_is_credited_to_its_author(desk, cast, do):
     cast.reviewer.approve(shared, revision=1)
     assert "Approved by teammate, with edits." in page(desk, alone)
     assert "Approved by teammate and reviewer, with edits by teammate." in page(desk, shared)
+
+
+def test_what_is_with_auditors_alone_asks_for_no_more_of_them_and_falls_to_admins(client_of, cast, do, wait):
+    admin, _ = client_of(cast.admin), cast.auditor
+    said = text_of(page(admin, cast.agent.park(kind="watched")))
+    assert "Nobody can decide this: Auditors only read the history." in said
+    assert "member of Auditors" not in said
+
+    logged, a_teams = cast.agent.park(kind="logged"), do.approved()
+    for action in (logged, a_teams):
+        do.claim(action, lease_s=100)
+    wait(100)
+    assert (offered(admin, a_teams), offered(admin, logged)) == (
+        set(),
+        {"executed", "execute_failed", "retry"},
+    )
+    assert press(client_of(cast.auditor), logged, "executed").status_code == 404
+    for action in (logged, a_teams):
+        press(admin, action, "executed")
+    assert (now(logged).status, now(a_teams).status) == ("executed", "outcome_unknown")

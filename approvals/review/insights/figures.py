@@ -84,10 +84,11 @@ def measure(actor: Actor, *, days: int) -> Figures:
     rows = list(settled.values_list(*columns, named=True)[: MOST_ACTIONS + 1])
     figures.is_cut = len(rows) > MOST_ACTIONS
 
+    own_teams = access.deciding_teams(actor.teams)
     for row in rows[:MOST_ACTIONS]:
         outcome = _outcome(row)
         # Of another team's actions, a reviewer sees only those shared with their own: too few for a row.
-        teams = [team for team in exact_json.loads(row.audience_id) if actor.is_admin or team in actor.teams]
+        teams = [team for team in exact_json.loads(row.audience_id) if actor.is_admin or team in own_teams]
         day = figures.days[row.settled_at.astimezone(zone).date()]
         tallies = (figures.overall, day, figures.kinds[row.kind], figures.agents[row.agent_id])
         for tally in (*tallies, *(figures.teams[team] for team in teams)):
