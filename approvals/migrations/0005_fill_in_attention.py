@@ -2,34 +2,58 @@
 
 from importlib import import_module
 from typing import Any
+from uuid import UUID
 
 from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import F, Q
-from django.db.models.functions import Coalesce
 
 from approvals.rules import exact_json, summaries
 from approvals.rules.edits import Proposal
 
 _guards = import_module("approvals.migrations.0002_guard_the_record")
 
+_LATEST_SETTLED = 10_000
+_BATCH = 50
+_UNREAD = ("ask__context", "ask__search_text")
+
 
 def fill(apps: Any, editor: BaseDatabaseSchemaEditor) -> None:
     actions, contents = (apps.get_model("approvals", name).objects for name in ("Action", "Content"))
-    _describe_pending(actions)
     _mark_never_ran(actions)
-    _make_edits_findable(actions, contents, editor)
+    if action_ids := _worth_describing(actions):
+        _guards.drop_triggers(None, editor)  # no digest covers `search_text`, but the triggers guard it too
+        for start in range(0, len(action_ids), _BATCH):
+            _describe(actions.filter(id__in=action_ids[start : start + _BATCH]), contents)
+        _guards.create_triggers(None, editor)
     if editor.connection.vendor == "postgresql":  # or a restore's later migrations could alter no table
         editor.connection.check_constraints()
 
 
-def _describe_pending(actions: Any) -> None:
-    for action_id in list(actions.filter(status="pending").values_list("id", flat=True)):
-        row = actions.filter(id=action_id)
-        policy, ask, proposal = row.values_list("frozen_policy", "ask__body", "proposal__body").get()
-        current = Proposal.of(exact_json.loads(ask), proposal and exact_json.loads(proposal))
-        needed = exact_json.loads(policy)["approvals"]
-        row.update(summary=summaries.summary(current.payload), approvals_needed=needed)
+def _worth_describing(actions: Any) -> list[UUID]:
+    """Not the whole of a long history, since the server is down meanwhile."""
+    kept = actions.filter(erased_at=None).values_list("id", flat=True)
+    latest = kept.filter(settled_at__isnull=False).order_by("-settled_at")[:_LATEST_SETTLED]
+    return sorted({*latest, *kept.filter(Q(status="pending") | Q(needs_attention=True) | Q(was_edited=True))})
+
+
+def _describe(actions: Any, contents: Any) -> None:
+    """Gives each its summary, and lets a search find that and whatever was edited in."""
+    rows = list(actions.select_related("ask", "proposal", "decision").defer(*_UNREAD))
+    texts = []
+    for action in rows:
+        ask, edit = exact_json.loads(action.ask.body), action.decision or action.proposal
+        changes = edit and exact_json.loads(edit.body)
+        current = Proposal.of(ask, changes)
+        action.summary = summaries.summary(current.payload)
+        action.approvals_needed = exact_json.loads(action.frozen_policy)["approvals"]
+        texts.append((action.ask, summaries.search_text(ask)))
+        if action.was_edited or action.proposal:
+            texts.append((edit, f"{summaries.search_text(ask, current)}\n{changes['comment'] or ''}"))
+    for content, text in texts:
+        content.search_text = exact_json.storable(text).casefold()
+    actions.model.objects.bulk_update(rows, ["summary", "approvals_needed"])
+    contents.bulk_update([content for content, _ in texts], ["search_text"])
 
 
 def _mark_never_ran(actions: Any) -> None:
@@ -40,19 +64,6 @@ def _mark_never_ran(actions: Any) -> None:
         left.filter(run__park=F("park"), run__status=status).update(never_ran=f"run_{status}")
     reported = actions.filter(status="execute_failed", result__body__startswith='{"detail":"NotRun: ')
     reported.filter(automatic_retries=0).update(never_ran="reported")
-
-
-def _make_edits_findable(actions: Any, contents: Any, editor: BaseDatabaseSchemaEditor) -> None:
-    """No digest covers `search_text`, but the record's triggers guard it too."""
-    edited = actions.filter(Q(was_edited=True) | Q(proposal__isnull=False), erased_at=None)
-    if not (rows := list(edited.values_list("ask", Coalesce("decision", "proposal")))):
-        return
-    _guards.drop_triggers(None, editor)
-    for ask_id, edit_id in rows:
-        ask, edit = (exact_json.loads(contents.get(id=one).body) for one in (ask_id, edit_id))
-        words = f"{summaries.search_text(ask, Proposal.of(ask, edit))}\n{edit['comment'] or ''}"
-        contents.filter(id=edit_id).update(search_text=exact_json.storable(words).casefold())
-    _guards.create_triggers(None, editor)
 
 
 class Migration(migrations.Migration):

@@ -64,8 +64,7 @@ def test_the_upgrade_works_out_what_the_lifecycle_would_have(cast, steps, left_b
     steps.ready(), steps.approved()
     columns = Action.objects.order_by("id").values_list("never_ran", "summary", "approvals_needed")
     expected = list(columns.all())
-    Action.objects.update(never_ran=None)
-    Action.objects.filter(status="pending").update(summary=None, approvals_needed=1)
+    Action.objects.update(never_ran=None, summary=None, approvals_needed=1)
     with connection.schema_editor() as editor:
         import_module("approvals.migrations.0005_fill_in_attention").fill(apps, editor)
     assert list(columns.all()) == expected

@@ -65,6 +65,8 @@ def assert_whole_and_working(env, expected, tmp_path):
             assert as_before(agent.read(path), before) == before, path
         [edited] = agent.read("/actions", status="pending", kind="two", q="40 refund")["items"]
         assert edited["proposed"]["payload"]["amount"] == 40
+        for status in ("pending", "rejected"):  # by what their rows show of their payloads
+            assert agent.read("/actions", status=status, q="amount:")["items"]
 
         reviewer.approve(agent.read(f"/runs/{runs['parked']}")["actions"][0])
         reviewer.ok(f"/runs/{runs['stalled']}/resolve", outcome="retry")
