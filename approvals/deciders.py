@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Self
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
@@ -45,7 +45,7 @@ class Roster:
     def shortfall(self, rule: Rule, teams: Iterable[str], approved_by: Iterable[int] = ()) -> int:
         """How many more people it would take to approve an action under `rule` that is routed to `teams`.
 
-        Every demand that a policy makes of its approvers belongs here.
+        Every demand that a policy makes of its approvers belongs here, and `_is_stranded` must find it.
         """
         return max(rule.approvals - len(self.people_in(teams).union(approved_by)), 0)
 
@@ -56,15 +56,22 @@ def shortfall(action: Action) -> int:
 
 
 def timeout_outcome(action: Action) -> OnTimeout:
-    """What a pending action's deadline does. Silence is consent only from people who could have answered."""
-    outcome, rule = OnTimeout(action.on_timeout), action.rule
-    recommends = outcome == OnTimeout.APPLY_RECOMMENDATION
-    if not (recommends and action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE):
-        return outcome
-    last_teams = [*action.teams, *(step.team for step in rule.escalate[action.step :])]
+    """What a pending action's deadline does."""
     # A deadline can be applied late, as after an outage. Whoever has joined since then came too late.
-    roster = Roster.read(last_teams, joined_by=action.expires_at)
-    return OnTimeout.ABANDON if roster.shortfall(rule, last_teams, _voters(action.votes)) else outcome
+    return timeout_outcomes([action], joined_by=action.expires_at)[action.id]
+
+
+def timeout_outcomes(
+    actions: Collection[Action], *, joined_by: datetime | None = None
+) -> dict[UUID, OnTimeout]:
+    """Silence is consent only from people who could have answered. Reads the roster at most once."""
+    outcomes = {action.id: OnTimeout(action.on_timeout) for action in actions}
+    if last_teams := {action: _last_teams(action) for action in actions if _awaits_default_approval(action)}:
+        roster = Roster.read({team for teams in last_teams.values() for team in teams}, joined_by=joined_by)
+        for action, teams in last_teams.items():
+            if roster.shortfall(action.rule, teams, _voters(action.votes)):
+                outcomes[action.id] = OnTimeout.ABANDON
+    return outcomes
 
 
 def stranded(roster: Roster | None = None) -> QuerySet[Action]:
@@ -81,23 +88,29 @@ def _pending() -> QuerySet[Action]:
     return Action.objects.filter(status="pending")
 
 
-def _is_stranded(roster: Roster) -> Q:
-    """A backlog can be large, so actions are judged in groups, and only where a team may be too small."""
-    audiences = Audience.objects.values_list("key", flat=True)
-    sizes = {audience: len(roster.people_in(exact_json.loads(audience))) for audience in audiences}
-    found = Q(audience__in=[audience for audience, size in sizes.items() if not size])
+def _awaits_default_approval(action: Action) -> bool:
+    recommends = action.is_pending and action.on_timeout == OnTimeout.APPLY_RECOMMENDATION
+    return recommends and action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE
 
-    too_small = Q(audience__in=[])
-    for size in set(sizes.values()) - {0}:
-        too_small |= Q(audience__in=[one for one in sizes if sizes[one] == size], approvals_needed__gt=size)
-    doubtful = _pending().filter(too_small, approvals_needed__gt=1)
-    for audience, policy in doubtful.values_list("audience", "frozen_policy").distinct():
-        lacks = partial(roster.shortfall, Rule.thaw(policy), exact_json.loads(audience))
-        group = Q(audience=audience, frozen_policy=policy)
-        begun = doubtful.filter(group).exclude(votes=[]).values_list("id", "votes")
-        if lacks():
-            found |= group & ~Q(id__in=[one for one, votes in begun if not lacks(_voters(votes))])
-    return found
+
+def _last_teams(action: Action) -> list[str]:
+    return [*action.teams, *(step.team for step in action.rule.escalate[action.step :])]
+
+
+def _is_stranded(roster: Roster) -> Q:
+    """A backlog can be large, so an action is read only if its teams are too small and it has approvals."""
+    by_size = defaultdict(list)
+    for audience in Audience.objects.values_list("key", flat=True):
+        by_size[len(roster.people_in(exact_json.loads(audience)))].append(audience)
+    nobody, too_few = Q(audience__in=by_size.pop(0, [])), Q(audience__in=[])
+    for size, audiences in by_size.items():
+        too_few |= Q(audience__in=audiences, approvals_needed__gt=size)
+    too_few &= Q(approvals_needed__gt=1)  # as the index has it
+
+    # Someone who approved and has since left still counts.
+    begun = _pending().filter(too_few).exclude(votes=[]).only("audience", "frozen_policy", "votes")
+    enough = [one.id for one in begun if not roster.shortfall(one.rule, one.teams, _voters(one.votes))]
+    return nobody | (too_few & ~Q(id__in=enough))
 
 
 def _voters(votes: Iterable[Mapping[str, int]]) -> list[int]:

@@ -8,10 +8,11 @@ from datetime import datetime
 
 from django.conf import settings
 
-from approvals import access, queries
+from approvals import access, deciders, queries
 from approvals.models import Action, Event, Run, Subject
 from approvals.rules.actors import Actor
 from approvals.rules.exact_json import Json
+from approvals.rules.policies import OnTimeout
 from approvals.rules.states import PRIORITIES, RUN_TASK_STATES, ActionStatus
 
 Document = dict[str, Json]
@@ -31,7 +32,8 @@ def action(one: Action, *, context: bool = True) -> Document:
 
 def actions(many: Sequence[Action], *, context: bool) -> list[Document]:
     queries.load_contents(many, context=context)
-    return [_action(one, context) for one in many]
+    on_timeout = deciders.timeout_outcomes(many)
+    return [_action(one, on_timeout[one.id], context) for one in many]
 
 
 def run(one: Run, actor: Actor, *, context: bool = True, park: Sequence[Action] | None = None) -> Document:
@@ -45,7 +47,8 @@ def runs(
     """Each holds those actions of its latest park that `actor` may see."""
     visible = [each for each in parks or queries.latest_parks(many) if access.may_see(actor, each)]
     queries.load_contents([*many, *visible], context=context)
-    return [_run(one, [each for each in visible if each.run_id == one.id], context) for one in many]
+    shown = actions(visible, context=context)
+    return [_run(one, [each for each in shown if each["run_id"] == str(one.id)], context) for one in many]
 
 
 def claim(claim_id: str, subject: Subject) -> Document:
@@ -94,7 +97,7 @@ def _subject(one: Subject, context: bool) -> Document:
     }
 
 
-def _action(one: Action, context: bool) -> Document:
+def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
     ask, current, rule = one.ask.fields, one.current, one.rule
     decided = one.verdict is not None and one.status != ActionStatus.EXPIRED
     edit_stands = decided and one.was_edited
@@ -121,7 +124,7 @@ def _action(one: Action, context: bool) -> Document:
         "proposed": {**current.parts, "answer": current.answer} if one.proposal_id else None,
         "escalates_at": seconds(one.escalates_at),
         "expires_at": seconds(one.expires_at),
-        "on_timeout": one.on_timeout,
+        "on_timeout": on_timeout,
         "closed_reason": one.closed_reason,
         "decision": _decision(one) if decided else None,
     }
@@ -145,12 +148,12 @@ def _decision(one: Action) -> Document:
     }
 
 
-def _run(one: Run, park: Sequence[Action], context: bool) -> Document:
+def _run(one: Run, park: list[Document], context: bool) -> Document:
     return _subject(one, context) | {
         "task_state": RUN_TASK_STATES[one.status],
         "workflow": one.workflow,
         "conversation": one.conversation,
         "version": version(one),
         "park": one.park,
-        "actions": [_action(each, context) for each in park],
+        "actions": park,
     }

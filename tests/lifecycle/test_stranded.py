@@ -8,14 +8,14 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from approvals import deciders
+from approvals import deciders, documents
 from approvals.audit.append import record_configuration
 from approvals.deciders import Roster
 from approvals.lifecycle import people, steering
 from approvals.models import Action, Audience
 from approvals.rules.actors import COMMAND_LINE
 from approvals.rules.errors import NotFound, Refusal
-from tests.harness.cast import set_policies
+from tests.harness.cast import Person, set_policies
 from tests.harness.records import now, refused, shown, story
 
 POLICIES = """
@@ -95,6 +95,21 @@ def test_a_change_is_charged_only_with_what_it_strands(cast):
     assert list(deciders.newly_stranded(Roster.read(), before=before)) == [one]
 
 
+def test_listing_the_stranded_and_their_deadlines_takes_no_query_for_each_team(
+    cast, django_assert_num_queries
+):
+    terms = 'approvals = 2, on_timeout = "apply_recommendation"'
+    teams = [f"T{number}" for number in range(5)]
+    tables = (f"{{ name = {one!r}, kind = {one!r}, team = {one!r}, {terms} }}" for one in teams)
+    set_policies(f"policy = [{', '.join(tables)}]")
+    alone = Person("alone", *teams)
+    actions = [alone.approve(cast.agent.park(kind=team, recommendation=YES)) for team in teams]
+    with django_assert_num_queries(4):
+        assert deciders.stranded().count() == 5
+    with django_assert_num_queries(1):
+        assert {one["on_timeout"] for one in documents.actions(actions, context=False)} == {"abandon"}
+
+
 def test_auditors_cannot_decide_what_an_earlier_version_routed_to_them(cast):
     action = cast.agent.park()
     Action.objects.update(audience=Audience.ensure(["Auditors"]))
@@ -120,6 +135,8 @@ def test_a_timeout_does_not_approve_what_was_sent_to_an_empty_team(cast, clock):
     kept, sent, refusable = [cast.agent.park(recommendation=one) for one in (YES, YES, {"verdict": "reject"})]
     for action in (sent, refusable):
         reroute(cast, action, "Leads")
+    foretold = [shown(one)["on_timeout"] for one in (kept, sent, refusable)]
+    assert foretold == ["apply_recommendation", "abandon", "apply_recommendation"]
     clock.passes(60)
     assert [now(one).status for one in (kept, sent, refusable)] == ["approved", "expired", "rejected"]
     assert shown(sent)["on_timeout"] == "abandon"
