@@ -61,9 +61,9 @@ def _parser() -> argparse.ArgumentParser:
     key.add_argument("--expires-in", metavar="DURATION", help="such as 90d; default: never")
 
     policy = _family(commands, "policy", "import or export the policies")
-    _command(policy, "import", "policy:import_file", "replace all policies").add_argument(
-        "file", help="TOML, or -"
-    )
+    replace = _command(policy, "import", "policy:import_file", "replace all policies")
+    replace.add_argument("file", help="TOML, or -")
+    replace.add_argument("--dry-run", action="store_true", help="print the warnings and changes, and stop")
     _command(policy, "export", "policy:export", "print all policies as TOML")
 
     audit = _family(commands, "audit", "verify, export or erase the audit record")

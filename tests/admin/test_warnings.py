@@ -22,11 +22,11 @@ LEADS = '[[policy]]\nname = "P"\nteam = "Leads"\n'
 
 @pytest.fixture
 def import_policies(database, monkeypatch, capsys):
-    def run(toml):
+    def run(toml, dry_run=False):
         monkeypatch.setattr(sys, "stdin", TextIOWrapper(BytesIO(toml.encode())))
         monkeypatch.setattr(policy_command, "prepare", lambda: None)
-        policy_command.import_file(Namespace(file="-"))
-        return capsys.readouterr().err
+        policy_command.import_file(Namespace(file="-", dry_run=dry_run))
+        return "".join(reversed(capsys.readouterr()))
 
     return run
 
@@ -160,7 +160,8 @@ def test_a_doubtful_condition_is_flagged_everywhere_and_still_loads(
     assert advice in admin.send_anyway(ADD, name="P", **typed).text
 
     said = import_policies(policy_file.write(queries.published_rules()))
-    assert said.startswith(f"Imported 1 policy. Nothing was changed.\nWarning: The policy “P”: {path} ")
+    assert said.startswith(f"Warning: The policy “P”: {path} ")
+    assert said.endswith("\nImported 1 policy. Nothing was changed.\n")
     assert advice in said
     assert advice in admin.send("/admin/policy-tester/", agent="bot", kind="sql").text
     admin.send(url_of(Policy.objects.get()), decide="approve")
@@ -170,10 +171,27 @@ def test_a_doubtful_condition_is_flagged_everywhere_and_still_loads(
     )
 
 
+def test_a_dry_run_warns_and_names_each_change_but_keeps_none(import_policies, cast):
+    _ = cast.reviewer
+    old = [Rule(name, kind=name) for name in ("Dropped", "Moved", "Changed")]
+    new = [Rule("Changed", kind="other"), old[1], Rule("New", kind="new", team="Nobody")]
+    import_policies(policy_file.write(old))
+    before = queries.published_rules(), Event.objects.count(), Group.objects.count()
+    assert import_policies(policy_file.write(old), dry_run=True) == "Nothing would change.\n"
+    assert import_policies(policy_file.write(new), dry_run=True).splitlines() == [
+        "Warning: The policy “New”: Nobody has no active members.",
+        "Would remove “Dropped”.",
+        "Would change “Changed”.",
+        "Would add “New”.",
+        "Would change the order.",
+    ]
+    assert (queries.published_rules(), Event.objects.count(), Group.objects.count()) == before
+
+
 def test_an_import_warns_of_a_team_that_it_has_just_made(import_policies):
     assert (
         import_policies(LEADS)
-        == "Imported 1 policy.\nWarning: The policy “P”: Leads has no active members.\n"
+        == "Warning: The policy “P”: Leads has no active members.\nImported 1 policy.\n"
     )
 
 
