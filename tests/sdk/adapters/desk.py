@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 from pathlib import Path
@@ -78,6 +79,20 @@ class Desk:
         self.agent.ok(f"/runs/{run.id}/renew", claim_id=leases[0].id, lease_s=1)
         eventually(lambda: self.read(run)["status"] == "stalled")
         self.reviewer.ok(f"/runs/{run.id}/resolve", outcome="retry")
+
+
+def failing_beside_slow():
+    """A tool whose call for A-1 fails while the other is under way."""
+    begun = asyncio.Event()
+
+    async def refund(order: str, amount: int):
+        if order == "A-1":
+            await begun.wait()
+            raise ValueError("No such order.")
+        begun.set()
+        await asyncio.sleep(0.4)
+
+    return refund
 
 
 def crash_once():

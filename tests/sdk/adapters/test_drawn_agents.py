@@ -100,12 +100,7 @@ def on_pydantic_ai(plan, ran):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_exactly_the_approved_calls_run_on_the_openai_agents_sdk(desk, seed):
-    play(
-        desk,
-        seed,
-        on_openai,
-        refuses=lambda plan: plan.ids != "unique" and ("ModelBehaviorError", "UnsafeShape"),
-    )
+    play(desk, seed, on_openai, refuses=lambda plan: plan.ids != "unique" and "ModelBehaviorError")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -15,7 +15,9 @@ from agents import (
     Runner,
     ShellTool,
     ToolApprovalItem,
+    ToolGuardrailFunctionOutput,
     function_tool,
+    tool_input_guardrail,
     tool_namespace,
 )
 from agents.sandbox import SandboxAgent, SandboxRunConfig
@@ -29,8 +31,8 @@ from pydantic import BaseModel, field_validator
 from approvals.rules.summaries import summary
 from hitl_client import CannotLoad, UnsafeShape
 from hitl_client.adapters.openai_agents import DurableAgent
-from tests.sdk.adapters.desk import EDIT, NO, YES, crash_once
-from tests.sdk.adapters.test_openai_agents import TWO_REFUNDS, Receipt, refund_tool, refunder, start
+from tests.sdk.adapters.desk import EDIT, NO, YES, crash_once, failing_beside_slow
+from tests.sdk.adapters.test_openai_agents import TWO_REFUNDS, Receipt, over_mcp, refund_tool, refunder, start
 
 pytestmark = pytest.mark.one_database
 
@@ -65,6 +67,75 @@ def test_sub_agents_that_use_the_same_id_pay_once_each(desk, helpers):
     support, run = start(Agent(name="Lead", model=making(*calls), tools=tools))
     assert desk.finish(support, run, YES, EDIT).status == "completed"
     assert sorted(fired) == [("A-1", 1), ("A-1", 40)]
+
+
+def delegating(agent, times, *tools, **options):
+    """An agent that runs `agent` several times at once. Every agent's first call has the same id."""
+    keys = ["call", "second", "third"][:times]
+    calls = [function_call("delegate", {"input": "Go."}, call_id=key) for key in keys]
+    delegate = agent.as_tool("delegate", "Hand over.", **options)
+    return Agent(name=f"Above {agent.name}", model=making(*calls), tools=[delegate, *tools])
+
+
+def one_refund(fired, **options):
+    return Agent(name="Refunds", model=making(refund_call()), tools=[refund_tool(fired, **options)])
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_runs_of_one_agent_with_calls_alike_in_every_way_get_a_decision_each(desk, nested):
+    fired, judged = [], []
+
+    @tool_input_guardrail
+    def judge(data):
+        judged.append(json.loads(data.context.tool_arguments)["amount"])
+        return ToolGuardrailFunctionOutput.allow()
+
+    agent = delegating(one_refund(fired, tool_input_guardrails=[judge]), 3)
+    support, run = start(delegating(agent, 1) if nested else agent)
+    assert desk.finish(support, run, YES, NO, EDIT).status == "completed"
+    assert desk.statuses(run) == ["executed", "rejected", "executed"]
+    assert sorted(amount for _, amount in fired) == sorted(judged) == [40, 400]
+
+
+def test_such_calls_are_refused_where_the_sdk_could_not_restore_them(desk):
+    agent = over_mcp([]).clone(mcp_config={"tool_needs_approval": True})
+    with pytest.raises(UnsafeShape, match=r"same arguments and id.*Set `require_approval`"):
+        start(delegating(agent, 2))
+
+
+def test_an_approved_agent_tool_is_not_asked_again_for_a_call_inside_it_with_its_id(desk):
+    support, run = start(delegating(one_refund(fired := []), 1, needs_approval=True))
+    desk.finish(support, run, YES)
+    assert (desk.finish(support, run, EDIT).status, fired) == ("completed", [("A-1", 40)])
+
+
+def test_a_sub_agent_is_restored_with_the_run_context_or_refused_before_the_claim(desk):
+    agent = delegating(one_refund(fired := [], is_enabled=lambda context, _: context.context["staff"]), 1)
+    support, run = start(agent, options=lambda _: {"context": {"staff": True}})
+    with pytest.raises(CannotLoad):
+        desk.finish(DurableAgent("support", agent), run, YES)
+    assert (support.resume(run.id).status, fired) == ("completed", [{"staff": True}])
+
+
+@pytest.mark.parametrize(
+    ("options", "heard"), [({}, "timed out after"), ({"timeout_error_function": lambda *_: "Slow."}, "Slow.")]
+)
+def test_a_tool_that_times_out_has_failed_and_the_run_ends(desk, options, heard):
+    async def refund(order: str, amount: int):
+        await asyncio.Event().wait()
+
+    tool = function_tool(refund, needs_approval=lambda _, given, key: key == "call", timeout=0.01, **options)
+    model = making(refund_call(), refund_call(key="unasked"))
+    support, run = start(Agent(name="Refunds", model=model, tools=[tool]))
+    ended = desk.finish(support, run, YES)
+    assert (ended.result.count(heard), desk.statuses(run)) == (2, ["execute_failed"])
+
+
+def test_an_approved_call_finishes_though_another_one_fails_the_run(desk):
+    tool = function_tool(failing_beside_slow(), needs_approval=True, failure_error_function=None)
+    support, run = start(Agent(name="Refunds", model=scripted_model(*TWO_REFUNDS), tools=[tool]))
+    assert desk.finish(support, run, YES, YES).status == "failed"
+    assert desk.statuses(run) == ["execute_failed", "executed"]
 
 
 def test_an_approved_agent_tool_goes_on_after_its_own_calls_are_decided(desk):
@@ -269,7 +340,7 @@ def hosted(**options):
     config = {
         "type": "mcp",
         "server_label": "shop",
-        "server_url": "http://127.0.0.1:1",
+        "connector_id": "connector_dropbox",
         "require_approval": "always",
     }
     asks = [
@@ -281,11 +352,24 @@ def hosted(**options):
     return Agent(name="Refunds", model=making(*asks), tools=[HostedMCPTool(config, **options)])
 
 
-def test_a_provider_is_told_of_each_decision_on_a_hosted_call(desk):
-    support, run = start(hosted())
+class ApprovingHosted(RunHooks):
+    async def on_llm_end(self, context, agent, response):
+        for item in response.output:
+            if item.type == "mcp_approval_request":
+                context.approve_tool(ToolApprovalItem(agent, item), always_approve=True)
+
+
+@pytest.mark.parametrize("hooks", [None, ApprovingHosted()])
+def test_a_provider_is_told_of_a_persons_decision_on_each_hosted_call(desk, hooks):
+    support, run = start(hosted(), options=lambda _: {"hooks": hooks})
     sent = json.loads(desk.finish(support, run, YES, NO).result)
     told = {item["approval_request_id"]: item["approve"] for item in sent if "approve" in item}
     assert (told, desk.statuses(run)) == ({"yes": True, "no": False}, ["executed", "rejected"])
+
+
+def test_a_hook_still_approves_a_hosted_call_in_a_run_outside_the_adapter(desk):
+    start(hosted())
+    assert asyncio.run(Runner.run(hosted(), "Go.", hooks=ApprovingHosted())).interruptions == []
 
 
 def test_a_hosted_server_that_a_callback_approves_is_refused_before_the_model_is_asked(desk):

@@ -17,18 +17,23 @@ from pydantic_ai import (
     ApprovalRequired,
     DeferredToolRequests,
     FunctionToolset,
+    ModelResponse,
     RunContext,
     Tool,
+    ToolCallPart,
     ToolDefinition,
+    ToolOutput,
     ToolsetTool,
+    UsageLimits,
     WrapperToolset,
 )
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_ai.models.function import FunctionModel
 from pydantic_core import SchemaValidator, core_schema
 
 from hitl_client import CannotLoad, UnsafeShape
 from hitl_client.adapters.pydantic_ai import DurableAgent
-from tests.sdk.adapters.desk import EDIT, NO, SECRET, YES
+from tests.sdk.adapters.desk import EDIT, NO, SECRET, YES, crash_once, failing_beside_slow
 from tests.sdk.adapters.test_pydantic_ai import agent_with, start
 
 pytestmark = pytest.mark.one_database
@@ -317,31 +322,79 @@ def test_a_tool_that_times_out_has_failed(desk):
     [action] = desk.finish(support, run, YES).actions
     assert (action.status, action.result_detail) == (
         "execute_failed",
-        "ModelRetry: Timed out after 0.01 seconds.",
+        "ToolRetryError: Timed out after 0.01 seconds.",
     )
 
 
-def test_a_handlers_yes_is_not_a_persons(desk):
+def test_a_hook_that_stops_waiting_has_failed_the_call_and_the_run_ends(desk):
+    class Impatient(AbstractCapability):
+        async def wrap_tool_execute(self, ctx, *, call, tool_def, args, handler):
+            with anyio.move_on_after(0.05):
+                await handler(args)
+            return "Too slow."
+
+    async def refund(order: str, amount: int):
+        await anyio.sleep_forever()
+
+    support, run = start(agent_with(refund, HUNDRED, capabilities=[Impatient()]))
+    assert (desk.finish(support, run, YES).result, desk.statuses(run)) == ("Too slow.", ["execute_failed"])
+
+
+def test_an_approved_call_finishes_though_another_one_fails_the_run(desk):
+    support, run = start(agent_with(failing_beside_slow()))
+    assert desk.finish(support, run, YES, YES).status == "failed"
+    assert desk.statuses(run) == ["execute_failed", "executed"]
+
+
+def test_what_hooks_redact_stays_off_the_server_and_a_retry_does_not_redact_it_again(desk):
+    class Redacting(AbstractCapability):
+        async def after_tool_execute(self, ctx, *, call, tool_def, args, result):
+            return f"Paid to …{result.get_secret_value()[-2:]}" if result else "It failed."
+
+        async def on_tool_execute_error(self, ctx, *, call, tool_def, args, error):
+            return None
+
+    def refund(order: str, amount: int):
+        if order == "B-2":
+            raise ValueError(SECRET)
+        return SecretStr(SECRET)
+
+    support, run = start(agent_with(refund, capabilities=[Redacting()]), on_finish=crash_once())
+    desk.decide(run, YES, YES)
+    desk.crash_and_retry(support, run)
+    ended = support.resume(run.id)
+    assert "Paid to …rs" in ended.result
+    assert ended.actions[0].result == {"output": "Paid to …rs"}
+    assert desk.statuses(run) == ["executed", "execute_failed"]
+    assert SECRET not in desk.all_shown(run)
+
+
+def test_a_handlers_yes_is_not_a_persons_in_any_turn(desk):
     fired = []
     handler = HandleDeferredToolCalls(lambda ctx, requests: requests.build_results(approve_all=True))
-    support, run = start(agent_with(refunding(fired), HUNDRED, capabilities=[handler]))
+    again = FunctionModel(lambda *_: ModelResponse([ToolCallPart(*HUNDRED[0], "same-id")]))
+    agent = Agent(again, tools=[Tool(refunding(fired), requires_approval=True)], capabilities=[handler])
+    support, run = start(agent, options=lambda _: {"usage_limits": UsageLimits(request_limit=2)})
     assert (fired, amounts(desk, run)) == ([], [100])
-    desk.finish(support, run, EDIT)
-    assert fired == [40]
+    assert (desk.finish(support, run, EDIT).status, fired) == ("parked", [40])
 
 
 @pytest.mark.parametrize("output_type", [str, [str, DeferredToolRequests]])
-def test_a_delegate_that_needs_an_approval_is_refused(desk, output_type):
+@pytest.mark.parametrize("caller", ["tool delegate", "output function"])
+def test_a_delegate_that_needs_an_approval_is_refused(desk, caller, output_type):
     fired = []
     helper = agent_with(refunding(fired), HUNDRED, output_type=output_type)
 
     async def delegate():
         return (await helper.run("Refund it.")).output
 
+    how = (
+        {"tools": [delegate]} if "tool" in caller else {"output_type": ToolOutput(delegate, name="delegate")}
+    )
     with pytest.raises(
-        UnsafeShape, match=r"delegate runs another agent.*Give the gated tool to the outer agent"
+        UnsafeShape, match=rf"{caller}.* runs another agent.*Give the gated tool to the outer"
     ):
-        start(Agent(scripted_model(("delegate", {})), tools=[delegate]))
+        start(Agent(scripted_model(("delegate", {})), **how))
     assert fired == []
 
 

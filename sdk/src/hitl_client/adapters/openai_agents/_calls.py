@@ -4,13 +4,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents import Agent, RunContextWrapper, ToolApprovalItem
+from agents import Agent, RunContextWrapper
 
 from hitl_client._approvals import Approvals, Call
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ordinary, shown
+from hitl_client.adapters._under_way import UnderWay
+from hitl_client.adapters.openai_agents._states import Waiting, key_of
 
 
 @dataclass
@@ -18,8 +20,10 @@ class Calls:
     """`names` is known before the state is restored, and the rest once the run is claimed."""
 
     names: Sequence[tuple[str, str]] = ()  # of the agent and the tool
-    approved: list[tuple[ToolApprovalItem, Action]] = field(default_factory=list)
+    approved: list[tuple[Waiting, Action]] = field(default_factory=list)  # and not yet taken
+    hosted: set[str | None] = field(default_factory=set)  # the ids that the provider may get a yes for
     claims: Claims | None = None
+    under_way: UnderWay = field(default_factory=UnderWay)
 
     @property
     def approvals(self) -> Approvals:
@@ -38,28 +42,32 @@ class OfTool:
     def parked(self) -> bool:
         return (self.agent.name, self.name) in self.calls.names
 
-    def approved(self, call_id: str | None) -> list[tuple[ToolApprovalItem, Action]]:
-        """Those not yet taken. Several runs of one agent can each use the same id."""
-        return [
-            (item, action)
-            for item, action in self.calls.approved
-            if item.agent is self.agent and (item.qualified_name, item.call_id) == (self.name, call_id)
-        ]
+    def approved(self, context: RunContextWrapper[Any], call_id: str) -> tuple[Waiting, Action] | None:
+        """The approval that was given for this very call, if it has not been taken."""
+        return next((pair for pair in self.calls.approved if pair[0].key == key_of(context, call_id)), None)
 
     def is_gated(self, needs_approval: object, context: RunContextWrapper[Any], call_id: str) -> bool:
         """Unless its condition let it through. A hook can tell the SDK that a call is approved."""
         return bool(
-            needs_approval is True or self.approved(call_id) or context.is_tool_approved(self.name, call_id)
+            needs_approval is True
+            or self.approved(context, call_id)
+            or context.is_tool_approved(self.name, call_id)
         )
 
-    def if_not_taken(self, call_id: str, why: str) -> None:
-        for _, action in self.approved(call_id):
-            self.calls.approvals.leave_unused(action, why)
+    def if_not_taken(self, context: RunContextWrapper[Any], call_id: str, why: str) -> None:
+        if pair := self.approved(context, call_id):
+            self.calls.approvals.leave_unused(pair[1], why)
 
-    def take(self, call_id: str | None, arguments: Any, convert: Callable[[Json], Any]) -> Action:
+    def take(
+        self,
+        context: RunContextWrapper[Any],
+        call_id: str | None,
+        arguments: Any,
+        convert: Callable[[Json], Any],
+    ) -> Action:
         """Raises `NotRun`."""
         action = self.calls.approvals.take(
-            Call(self.name, arguments, convert, scope=id(self.agent), hint=call_id)
+            Call(self.name, arguments, convert, scope=id(self.agent), hint=key_of(context, call_id))
         )
         self.calls.approved = [pair for pair in self.calls.approved if pair[1] is not action]
         return action
@@ -73,4 +81,5 @@ class OfTool:
         say: Callable[[str], Any] = str,
     ) -> Any:
         assert self.calls.claims
-        return await self.calls.claims.call(ASYNC, action, work, record=record, replay=ordinary, say=say)
+        claimed = self.calls.claims.call(ASYNC, action, work, record=record, replay=ordinary, say=say)
+        return await self.calls.under_way.to_its_end(claimed)

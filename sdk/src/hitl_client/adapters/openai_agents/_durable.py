@@ -1,6 +1,5 @@
 """Starts, parks and resumes an agent of the OpenAI Agents SDK."""
 
-import json
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,7 +22,6 @@ from agents.sandbox import SandboxAgent
 from hitl_client import _json
 from hitl_client._approvals import Call
 from hitl_client._client import Client
-from hitl_client._errors import UnsafeShape
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Ask, Run
@@ -36,7 +34,8 @@ from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
 from hitl_client.adapters.openai_agents._calls import Calls
 from hitl_client.adapters.openai_agents._gate import Gate
 from hitl_client.adapters.openai_agents._history import open_calls, results, transcript_of, with_results
-from hitl_client.adapters.openai_agents._internals import can_be_told_apart, validated
+from hitl_client.adapters.openai_agents._internals import validated
+from hitl_client.adapters.openai_agents._states import Waiting, restored, stored, waiting_in
 
 Prompt = str | list[TResponseInputItem]
 Result = RunResult | RunResultStreaming
@@ -126,17 +125,17 @@ class DurableAgent(Adapter):
     async def _after(self, earlier: Run, prompt: Prompt, turn: Turn) -> Prompt:
         """The prompt, with results for the calls that the conversation's last run left open."""
         items: list[Any] = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        stored: list[str] = []
+        in_session: list[str] = []
         if earlier.status != "completed" and (session := turn.options.get("session")):
-            stored = open_calls(await turn.io.call(session.get_items))
+            in_session = open_calls(await turn.io.call(session.get_items))
         at_provider = turn.withdrew and any(
             map(turn.options.get, ("conversation_id", "previous_response_id"))
         )
-        if not (stored or at_provider or open_calls(items)):
+        if not (in_session or at_provider or open_calls(items)):
             return prompt
         parked = await self._parked_agent(turn.io, earlier)
         told = partial(_told, list(zip(parked["calls"], earlier.actions, strict=True)))
-        left = [one for one in parked.get("open", ()) if at_provider or one in stored]
+        left = [one for one in parked.get("open", ()) if at_provider or one in in_session]
         return [*results(left, told), *with_results(items, told)]
 
     # Running until it stops
@@ -172,7 +171,7 @@ class DurableAgent(Adapter):
         context = options.get("context")
         gate = Gate(self._agent, Calls([(call["agent"], call["name"]) for call in parked["calls"]]))
         with gate.in_force():
-            state = await RunState.from_string(self._agent, parked["state"], context_override=context)
+            state = await restored(self._agent, parked["state"], context)
             items = state.get_interruptions()
             if [_identity(item) for item in items] != parked["calls"]:
                 names = ", ".join(call["name"] for call in parked["calls"])
@@ -181,26 +180,28 @@ class DurableAgent(Adapter):
                 if _has_arguments(item):
                     await item.agent.get_all_tools(RunContextWrapper(context))
                 _require_fit(item, action, _function(item, gate))
-        return partial(self._answer, state, gate, options)
+        return partial(self._answer, state, waiting_in(state), gate, options)
 
     async def _answer(
-        self, state: RunState[Any], gate: Gate, options: dict[str, Any], claims: Claims
+        self, state: RunState[Any], calls: list[Waiting], gate: Gate, options: dict[str, Any], claims: Claims
     ) -> Ended | Paused:
         gate.calls.claims, hosted = claims, []
-        for item, action in zip(state.get_interruptions(), claims.actions, strict=True):
+        for waiting, action in zip(calls, claims.actions, strict=True):
+            item = waiting.item
             if not action.approved:
-                state.reject(item, rejection_message=refusal(action))
+                waiting.context.reject_tool(item, rejection_message=refusal(action))
                 continue
             if _is_hosted(item) and action.status in ("executed", "execute_failed"):
-                state.reject(item, rejection_message=_RAN_BEFORE)
+                waiting.context.reject_tool(item, rejection_message=_RAN_BEFORE)
                 continue
             name, scope = item.qualified_name or "", id(item.agent)
-            claims.approvals.add(action, name, scope=scope, hint=item.call_id)
-            gate.calls.approved.append((item, action))
+            claims.approvals.add(action, name, scope=scope, hint=waiting.key)
+            gate.calls.approved.append((waiting, action))
             if _is_hosted(item):  # this process's last moment: the provider runs it on getting the yes
-                call = Call(name, _what_it_does(item.raw_item), _what_it_does, scope, item.call_id)
+                call = Call(name, _what_it_does(item.raw_item), _what_it_does, scope, waiting.key)
                 hosted.append(claims.approvals.take(call))
-            state.approve(item)
+                gate.calls.hosted.add(item.call_id)
+            waiting.context.approve_tool(item)
             tool = _function(item, gate)
             if (not tool or tool.output_json_schema) and (text := notice(action.approval())):
                 with suppress(UserError):  # the result ends the run, so there is no model left to tell
@@ -210,9 +211,10 @@ class DurableAgent(Adapter):
             raise UserError(_RAN_BEFORE)
 
         go_on = partial(self._run, ASYNC, claims.stream, gate, state, options)
-        result = await claims.under(
-            ASYNC, hosted, go_on, record=lambda _: None, replay=cannot_replay, lost=cannot_replay
-        )
+        async with gate.calls.under_way:
+            result = await claims.under(
+                ASYNC, hosted, go_on, record=lambda _: None, replay=cannot_replay, lost=cannot_replay
+            )
         return _leg(result, gate, options)
 
 
@@ -273,13 +275,8 @@ def _leg(result: Result, gate: Gate, options: dict[str, Any]) -> Ended | Paused:
         return Ended(result, result.final_output)
     state, history = result.to_state(), result.to_input_list()
     items, transcript = state.get_interruptions(), list(transcript_of(history))
-    if twin := next((item for item in items if not can_be_told_apart(state, item)), None):
-        raise UnsafeShape(
-            f"Two agents wait on calls to {twin.name} with the same arguments and id, {twin.call_id}",
-            "Use a model that gives each call an id of its own.",
-        )
     parked = {
-        "state": json.dumps(_without_context(state.to_json(context_serializer=lambda _: {}))),
+        "state": stored(state),
         "calls": [_identity(item) for item in items],
         "open": open_calls(history),
     }
@@ -295,14 +292,3 @@ def _ask(item: ToolApprovalItem, tool: FunctionTool | None, transcript: list[Jso
     return tool_ask(
         name, parsed_arguments(item.arguments), transcript, description=description, schema=schema
     )
-
-
-def _without_context(value: Json) -> Json:
-    """The SDK writes the run context into the state, and into that of each nested agent."""
-    if isinstance(value, list):
-        return [_without_context(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "$schemaVersion" in value and "context" in value:
-        value = {**value, "context": {**value["context"], "context": None, "context_meta": None}}
-    return {key: _without_context(item) for key, item in value.items()}

@@ -11,6 +11,7 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
+    ToolTimeoutError,
 )
 from agents.sandbox import SandboxAgent
 from agents.tool import (
@@ -34,8 +35,9 @@ _PAUSED = "This agent began its work, and was stopped by a call that needs an ap
 
 def guarded_function(tool: FunctionTool, calls: OfTool) -> FunctionTool:
     def show_edit(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        calls.if_not_taken(data.context.tool_call_id, "An input guardrail or a hook stopped the call.")
-        data.context.tool_arguments = _with_edit(calls, data.context, data.context.tool_arguments)
+        context = data.context
+        calls.if_not_taken(context, context.tool_call_id, "An input guardrail or a hook stopped the call.")
+        context.tool_arguments = _with_edit(calls, context, context.tool_arguments)
         return ToolGuardrailFunctionOutput.allow()
 
     guarded = _internals.invoked_by(tool, partial(_invoke, tool, calls))
@@ -45,8 +47,9 @@ def guarded_function(tool: FunctionTool, calls: OfTool) -> FunctionTool:
 
 
 def _with_edit(calls: OfTool, context: ToolContext[Any], arguments: str) -> str:
-    for item, action in calls.approved(context.tool_call_id):
-        if item.arguments == arguments and action.approval().edited:
+    if pair := calls.approved(context, context.tool_call_id):
+        waiting, action = pair
+        if waiting.item.arguments == arguments and action.approval().edited:
             return _json.dumps(action.approval().payload)
     return arguments
 
@@ -55,14 +58,16 @@ async def _invoke(tool: FunctionTool, calls: OfTool, context: ToolContext[Any], 
     # The SDK looks at this again before a call, but only for the agent's own objects.
     if callable(tool.is_enabled) and not await ASYNC.call(tool.is_enabled, context, calls.agent):
         raise ModelBehaviorError(f"Tool {tool.name} is currently disabled for agent {calls.agent.name}.")
-    going_on = _internals.has_paused_agent(context)  # it passed the check when it began
-    if going_on or not calls.is_gated(tool.needs_approval, context, context.tool_call_id):
+    call_id = context.tool_call_id
+    # A paused agent passed the check when it began. The SDK may take a twin's for this call's.
+    going_on = _internals.has_paused_agent(context) and not calls.approved(context, call_id)
+    if going_on or not calls.is_gated(tool.needs_approval, context, call_id):
         return await _internals.invoke(tool, context, arguments)
 
     say = partial(_internals.in_place_of_a_result, context)
     context.tool_arguments = arguments = _with_edit(calls, context, arguments)
     try:
-        action = calls.take(context.tool_call_id, parsed_arguments(arguments), _arguments_of(calls))
+        action = calls.take(context, call_id, parsed_arguments(arguments), _arguments_of(calls))
     except NotRun as stopped:
         return say(not_run(stopped))
     output = await _run(tool, calls, context, action, say)
@@ -82,6 +87,7 @@ async def _run(
     tool: FunctionTool, calls: OfTool, context: ToolContext[Any], action: Action, say: Callable[[str], str]
 ) -> Any:
     raising = set_function_tool_failure_error_function(copy.copy(tool), None)
+    raising.timeout_behavior = "raise_exception"
     # Written out again, so that no parser can read it otherwise than the reviewer's did.
     approved = _arguments_of(calls)(action.approval().payload)
     arguments = approved if isinstance(approved, str) else _json.dumps(approved)
@@ -103,6 +109,12 @@ async def _run(
     except Exception as error:
         if calls.calls.claims and calls.calls.claims.interrupted:
             raise
+        if isinstance(error, ToolTimeoutError) and tool.timeout_seconds:
+            if tool.timeout_behavior == "raise_exception":
+                raise
+            if not tool.timeout_error_function:
+                return say(str(error))
+            return await _internals.called(tool.timeout_error_function, context, error)
         output = await maybe_invoke_function_tool_failure_error_function(
             function_tool=tool, context=context, error=error
         )

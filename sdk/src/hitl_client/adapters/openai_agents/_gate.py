@@ -11,13 +11,27 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from agents import Agent, ApplyPatchTool, CustomTool, FunctionTool, HostedMCPTool, ShellTool, Tool
+from agents import (
+    Agent,
+    ApplyPatchTool,
+    CustomTool,
+    FunctionTool,
+    HostedMCPTool,
+    ShellTool,
+    Tool,
+    ToolApprovalItem,
+)
 
 from hitl_client._errors import UnsafeShape
 from hitl_client._io import ASYNC
 from hitl_client.adapters.openai_agents._calls import Calls, OfTool
 from hitl_client.adapters.openai_agents._functions import guarded_function
-from hitl_client.adapters.openai_agents._internals import agents_behind, agents_from, get_public_agent
+from hitl_client.adapters.openai_agents._internals import (
+    agents_behind,
+    agents_from,
+    filter_hosted_approvals,
+    get_public_agent,
+)
 from hitl_client.adapters.openai_agents._native import guarded_native
 
 _current: ContextVar["Gate | None"] = ContextVar("hitl_gate", default=None)
@@ -33,6 +47,7 @@ class Gate:
         self._guarded: dict[tuple[int, int], tuple[Tool, Tool]] = {}
         self._unsafe: UnsafeShape | None = None
         _wrap_lookup(Agent)
+        filter_hosted_approvals(_a_person_approved)
         self._meet(agents_from(agent))
 
     @contextmanager
@@ -96,6 +111,12 @@ class Gate:
             "Reach that agent with as_tool() or handoff().",
         )
         raise self._unsafe
+
+
+def _a_person_approved(hosted: ToolApprovalItem) -> bool:
+    """Or else no gate is in force. The provider runs the call, so a hook's yes must not reach it."""
+    gate = _current.get()
+    return not gate or hosted.call_id in gate.calls.hosted
 
 
 def _wrap_lookup(kind: type[Agent[Any]]) -> None:

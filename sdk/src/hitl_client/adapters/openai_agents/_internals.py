@@ -1,10 +1,11 @@
-"""Every use of the SDK's private names. The extra's upper bound is the version that these were tested on."""
+"""Uses of the SDK's private names. The extra's upper bound is the version that these were tested on."""
 
 import copy
+import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from agents import Agent, FunctionTool, RunState, Tool, ToolApprovalItem, UserError
+from agents import Agent, FunctionTool, RunContextWrapper, Tool, ToolApprovalItem
 from agents._public_agent import get_public_agent
 from agents._run_state_agent_identity import _iter_agent_graph
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
@@ -16,7 +17,7 @@ from agents.run_internal.tool_execution import (
 from agents.tool import (
     _DEFAULT_FAILURE_HANDLED_ATTR,
     _FailureHandlingFunctionToolInvoker,
-    _get_function_tool_invoke_context,
+    _invoke_function_tool_with_metadata,
 )
 from agents.tool_context import ToolContext
 
@@ -40,13 +41,18 @@ def agents_behind(tool: Tool) -> list[Agent[Any]]:
     return agents_from(agent) if agent else []
 
 
-def can_be_told_apart(state: RunState[Any], item: ToolApprovalItem) -> bool:
-    """Whether the SDK will take a decision on this call. It knows a call by its id and arguments."""
-    try:
-        state._find_nested_approval_state(item)
-    except UserError:
-        return False
-    return True
+def filter_hosted_approvals(may_stand: Callable[[ToolApprovalItem], bool]) -> None:
+    """Where the SDK reads whether a hosted MCP call is approved, a yes that may not stand is undecided."""
+    read = RunContextWrapper._resolve_hosted_mcp_approval_decision
+    if hasattr(read, "_hitl"):
+        return
+
+    def filtered(self: RunContextWrapper[Any], item: ToolApprovalItem, **how: Any) -> Any:
+        approved, reason = read(self, item, **how)
+        return (None, None) if approved and not may_stand(item) else (approved, reason)
+
+    vars(filtered)["_hitl"] = True
+    RunContextWrapper._resolve_hosted_mcp_approval_decision = filtered  # type: ignore[method-assign, assignment]
 
 
 def has_paused_agent(context: ToolContext[Any]) -> bool:
@@ -55,9 +61,18 @@ def has_paused_agent(context: ToolContext[Any]) -> bool:
     return bool(context.tool_call and peek_agent_tool_run_result(context.tool_call, scope_id=scope))
 
 
-def invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Awaitable[Any]:
-    """Without the tool's time limit, which its guarded copy keeps."""
-    return tool.on_invoke_tool(_get_function_tool_invoke_context(tool, context), arguments)  # type: ignore[arg-type]
+async def called(function: Any, *arguments: Any) -> Any:
+    """On the event loop, as the SDK calls it."""
+    result = function(*arguments)
+    return await result if inspect.isawaitable(result) else result
+
+
+async def invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+    """Within the tool's time limit."""
+    result = await _invoke_function_tool_with_metadata(
+        function_tool=tool, context=context, arguments=arguments
+    )
+    return in_place_of_a_result(context, result.output) if result.is_sdk_generated_error else result.output
 
 
 def validated(tool: FunctionTool, arguments: str) -> Any:
@@ -78,8 +93,9 @@ def in_place_of_a_result(context: ToolContext[Any], text: str) -> str:
 
 
 def invoked_by(tool: FunctionTool, function: Invoke) -> FunctionTool:
-    """A copy of the tool, which calls `function`."""
+    """A copy of the tool, which calls `function`. That keeps the time, so that it can report a time-out."""
     guarded = copy.copy(tool)
+    guarded.timeout_seconds = None
     guarded.on_invoke_tool = _Invoker(tool, function)
     return guarded
 

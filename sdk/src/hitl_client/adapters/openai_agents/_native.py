@@ -1,7 +1,6 @@
 """The last check for shell, patch and custom tools. The SDK tells the model of an error that they raise."""
 
 import copy
-import inspect
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,6 +24,7 @@ from hitl_client._records import Action
 from hitl_client.adapters._claims import ToolError, not_run, shown
 from hitl_client.adapters.openai_agents._calls import OfTool
 from hitl_client.adapters.openai_agents._internals import (
+    called,
     coerce_apply_patch_operations,
     coerce_shell_call,
     normalize_apply_patch_result,
@@ -46,41 +46,42 @@ def guarded_native(tool: Native, calls: OfTool) -> Native:
     return guarded  # type: ignore[no-any-return]
 
 
-async def _called(function: Any, *arguments: Any) -> Any:
-    """On the event loop, as the SDK calls it."""
-    result = function(*arguments)
-    return await result if inspect.isawaitable(result) else result
-
-
 async def _only_rejections(on_approval: Any, *about: Any) -> Any:
     """A callback can say no. Its yes is not a person's, so the call is then asked about."""
-    decision = await _called(on_approval, *about)
+    decision = await called(on_approval, *about)
     return decision if decision and decision.get("approve") is False else {}
 
 
-def _take(calls: OfTool, call_id: str | None, arguments: Any, convert: Callable[[Json], Any]) -> Action:
+def _take(
+    calls: OfTool,
+    context: RunContextWrapper[Any],
+    call_id: str | None,
+    given: Any,
+    convert: Callable[[Json], Any],
+) -> Action:
     try:
-        return calls.take(call_id, arguments, convert)
+        return calls.take(context, call_id, given, convert)
     except NotRun as stopped:
         raise NotRun(not_run(stopped)) from None
 
 
 async def _shell(tool: ShellTool, calls: OfTool, request: ShellCommandRequest) -> Any:
-    work, call = partial(_called, tool.executor, request), request.data
+    work, call = partial(called, tool.executor, request), request.data
     if not calls.is_gated(tool.needs_approval, request.ctx_wrapper, call.call_id):
         return await work()
 
     def convert(payload: Json) -> Any:
         return coerce_shell_call({**payload, "call_id": call.call_id}).action
 
-    return await calls.run(_take(calls, call.call_id, call.action, convert), work)
+    return await calls.run(_take(calls, request.ctx_wrapper, call.call_id, call.action, convert), work)
 
 
 async def _custom(tool: CustomTool, calls: OfTool, context: ToolContext[Any], text: str) -> Any:
-    work = partial(_called, tool.on_invoke_tool, context, text)
+    work = partial(called, tool.on_invoke_tool, context, text)
     if not calls.is_gated(tool.runtime_needs_approval(), context, context.tool_call_id):
         return await work()
-    return await calls.run(_take(calls, context.tool_call_id, text, lambda payload: payload["input"]), work)
+    action = _take(calls, context, context.tool_call_id, text, lambda payload: payload["input"])
+    return await calls.run(action, work)
 
 
 class _Editor:
@@ -104,7 +105,9 @@ class _Editor:
         def bare(one: ApplyPatchOperation) -> ApplyPatchOperation:
             return replace(one, ctx_wrapper=None)
 
-        action = _take(self._calls, call_id, bare(operation), lambda payload: bare(operations(payload)[0]))
+        action = _take(
+            self._calls, context, call_id, bare(operation), lambda payload: bare(operations(payload)[0])
+        )
         approved = operations(action.approval().payload)
         self._applied_ahead[id(context), call_id] = len(approved) - 1
         return await self._calls.run(action, partial(self._edit_all, approved), record=_recorded)
@@ -112,7 +115,7 @@ class _Editor:
     create_file = update_file = delete_file = _apply
 
     async def _edit(self, operation: ApplyPatchOperation) -> Any:
-        return await _called(getattr(self._tool.editor, operation.type), operation)
+        return await called(getattr(self._tool.editor, operation.type), operation)
 
     async def _edit_all(self, operations: list[ApplyPatchOperation]) -> ApplyPatchResult:
         results = [

@@ -67,7 +67,7 @@ class Arguments:
         def convert(payload: Json) -> Any:
             return form(visible(self._validated(payload)))
 
-        return Call(self.call.tool_name, visible(arguments), convert, hint=self.call.tool_call_id)
+        return Call(self.call.tool_name, visible(arguments), convert, scope=self.call.tool_call_id)
 
     def _validated(self, payload: Json) -> dict[str, Any]:
         """As the framework does it: text and Python values are not converted alike."""

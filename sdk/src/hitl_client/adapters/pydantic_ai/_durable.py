@@ -28,15 +28,17 @@ from hitl_client.adapters._core import Adapter, Ended, Paused, Starting, Turn
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
+from hitl_client.adapters._under_way import UnderWay
 from hitl_client.adapters.pydantic_ai._arguments import payload_of
-from hitl_client.adapters.pydantic_ai._gate import Gate
+from hitl_client.adapters.pydantic_ai._attempts import Attempt
+from hitl_client.adapters.pydantic_ai._gate import Gate, delegate_cannot_wait, refusing_delegates
 from hitl_client.adapters.pydantic_ai._history import History, conversation_of, open_calls, transcript_of
 from hitl_client.adapters.pydantic_ai._toolsets import function_name, function_tools
 
 Prompt = str | Sequence[messages.UserContent] | None
 
 _CHANGED = "The agent's own code changed this call's arguments. These are the ones that would run."
-_NOT_REACHED = "The tool's validation or a hook stopped the call, or the tool was no longer offered."
+_OWN_CODE = "An output function or a hook"
 _PASSED = "This call belongs to a turn that has ended, and its result is not known here. Do not repeat it."
 
 
@@ -154,10 +156,13 @@ class DurableAgent(Adapter):
             keywords["event_stream_handler"] = partial(_emit_events, stream, own)
         # `run_sync` keeps one event loop for the calling thread, and a stream's thread is short-lived.
         run = self._agent.run_sync if io is BLOCKING and not stream else self._agent.run
-        result: AgentRunResult[Any] = await io.call(run, prompt, **keywords)
-        if isinstance(result.output, DeferredToolRequests):
-            return self._paused(result, gate, self._functions(keywords))
-        return Ended(result, result.output)
+        with refusing_delegates(_OWN_CODE):
+            result: AgentRunResult[Any] = await io.call(run, prompt, **keywords)
+        if not isinstance(result.output, DeferredToolRequests):
+            return Ended(result, result.output)
+        if not open_calls(result.all_messages()):
+            raise delegate_cannot_wait(_OWN_CODE)
+        return self._paused(result, gate, self._functions(keywords))
 
     def _functions(self, options: dict[str, Any]) -> dict[str, list[Tool[Any]]]:
         return function_tools([*self._agent.toolsets, *(options.get("toolsets") or ())])
@@ -217,6 +222,7 @@ class DurableAgent(Adapter):
 
     async def _answer(self, parked: Json, options: dict[str, Any], claims: Claims) -> Ended | Paused:
         calls, results, notices = parked["calls"], DeferredToolResults(), [*parked.get("notices", ())]
+        gate, under_way = Gate(), UnderWay()
         for call, action in zip(calls, claims.actions, strict=True):
             if call["kind"] == "question":
                 results.calls[call["id"]] = action.approval().answer if action.approved else refusal(action)
@@ -226,20 +232,18 @@ class DurableAgent(Adapter):
                 decision = action.approval()
                 arguments = decision.payload if decision.edited else call.get("earlier_edit")
                 results.approvals[call["id"]] = ToolApproved(override_args=arguments)
-                claims.approvals.add(action, call["name"], hint=call["id"])
-                claims.approvals.leave_unused(action, _NOT_REACHED)
+                gate.attempts[call["id"]] = Attempt(claims, under_way, action, call)
             if action.approved and (text := notice(action.approval())):
                 notices.append(f"About your call {call['id']} to {call['name']}: {text}")
-        gate = Gate(claims=claims, asked_twice={call["id"] for call in calls if call.get("asked_twice")})
         # As a prompt, a notice leaves the result's type alone, and arrives even if the tool fails.
         prompt = "\n".join(notices) or None
-        leg = await self._leg(
-            ASYNC, claims.stream, gate, prompt, {**options, "deferred_tool_results": results}
-        )
-        if isinstance(leg, Paused) and not any(one.kind == "response" for one in leg.output.new_messages()):
-            leg.agent["notices"] = (
-                notices  # it paused again before the model was asked, which drops the prompt
+        async with under_way:
+            leg = await self._leg(
+                ASYNC, claims.stream, gate, prompt, {**options, "deferred_tool_results": results}
             )
+        if isinstance(leg, Paused) and not any(one.kind == "response" for one in leg.output.new_messages()):
+            # It paused again before the model was asked, which drops the prompt.
+            leg.agent["notices"] = notices
         return leg
 
 

@@ -1,6 +1,7 @@
 """Takes each gated call through the last check: after all hooks, and again beneath all toolsets."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,36 +14,30 @@ from pydantic_ai import (
     ToolCallPart,
     ToolDefinition,
     ToolFailed,
-    ToolReturn,
     ToolsetTool,
     UserError,
     WrapperToolset,
 )
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 
-from hitl_client._approvals import Approvals
-from hitl_client._errors import NotRun, UnsafeShape, describe
-from hitl_client._io import ASYNC
+from hitl_client._errors import NotRun, UnsafeShape
 from hitl_client._json import Json
-from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, ToolError, not_run, shown
+from hitl_client.adapters._claims import not_run
 from hitl_client.adapters.pydantic_ai._arguments import Arguments, jsonable
-from hitl_client.adapters.pydantic_ai._toolsets import around_body, is_checked, may_be_a_wrappers_own
+from hitl_client.adapters.pydantic_ai._attempts import Attempt
+from hitl_client.adapters.pydantic_ai._toolsets import is_checked
 
 _CANNOT_DEFER = "`DeferredToolRequests` is not among output types"
-_ANSWERED = "A toolset around the tool answered the call, or refused it."
 
 
 @dataclass(eq=False)
 class Gate:
-    """One leg's. `asked_twice` holds the ids of calls that are refused, not asked again, if they differ."""
+    """One leg's. `attempts` holds the approved calls, by id, until they begin."""
 
-    claims: Claims | None = None
-    asked_twice: set[str] = field(default_factory=set)
+    attempts: dict[str, Attempt] = field(default_factory=dict)
     stopped: dict[str, Json] = field(default_factory=dict)  # the payloads to ask about, by call id
-    under_way: set[str | None] = field(default_factory=set)
     _calls: dict[str, Arguments] = field(default_factory=dict)
-    _taken: set[str] = field(default_factory=set)
+    _begun: dict[str | None, Attempt] = field(default_factory=dict)
 
     def capabilities(self) -> list[AbstractCapability[Any]]:
         return [_Outermost(self), _Innermost(self)]
@@ -50,8 +45,7 @@ class Gate:
     def note(self, ctx: RunContext[Any], call: ToolCallPart, raw: Any) -> None:
         tools = (ctx.tool_manager and ctx.tool_manager.tools) or {}
         self._calls[call.tool_call_id] = Arguments(call, tools[call.tool_name], raw, ctx.validation_context)
-        self._taken.discard(call.tool_call_id)  # models use an id again in a later turn
-        self.stopped.pop(call.tool_call_id, None)
+        self.stopped.pop(call.tool_call_id, None)  # models use an id again in a later turn
 
     def arguments_of(self, call_id: str, name: str) -> Arguments:
         if call_id not in self._calls:
@@ -61,29 +55,40 @@ class Gate:
             )
         return self._calls[call_id]
 
+    def is_checking(self, call_id: str | None) -> bool:
+        return call_id in self._begun and self._begun[call_id].in_toolsets
+
+    async def execute(self, call_id: str, through_hooks: Callable[[], Awaitable[Any]]) -> Any:
+        """The claim is held around the hooks, so that what they redact stays off the server."""
+        if not (attempt := self.attempts.pop(call_id, None)):
+            return await through_hooks()
+
+        async def begun() -> Any:
+            self._begun[call_id] = attempt
+            try:
+                return await through_hooks()
+            finally:
+                del self._begun[call_id]
+
+        return await attempt.claimed(begun)
+
     async def run(
         self, toolset: AbstractToolset[Any], name: str, args: dict[str, Any], ctx: RunContext[Any], tool: Any
     ) -> Any:
         call_id = ctx.tool_call_id or ""
-        arguments = self.arguments_of(call_id, name)
-        approvals = self.claims.approvals if self.claims else Approvals()
-        try:
-            action = approvals.take(arguments.about_to_run(args))
-        except NotRun as stopped:
-            payload = arguments.payload_for(jsonable(args))
-            if payload is None or call_id in self._taken | self.asked_twice:
-                raise ToolFailed(not_run(stopped)) from None
-            self.stopped[call_id] = payload
-            raise ApprovalRequired from None
-        assert self.claims  # there was an approval
-        attempt = _Attempt(action, arguments, None if may_be_a_wrappers_own(tool) else _ANSWERED)
-        toolset, tool = around_body(toolset, tool, attempt.body)
-        self._taken.add(call_id)
-        self.under_way.add(call_id)
-        try:
-            return await attempt.claimed(self.claims, partial(toolset.call_tool, name, args, ctx, tool))
-        finally:
-            self.under_way.discard(call_id)
+        arguments, attempt = self.arguments_of(call_id, name), self._begun.get(call_id)
+        if attempt:
+            try:
+                attempt.take(arguments.about_to_run(args))
+            except NotRun as stopped:
+                if not attempt.may_ask_again:
+                    raise ToolFailed(not_run(stopped)) from None
+            else:
+                return await attempt.through(toolset, name, args, ctx, tool, arguments)
+        if (payload := arguments.payload_for(jsonable(args))) is None:
+            raise ToolFailed("This call was not run. A hook gave it arguments that nobody could approve.")
+        self.stopped[call_id] = payload
+        raise ApprovalRequired
 
 
 @dataclass(eq=False)
@@ -103,6 +108,13 @@ class _Outermost(AbstractCapability[Any]):
     ) -> Any:
         self.gate.note(ctx, call, args)
         return await handler(args)
+
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
+    ) -> Any:
+        if not ctx.tool_call_approved:
+            return await handler(args)
+        return await self.gate.execute(call.tool_call_id, partial(handler, args))
 
 
 @dataclass(eq=False)
@@ -133,82 +145,28 @@ class _Gated(WrapperToolset[Any]):
     ) -> Any:
         # The flag is only a claim that someone approved: a handler in the process can set it too.
         gated = ctx.tool_call_approved or tool.tool_def.kind == "unapproved"
-        checked = ctx.tool_call_id in self.gate.under_way and is_checked(tool)
+        checked = self.gate.is_checking(ctx.tool_call_id) and is_checked(tool)
         call = partial(self.gate.run, self.wrapped) if gated and not checked else self.wrapped.call_tool
-        try:
+        with refusing_delegates(f"The tool {name}"):
             result = await call(name, tool_args, ctx, tool)
-        except UserError as error:
-            if _CANNOT_DEFER in str(error):
-                raise _delegate_cannot_wait(name) from error
-            raise
         if isinstance(getattr(result, "output", result), DeferredToolRequests):
-            raise _delegate_cannot_wait(name)
+            raise delegate_cannot_wait(f"The tool {name}")
         return result
 
 
-def _delegate_cannot_wait(tool: str) -> UnsafeShape:
+@contextmanager
+def refusing_delegates(caller: str) -> Iterator[None]:
+    """The outer agent can always defer, so this error is another agent's."""
+    try:
+        yield
+    except UserError as error:
+        if _CANNOT_DEFER in str(error):
+            raise delegate_cannot_wait(caller) from error
+        raise
+
+
+def delegate_cannot_wait(caller: str) -> UnsafeShape:
     return UnsafeShape(
-        f"The tool {tool} runs another agent, whose own call waits for approval and cannot be parked",
-        f"Give the gated tool to the outer agent, or require approval for {tool} itself.",
+        f"{caller} runs another agent, whose own call waits for approval and cannot be parked",
+        "Give the gated tool to the outer agent, or move its approval to a tool that runs the other agent.",
     )
-
-
-@dataclass
-class _Attempt:
-    """An approved call on its way through the toolsets, which may change it, repeat it or answer it.
-
-    The model gets what the toolsets made of the call. The record gets what became of the body.
-    """
-
-    action: Action
-    arguments: Arguments
-    why_not_run: str | None
-    started: bool = False
-    returned: bool = False
-    failure: str = "A toolset stopped waiting for the tool."
-
-    async def body(self, args: dict[str, Any], run: Callable[[], Awaitable[Any]]) -> Any:
-        if self.started:
-            raise ToolFailed("This call was not repeated, since an approval is for one attempt.")
-        try:
-            self.arguments.about_to_run(args).require(self.action.approval())
-        except NotRun as stopped:
-            self.why_not_run = str(stopped)
-            raise ToolFailed(not_run(stopped)) from None
-        self.started, self.why_not_run = True, None
-        try:
-            result = await run()
-        except Exception as error:
-            self.failure = describe(error)
-            raise
-        self.returned = True
-        return result
-
-    async def claimed(self, claims: Claims, through_toolsets: Callable[[], Awaitable[Any]]) -> Any:
-        raised_by_toolsets: list[Exception] = []
-
-        async def work() -> Any:
-            try:
-                return await through_toolsets()
-            except Exception as error:
-                if not (self.returned or self.why_not_run):
-                    raise
-                raised_by_toolsets.append(error)
-
-        result = await claims.call(
-            ASYNC,
-            self.action,
-            work,
-            record=self._recorded,
-            replay=lambda output: output,
-            say=str,
-            unused=lambda _: self.why_not_run,
-        )
-        if raised_by_toolsets:
-            raise raised_by_toolsets[0]
-        return result
-
-    def _recorded(self, result: Any) -> Json:
-        if self.started and not self.returned:
-            raise ToolError(self.failure)
-        return shown(result.return_value if isinstance(result, ToolReturn) else result)
