@@ -100,10 +100,12 @@ def on_pydantic_ai(plan, ran):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_exactly_the_approved_calls_run_on_the_openai_agents_sdk(desk, seed):
-    play(desk, seed, on_openai, refuses=lambda plan: plan.ids != "unique" and "ModelBehaviorError")
+    def refuses(plan):  # the SDK also takes a call that a hook rewrote for another with its id
+        return (plan.ids != "unique" or plan.hook == "changing") and "ModelBehaviorError"
+
+    play(desk, seed, on_openai, refuses=refuses)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_exactly_the_approved_calls_run_on_pydantic_ai(desk, seed):
-    doubled = ("same", "empty")
-    play(desk, seed, on_pydantic_ai, refuses=lambda plan: plan.ids in doubled and "UnexpectedModelBehavior")
+    play(desk, seed, on_pydantic_ai)

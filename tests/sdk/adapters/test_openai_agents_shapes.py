@@ -16,6 +16,7 @@ from agents import (
     ShellTool,
     ToolApprovalItem,
     ToolGuardrailFunctionOutput,
+    TResponseInputItem,
     function_tool,
     tool_input_guardrail,
     tool_namespace,
@@ -26,7 +27,7 @@ from agents.testing import ModelStep, ScriptedModel, assistant_message, function
 from openai.types.responses import ResponseCustomToolCall
 from openai.types.responses.response_output_item import McpApprovalRequest
 from openai_agent import scripted_model
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, TypeAdapter, field_validator
 
 from approvals.rules.summaries import summary
 from hitl_client import CannotLoad, UnsafeShape
@@ -365,6 +366,20 @@ def test_a_provider_is_told_of_a_persons_decision_on_each_hosted_call(desk, hook
     sent = json.loads(desk.finish(support, run, YES, NO).result)
     told = {item["approval_request_id"]: item["approve"] for item in sent if "approve" in item}
     assert (told, desk.statuses(run)) == ({"yes": True, "no": False}, ["executed", "rejected"])
+
+
+@pytest.mark.parametrize("build", [shell, custom, None])
+def test_a_chat_that_goes_on_answers_the_call_that_it_withdrew(desk, build):
+    agent = hosted()
+    if build:
+        tool, call = build([])
+        agent = Agent(name="Ops", model=making(call("ls")), tools=[tool])
+    support = DurableAgent("chat", agent)
+    history = asyncio.run(support.run("Go.", conversation="7")).output.to_input_list()
+    turn = [*history, {"role": "user", "content": "Never mind."}]
+    *_, result, _ = json.loads(asyncio.run(support.run(turn, conversation="7", if_parked="withdraw")).answer)
+    TypeAdapter(TResponseInputItem).validate_python(result)
+    assert "was withdrawn" in json.dumps(result)
 
 
 def test_a_hook_still_approves_a_hosted_call_in_a_run_outside_the_adapter(desk):

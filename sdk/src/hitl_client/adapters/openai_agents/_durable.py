@@ -125,7 +125,7 @@ class DurableAgent(Adapter):
     async def _after(self, earlier: Run, prompt: Prompt, turn: Turn) -> Prompt:
         """The prompt, with results for the calls that the conversation's last run left open."""
         items: list[Any] = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        in_session: list[str] = []
+        in_session: dict[str, str] = {}
         if earlier.status != "completed" and (session := turn.options.get("session")):
             in_session = open_calls(await turn.io.call(session.get_items))
         at_provider = turn.withdrew and any(
@@ -135,7 +135,7 @@ class DurableAgent(Adapter):
             return prompt
         parked = await self._parked_agent(turn.io, earlier)
         told = partial(_told, list(zip(parked["calls"], earlier.actions, strict=True)))
-        left = [one for one in parked.get("open", ()) if at_provider or one in in_session]
+        left = {key: kind for key, kind in parked.get("open", {}).items() if at_provider or key in in_session}
         return [*results(left, told), *with_results(items, told)]
 
     # Running until it stops

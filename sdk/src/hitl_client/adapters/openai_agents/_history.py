@@ -1,33 +1,53 @@
 """Reads and mends the SDK's conversation items."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hitl_client._json import Json
 from hitl_client.adapters._claims import shown
 
+_HOSTED = "mcp_approval_request"
+_CALLS = ("function_call", "custom_tool_call", "shell_call", "apply_patch_call", _HOSTED)
 
-def open_calls(items: Sequence[Any]) -> list[str]:
-    """The ids of function calls that have no result."""
-    waiting: dict[str, None] = {}
+
+def open_calls(items: Sequence[Any]) -> dict[str, str]:
+    """The type of each call that has no result, by its id."""
+    waiting: dict[str, str] = {}
     for item in map(shown, items):
-        if item.get("type") == "function_call":
-            waiting[item["call_id"]] = None
-        elif item.get("type") == "function_call_output":
-            waiting.pop(item["call_id"], None)
-    return list(waiting)
+        if item.get("type") in _CALLS:
+            waiting[_call_id(item)] = item["type"]
+        else:
+            waiting.pop(_call_id(item), None)
+    return waiting
 
 
-def results(call_ids: Sequence[str], told: Callable[[str], str]) -> list[Any]:
-    return [{"type": "function_call_output", "call_id": one, "output": told(one)} for one in call_ids]
+def results(calls: Mapping[str, str], told: Callable[[str], str]) -> list[Any]:
+    return [_result(kind, call_id, told(call_id)) for call_id, kind in calls.items()]
 
 
 def with_results(items: Sequence[Any], told: Callable[[str], str]) -> list[Any]:
     """Some providers want a call's result before the user's next message."""
-    if not (call_ids := open_calls(items)):
+    if not (calls := open_calls(items)):
         return list(items)
-    end = 1 + max(at for at, item in enumerate(items) if "call_id" in shown(item))
-    return [*items[:end], *results(call_ids, told), *items[end:]]
+    end = 1 + max(at for at, item in enumerate(items) if _call_id(shown(item)) is not None)
+    return [*items[:end], *results(calls, told), *items[end:]]
+
+
+def _call_id(item: Json) -> Any:
+    own = "id" if item.get("type") == _HOSTED else "call_id"
+    return item.get(own, item.get("approval_request_id"))
+
+
+def _result(kind: str, call_id: str, text: str) -> Json:
+    if kind == _HOSTED:
+        answer = {"approval_request_id": call_id, "approve": False, "reason": text}
+        return {"type": "mcp_approval_response", **answer}
+    result: Json = {"type": f"{kind}_output", "call_id": call_id, "output": text}
+    if kind == "shell_call":
+        result["output"] = [{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]
+    elif kind == "apply_patch_call":
+        result["status"] = "failed"
+    return result
 
 
 def transcript_of(items: Sequence[Any]) -> Iterator[Json]:

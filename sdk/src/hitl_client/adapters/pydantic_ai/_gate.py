@@ -10,6 +10,7 @@ from pydantic_ai import (
     AbstractToolset,
     ApprovalRequired,
     DeferredToolRequests,
+    ModelResponse,
     RunContext,
     ToolCallPart,
     ToolDefinition,
@@ -25,6 +26,7 @@ from hitl_client._json import Json
 from hitl_client.adapters._claims import not_run
 from hitl_client.adapters.pydantic_ai._arguments import Arguments, jsonable
 from hitl_client.adapters.pydantic_ai._attempts import Attempt
+from hitl_client.adapters.pydantic_ai._history import with_distinct_ids
 from hitl_client.adapters.pydantic_ai._toolsets import is_checked
 
 _CANNOT_DEFER = "`DeferredToolRequests` is not among output types"
@@ -102,6 +104,11 @@ class _Outermost(AbstractCapability[Any]):
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _Gated(toolset, self.gate)
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
+    ) -> ModelResponse:
+        return with_distinct_ids(response)
 
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any

@@ -1,6 +1,8 @@
-"""Reads Pydantic AI's messages."""
+"""Reads and mends Pydantic AI's messages."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from uuid import uuid4
 
 from pydantic_ai import messages
 
@@ -23,6 +25,17 @@ def open_calls(history: History) -> list[messages.ToolCallPart]:
             return [call for call in message.tool_calls if call.tool_call_id not in answered]
         answered |= {getattr(part, "tool_call_id", None) for part in message.parts}
     return []
+
+
+def with_distinct_ids(response: messages.ModelResponse) -> messages.ModelResponse:
+    """Pydantic AI takes decisions by id, so it cannot resume a call that shares one with its neighbour."""
+    parts, seen = list(response.parts), set()
+    for at, part in enumerate(parts):
+        if isinstance(part, messages.ToolCallPart):
+            if part.tool_call_id in seen:
+                parts[at] = replace(part, tool_call_id=f"call_{uuid4().hex}")
+            seen.add(part.tool_call_id)
+    return response if len(seen) == len(response.tool_calls) else replace(response, parts=parts)
 
 
 def transcript_of(history: History) -> Iterator[Json]:
