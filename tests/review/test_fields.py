@@ -138,6 +138,7 @@ def test_the_defaults_that_will_apply_are_shown_and_not_sent(desk, cast):
         to_read, to_edit = map(text_of, form.html.split('<div class="sheet if-editing">'))
         assert row in to_read
         assert "empty object" not in to_read
+        assert row in text_of(desk.get("/bulk/", {"id": action.id}).text)
         assert in_form in to_edit
         assert approved(form, action).payload == payload
 
