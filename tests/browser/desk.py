@@ -1,9 +1,12 @@
 """What the desk's browser tests share: ways to find things, and a day's worth of sample actions."""
 
+from contextlib import contextmanager
+
 from playwright.sync_api import expect
 
 from approvals.models import Action
 from tests.harness.api import an_ask
+from tests.harness.waits import eventually
 
 TWO_APPROVALS = '[[policy]]\nname = "Four eyes"\nkind = "wire.*"\napprovals = 2'
 
@@ -108,6 +111,15 @@ def lose_reply(page, url):
         route.abort("connectionreset")
 
     page.route(url, cut, times=1)
+
+
+@contextmanager
+def hold(page, url):
+    """Stops the request to `url` that the block causes. Afterwards, the list holds its route."""
+    held = []
+    page.route(url, lambda route: held.append(route), times=1)
+    yield held
+    eventually(lambda: page.evaluate("1") and held)  # Playwright runs handlers only during a call
 
 
 def button(page, name):

@@ -14,6 +14,7 @@ from tests.browser.desk import (
     delay,
     expect_open,
     field,
+    hold,
     press,
     row,
     sit_down,
@@ -94,13 +95,13 @@ def test_prose_turns_the_keys_off_until_escape_or_a_click(server, cast, agent, v
 
 
 def test_a_word_begun_before_the_page_is_ready_does_not_end_as_a_shortcut(server, cast, agent, visit):
-    action, held = agent.park(), []
+    action = agent.park()
     page = visit(server, cast.reviewer, "/insights/")
-    page.route("**/desk/main*.js", lambda route: held.append(route))
-    page.goto(f"/actions/{action['id']}/", wait_until="commit")
+    with hold(page, "**/desk/main*.js") as held:
+        page.goto(f"/actions/{action['id']}/", wait_until="commit")
     expect(button(page, "Approve")).to_be_visible()
     press(page, *"dat")
-    eventually(lambda: page.evaluate("1") and held)[0].continue_()
+    held[0].continue_()
     expect(keys_are_off(page)).to_be_visible()
     press(page, "a", "Enter")
     expect(armed(page)).to_have_count(0)
@@ -141,6 +142,20 @@ def test_text_typed_ahead_lands_in_its_field_and_decides_nothing(server, cast, a
     press(page, "a", "Enter")
     expect(keys_are_off(page)).to_be_visible()
     assert statuses() == ["pending"] * 4
+
+
+def test_text_typed_while_a_comment_is_posted_is_kept_without_that_comment(server, cast, agent, visit):
+    action, _ = agent.park(), agent.park()
+    page = sit_down(visit, server, cast.reviewer, action)
+    with hold(page, "**/respond/") as held:
+        press(page, "c", *"Looking", "Control+Enter", "Space", "Escape", "j")
+    expect(keys_are_off(page)).to_be_visible()  # or the next keys would be meant for the next action
+    press(page, "Escape", "r", *"bad da")
+    held[0].continue_()
+    expect(field(page, "Comment")).to_have_value("bad da")
+    press(page, *"ta", "Control+Enter")
+    decision = agent.action(action, wait=20)["decision"]
+    assert (decision["verdict"], decision["comment"]) == ("reject", "bad data")
 
 
 def test_a_key_or_click_that_waited_while_the_pane_was_drawn_decides_nothing(server, cast, agent, visit):

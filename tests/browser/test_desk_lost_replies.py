@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from approvals.models import Event
-from tests.browser.desk import button, expect_open, field, lose_reply, press, sit_down, statuses
+from tests.browser.desk import button, expect_open, field, hold, lose_reply, press, row, sit_down, statuses
 
 pytestmark = pytest.mark.one_database
 
@@ -37,6 +37,26 @@ def test_what_was_recorded_is_said_to_be_and_what_was_not_is_kept(server, cast, 
     expect_open(page, action["title"])
     expect(field(page, "Comment")).to_be_empty()
     assert statuses() == ["approved", "pending"]
+
+
+def test_leaving_does_not_hide_that_a_decision_failed(server, cast, agent, visit):
+    first, second = agent.park(title="First"), agent.park(title="Second")
+    page = sit_down(visit, server, cast.reviewer, first)
+    row(page, "Second").click()
+    expect_open(page, "Second")
+    with hold(page, "**/respond/") as held:
+        press(page, "r", "Enter")
+    page.go_back()
+    expect(page).to_have_url(f"/actions/{second['id']}/")
+
+    page.route("**/recorded/", lambda route: route.abort())
+    held[0].abort()
+    expect(page.get_by_text("It is not known yet whether this was recorded.")).to_be_visible()
+    page.go_back()
+    expect_open(page, "First")
+    page.unroute("**/recorded/")
+    expect(page.get_by_text("Not recorded: Second")).to_be_visible()
+    assert statuses() == ["pending", "pending"]
 
 
 def test_a_lost_report_on_several_is_made_again(server, cast, agent, reviewer, visit):

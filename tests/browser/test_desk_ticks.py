@@ -38,6 +38,9 @@ def test_ticked_rows_are_listed_decided_together_and_reported_on(server, cast, a
     expect_open(page, "You rejected 1 of 1")
     assert agent.action(last)["decision"]["comment"] == "bad vendor"
     assert page.evaluate("window.neverReloaded")
+    page.reload()
+    expect(page.locator("body[data-live]")).to_be_attached()
+    expect(page.locator("#selection")).to_be_hidden()
     assert page.errors == []
 
 

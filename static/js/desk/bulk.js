@@ -34,8 +34,8 @@ function save() {
 
 export function begin() {
   if (isListed()) {
-    // The page can be reached by its address, and the ticks must agree with it.
-    ids = new Set([...pane.content().querySelectorAll("[data-item]")].map((item) => item.dataset.item));
+    // The page can be reached by its address, and the ticks must agree with what it would decide.
+    ids = new Set(new FormData(byId("response")).getAll("id"));
     if (byId("comment")) byId("comment").value = comment;
   }
   show();

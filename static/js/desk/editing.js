@@ -33,7 +33,7 @@ export function values() {
   return { ...fields.read(fields.changed()), ...Object.fromEntries(always) };
 }
 
-export function saveDraft() {
+function saveDraft() {
   const { id, revision } = pane.subject() ?? {};
   if (id && byId("comment")) drafts.saveComment(id, byId("comment").value);
   if (id && fields.all().length) drafts.saveFields(id, revision, drafted());

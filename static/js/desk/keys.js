@@ -24,6 +24,7 @@ function rest() {
   const focused = document.activeElement;
   if (byId("help").open) return "help";
   if (isField(focused)) return "typing";
+  if (responding.isPosting()) return "posting";
   if (pane.isBusy()) return pane.isSending() ? "sending" : "loading";
   if (responding.isVerdict(focused)) return "armed";
   if (focused.matches("#response button")) return "between";
@@ -111,13 +112,18 @@ const MOVING_ABOUT = {
   help: [showHelp, rest],
 };
 
-const ON_WHAT_IS_OPEN = {
-  ...MOVING_ABOUT,
-  approve: [responding.armApprove, "armed"],
-  reject: [write("reject"), rejectingIfBlank],
+const WRITING = {
+  reject: [write("reject"), rest],
   changes: [write("changes"), rest],
   comment: [write("comment"), rest],
   edit: [edit, settle],
+};
+
+const ON_WHAT_IS_OPEN = {
+  ...MOVING_ABOUT,
+  ...WRITING,
+  approve: [responding.armApprove, "armed"],
+  reject: [write("reject"), rejectingIfBlank],
   choose: [choose, rest],
   take: [take, settle],
   space: [native, settle],
@@ -139,8 +145,8 @@ const TABLE = {
   // The last key could have begun a word, as `t` begins "ta".
   settling: {
     ...ON_WHAT_IS_OPEN,
+    ...WRITING,
     approve: OFF,
-    reject: [write("reject"), rest],
     focus: [native, settle],
     page: [native, settle],
     quiet: [native, rest],
@@ -148,7 +154,10 @@ const TABLE = {
   // Rows are ticked and nothing is open, so the deciding keys open the page that lists them.
   ticked: { ...MOVING_ABOUT, approve: [bulk.open, rest], reject: [rejectTicked, "ahead"], space: [native, rest] },
   loading: { ...MOVING_ABOUT, ...TYPING_AHEAD },
+  // A decision is on its way, and the next action will open by itself.
   sending: { ...TYPING_AHEAD, step: [nothing, stay] },
+  // A comment is on its way, and this action will stay open.
+  posting: WRITING,
   // The focus is on a button that decides.
   armed: { ...INTERRUPTED, enter: [press, rest], chord: [native, "off"], away: [leave, rest] },
   // The last key was `r`.

@@ -1,6 +1,6 @@
 // When no reply comes, asks the server whether what was sent is recorded, before the page says either.
 
-import { byId, complain } from "./page.js";
+import { byId, complain, toast } from "./page.js";
 import * as pane from "./pane.js";
 import { line } from "./requests.js";
 
@@ -35,7 +35,8 @@ export const check = line(() => {
       const { recorded } = JSON.parse(answer.responseText);
       if (recorded || !opened.isConnected) forget();
       if (recorded) asked.onRecorded();
-      else say("This has not been recorded. What you typed is kept, so you can try again.");
+      else if (opened.isConnected) say("This has not been recorded. What you typed is kept, so you can try again.");
+      else toast(`Not recorded: ${opened.dataset.title}`);
     },
     failed(_, status) {
       pane.setSending(false);

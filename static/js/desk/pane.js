@@ -6,7 +6,7 @@ import { line } from "./requests.js";
 const SELECTION = ["view", "q", "kind", "agent", "team", "after"];
 const pane = byId("pane");
 let visit = 0;
-let shownSelection = selection().toString();
+let shown = new URL(location); // the address before Back or Forward changes it
 let keptScroll = 0;
 let edge;
 
@@ -19,14 +19,14 @@ export const hasForm = () => Boolean(byId("response"));
 export const subject = () => (content().dataset.id ? content().dataset : null);
 
 /** The part of the address that says which rows the queue shows. */
-export function selection() {
-  return new URLSearchParams([...new URLSearchParams(location.search)].filter(([name]) => SELECTION.includes(name)));
+export function selection({ search } = location) {
+  return new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => SELECTION.includes(name)));
 }
 
 export function select(wanted) {
   const others = [...new URLSearchParams(location.search)].filter(([name]) => !SELECTION.includes(name));
   history.replaceState(null, "", address(location.pathname, [...wanted, ...others]));
-  shownSelection = selection().toString();
+  shown = new URL(location);
 }
 
 export function open(path, extra = []) {
@@ -39,7 +39,7 @@ export function open(path, extra = []) {
 export const close = () => open(root);
 
 export function reopen() {
-  load(pane.querySelector(".reading")?.scrollTop);
+  if (!isSending()) load(pane.querySelector(".reading")?.scrollTop);
 }
 
 export function begin() {
@@ -92,6 +92,7 @@ function address(path, pairs) {
 
 function load(scroll = 0) {
   keptScroll = scroll;
+  shown = new URL(location);
   retire();
   fetchPane();
 }
@@ -133,4 +134,8 @@ on("click", (event) => {
   open(link.pathname);
 });
 
-addEventListener("popstate", () => (selection().toString() === shownSelection ? load() : location.reload()));
+addEventListener("popstate", () => {
+  if (isSending()) history.pushState(null, "", shown); // the reply needs its pane, to say how it went
+  else if (selection().toString() === selection(shown).toString()) load();
+  else location.reload();
+});

@@ -19,6 +19,7 @@ let hasJustAdvanced = false;
 
 const button = (value) => pane.content().querySelector(`button[name=intent][value=${value}]:enabled`);
 export const isVerdict = (element) => element.matches(".verdicts button");
+export const isPosting = () => pane.isSending() && submission.values.intent === "comment";
 
 export function begin() {
   intent = null;
@@ -117,9 +118,13 @@ function refused() {
   watching.refresh();
 }
 
+/** What was typed after the comment that has been posted. */
+const remainder = (typed, posted) => (typed.startsWith(posted) ? typed.slice(posted.length).trimStart() : typed);
+
 async function commented(text) {
-  if (byId("comment").value === text) byId("comment").value = "";
-  byId("comment").dispatchEvent(new Event("input", { bubbles: true }));
+  const comment = byId("comment");
+  comment.setRangeText("", 0, comment.value.length - remainder(comment.value, text).length);
+  comment.dispatchEvent(new Event("input", { bubbles: true }));
   byId("feedback").querySelector(".error")?.remove();
   await watching.refresh();
   byId("thread")?.querySelector("li:last-child").scrollIntoView({ block: "nearest" });
@@ -147,8 +152,8 @@ function recovered({ values, opened }) {
     if (isOpen) pane.reopen();
   } else if (isOpen) {
     commented(values.comment[0]);
-  } else if (drafts.load(opened.dataset.id).comment === values.comment[0]) {
-    drafts.saveComment(opened.dataset.id, "");
+  } else {
+    drafts.saveComment(opened.dataset.id, remainder(drafts.load(opened.dataset.id).comment, values.comment[0]));
   }
 }
 
