@@ -8,7 +8,15 @@ from approvals.rules.actors import SYSTEM
 from approvals.rules.inputs import ActionResult
 from approvals.rules.states import ActionStatus, NeverRan
 
-NOT_RUN = "NotRun: "  # begins the detail of a failure whose code was never entered
+_NOT_RUN = "NotRun: "  # begins the detail of a failure whose code was never entered
+IN_WORDS: dict[str, str] = {
+    NeverRan.RUN_COMPLETED: "It never ran: its run completed without executing it.",
+    NeverRan.RUN_FAILED: "It never ran: its run failed first.",
+    NeverRan.RUN_PARKED: "It never ran: its run moved on without executing it.",
+    NeverRan.RUN_CANCELLED: "It never ran: its run was cancelled first.",
+    NeverRan.RUN_ABANDONED: "It never ran: another action timed out, which ended its run.",
+    NeverRan.REPORTED: "It never ran.",
+}
 
 
 def approvals_in(park: Iterable[Action]) -> list[Action]:
@@ -27,7 +35,7 @@ def flag_left_behind(change: Change, run: Run, approvals: Iterable[Action]) -> N
 
 
 def flag_if_reported(change: Change, action: Action, result: ActionResult) -> None:
-    says_so = action.status == ActionStatus.EXECUTE_FAILED and (result.detail or "").startswith(NOT_RUN)
+    says_so = action.status == ActionStatus.EXECUTE_FAILED and (result.detail or "").startswith(_NOT_RUN)
     if says_so and not action.automatic_retries:  # an earlier attempt may have run
         _flag(change, action, NeverRan.REPORTED)
 
@@ -35,6 +43,13 @@ def flag_if_reported(change: Change, action: Action, result: ActionResult) -> No
 def retract(action: Action) -> None:
     """A result has come after all."""
     action.never_ran, action.has_unseen_never_ran = None, False
+
+
+def agents_reason(action: Action) -> str:
+    """What the agent said about why an approved action never ran."""
+    failed_run = action.run if action.never_ran == NeverRan.RUN_FAILED else None
+    result = (failed_run or action).result
+    return str(result.fields.get("detail", "")).removeprefix(_NOT_RUN) if result else ""
 
 
 def _flag(change: Change, action: Action, cause: NeverRan) -> None:

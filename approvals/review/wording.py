@@ -6,10 +6,10 @@ from django.utils.text import get_text_list
 
 from approvals import deciders
 from approvals.audit import reviews
-from approvals.lifecycle.unused import NOT_RUN
+from approvals.lifecycle import unused
 from approvals.models import Action, Subject
 from approvals.rules.policies import OnTimeout
-from approvals.rules.states import ActionStatus, ClosedReason, NeverRan, RunStatus, Verdict
+from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, Verdict
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,12 @@ _BY_STATUS: dict[str, Standing] = {
     RunStatus.CANCELLED: Standing("Cancelled", "", "The run was cancelled."),
 }
 
-_NEVER_RAN: dict[str, str] = {
-    NeverRan.RUN_COMPLETED: "It never ran: its run completed without executing it.",
-    NeverRan.RUN_FAILED: "It never ran: its run failed first.",
-    NeverRan.RUN_PARKED: "It never ran: its run moved on without executing it.",
-    NeverRan.RUN_CANCELLED: "It never ran: its run was cancelled first.",
-    NeverRan.RUN_ABANDONED: "It never ran: another action timed out, which ended its run.",
-    NeverRan.REPORTED: "It never ran.",
-}
-
 
 def standing(subject: Subject) -> Standing:
     if not isinstance(subject, Action) or subject.is_pending:
         return _BY_STATUS[subject.status]
     if subject.never_ran:
-        return Standing("Approved, never ran", "warning", _NEVER_RAN[subject.never_ran], subject)
+        return Standing("Approved, never ran", "warning", unused.IN_WORDS[subject.never_ran], subject)
     if subject.status == ActionStatus.EXPIRED:
         return CLOSED[subject.closed_reason]
     now = replace(_BY_STATUS[subject.status], decided=subject)
@@ -79,16 +70,13 @@ def standing(subject: Subject) -> Standing:
     return now
 
 
-def agents_reason(action: Action) -> str:
-    """What the agent said about why an approved action never ran."""
-    failed_run = action.run if action.never_ran == NeverRan.RUN_FAILED else None
-    result = (failed_run or action).result
-    return str(result.fields.get("detail", "")).removeprefix(NOT_RUN) if result else ""
+def decided_by(action: Action) -> str:
+    return get_text_list(list(reviews.decided_by(action)), "and")
 
 
 def _credit(action: Action) -> str:
     names, editors = reviews.decided_by(action), reviews.editors(action)
-    who = actor_name(action.decided_by_type, get_text_list(list(names), "and"))
+    who = actor_name(action.decided_by_type, decided_by(action))
     by_whom = "" if editors == names else f" by {get_text_list(list(editors), 'and')}"
     edits = f", with edits{by_whom}" if editors else ""
     return f"{verdict(action)} by {who}{edits}."

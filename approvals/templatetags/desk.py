@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import access
+from approvals.lifecycle import unused
 from approvals.models import Subject
 from approvals.review import wording
 from approvals.review.attention import Attention
@@ -20,7 +21,8 @@ register = template.Library()
 
 register.filter("standing", wording.standing)
 register.filter("verdict", wording.verdict)
-register.filter("agents_reason", wording.agents_reason)
+register.filter("decided_by", wording.decided_by)
+register.filter("agents_reason", unused.agents_reason)
 
 
 @register.simple_tag

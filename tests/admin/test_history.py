@@ -134,9 +134,9 @@ def test_a_failed_run_and_its_unused_approval_are_found(auditor, cast):
     for query in ({"status": "failed"}, {"q": "invoice keyerror"}):
         assert listed(auditor.client.get("/admin/approvals/run/", query)) == [run]
     [unused] = listed(auditor.client.get(ACTIONS, {"status": "never_ran"}))
-    assert (
-        "Approved, never ran Why not Run failed before it was executed" in auditor.open(url_of(unused)).text
-    )
+    why = "It never ran: its run failed first. The agent reported: KeyError: invoice"
+    assert f"Approved, never ran Why {why}" in auditor.open(url_of(unused)).text
+    assert "Refund order 1042 order: 1042 · amount: 249.5" in auditor.open(ACTIONS).text
     assert listed(auditor.client.get(ACTIONS, {"status": "approved"})) == [waiting]
 
 

@@ -136,11 +136,13 @@ def test_an_admin_sends_a_pending_action_to_another_team(admin, auditor, cast):
 
 
 def test_a_team_that_is_too_small_takes_a_second_step_that_holds_for_it_alone(admin, cast):
-    set_policies('[[policy]]\nname = "Two"\napprovals = 2')
-    action, leads, finance = cast.agent.park(), cast.lead.user.groups.get(), cast.outsider.user.groups.get()
+    set_policies('[[policy]]\nname = "Two"\napprovals = 2\non_timeout = "apply_recommendation"')
+    action = cast.agent.park(recommendation={"verdict": "approve"})
+    leads, finance = cast.lead.user.groups.get(), cast.outsider.user.groups.get()
     assert cast.reviewer.user.groups.get() == cast.teammate.user.groups.get()
     path = url_of(action, "reroute")
     warned = admin.send(path, team=leads.pk, reason="Theirs")
+    assert f"stays at {action.expires_at:%F %T} UTC, when the agent's recommendation is" in warned.text
     assert "Leads has 1 active member, and this action needs 2 approvals" in warned.text
     assert (warned.fields["reason"], 'name="despite" value="Leads"' in warned.html) == ("Theirs", True)
     changed = admin.send(path, team=finance.pk, despite="Leads")
@@ -151,6 +153,7 @@ def test_a_team_that_is_too_small_takes_a_second_step_that_holds_for_it_alone(ad
     sent = admin.send(path, team=leads.pk, despite="Leads").text
     assert "now with Leads, where too few people can decide it" in sent
     assert "it needs 1 more" in sent
+    assert "it is abandoned: no timeout approves what too few people can decide" in sent
     assert "1 waiting action has too few people" in admin.open("/admin/").text
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from approvals.admin.base import url_of
 from approvals.rules.errors import Conflict
 from tests.audit.history import Moves, actions_of, sweep
 from tests.harness.api import an_ask
@@ -125,11 +126,14 @@ def test_an_edit_is_credited_to_its_author(desk, cast, do):
     cast.reviewer.approve(shared, revision=1)
     assert "Approved by teammate, with edits." in page(desk, alone)
     assert "Approved by teammate and reviewer, with edits by teammate." in page(desk, shared)
+    assert "Approved by teammate and reviewer<" in desk.get("/?view=history").text
 
 
 def test_what_is_with_auditors_alone_asks_for_no_more_of_them_and_falls_to_admins(client_of, cast, do, wait):
     admin, _ = client_of(cast.admin), cast.auditor
-    said = text_of(page(admin, cast.agent.park(kind="watched")))
+    watched = cast.agent.park(kind="watched")
+    assert "Nobody can decide it: Auditors only" in admin.get(url_of(watched)).text
+    said = text_of(page(admin, watched))
     assert "Nobody can decide this: Auditors only read the history." in said
     assert "member of Auditors" not in said
 

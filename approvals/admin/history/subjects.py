@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils.timezone import localtime
 
 from approvals import deciders, queries
-from approvals.access import S
+from approvals.access import S, deciding_teams
 from approvals.admin import wording
 from approvals.admin.base import Link, events_url, url_of
 from approvals.admin.history import threads
@@ -23,10 +23,11 @@ from approvals.admin.history.lists import HistoryAdmin
 from approvals.admin.site import actor_of, site
 from approvals.audit import parks, reviews
 from approvals.audit.export import without_secrets
-from approvals.lifecycle import erasure, steering
+from approvals.lifecycle import erasure, steering, unused
 from approvals.models import Action, Run
 from approvals.rules.actors import SYSTEM
 from approvals.rules.errors import Refusal
+from approvals.rules.policies import OnTimeout
 
 _RUN_EVENTS_SHOWN = 500
 _SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
@@ -34,6 +35,12 @@ _SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
 
 def _posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
+
+
+def _ending(action: Action) -> str:
+    outcome = deciders.timeout_outcome(action)
+    because = "" if outcome == action.on_timeout else ": no timeout approves what too few people can decide"
+    return f"{wording.ENDINGS[outcome]}{because}"
 
 
 class SubjectAdmin(HistoryAdmin[S]):
@@ -129,8 +136,11 @@ class ActionAdmin(SubjectAdmin[Action]):
             "decided_by": reviews.decided_by(row),
             "editors": reviews.editors(row),
             "policy": wording.sentence(row.rule),
-            "ending": row.is_pending and wording.ENDINGS[deciders.timeout_outcome(row)],
+            "ending": row.is_pending and _ending(row),
             "shortfall": row.is_pending and deciders.shortfall(row),
+            "has_deciding_team": bool(deciding_teams(row.teams)),
+            "why_not": row.never_ran and unused.IN_WORDS[row.never_ran],
+            "agents_reason": row.never_ran and unused.agents_reason(row),
             "entries": entries,
             "decision": next((entry for entry in entries if "verdict" in entry.event.facts), None),
             "replacement": row.replacements.first(),
@@ -147,13 +157,18 @@ class ActionAdmin(SubjectAdmin[Action]):
                 messages.success(request, f"The action was sent to {team.name}.")
 
         voided = f" Approval by {wording.listed(row.approvers)} becomes void." if row.approvers else ""
+        # The new team gets only the time that is left, and its silence may then count as consent.
+        deadline = (
+            f" Its deadline stays at {localtime(row.expires_at):%Y-%m-%d %H:%M:%S %Z}, "
+            f"when {wording.ENDINGS[OnTimeout(row.on_timeout)]}."
+        )
         return self.carry_out(
             request,
             row,
             RerouteForm(_posted(request), row),
             reroute,
             title="Send to another team",
-            explanation=f"It leaves {wording.listed(row.teams)}.{voided}",
+            explanation=f"It leaves {wording.listed(row.teams)}.{voided}{deadline * row.is_pending}",
             button="Send",
         )
 
