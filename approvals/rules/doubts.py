@@ -24,6 +24,7 @@ TYPE_WORDS = {
     "null": "null",
 }
 _SUBSCRIPT = re.compile(r"""\.?\[(?:(\d+)|"([^"]+)"|'([^']+)')\]""")
+_FROM_THE_END = re.compile(r"\[-\d+\]|\.-\d+(?=\.|$)")
 _EVERY_ITEM = re.compile(r"\[\*?\]|\.\*(?=\.|$)")
 
 
@@ -33,10 +34,15 @@ def about(condition: Condition) -> str | None:
     if _EVERY_ITEM.search(path):
         first = _dotted(_EVERY_ITEM.sub(".0", path))
         return f"{path} cannot stand for every item of a list. Name one, as in {first}."
+    if _FROM_THE_END.search(path):
+        first = _dotted(_FROM_THE_END.sub(".0", path))
+        return f"{path} cannot count from the end of a list. Count from its start, as in {first}."
     if _SUBSCRIPT.search(path):
         return f"{path} looks for a key with brackets in its name. Write {_dotted(path)}."
     if "" in (keys := paths.split(path)):
         return f"{path} has a dot too many. Write {paths.join(filter(None, keys))}."
+    if path == "payload" and not _can_compare(condition, {}):
+        return "payload is usually an object, and then this cannot be judged. Name a field: payload.NAME."
 
     shape = _ACTION
     for depth, key in enumerate(keys):
