@@ -125,7 +125,6 @@ def _in_title(noun: str, text: str) -> Q:
 class _SubjectFilters(Filters):
     model: ClassVar[type[Subject]]
 
-    q = _text("Search", placeholder="Words that it holds, or an id")
     agent = _text("Agent")
     team = forms.ModelChoiceField(
         Group.objects.order_by("name"), required=False, to_field_name="name", empty_label="Any"
@@ -145,6 +144,7 @@ class _SubjectFilters(Filters):
 class ActionFilters(_SubjectFilters):
     model = Action
 
+    q = _text("Search", placeholder="Its title, preview, first values or edits, or an id")
     status = forms.ChoiceField(
         choices=[*_ANY, *choices(ActionStatus), (_NEVER_RAN, "Approved, never ran")], required=False
     )
@@ -190,6 +190,7 @@ def _decided_by(name: str) -> Q:
 class RunFilters(_SubjectFilters):
     model = Run
 
+    q = _text("Search", placeholder="Its title, workflow or result, or an id")
     status = forms.ChoiceField(choices=_ANY + choices(RunStatus), required=False)
     workflow = _text("Workflow")
     version = _text("Version")

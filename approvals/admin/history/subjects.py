@@ -43,6 +43,15 @@ def _ending(action: Action) -> str:
     return f"{wording.ENDINGS[outcome]}{because}"
 
 
+def _inherited_deadline(action: Action) -> str:
+    """A new team gets only the time that is left, and its silence may then count as consent."""
+    if not action.is_pending:
+        return ""
+    outcome, at = OnTimeout(action.on_timeout), localtime(action.expires_at)
+    proviso = " if enough people could have decided" * (outcome == OnTimeout.APPLY_RECOMMENDATION)
+    return f" Its deadline stays at {at:%Y-%m-%d %H:%M:%S %Z}, when {wording.ENDINGS[outcome]}{proviso}."
+
+
 class SubjectAdmin(HistoryAdmin[S]):
     def tools(self, request: HttpRequest, row: S) -> list[Link]:
         links = [Link("Events and export", events_url(q=row.id))]
@@ -157,18 +166,13 @@ class ActionAdmin(SubjectAdmin[Action]):
                 messages.success(request, f"The action was sent to {team.name}.")
 
         voided = f" Approval by {wording.listed(row.approvers)} becomes void." if row.approvers else ""
-        # The new team gets only the time that is left, and its silence may then count as consent.
-        deadline = (
-            f" Its deadline stays at {localtime(row.expires_at):%Y-%m-%d %H:%M:%S %Z}, "
-            f"when {wording.ENDINGS[OnTimeout(row.on_timeout)]}."
-        )
         return self.carry_out(
             request,
             row,
             RerouteForm(_posted(request), row),
             reroute,
             title="Send to another team",
-            explanation=f"It leaves {wording.listed(row.teams)}.{voided}{deadline * row.is_pending}",
+            explanation=f"It leaves {wording.listed(row.teams)}.{voided}{_inherited_deadline(row)}",
             button="Send",
         )
 
