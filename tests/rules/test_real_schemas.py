@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from approvals.rules import edits, exact_json
 from approvals.rules.errors import Unacceptable
-from approvals.rules.schemas import schema_issues, unchecked, value_issues
+from approvals.rules.schemas import budget, schema_issues, unchecked, value_issues
 
 pytestmark = pytest.mark.one_database
 
@@ -58,6 +58,7 @@ def text_like(pattern):
         (text_like(r"^a.{1,1024}$"), "a" * 1025, "a" * 1026),
         (text_like(r"(?i)^[[:alpha:]]\x{e9}\pL$"), "aÉb", "1éb"),
         (text_like(r"(?x) ^ \d+ - \d+ $"), "1-2", "1 - 2"),
+        (text_like(r"^\[[^]]*\][]a]$"), "[bc]]", "[b]c]]"),
         (datetime.timedelta, "-P1DT0.5S", "soon"),
         (pydantic.UUID4, "123e4567-e89b-42d3-a456-426614174000", "123e4567-e89b-12d3-a456-426614174000"),
         (tuple[int, str], [1, "a"], ["a", 1]),
@@ -136,6 +137,48 @@ def test_a_lenient_schema_loses_only_its_faulty_keyword(rules, keyword):
     schema["x-hitl-lenient"] = True
     assert passed_over(schema) == [("properties", keyword)]
     assert [fits({"properties": "a", "n": n}, schema) for n in (5, 6)] == [True, False]
+
+
+def test_an_octal_escape_is_one_character():
+    assert [fits(text, {"pattern": r"^\012$"}) for text in ("\n", "\x0012")] == [True, False]
+
+
+LONG = "x" * 300_000
+
+
+@pytest.mark.parametrize(
+    ("fields", "lost", "good"),
+    [
+        ({"a": {"description": LONG}}, [], {}),
+        ({"a": {"type": "string", "enum": [LONG, "b"]}}, [("a", "enum")], {"a": "b"}),
+        ({"a": {"not": {"enum": [LONG]}}}, [("a", "enum")], {"a": "b"}),
+        ({"a": {"oneOf": [{"const": n} for n in range(20_000)]}}, [("a", "oneOf")], {"a": 19_999}),
+        (
+            {f"p{n}": {"type": "string", "description": LONG[:99]} for n in range(3000)},
+            [("p2999", "type"), ("", "additionalProperties")],
+            {"p2999": "a"},
+        ),
+    ],
+)
+def test_a_lenient_schema_that_is_too_large_loses_only_what_does_not_fit(fields, lost, good):
+    schema = {
+        "properties": {"n": {"maximum": 5}, **fields},
+        "additionalProperties": False,
+        "$defs": {"Unused": {"enum": [LONG]}},
+    }
+    assert "256 KiB" in schema_issues(schema, at="schema")[0].message
+    schema["x-hitl-lenient"] = True
+    assert passed_over(schema)[-2:] == lost
+    assert [fits({"n": n, **good}, schema) for n in (5, 6)] == [True, False]
+
+
+def test_a_lenient_schema_that_is_too_complex_keeps_the_definitions_that_it_uses(monkeypatch):
+    monkeypatch.setattr(budget, "STEPS", 500)
+    definitions = {f"D{n}": {"maximum": n} for n in range(500)}
+    schema = {"properties": {"n": {"$ref": "#/$defs/D5"}}, "$defs": definitions}
+    assert "too large or complex" in schema_issues(schema, at="schema")[0].message
+    schema["x-hitl-lenient"] = True
+    assert ([fits({"n": n}, schema) for n in (5, 6)], unchecked(schema)) == ([True, False], [])
 
 
 class Person(pydantic.BaseModel):

@@ -6,11 +6,9 @@ jsonschema is slow to import and most actions have no schema, so it loads on fir
 from dataclasses import dataclass
 from typing import Any
 
-from approvals.rules import exact_json, paths
+from approvals.rules import paths
 from approvals.rules.errors import Issue
 from approvals.rules.exact_json import Json
-
-LARGEST_SCHEMA_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,7 @@ def schema_issues(schema: Json, *, at: str) -> list[Issue]:
     """Why values could not be checked against `schema`; nothing if they can."""
     from approvals.rules.schemas import vetting
 
-    encoded = exact_json.encode(schema)
-    if len(encoded) > LARGEST_SCHEMA_BYTES:
-        return [Issue(at, f"A schema may take {LARGEST_SCHEMA_BYTES // 1024} KiB at most.")]
-    return [_issue(at, path, message) for path, message in vetting.vet(encoded).faults]
+    return [_issue(at, path, message) for path, message in vetting.vet(schema).faults]
 
 
 def value_issues(value: Json, schema: Json, *, at: str, before: Json = paths.MISSING) -> list[Issue]:
@@ -39,7 +34,7 @@ def value_issues(value: Json, schema: Json, *, at: str, before: Json = paths.MIS
     """
     from approvals.rules.schemas import validation, vetting
 
-    vetted = vetting.vet(exact_json.encode(schema))
+    vetted = vetting.vet(schema)
     faults = validation.faults(value, vetted.schema, vetted.draft, before)
     return [_issue(at, path, message) for path, message in faults]
 
@@ -49,7 +44,7 @@ def unchecked(schema: Json) -> list[Unchecked]:
 
     return [
         Unchecked(_field_at(path), path[-1], paths.lookup(schema, path))
-        for path in vetting.vet(exact_json.encode(schema)).unchecked
+        for path in vetting.vet(schema).unchecked
     ]
 
 
@@ -78,7 +73,8 @@ def forms(schema_node: Json, root: Json) -> list[dict[str, Any]]:
 def _field_at(path: paths.Path) -> str:
     """The names that lead to a keyword, from the root or from the definition that holds it."""
     keys = iter(path)
-    return paths.join(next(keys, "") for key in keys if key in ("properties", "$defs", "definitions"))
+    names = (next(keys, None) for key in keys if key in ("properties", "$defs", "definitions"))
+    return paths.join(name for name in names if name is not None)
 
 
 def _issue(at: str, path: paths.Path, message: str) -> Issue:

@@ -16,11 +16,11 @@ class Exhausted(Exception):
 
 
 class _Budget:
-    def __init__(self) -> None:
+    def __init__(self, share: float) -> None:
         self.steps = STEPS
         self.depth = DEPTH
         self.unchecked = 0
-        self.deadline = time.thread_time() + CPU_SECONDS
+        self.deadline = time.thread_time() + CPU_SECONDS * share
 
 
 # jsonschema hands a keyword nothing of its caller's, so the budget travels beside the call.
@@ -43,8 +43,9 @@ def request_is_spent() -> bool:
 
 
 @contextmanager
-def limited() -> Iterator[None]:
-    token = _current.set(_Budget())
+def limited(share: float = 1) -> Iterator[None]:
+    """`share` is of the processor time that a check may take."""
+    token = _current.set(_Budget(share))
     try:
         yield
     finally:

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
-_ESCAPE = r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\U\w{8}|\\x\w\w|\\[uxpP]\{[^{}]*+\}|\\[pP]\w|\\."
-_NAMED_CLASS = r"\[:\^?[a-z]++:\]"
-_COUNT = re.compile(r"\{(\d{1,9})(,(\d{0,9}))?\}")
-_TOKEN = re.compile(
-    rf"{_ESCAPE}|\[(?:\\.|{_NAMED_CLASS}|[^\]\\])*+\]?|\(\?[=!]|\{{\d++(?:,\d*+)?\}}|.", re.DOTALL
+_ESCAPE = (
+    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\U\w{8}|\\x\w\w|\\0[0-7]{0,2}"
+    r"|\\[uxpP]\{[^{}]*+\}|\\[pP]\w|\\."
 )
+_NAMED_CLASS = r"\[:\^?[a-z]++:\]"
+_IN_CLASS = rf"(?:\\.|{_NAMED_CLASS}|[^\]\\])*+"
+# In Python and Rust a class may begin with `]`. JavaScript's `[^]`, any character, leaves no `]` over.
+_CLASS = rf"\[(?:\]|\^\](?=\[\]|(?:\\.|[^\[\]\\])*+\])){_IN_CLASS}\]|\[{_IN_CLASS}\]?"
+_COUNT = re.compile(r"\{(\d{1,9})(,(\d{0,9}))?\}")
+_TOKEN = re.compile(rf"{_ESCAPE}|{_CLASS}|\(\?[=!]|\{{\d++(?:,\d*+)?\}}|.", re.DOTALL)
 _MEMBER = rf"{_ESCAPE}|{_NAMED_CLASS}|."
 _MEMBER_OR_RANGE = re.compile(rf"({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
 _SET = re.compile(rf"\\[dDsSwW]|\\[pP].+|{_NAMED_CLASS}")
@@ -19,9 +23,9 @@ _RESPELLED = {
     r"\D": "[^0-9]",
     r"\s": r"[\s\x{FEFF}]",
     r"\S": r"[^\s\x{FEFF}]",
-    r"\0": r"\x00",
     r"\Z": r"\z",
     "[^]": r"[\s\S]",
+    "[]": r"[^\s\S]",
     "{": r"\{",
 }
 _ASCII_WORDS = {r"\w": "[[:word:]]", r"\W": "[[:^word:]]", r"\b": r"(?-u:\b)", r"\B": r"(?-u:\B)"}
@@ -119,6 +123,8 @@ def _class(token: str, table: dict[str, str]) -> Iterator[str]:
 
 
 def _escape(token: str) -> str:
+    if token.startswith(r"\0"):
+        return _code_point(chr(int(token[1:], 8)))
     if re.fullmatch(r"\\u\w{4}\\u\w{4}", token):
         return _code_point(bytes.fromhex(token.replace(r"\u", "")).decode("utf-16-be"))
     return _code_point(token[1]) if re.fullmatch(r"\\[^0-9A-Za-z]", token) else token

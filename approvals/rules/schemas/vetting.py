@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, takewhile
@@ -15,12 +15,14 @@ from referencing.jsonschema import DRAFT201909, DRAFT202012
 from approvals.rules import exact_json, paths
 from approvals.rules.exact_json import Json
 from approvals.rules.paths import Path
-from approvals.rules.schemas import budget, formats, messages, patterns, references, validation
+from approvals.rules.schemas import budget, formats, messages, patterns, references, trimming, validation
 from approvals.rules.schemas.keywords import SKIPPED, Schema, Validator
 from approvals.rules.schemas.validation import Fault
 
 LENIENT = "x-hitl-lenient"
 
+# Tried in turn on a lenient schema that is too much to check whole: its keywords, and its share of time.
+_PARTS = ((5000, 0.6), (200, 0.2), (0, 0.2))
 _NAME_MAPS = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 
 
@@ -32,22 +34,47 @@ class Vetted:
     unchecked: list[Path]  # of keywords
 
 
+def vet(schema: Json) -> Vetted:
+    encoded = exact_json.encode(schema)
+    is_lenient = isinstance(schema, dict) and schema.get(LENIENT) is True
+    if len(encoded) > trimming.LARGEST_BYTES:
+        too_large = f"A schema may take {trimming.LARGEST_BYTES // 1024} KiB at most."
+        return _in_part(encoded) if is_lenient else _refused(schema, too_large)
+    vetted = _whole(encoded, is_lenient)
+    return _in_part(encoded) if is_lenient and vetted.faults else vetted
+
+
 @lru_cache(maxsize=128)  # an agent sends the same few schemas again and again
-def vet(encoded: bytes) -> Vetted:
-    schema = exact_json.loads(encoded.decode())
+def _whole(encoded: bytes, is_lenient: bool) -> Vetted:
+    return _within_budget(exact_json.loads(encoded.decode()), is_lenient)
+
+
+@lru_cache(maxsize=16)
+def _in_part(encoded: bytes) -> Vetted:
+    for most, share in _PARTS:
+        schema = exact_json.loads(encoded.decode())
+        part, lost = trimming.trimmed(schema, references.draft_of(schema), most=most)
+        if not (vetted := _within_budget(part, is_lenient=True, share=share)).faults:
+            return replace(vetted, unchecked=list(dict.fromkeys(lost + vetted.unchecked)))
+    return vetted
+
+
+def _within_budget(schema: Json, is_lenient: bool, share: float = 1) -> Vetted:
     try:
-        with budget.limited():
-            return _vet(schema)
+        with budget.limited(share):
+            return _vet(schema, is_lenient)
     except (budget.Exhausted, RecursionError):
-        fault = "The schema is too large or complex to check."
+        return _refused(schema, "The schema is too large or complex to check.")
     except references.LEADS_NOWHERE:
-        fault = "The schema has a malformed `$id`, `$schema` or subschema."
+        return _refused(schema, "The schema has a malformed `$id`, `$schema` or subschema.")
+
+
+def _refused(schema: Json, fault: str) -> Vetted:
     return Vetted(schema, references.draft_of(schema), [((), fault)], [])
 
 
-def _vet(schema: Json) -> Vetted:
+def _vet(schema: Json, is_lenient: bool) -> Vetted:
     draft = references.draft_of(schema)
-    is_lenient = isinstance(schema, dict) and schema.get(LENIENT) is True
     skipped: list[Path] = []
     while True:  # until nothing more can be mended, or the budget ends
         vetting = _Vetting(schema, draft)
