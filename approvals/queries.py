@@ -28,6 +28,7 @@ Id = UUID | str
 
 _CLOCK_SLACK = timedelta(seconds=5)
 _MOST_WORDS = 20
+_AROUND_WORDS = '#"“”'  # as in #1045 and "refund order"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def has_words(text: str, column: str = "search_text") -> Q:
     """Whether a content's `search_text` holds every word of `text`, in any order and letter case."""
     # Any further words stay together as a phrase, so that a long text makes no long query.
     words = Content.searchable(text).strip().split(maxsplit=_MOST_WORDS - 1)
-    return Q(*((f"{column}__contains", word) for word in words))
+    return Q(*((f"{column}__contains", word.strip(_AROUND_WORDS) or word) for word in words))
 
 
 def matching(model: type[Subject], text: str) -> Q:

@@ -149,3 +149,10 @@ def test_what_is_with_auditors_alone_asks_for_no_more_of_them_and_falls_to_admin
     for action in (logged, a_teams):
         press(admin, action, "executed")
     assert (now(logged).status, now(a_teams).status) == ("executed", "outcome_unknown")
+
+
+def test_the_comment_box_names_the_model_only_while_a_decision_can_carry_it(desk, cast):
+    action = cast.agent.park()
+    assert "model reads this" in page(desk, action)
+    cast.reviewer.approve(action)
+    assert "The agent can read this." in page(desk, action)

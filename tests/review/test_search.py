@@ -47,6 +47,7 @@ def test_every_word_is_looked_for_in_any_order_and_ids_are_found_too(cast, found
     cast.agent.park(title=f"Delete {other}")
     for text in ("refund 1045", " 1045  REFUND ", str(wanted.id), wanted.id.hex.upper(), "-rf", "%_"):
         assert found(text) == ["Refund order 1045"], text
+    assert found("#1045") == found('"order 1045"') == ["Refund order 1045"]
     assert found(other) == [f"Delete {other}"]
     assert found("refund 1047") == found(" ".join("abcdefghij" * 9)) == []
 
