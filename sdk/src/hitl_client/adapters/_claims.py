@@ -113,7 +113,7 @@ class Claims:
         except AlreadyUsed as used:
             if (used.action.id, used.action.status) != (action.id, "execute_failed"):
                 raise
-            return say(f"This call failed in an earlier attempt: {used.action.result_detail}")
+            return say(failed_before(used.action))
 
     async def close(self, io: IO) -> None:
         """Tells reviewers of approvals that came to nothing, which would otherwise look about to run."""
@@ -155,6 +155,10 @@ def _by_timeout(decision: Decision) -> bool:
 def not_run(error: NotRun) -> str:
     """What the model hears of a call that the last check stopped."""
     return f"This call was not run. {error}"
+
+
+def failed_before(action: Action) -> str:
+    return f"This call failed in an earlier attempt: {action.result_detail}"
 
 
 def what_became_of(action: Action) -> str:

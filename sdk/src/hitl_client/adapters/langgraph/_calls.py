@@ -16,7 +16,7 @@ from hitl_client._errors import NotRun
 from hitl_client._io import IO
 from hitl_client._json import Json
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, ToolError, not_run, notice, ordinary, refusal, shown
+from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal, shown
 from hitl_client.adapters.langgraph._hooks import Parse, injected_arguments, parsing
 from hitl_client.adapters.langgraph._leg import Notes, Slot
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, with_notice
@@ -157,13 +157,9 @@ class Calls:
         return raising(result) if raises else result
 
     def _record(self, result: Any) -> Json:
-        if not isinstance(result, ToolMessage):
-            return recorded(self._store, result)
-        if result.status == "error":
-            raise ToolError(result.text)
-        return (
-            {"content": shown(result.content)} if result.artifact is None else recorded(self._store, result)
-        )
+        if isinstance(result, ToolMessage) and result.status != "error" and result.artifact is None:
+            return {"content": shown(result.content)}
+        return recorded(self._store, result)
 
 
 def _likeness(wait: Wait, action: Action, slot: Slot, asked: str) -> tuple[bool, ...]:

@@ -17,8 +17,9 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 
-from hitl_client._errors import UnsafeShape
+from hitl_client._errors import AlreadyUsed, UnsafeShape
 from hitl_client._io import IO
+from hitl_client.adapters._claims import failed_before
 from hitl_client.adapters.langgraph._calls import Calls
 from hitl_client.adapters.langgraph._hooks import Pad, current, intercepted, pad_in, with_pad
 from hitl_client.adapters.langgraph._leg import Leg, Slot
@@ -31,7 +32,7 @@ class Guards:
 
     def __init__(self, leg: Leg, calls: Calls | None = None, units: Units | None = None) -> None:
         self.leg, self.calls, self.units = leg, calls, units
-        self.interrupt, self.tool = leg.interrupt, leg.tool
+        self.interrupt, self.tool = leg.interrupt, leg.tools.run
 
     async def tool_node(self, io: IO, pad: Pad, node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
         step = _ToolStep(self, pad)
@@ -100,6 +101,10 @@ class _ToolStep:
         except GraphInterrupt as pause:
             self._pauses[slot.key] = pause
             return result_of(call, "Paused.")
+        except AlreadyUsed as used:
+            if not (self._units and self._units.failed(slot.key, used.action)):
+                raise
+            return result_of(call, failed_before(used.action), status="error")
         if self._undivided and slot.nested:  # leaving it out would shift its neighbours' namespaces
             self._leg.forget(slot.key)
         return result

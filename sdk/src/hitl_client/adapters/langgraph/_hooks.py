@@ -60,11 +60,14 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
     slot: "Slot | None"  # the innermost tool call that this is, or is inside
     stored: list[Any]  # the answers that LangGraph kept by position
     used: list[Any] = field(init=False, default_factory=list)
+    counted: list[str] = field(init=False, default_factory=list)  # each use of a counter, by its name
 
     def __post_init__(self) -> None:
         # LangGraph replaces the counter for a retry, which must not get round it.
         object.__setattr__(self, "resume", [])
         object.__setattr__(self, "interrupt_counter", self._place_of_answer)
+        for name in ("subgraph_counter", "call_counter"):
+            object.__setattr__(self, name, functools.partial(self._count, name, getattr(self, name)))
 
     @property
     def own_slot(self) -> "Slot | None":
@@ -80,6 +83,10 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
 
     def interrupt_id(self, answered: int | None = None) -> str:
         return _interrupt_id(self.ns, len(self.resume) if answered is None else answered)
+
+    def _count(self, name: str, counter: Callable[[], int]) -> int:
+        self.counted.append(name)
+        return counter()
 
     def _place_of_answer(self) -> int:
         # `interrupt()` hands its value to nothing before it has looked for an answer.

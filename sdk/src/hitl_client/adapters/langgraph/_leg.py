@@ -7,19 +7,24 @@ that asked, and only if that shows the same value again.
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import ToolCall
 
 from hitl_client._approvals import same
+from hitl_client._errors import HitlError
 from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import shown
 from hitl_client.adapters.langgraph._answers import Answer
 from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_messages
-from hitl_client.adapters.langgraph._messages import digest, latest_reply, messages_in, with_unique_ids
+from hitl_client.adapters.langgraph._messages import latest_reply, messages_in, with_unique_ids
+from hitl_client.adapters.langgraph._once import ToolRuns, when_tool_ends
 from hitl_client.adapters.langgraph._store import Store
 from hitl_client.adapters.langgraph._waits import Site, Wait, digest_of_shown
+
+_SPENT = ""  # in place of the digest of what an answer was for
 
 
 @dataclass
@@ -50,6 +55,7 @@ class Notes:
 
     answers: dict[str, list[Json]] = field(default_factory=dict)  # with the digest of what each was for
     results: dict[str, Json] = field(default_factory=dict)  # of calls that have finished
+    tools: dict[str, Json] = field(default_factory=dict)  # see `ToolRuns`
     begun: dict[str, Json] = field(default_factory=dict)  # approved calls whose bodies paused
     undivided: list[str] = field(default_factory=list)  # tasks whose calls share one namespace
     by_position: bool = False  # whether earlier answers are only in LangGraph's own checkpoint
@@ -73,7 +79,9 @@ class Leg:
             for key, entries in notes.answers.items()
         }
         self._results: dict[str, Any] = {}
+        self._fresh: set[tuple[str, int]] = set()  # the places in `_given` that this leg's decisions filled
         self._lock = threading.Lock()
+        self.tools = ToolRuns(store, notes.tools)
         self.sites: list[Site] = []
 
     def interrupt(self, pad: Pad, value: Any, by_middleware: bool) -> Any:
@@ -108,34 +116,36 @@ class Leg:
 
     def _answer(self, pad: Pad, value: Any, shows: str) -> Any:
         given = self._given.setdefault(pad.key, [])
-        for place, (was_for, answer) in enumerate(given):
+        for place, (was_for, _) in enumerate(given):
             if was_for == shows and place not in pad.used:
-                pad.used.append(place)
-                return answer
+                if (pad.key, place) in self._fresh:  # a retry policy is running the task again
+                    raise HitlError(f"{pad.node} failed after its approval, which is good for one attempt.")
+                return self._hand_over(pad, place)
         if self.notes.by_position and len(pad.resume) < len(pad.stored):
             answer = pad.stored[len(pad.resume)]
         elif fresh := next((one for one in self._unused if _is_for(one.wait, pad, value, shows)), None):
             self._unused.remove(fresh)
+            self._fresh.add((pad.key, len(given)))
             answer = fresh.value
             if (slot := pad.own_slot) and not slot.running:
                 slot.promised = _arguments_in(fresh, value, slot.call)
         else:
             return NO_ANSWER
-        pad.used.append(len(given))
         given.append((shows, answer))
-        return answer
+        return self._hand_over(pad, len(given) - 1)
+
+    def _hand_over(self, pad: Pad, place: int) -> Any:
+        pad.used.append(place)
+        when_tool_ends(pad, partial(self._spend, pad.key, place))
+        return self._given[pad.key][place][1]
+
+    def _spend(self, key: str, place: int) -> None:
+        """The tool that it was for is not run again, and no other may take it."""
+        self._given[key][place] = (_SPENT, None)
 
     def was_given(self, action: Action) -> bool:
         """False for an answer that no `interrupt()` has taken."""
         return not any(action is one for answer in self._unused for _, one in answer.settled)
-
-    async def tool(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
-        """A tool that a node calls between two `interrupt()` calls is not run again for the second."""
-        if not pad.resume:
-            return await run()
-        call = digest([name, given])
-        pad.used.append(call)
-        return await self.once(f"{pad.key}|{call}|{pad.used.count(call)}", run)
 
     async def once(self, key: str, work: Callable[[], Awaitable[Any]]) -> Any:
         if key in self.notes.results:
@@ -160,7 +170,7 @@ class Leg:
 
         freeze = self._store.freeze
         answers = {
-            key: [[shows, frozen] for shows, answer in given if (frozen := freeze(answer))]
+            key: [[shows, frozen] for shows, answer in given if shows and (frozen := freeze(answer))]
             for key, given in kept(self._given).items()
         }
         results = {key: frozen for key, one in kept(self._results).items() if (frozen := freeze(one))}
@@ -168,6 +178,7 @@ class Leg:
         return Notes(
             answers=answers,
             results=kept(self.notes.results) | results,
+            tools=kept(self.tools.ended),
             begun=kept(self.notes.begun),
             undivided=[task for task in self.notes.undivided if task in tasks],
             by_position=by_position,

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
@@ -15,7 +16,7 @@ from hitl_client._errors import HitlError, NotRun
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, shown
+from hitl_client.adapters._claims import Claims, ToolError, shown
 from hitl_client.adapters.langgraph._hooks import task_id
 from hitl_client.adapters.langgraph._leg import Leg
 from hitl_client.adapters.langgraph._shape import Graph, place_of
@@ -25,6 +26,7 @@ from hitl_client.adapters.langgraph._waits import Settled
 Work = Callable[[RunnableConfig], Awaitable[Any]]
 
 _CHANGED = "When the graph went on, it did not ask this again, but something else."
+_SKIPPED = "When the graph went on, the step ran to its end without asking this again."
 
 
 class Units:
@@ -48,6 +50,11 @@ class Units:
                 nodes[name] = node.copy({"bound": _GuardedNode(bound, self), "cache_policy": None})
         return graph.copy({"nodes": nodes})
 
+    def failed(self, unit: str, action: Action) -> bool:
+        """Whether `action` is the unit's own, and was tried without success."""
+        own = any(wait.unit == unit and one.id == action.id for wait, one in self._settled)
+        return own and action.status == "execute_failed"
+
     async def run(
         self,
         io: IO,
@@ -70,13 +77,15 @@ class Units:
             return result
 
         def unused(action: Action) -> str | None:
-            return _CHANGED if paused and not self._leg.was_given(action) else refused()
+            if self._leg.was_given(action):
+                return refused()
+            return _CHANGED if paused else _SKIPPED
 
         result = await self._claims.under(
             io,
             [action for _, action in own if action.approved],
             guarded,
-            record=partial(recorded, self._store),
+            record=lambda result: None if refused() else recorded(self._store, result),
             replay=partial(replayed, self._store),
             lost=partial(replayed, self._store, {}),
             unused=unused,
@@ -140,6 +149,8 @@ def raising(result: Any) -> Any:
 
 
 def recorded(store: Store, result: Any) -> Json:
+    if isinstance(result, ToolMessage) and result.status == "error":
+        raise ToolError(result.text)
     if isinstance(result, ParentCommand):
         return {"to_parent": store.freeze(result.args[0])}
     return {"paused_again": True} if isinstance(result, GraphBubbleUp) else {"update": store.freeze(result)}

@@ -1,0 +1,70 @@
+"""Keeps a tool that got a yes from running again when LangGraph runs the code around it again."""
+
+import threading
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp
+
+from hitl_client._errors import HitlError, describe
+from hitl_client._json import Json
+from hitl_client.adapters.langgraph._hooks import Pad
+from hitl_client.adapters.langgraph._messages import digest
+from hitl_client.adapters.langgraph._store import Store
+
+# For each tool call that is under way, outermost first, what spends the answers given inside it.
+_under_way: ContextVar[tuple[tuple[Pad, list[Callable[[], None]]], ...]] = ContextVar("under_way", default=())
+
+
+def when_tool_ends(pad: Pad, spend: Callable[[], None]) -> None:
+    """Calls `spend` once the tool call that this is inside, if any, has returned or failed."""
+    for caller, spending in _under_way.get():
+        if caller is pad:
+            spending.append(spend)
+
+
+class ToolRuns:
+    """The calls that asked, or came after an answer, and have ended. Keys begin with the task's namespace."""
+
+    def __init__(self, store: Store, earlier: dict[str, Json]) -> None:
+        self._store = store
+        self.ended = dict(earlier)
+        self._errors: dict[str, Exception] = {}
+        self._lock = threading.Lock()
+
+    async def run(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        call = f"{pad.key}|{digest([name, given])}"
+        with self._lock:
+            pad.used.append(call)
+            key = f"{call}|{pad.used.count(call)}"
+        if key in self.ended:
+            return self._replayed(pad, self.ended[key])
+        if call in self.ended:  # a yes is good for one attempt
+            cause = self.ended[call]["failed"]
+            raise self._errors.get(call) or HitlError(f"This call failed in an earlier attempt: {cause}")
+
+        spending: list[Callable[[], None]] = []
+        after_answer, counted = bool(pad.resume), len(pad.counted)
+        token = _under_way.set((*_under_way.get(), (pad, spending)))
+        try:
+            result = await run()
+        except GraphBubbleUp:
+            spending.clear()  # it will need its answers again
+            raise
+        except Exception as error:
+            if spending:
+                self._errors[call], self.ended[call] = error, {"failed": describe(error)}
+            raise
+        finally:
+            _under_way.reset(token)
+            for spend in spending:
+                spend()
+        if (spending or after_answer) and (frozen := self._store.freeze(result)):
+            self.ended[key] = {"result": frozen, "counted": pad.counted[counted:]}
+        return result
+
+    def _replayed(self, pad: Pad, record: Json) -> Any:
+        for counter in record["counted"]:  # so that later sub-agents and tasks keep their numbers
+            getattr(pad, counter)()
+        return self._store.thaw(record["result"])
