@@ -8,11 +8,13 @@ import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import MessagesState
 from langgraph.types import interrupt
 
 from hitl_client import ConfigurationError, ConversationParked, Unavailable, work
 from hitl_client.adapters.langgraph import DurableGraph
 from tests.harness.cast import set_policies
+from tests.harness.receivers import Receiver
 from tests.harness.waits import eventually
 from tests.sdk.adapters.desk import EDIT, NO, YES
 from tests.sdk.adapters.graphs import HELLO, Script, careless, in_line, pay_tool, payer, payments
@@ -69,6 +71,14 @@ def test_a_new_turn_can_withdraw_the_run_and_the_model_hears_of_it(desk, bot):
     assert outcome.answer == "This call was withdrawn, so it was not run."
     assert [message.type for message in outcome.output["messages"]] == ["human", "ai", "tool", "human", "ai"]
     assert (desk.read(run)["status"], bot.ran) == ("cancelled", [])
+
+
+def test_a_withdrawn_turn_keeps_what_an_agent_in_a_subgraph_had_done(desk):
+    agent = payer([payments("ann"), payments("bob")], [pay_tool([])])
+    bot = DurableGraph("bot", in_line({"agent": agent}, MessagesState))
+    desk.finish(bot, bot.invoke(HELLO, thread_id="t").run, YES)
+    outcome = bot.invoke(NEWS, thread_id="t", if_parked="withdraw")
+    assert outcome.answer == "paid ann 400 | This call was withdrawn, so it was not run."
 
 
 def test_a_turn_that_another_process_finished_is_not_forgotten(desk, bot):
@@ -190,6 +200,22 @@ def test_every_ending_is_heard_once_and_on_finish_hears_only_of_completion(desk)
     ]
     assert "It broke." in next(one.reason for one in ended if one.status == "failed")
     assert [one.data for one in finished] == ["pass"]
+
+
+def test_a_webhook_tells_of_a_timeout_and_a_cancellation_once(desk):
+    set_policies('[[policy]]\nname = "Quick"\nkind = "slow"\ntimeout = "1s"')
+    ended = []
+    shown = {"pay": {"kind": "slow"}}
+    with Receiver() as receiver:
+        plain_bot(on_end=ended.append, tools=shown).invoke(HELLO, data="wait", callback_url=receiver.url)
+        bot = plain_bot(on_end=ended.append, on_finish=pytest.fail)
+        run = bot.invoke(HELLO, data="cancel", callback_url=receiver.url).run
+        desk.reviewer.ok(f"/runs/{run.id}/cancel")
+        requests = receiver.wait_for(2)
+    told = [bot.handle_webhook(one.body, one.headers) for one in requests * 2]
+    work(bot, once=True)
+    assert [bool(one) for one in told] == [True, True, False, False]
+    assert sorted((one.data, one.status) for one in ended) == [("cancel", "cancelled"), ("wait", "timed_out")]
 
 
 def test_a_run_is_not_finished_while_the_application_cannot_take_the_news(desk):

@@ -9,6 +9,7 @@ from langgraph.graph import MessagesState
 from langgraph.types import interrupt
 
 import hitl_client
+from hitl_client._io import BLOCKING, block
 from hitl_client.adapters.langgraph import DurableGraph
 from tests.sdk.adapters.desk import EDIT, NO, SAMPLES, YES
 from tests.sdk.adapters.graphs import HELLO, Script, delegating, in_line, pay_tool, payer, payments, tool_loop
@@ -76,6 +77,17 @@ def test_a_run_that_the_first_release_parked_goes_on(desk, name):
     for decisions in parks:
         run = desk.finish(flow, run, *decisions)
     assert (run.status, ran) == ("completed", expected)
+
+
+def test_a_thread_that_it_parked_whole_refuses_a_second_turn_or_is_withdrawn(desk):
+    ran, stored = [], sample("per call")
+    flow = DurableGraph("flow", SHAPES["per call"][0](ran))
+    run = desk.park_again(flow, **stored)
+    thread = block(flow._parked_agent(BLOCKING, run))["thread"]
+    with pytest.raises(hitl_client.ConversationParked, match=run.id):
+        flow.invoke(HELLO, thread_id=thread)
+    assert "was withdrawn" in flow.invoke(HELLO, thread_id=thread, if_parked="withdraw").answer
+    assert (desk.read(run)["status"], ran) == ("cancelled", [])
 
 
 def test_a_thread_that_it_parked_refuses_a_second_turn(desk, tmp_path):

@@ -9,10 +9,12 @@ from uuid import UUID, uuid4
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, after_model, wrap_tool_call
+from langchain.agents.middleware import after_model, wrap_tool_call
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.tools import BaseTool, InjectedToolCallId, tool
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, tool
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.errors import GraphInterrupt
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode
@@ -157,12 +159,14 @@ def test_one_agent_sent_out_twice_keeps_its_decisions_apart(desk):
     assert ran == ["b"]
 
 
-def test_a_sub_agent_in_a_tool_that_pauses_before_a_node_is_refused(desk):
-    ran = []
-    helper = tool_loop([payments("ann")], [pay_tool(ran)], interrupt_before=["tools"])
-    with pytest.raises(UnsafeShape, match=r"The tool task runs a graph that has interrupt_before.*Make that"):
-        start(delegating({"ann": helper}))
-    assert (ran, desk.reviewer.read("/runs")["items"]) == ([], [])
+def test_a_tool_that_pauses_without_saying_what_for_is_refused(desk):
+    def pay(to: str, amount: int) -> str:
+        """Pay someone."""
+        raise GraphInterrupt
+
+    with pytest.raises(UnsafeShape, match=r"The tool pay pauses without saying what it waits for.*Ask with"):
+        start(tool_loop([payments("ann")], [pay]))
+    assert desk.reviewer.read("/runs")["items"] == []
 
 
 def test_a_hook_that_changes_approved_arguments_is_overruled(desk):
@@ -458,13 +462,47 @@ def test_a_long_turn_parks_only_where_it_got_to(desk):
     assert len(str(desk.checkpoint(run))) < 200_000
 
 
-def test_a_graph_run_without_the_adapter_is_left_alone(desk):
+def test_a_pause_holds_each_call_of_a_tool_node_that_has_a_fallback(desk):
     ran = []
-    start(tool_loop([payments("ann")], [pay_tool([], asks=True)]))
-    agent = create_agent(
-        Script(turns=[payments("ann")]), [pay_tool(ran)], middleware=[HumanInTheLoopMiddleware({})]
+    node = ToolNode([pay_tool(ran)]).with_fallbacks([RunnableLambda(pytest.fail)], exception_key="error")
+    flow, run = start(tool_loop([payments("ann", "bob")], [], node=node, interrupt_before=["tools"]))
+    assert desk.finish(flow, run, EDIT, NO).status == "completed"
+    assert (ran, desk.statuses(run)) == ([("ann", 40)], ["executed", "rejected"])
+
+
+def test_a_pause_before_a_hand_written_tool_node_shows_the_calls(desk):
+    _, run = start(tool_loop([payments("ann")], [], node=lambda state: None, interrupt_before=["tools"]))
+    assert 'call pay with {"to": "ann", "amount": 400}' in desk.actions(run)[0]["preview"]["body"]
+
+
+@pytest.mark.parametrize("hand_written", [False, True])
+def test_a_tool_that_asks_and_then_hands_its_call_to_a_tool_of_the_same_name(desk, hand_written):
+    ran = []
+    inner = StructuredTool.from_function(pay_tool(ran))
+
+    def reviewed(**arguments):
+        config = {"allow_accept": True, "allow_edit": True, "allow_respond": True}
+        [said] = interrupt([{"action_request": {"action": "pay", "args": arguments}, "config": config}])
+        return said["args"] if said["type"] == "response" else inner.invoke(said["args"]["args"])
+
+    outer = StructuredTool.from_function(
+        reviewed, name="pay", args_schema=inner.args_schema, description="Pay."
     )
-    assert agent.invoke(HELLO)["messages"][-1].text == "paid ann 400"
+
+    def in_turn(state):
+        return {"messages": [outer.invoke(call) for call in state["messages"][-1].tool_calls]}
+
+    turn = [one for key in "abc" for one in payments("ann", key=key)]
+    flow, run = start(tool_loop([turn], [outer], node=in_turn if hand_written else None))
+    for decisions in ([NO], [YES], [EDIT]) if hand_written else [[NO, YES, EDIT]]:
+        run = desk.finish(flow, run, *decisions)
+    assert (run.status, sorted(ran)) == ("completed", [("ann", 40), ("ann", 400)])
+    assert hand_written or desk.actions(run)[1]["result_payload"] == {"output": {"content": "paid ann 400"}}
+
+
+def test_the_answer_is_the_last_message_in_either_version_of_a_graphs_output(desk):
+    flow = DurableGraph("flow", payer([payments("ann")], [pay_tool([])]), options=lambda _: {"version": "v2"})
+    assert desk.finish(flow, flow.invoke(HELLO).run, YES).result == "paid ann 400"
 
 
 def test_a_pause_before_one_tool_node_does_not_hold_another(desk):

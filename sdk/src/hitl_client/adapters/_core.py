@@ -53,6 +53,12 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This adapter needs {error.name}. In a clone of hitl, run: pip install './sdk[{extra}]'",
             name=error.name,
         ) from error
+    except ImportError as error:
+        raise ImportError(
+            f"This adapter does not fit the installed version of its framework: {error}. Upgrade "
+            f"hitl_client, or in a clone of hitl, run: pip install './sdk[{extra}]'",
+            name=error.name,
+        ) from error
 
 
 class Starting(TypedDict, total=False):

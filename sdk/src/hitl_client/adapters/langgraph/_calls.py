@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -16,7 +15,7 @@ from hitl_client._errors import NotRun
 from hitl_client._io import IO
 from hitl_client._json import Json
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal, shown
+from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal
 from hitl_client.adapters.langgraph._hooks import Parse, injected_arguments, parsing
 from hitl_client.adapters.langgraph._leg import Notes, Slot
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, with_notice
@@ -105,15 +104,13 @@ class Calls:
         run = partial(catching, partial(self._checked, slot, request, decision.payload, work, raises=False))
 
         def replay(record: Json) -> Any:
-            if "content" in record:
-                return result_of(call, record["content"])
-            return run if record.get("paused_again") else replayed(self._store, record)
+            return run if record.get("paused_again") else replayed(self._store, call, record)
 
         result = await self._claims.call(
             io,
             action,
             run,
-            record=lambda result: None if slot.refused else self._record(result),
+            record=lambda result: None if slot.refused else recorded(self._store, call, result),
             replay=replay,
             say=partial(result_of, call, status="error"),
             unused=lambda _: slot.refused,
@@ -155,11 +152,6 @@ class Calls:
         if check.failure and check.parsed:
             return result_of(call, not_run(NotRun(check.failure)), status="error")
         return raising(result) if raises else result
-
-    def _record(self, result: Any) -> Json:
-        if isinstance(result, ToolMessage) and result.status != "error" and result.artifact is None:
-            return {"content": shown(result.content)}
-        return recorded(self._store, result)
 
 
 def _likeness(wait: Wait, action: Action, slot: Slot, asked: str) -> tuple[bool, ...]:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, GraphOutput
 
 from hitl_client._client import Client
 from hitl_client._errors import CannotLoad, ConfigurationError, InvalidValue, UnsafeShape
@@ -23,7 +23,7 @@ from hitl_client.adapters._claims import Claims, shown
 from hitl_client.adapters._core import Adapter, Ended, Misfit, Outcome, Paused, Starting, Turn
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import ToolOptions
-from hitl_client.adapters.langgraph import _fit, _hooks
+from hitl_client.adapters.langgraph import _fit, _probe
 from hitl_client.adapters.langgraph._answers import OnReject, answer
 from hitl_client.adapters.langgraph._calls import Calls
 from hitl_client.adapters.langgraph._guards import Guards
@@ -76,13 +76,14 @@ class DurableGraph(Adapter):
             tools=tools,
             client=client,
         )
-        _hooks.install()
+        _probe.install()
         self._graph = graph
         self._on_reject = dict(on_reject or {})
         self._store = Store(graph, types)
         saver = graph.checkpointer
         self._memory = saver if isinstance(saver, InMemorySaver) else None
         self._keeps_its_own = isinstance(saver, BaseCheckpointSaver) and self._memory is None
+        self._unnamed: dict[str, str] | None = None
 
     def migrate(
         self,
@@ -167,24 +168,27 @@ class DurableGraph(Adapter):
         )
 
     async def _latest_run(self, io: IO, conversation: str) -> Run | None:
-        if not self._keeps_its_own:
-            return await super()._latest_run(io, conversation)
-        root = await read_levels(io, self._graph, conversation)
-        if not root or not waits_of(root):
-            return None
-        return await super()._latest_run(io, conversation) or await self._unnamed_run(io, conversation)
+        if self._keeps_its_own:
+            root = await read_levels(io, self._graph, conversation)
+            if not root or not waits_of(root):
+                return None
+        if run := await super()._latest_run(io, conversation):
+            return run
+        # Looking is slow, so it is repeated only for a thread that is known to be paused.
+        if self._unnamed is None or self._keeps_its_own:
+            self._unnamed = await self._unnamed_runs(io)
+        run_id = self._unnamed.get(conversation)
+        return await self.client._get_run(io, run_id) if run_id else None
 
-    async def _unnamed_run(self, io: IO, thread: str) -> Run | None:
-        """The first release parked a run without its conversation."""
+    async def _unnamed_runs(self, io: IO) -> dict[str, str]:
+        """The ids of open runs by their threads. The first release parked a run without its conversation."""
+        found = {}
         for status in ("parked", "ready", "running", "stalled"):
             for run in await self._runs(io, status):
                 with suppress(CannotLoad):
-                    if (
-                        not run.document.get("conversation")
-                        and (await self._parked_agent(io, run))["thread"] == thread
-                    ):
-                        return run
-        return None
+                    if not run.document.get("conversation"):
+                        found[(await self._parked_agent(io, run))["thread"]] = run.id
+        return found
 
     async def _begin(self, value: Any, name: str, lasting: bool, turn: Turn) -> Ended | Paused:
         thread = Thread(turn.io, name, self._graph, turn.options, self._store, lasting=lasting)
@@ -234,8 +238,9 @@ class DurableGraph(Adapter):
     ) -> Ended | Paused:
         self._remember(thread)
         if not (pairs := waits_of(root, leg.sites)):
-            messages = messages_in(output)
-            return Ended(output, shown(messages[-1].content if messages else output))
+            value = output.value if isinstance(output, GraphOutput) else output
+            messages = messages_in(value)
+            return Ended(output, shown(messages[-1].content if messages else value))
         pairs = _fit.with_unreached(pairs, root, unreached)
         notes = leg.notes_for([wait for wait, _ in pairs], by_position=not ran)
         if notes.in_vain >= _MOST_IN_VAIN:

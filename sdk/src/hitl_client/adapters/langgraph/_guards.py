@@ -6,7 +6,7 @@ order in which they happen to arrive, and those that have finished run again whe
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,6 +24,8 @@ from hitl_client.adapters.langgraph._calls import Calls
 from hitl_client.adapters.langgraph._hooks import Pad, current, intercepted, pad_in, with_pad
 from hitl_client.adapters.langgraph._leg import Leg, Slot
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, turn_of
+from hitl_client.adapters.langgraph._pauses import asking
+from hitl_client.adapters.langgraph._shape import Graph
 from hitl_client.adapters.langgraph._units import Units
 
 
@@ -32,11 +34,21 @@ class Guards:
 
     def __init__(self, leg: Leg, calls: Calls | None = None, units: Units | None = None) -> None:
         self.leg, self.calls, self.units = leg, calls, units
-        self.interrupt, self.tool = leg.interrupt, leg.tools.run
+        self.interrupt, self.busy = leg.interrupt, leg.branches.busy
+
+    async def tool(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        with self.busy(pad):
+            return await self.leg.tools.run(pad, name, given, run)
+
+    def sub_agent(
+        self, pad: Pad, graph: Graph, value: Any, options: dict[str, Any]
+    ) -> tuple[Graph, dict[str, Any], int]:
+        return (*asking(graph, options), self.leg.numbers.take(pad, graph, value))
 
     async def tool_node(self, io: IO, pad: Pad, node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
         step = _ToolStep(self, pad)
-        output = await invoke(intercepted(node, step.note, step.around_hooks, step.around_tool))
+        with self.busy(pad):
+            output = await invoke(intercepted(node, step.note, step.around_hooks, step.around_tool))
         step.pause_if_any_has()
         return output
 
@@ -77,7 +89,10 @@ class _ToolStep:
             return self._pad.subgraph_counter() if counted_by_task else number
 
         stored = self._pad.stored if len(self._slots) == 1 else []
-        return replace(self._pad, ns=slot.ns, slot=slot, stored=stored, subgraph_counter=next_graph)
+        units = (*self._pad.units, slot.key)
+        return replace(
+            self._pad, ns=slot.ns, slot=slot, units=units, stored=stored, subgraph_counter=next_graph
+        )
 
     async def around_hooks(
         self, io: IO, run_one: Any, call: ToolCall, input_type: str, runtime: ToolRuntime[Any, Any]
@@ -91,11 +106,7 @@ class _ToolStep:
                 return await run_one(call, input_type, replace(runtime, config=config))
 
         config = with_pad(runtime.config, self._pad_of(slot))
-        guarded = (
-            partial(self._units.run, io, slot.key, config, work, lambda: slot.refused)
-            if self._units
-            else partial(work, config)
-        )
+        guarded = partial(self._units.run, io, config, work, slot) if self._units else partial(work, config)
         try:
             result = await self._leg.once(slot.key, guarded)
         except GraphInterrupt as pause:
@@ -129,8 +140,8 @@ class _ToolStep:
         for slot, interrupts in paused:
             if not interrupts and not (self._units and self._units.stopped):
                 raise UnsafeShape(
-                    f"The tool {slot.call['name']} runs a graph that has interrupt_before or interrupt_after",
-                    "Make that graph a node, or ask with HumanInTheLoopMiddleware or interrupt().",
+                    f"The tool {slot.call['name']} pauses without saying what it waits for",
+                    "Ask with HumanInTheLoopMiddleware or interrupt().",
                 )
         if paused:
             raise GraphInterrupt(tuple(one for _, interrupts in paused for one in interrupts))

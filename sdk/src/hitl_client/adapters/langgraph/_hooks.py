@@ -6,26 +6,30 @@ classes instead. They act only in a task that has a `Pad`, which only a `Durable
 
 import copy
 import functools
+import inspect
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from contextlib import AbstractContextManager, aclosing, closing, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from langchain.agents.middleware import human_in_the_loop
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
+from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.config import get_config
+from langgraph.errors import EmptyChannelError
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import _get_all_injected_args
-from langgraph.pregel import _algo
+from langgraph.pregel import Pregel, _algo
 from langgraph.types import _interrupt_id
 
 from hitl_client._io import ASYNC, BLOCKING, IO, block
+from hitl_client.adapters.langgraph._shape import Graph
 
 if TYPE_CHECKING:
     from hitl_client.adapters.langgraph._leg import Slot
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
 Parse = Callable[[Any], tuple[tuple[Any, ...], dict[str, Any]]]
 
 NO_ANSWER = object()
+_END = object()
 
 _parsing: ContextVar[tuple[BaseTool, Callable[[Any, Parse], Any]] | None] = ContextVar(
     "parsing", default=None
@@ -49,6 +54,14 @@ class Hooks(Protocol):
     async def tool(self, pad: "Pad", name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
         """Stands in for a tool's `run`, where no ToolNode runs it under an approval."""
 
+    def sub_agent(
+        self, pad: "Pad", graph: Graph, value: Any, options: dict[str, Any]
+    ) -> tuple[Graph, dict[str, Any], int]:
+        """For a graph that a task's code runs: what to stream in its place, how, and under which number."""
+
+    def busy(self, pad: "Pad") -> AbstractContextManager[None]:
+        """Is held while a sub-agent works."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its base is frozen
@@ -58,6 +71,8 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
     ns: str
     graph: str  # the namespace of the task's graph
     slot: "Slot | None"  # the innermost tool call that this is, or is inside
+    units: tuple[str, ...]  # the tasks and tool calls that this is, or is inside
+    level: Graph | None  # the graph that this task is, if it is the top graph or reached from it by nodes
     stored: list[Any]  # the answers that LangGraph kept by position
     used: list[Any] = field(init=False, default_factory=list)
     counted: list[str] = field(init=False, default_factory=list)  # each use of a counter, by its name
@@ -75,7 +90,7 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
 
     @property
     def node(self) -> str:
-        return self.ns.rpartition("|")[2].partition(":")[0]
+        return _node_of(self.ns)
 
     @property
     def key(self) -> str:
@@ -99,12 +114,11 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
         return next(place for place, one in enumerate(self.resume) if one is answer)
 
 
-def top_config(hooks: Hooks) -> dict[str, Any]:
+def top_config(hooks: Hooks, graph: Graph) -> dict[str, Any]:
     """What a graph's `configurable` needs for all of its tasks to get a `Pad`."""
     never: Any = {"call_counter": int, "subgraph_counter": int, "interrupt_counter": int, "resume": []}
-    pad = Pad(
-        hooks=hooks, ns="", graph="", slot=None, stored=[], step=0, stop=0, get_null_resume=_none, **never
-    )
+    nowhere: Any = {"ns": "", "graph": "", "slot": None, "units": (), "stored": [], "step": 0, "stop": 0}
+    pad = Pad(hooks=hooks, level=graph, get_null_resume=_none, **nowhere, **never)
     return {CONFIG_KEY_SCRATCHPAD: pad}
 
 
@@ -127,10 +141,10 @@ def task_id(config: RunnableConfig) -> str:
     return str(config["configurable"][CONFIG_KEY_TASK_ID])
 
 
-def task_messages() -> Any:
-    """The `messages` of the graph whose task is running, as the very objects that its node was given."""
-    with suppress(KeyError):
-        return get_config()["configurable"][CONFIG_KEY_READ]("messages")
+def task_value(channel: str) -> Any:
+    """From the state of the graph whose task is running, as the very objects that its node was given."""
+    with suppress(KeyError, EmptyChannelError):
+        return get_config()["configurable"][CONFIG_KEY_READ](channel)
     return None
 
 
@@ -156,7 +170,7 @@ def parsing(tool: BaseTool, check: Callable[[Any, Parse], Any]) -> Iterator[None
 
 def intercepted(
     node: ToolNode,
-    on_calls: Callable[[list[Any]], None],
+    on_calls: Callable[[list[Any]], object],
     around_hooks: Callable[..., Any],
     around_tool: Callable[..., Any],
 ) -> ToolNode:
@@ -202,30 +216,82 @@ def pad_in(config: RunnableConfig | None = None) -> Pad | None:
     return None
 
 
-def _scratchpad(original: Any, parent: Any, writes: Any, task: str, ns: str, *rest: Any) -> Any:
-    plain = original(parent, writes, task, ns, *rest)
+def _scratchpad(original: Any, parent: Any, writes: Any, task: str, ns: str, *rest: Any, **more: Any) -> Any:
+    plain = original(parent, writes, task, ns, *rest, **more)
     if not isinstance(parent, Pad):
         return plain
     kept = {name: getattr(plain, name) for name in PregelScratchpad.__dataclass_fields__}
-    graph = ns.rpartition("|")[0]
-    return Pad(hooks=parent.hooks, ns=ns, graph=graph, slot=parent.slot, stored=plain.resume, **kept)
+    node = parent.level.nodes.get(_node_of(ns)) if parent.level else None
+    return Pad(
+        hooks=parent.hooks,
+        ns=ns,
+        graph=ns.rpartition("|")[0],
+        slot=parent.slot,
+        units=(*parent.units, task),
+        level=node.bound if node and isinstance(node.bound, Pregel) else None,
+        stored=plain.resume,
+        **kept,
+    )
 
 
-def _invoke_tool_node(io: IO, original: Any, node: ToolNode, *args: Any, **more: Any) -> Any:
+def _node_of(ns: str) -> str:
+    return ns.rpartition("|")[2].partition(":")[0]
+
+
+def _stream(
+    io: IO,
+    original: Any,
+    graph: Graph,
+    input: Any,  # noqa: A002
+    config: Any = None,
+    **options: Any,
+) -> Any:
+    # A graph that is given a thread of its own is no part of the graph that calls it.
+    pad = pad_in(config) and ensure_config(graph.config, config)["configurable"].get(CONFIG_KEY_SCRATCHPAD)
+    if not isinstance(pad, Pad) or pad.level:
+        return original(graph, input, config, **options)
+    graph, options, number = pad.hooks.sub_agent(pad, graph, input, options)
+    ours = {CONFIG_KEY_SCRATCHPAD: replace(pad, subgraph_counter=lambda: number)}
+    config = {**(config or {}), "configurable": {**(config or {}).get("configurable", {}), **ours}}
+    return (_watched if io is BLOCKING else _awatched)(pad, original(graph, input, config, **options))
+
+
+def _watched(pad: Pad, events: Generator[Any, None, None]) -> Generator[Any, None, None]:
+    with closing(events):
+        while True:
+            with pad.hooks.busy(pad):
+                event = next(events, _END)
+            if event is _END:
+                return
+            yield event
+
+
+async def _awatched(pad: Pad, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    async with aclosing(events):
+        while True:
+            with pad.hooks.busy(pad):
+                event = await anext(events, _END)
+            if event is _END:
+                return
+            yield event
+
+
+def _invoke_tool_node(io: IO, original: Any, node: ToolNode, /, *args: Any, **more: Any) -> Any:
     def invoke(one: ToolNode) -> Any:
         return _as_coroutine(io, original)(one, *args, **more)
 
-    pad = pad_in(args[1] if len(args) > 1 else more.get("config"))
-    return pad.hooks.tool_node(io, pad, node, invoke) if pad else invoke(node)
+    if not (pad := pad_in(args[1] if len(args) > 1 else more.get("config"))):
+        return original(node, *args, **more)
+    return _in_form(io, pad.hooks.tool_node)(io, pad, node, invoke)
 
 
-def _run_tool(io: IO, original: Any, tool: BaseTool, tool_input: Any, *args: Any, **more: Any) -> Any:
-    run = functools.partial(_as_coroutine(io, original), tool, tool_input, *args, **more)
+def _run_tool(io: IO, original: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **more: Any) -> Any:
     pad, checked = pad_in(more.get("config")), _parsing.get()
     if not pad or (checked and checked[0] is tool):
-        return run()
+        return original(tool, tool_input, *args, **more)
+    run = functools.partial(_as_coroutine(io, original), tool, tool_input, *args, **more)
     given = tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input
-    return pad.hooks.tool(pad, tool.name, given, run)
+    return _in_form(io, pad.hooks.tool)(pad, tool.name, given, run)
 
 
 def _parse(original: Any, tool: BaseTool, tool_input: Any, tool_call_id: str | None) -> Any:
@@ -242,16 +308,17 @@ def _answer_message(original: Any, call: Any, decision: Any) -> Any:
     return message
 
 
-def _wrap(owner: Any, name: str, hook: Callable[..., Any], io: IO | None = None) -> None:
+def _wrap(owner: Any, name: str, hook: Callable[..., Any], *first: Any) -> None:
     original = getattr(owner, name)
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        return block(hook(io, original, *args, **kwargs)) if io else hook(original, *args, **kwargs)
+        return hook(*first, original, *args, **kwargs)
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
-        return await hook(io, original, *args, **kwargs)
+        return await plain(*args, **kwargs)
 
-    setattr(owner, name, functools.wraps(original)(awaiting if io is ASYNC else plain))
+    ours = awaiting if inspect.iscoroutinefunction(original) else plain
+    setattr(owner, name, functools.wraps(original)(ours))
 
 
 @functools.cache
@@ -259,7 +326,7 @@ def install() -> None:
     _wrap(_algo, "_scratchpad", _scratchpad)
     _wrap(human_in_the_loop, "_answer_message", _answer_message)
     _wrap(BaseTool, "_to_args_and_kwargs", _parse)
-    _wrap(BaseTool, "run", _run_tool, BLOCKING)
-    _wrap(BaseTool, "arun", _run_tool, ASYNC)
-    _wrap(ToolNode, "invoke", _invoke_tool_node, BLOCKING)
-    _wrap(ToolNode, "ainvoke", _invoke_tool_node, ASYNC)
+    for io, prefix in ((BLOCKING, ""), (ASYNC, "a")):
+        _wrap(BaseTool, f"{prefix}run", _run_tool, io)
+        _wrap(ToolNode, f"{prefix}invoke", _invoke_tool_node, io)
+        _wrap(Pregel, f"{prefix}stream", _stream, io)

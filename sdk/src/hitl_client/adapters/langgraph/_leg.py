@@ -18,7 +18,8 @@ from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import shown
 from hitl_client.adapters.langgraph._answers import Answer
-from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_messages
+from hitl_client.adapters.langgraph._branches import Branches, Numbers
+from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_value
 from hitl_client.adapters.langgraph._messages import latest_reply, messages_in, with_unique_ids
 from hitl_client.adapters.langgraph._once import ToolRuns, when_tool_ends
 from hitl_client.adapters.langgraph._store import Store
@@ -56,6 +57,7 @@ class Notes:
     answers: dict[str, list[Json]] = field(default_factory=dict)  # with the digest of what each was for
     results: dict[str, Json] = field(default_factory=dict)  # of calls that have finished
     tools: dict[str, Json] = field(default_factory=dict)  # see `ToolRuns`
+    numbers: dict[str, dict[str, str]] = field(default_factory=dict)  # see `Numbers`
     begun: dict[str, Json] = field(default_factory=dict)  # approved calls whose bodies paused
     undivided: list[str] = field(default_factory=list)  # tasks whose calls share one namespace
     by_position: bool = False  # whether earlier answers are only in LangGraph's own checkpoint
@@ -79,13 +81,16 @@ class Leg:
             for key, entries in notes.answers.items()
         }
         self._results: dict[str, Any] = {}
-        self._fresh: set[tuple[str, int]] = set()  # the places in `_given` that this leg's decisions filled
+        self._fresh: dict[tuple[str, int], Answer] = {}  # this leg's answers, by their places in `_given`
         self._lock = threading.Lock()
         self.tools = ToolRuns(store, notes.tools)
+        self.branches, self.numbers = Branches(), Numbers(notes.numbers)
         self.sites: list[Site] = []
 
     def interrupt(self, pad: Pad, value: Any, by_middleware: bool) -> Any:
-        slot, messages = pad.own_slot, messages_in(task_messages())
+        if self.branches.is_closed(pad):
+            return NO_ANSWER
+        slot, messages = pad.own_slot, messages_in(task_value("messages"))
         # A hook may have added what reviewers must not see, so only the model's own call is shown.
         call = slot.call if slot and slot.running and same(slot.running["args"], slot.call["args"]) else None
         shows = digest_of_shown(value, call)
@@ -125,7 +130,7 @@ class Leg:
             answer = pad.stored[len(pad.resume)]
         elif fresh := next((one for one in self._unused if _is_for(one.wait, pad, value, shows)), None):
             self._unused.remove(fresh)
-            self._fresh.add((pad.key, len(given)))
+            self._fresh[pad.key, len(given)] = fresh
             answer = fresh.value
             if (slot := pad.own_slot) and not slot.running:
                 slot.promised = _arguments_in(fresh, value, slot.call)
@@ -142,6 +147,15 @@ class Leg:
     def _spend(self, key: str, place: int) -> None:
         """The tool that it was for is not run again, and no other may take it."""
         self._given[key][place] = (_SPENT, None)
+
+    def is_in_force(self, action: Action) -> bool:
+        """Whether an `interrupt()` has returned it, and the tool that asked, if any, has not ended."""
+        with self._lock:
+            return any(
+                self._given[key][place][0] != _SPENT
+                for (key, place), answer in self._fresh.items()
+                if any(one is action for _, one in answer.settled)
+            )
 
     def was_given(self, action: Action) -> bool:
         """False for an answer that no `interrupt()` has taken."""
@@ -179,6 +193,7 @@ class Leg:
             answers=answers,
             results=kept(self.notes.results) | results,
             tools=kept(self.tools.ended),
+            numbers=kept(self.numbers.given()),
             begun=kept(self.notes.begun),
             undivided=[task for task in self.notes.undivided if task in tasks],
             by_position=by_position,

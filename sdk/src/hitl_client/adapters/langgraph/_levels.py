@@ -11,7 +11,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import PregelTask, StateSnapshot
 
 from hitl_client._io import BLOCKING, IO
-from hitl_client.adapters.langgraph._shape import Graph, place_of
+from hitl_client.adapters.langgraph._shape import Graph, place_of, tool_node_in
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Level:
 
     @property
     def tool_nodes(self) -> list[ToolNode]:
-        return [node.bound for node in self.graph.nodes.values() if isinstance(node.bound, ToolNode)]
+        return [node for one in self.graph.nodes.values() if (node := tool_node_in(one.bound))]
 
     def tool(self, name: str | None) -> BaseTool | None:
         return next(filter(None, (node.tools_by_name.get(name or "") for node in self.tool_nodes)), None)

@@ -28,6 +28,13 @@ def messages_in(values: Any) -> list[BaseMessage]:
     return [one for one in held if isinstance(one, BaseMessage)] if isinstance(held, Sequence) else []
 
 
+def without_messages(values: Any) -> Any:
+    """For showing a state beside its transcript."""
+    if isinstance(values, dict) and messages_in(values):
+        return {key: value for key, value in values.items() if key != "messages"}
+    return values
+
+
 def latest_reply(values: Any) -> AIMessage | None:
     return next((one for one in reversed(messages_in(values)) if isinstance(one, AIMessage)), None)
 

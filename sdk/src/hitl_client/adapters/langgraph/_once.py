@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from langgraph.errors import GraphBubbleUp
 
@@ -13,15 +13,24 @@ from hitl_client.adapters.langgraph._hooks import Pad
 from hitl_client.adapters.langgraph._messages import digest
 from hitl_client.adapters.langgraph._store import Store
 
-# For each tool call that is under way, outermost first, what spends the answers given inside it.
-_under_way: ContextVar[tuple[tuple[Pad, list[Callable[[], None]]], ...]] = ContextVar("under_way", default=())
+
+class _Running(NamedTuple):
+    pad: Pad
+    key: str
+    spending: list[Callable[[], None]]  # for the answers given inside it
+
+
+_under_way: ContextVar[tuple[_Running, ...]] = ContextVar("under_way", default=())  # outermost first
 
 
 def when_tool_ends(pad: Pad, spend: Callable[[], None]) -> None:
     """Calls `spend` once the tool call that this is inside, if any, has returned or failed."""
-    for caller, spending in _under_way.get():
-        if caller is pad:
-            spending.append(spend)
+    for call in _around(pad):
+        call.spending.append(spend)
+
+
+def _around(pad: Pad) -> list[_Running]:
+    return [call for call in _under_way.get() if call.pad is pad]
 
 
 class ToolRuns:
@@ -34,7 +43,9 @@ class ToolRuns:
         self._lock = threading.Lock()
 
     async def run(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
-        call = f"{pad.key}|{digest([name, given])}"
+        # Calls inside a call are counted apart, since they are not made again once that has ended.
+        place = outer[-1].key if (outer := _around(pad)) else pad.key
+        call = f"{place}|{digest([name, given])}"
         with self._lock:
             pad.used.append(call)
             key = f"{call}|{pad.used.count(call)}"
@@ -46,7 +57,7 @@ class ToolRuns:
 
         spending: list[Callable[[], None]] = []
         after_answer, counted = bool(pad.resume), len(pad.counted)
-        token = _under_way.set((*_under_way.get(), (pad, spending)))
+        token = _under_way.set((*_under_way.get(), _Running(pad, key, spending)))
         try:
             result = await run()
         except GraphBubbleUp:

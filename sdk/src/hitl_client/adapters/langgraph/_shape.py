@@ -8,6 +8,9 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from langchain_core.runnables import Runnable, RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 
@@ -46,9 +49,21 @@ def differences(then: list[str], now: list[str]) -> str:
     return "; ".join(changes[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
 
 
+def _unwrapped(bound: Runnable[Any, Any]) -> Runnable[Any, Any]:
+    """Without `with_fallbacks`, `with_retry` and `with_config`."""
+    if isinstance(bound, RunnableWithFallbacks):
+        return _unwrapped(bound.runnable)
+    return _unwrapped(bound.bound) if isinstance(bound, RunnableBindingBase) else bound
+
+
+def tool_node_in(bound: Runnable[Any, Any]) -> ToolNode | None:
+    return inner if isinstance(inner := _unwrapped(bound), ToolNode) else None
+
+
 def code_digest(node: PregelNode) -> str | None:
     """Of a node's own function, without comments and layout. None where there is no source to read."""
-    function = getattr(node.bound, "func", None) or getattr(node.bound, "afunc", None)
+    bound = _unwrapped(node.bound)
+    function = getattr(bound, "func", None) or getattr(bound, "afunc", None)
     if not inspect.isfunction(function) or function.__module__.startswith(("langgraph.", "langchain.")):
         return None
     try:

@@ -1,5 +1,6 @@
 """A graph's thread: running it for one leg, and going on after a turn that ended while it was paused."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,13 +15,14 @@ from hitl_client._records import Action, Run
 from hitl_client.adapters._claims import shown, what_became_of
 from hitl_client.adapters._streams import Stream
 from hitl_client.adapters._tools import Misfit
-from hitl_client.adapters.langgraph._hooks import Hooks, top_config
+from hitl_client.adapters.langgraph._guards import Guards
+from hitl_client.adapters.langgraph._hooks import top_config
 from hitl_client.adapters.langgraph._levels import Level, read_levels, unfinished
 from hitl_client.adapters.langgraph._messages import messages_in, open_calls, result_of
 from hitl_client.adapters.langgraph._shape import Graph
 from hitl_client.adapters.langgraph._store import Store, checkpoints_of
 
-_NO_RESULT = "The turn ended before this call had a result."
+_NO_RESULT = "The turn ended without this call's result. It may have run, wholly or in part."
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,13 @@ class Thread:
     lasting: bool = False  # whether it is a conversation, with more turns to come
 
     async def run(
-        self, graph: Graph, value: Any, hooks: Hooks, stream: Stream | None, **metadata: str
+        self, graph: Graph, value: Any, guards: Guards, stream: Stream | None, **metadata: str
     ) -> tuple[Level, Any]:
         """The thread as it then stands, and the graph's output."""
-        ours: Any = {"configurable": {"thread_id": self.id, **top_config(hooks)}, "metadata": metadata}
+        ours: Any = {
+            "configurable": {"thread_id": self.id, **top_config(guards, self.graph)},
+            "metadata": metadata,
+        }
         config = merge_configs(self.options.get("config"), ours)
         # With less than "sync", a sub-agent that has finished is forgotten when another pauses.
         options = {**self.options, "config": config, "durability": "sync"}
@@ -56,8 +61,10 @@ class Thread:
             async for event in graph.astream(value, **options | dict(stream.options)):
                 stream.emit(event)
         root = await self.read()
+        waiting = [task.id for task in unfinished(root.snapshot)]
+        await guards.leg.branches.close(self.io, waiting)
         if memory:
-            self.store.compact(memory, self.id, earlier, [task.id for task in unfinished(root.snapshot)])
+            self.store.compact(memory, self.id, earlier, waiting)
         return root, _output_of(root) if stream else output
 
     async def read(self) -> Level:
@@ -83,7 +90,11 @@ class Thread:
         finished = [
             one for one in messages_in(root.snapshot.values)[len(saved) :] if isinstance(one, ToolMessage)
         ]
-        told: list[BaseMessage] = [*finished, *_results(open_calls([*saved, *finished]), run)]
+        actions = list(run.actions) if run else []
+        told: list[BaseMessage] = []
+        for messages in _in_subgraphs(root, saved):
+            told += [*messages, *_results(open_calls(messages), actions)]
+        told[:0] = [*finished, *_results(open_calls([*saved, *finished]), actions)]
         if with_answer and run and run.status == "completed" and isinstance(run.result, str):
             told.append(AIMessage(run.result))  # it was resumed in another process
         given = value["messages"]
@@ -95,12 +106,29 @@ def _output_of(root: Level) -> Any:
     return values if isinstance(keys, str) else {key: values[key] for key in keys if key in values}
 
 
-def _results(calls: list[ToolCall], run: Run | None) -> list[ToolMessage]:
-    left = list(run.actions) if run else []
+def _in_subgraphs(level: Level, saved: list[BaseMessage]) -> Iterator[list[BaseMessage]]:
+    """What each paused subgraph has added to the conversation. It would have handed that up at its end."""
+    known = {one.id for one in saved} - {None}
+    for inner in level.inner.values():
+        messages = messages_in(inner.snapshot.values)
+        if "messages" in inner.graph.output_channels and any(one.id in known for one in messages):
+            yield [one for one in messages if one.id not in known]
+            yield from _in_subgraphs(inner, messages)
+
+
+def _results(calls: list[ToolCall], left: list[Action]) -> list[ToolMessage]:
     matched = [(call, _take(left, call)) for call in calls]
     # What no call matches was asked from inside one, as by a sub-agent.
-    inside = "".join(f" {action.title}: {what_became_of(action)}" for action in left)
-    return [result_of(call, what_became_of(one) if one else _NO_RESULT + inside) for call, one in matched]
+    inside = "".join(f" {action.title}: {_fate(action)}" for action in left)
+    return [result_of(call, _fate(one) if one else _NO_RESULT + inside) for call, one in matched]
+
+
+def _fate(action: Action) -> str:
+    """Any other result than a message's content is recorded in a form that only the graph reads."""
+    output = action.result.get("output") if isinstance(action.result, dict) else None
+    return (
+        "This call ran." if isinstance(output, dict) and "content" not in output else what_became_of(action)
+    )
 
 
 def _take(actions: list[Action], call: ToolCall) -> Action | None:

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
@@ -18,7 +19,8 @@ from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ToolError, shown
 from hitl_client.adapters.langgraph._hooks import task_id
-from hitl_client.adapters.langgraph._leg import Leg
+from hitl_client.adapters.langgraph._leg import Leg, Slot
+from hitl_client.adapters.langgraph._messages import result_of
 from hitl_client.adapters.langgraph._shape import Graph, place_of
 from hitl_client.adapters.langgraph._store import Store
 from hitl_client.adapters.langgraph._waits import Settled
@@ -55,39 +57,35 @@ class Units:
         own = any(wait.unit == unit and one.id == action.id for wait, one in self._settled)
         return own and action.status == "execute_failed"
 
-    async def run(
-        self,
-        io: IO,
-        unit: str,
-        config: RunnableConfig,
-        work: Work,
-        refused: Callable[[], str | None] = lambda: None,
-    ) -> Any:
+    async def run(self, io: IO, config: RunnableConfig, work: Work, slot: Slot | None = None) -> Any:
+        """Runs the call in `slot`, or else the task that `config` is for."""
+        unit, call = (slot.key, slot.call) if slot else (task_id(config), None)
         if unit in self.stopped:
             raise GraphInterrupt
         if not (own := [(wait, action) for wait, action in self._settled if wait.unit == unit]):
             return await work(config)
-        callbacks = merge_configs(config, {"callbacks": [_Veto(own)]})["callbacks"]
+        callbacks = merge_configs(config, {"callbacks": [_Veto(own, self._leg)]})["callbacks"]
         paused = False
 
         async def guarded() -> Any:
             nonlocal paused
             result = await catching(partial(work, {**config, "callbacks": callbacks}))
-            paused = isinstance(result, GraphInterrupt)
+            if paused := isinstance(result, GraphInterrupt):
+                await self._leg.branches.close(io, [unit])
             return result
 
         def unused(action: Action) -> str | None:
             if self._leg.was_given(action):
-                return refused()
+                return slot.refused if slot else None
             return _CHANGED if paused else _SKIPPED
 
         result = await self._claims.under(
             io,
             [action for _, action in own if action.approved],
             guarded,
-            record=lambda result: None if refused() else recorded(self._store, result),
-            replay=partial(replayed, self._store),
-            lost=partial(replayed, self._store, {}),
+            record=lambda result: None if slot and slot.refused else recorded(self._store, call, result),
+            replay=partial(replayed, self._store, call),
+            lost=partial(replayed, self._store, call, {}),
             unused=unused,
         )
         return raising(result)
@@ -102,35 +100,43 @@ class _GuardedNode(Runnable[Any, Any]):
             return self._bound.invoke(input, guarded, **kwargs)
 
         assert config
-        return block(self._units.run(BLOCKING, task_id(config), config, work))
+        return block(self._units.run(BLOCKING, config, work))
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
         assert config
-        return await self._units.run(
-            ASYNC, task_id(config), config, partial(self._bound.ainvoke, input, **kwargs)
-        )
+        return await self._units.run(ASYNC, config, partial(self._bound.ainvoke, input, **kwargs))
 
 
 class _Veto(BaseCallbackHandler):
-    """Where a node asks about calls and then runs them itself, stops one that was turned down or edited."""
+    """Where a node asks about calls and then runs them itself, stops one that was turned down or edited.
+
+    A tool may ask about its own call, and then hand it to a tool of the same name.
+    """
 
     raise_error = run_inline = True
 
-    def __init__(self, settled: Settled) -> None:
-        self._approvals, self._asked = Approvals(), []
-        for wait, action in settled:
-            if wait.name:
-                self._approvals.add(action, wait.name)
-                self._asked.append(
-                    (wait.name, action.document.get("original_payload") or action.document["payload"])
-                )
+    def __init__(self, settled: Settled, leg: Leg) -> None:
+        self._approvals, self._leg = Approvals(), leg
+        self._asked = [(wait.name, action) for wait, action in settled if wait.name]
+        self._allowed: dict[UUID | None, tuple[str, Json]] = {}
+        for name, action in self._asked:
+            self._approvals.add(action, name)
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
-        name, arguments = serialized["name"], shown(kwargs.get("inputs"))
+        name, arguments = call = serialized["name"], shown(kwargs.get("inputs"))
+        answered = [
+            action.document.get("original_payload") or action.document["payload"]
+            for tool, action in self._asked
+            if tool == name and self._leg.is_in_force(action)
+        ]
+        if not answered:
+            return
         try:
-            self._approvals.take(Call(name, arguments))
+            if self._allowed.get(kwargs.get("parent_run_id")) != call:
+                self._approvals.take(Call(name, arguments))
+            self._allowed[kwargs["run_id"]] = call
         except NotRun:
-            if (name, arguments) in self._asked:
+            if arguments in answered:
                 raise HitlError(f"This call to {name} was not approved, so it was not run.") from None
 
 
@@ -148,15 +154,19 @@ def raising(result: Any) -> Any:
     return result
 
 
-def recorded(store: Store, result: Any) -> Json:
+def recorded(store: Store, call: ToolCall | None, result: Any) -> Json:
     if isinstance(result, ToolMessage) and result.status == "error":
         raise ToolError(result.text)
+    if call and isinstance(result, ToolMessage) and result.artifact is None:
+        return {"content": shown(result.content)}
     if isinstance(result, ParentCommand):
         return {"to_parent": store.freeze(result.args[0])}
     return {"paused_again": True} if isinstance(result, GraphBubbleUp) else {"update": store.freeze(result)}
 
 
-def replayed(store: Store, record: Json) -> Any:
+def replayed(store: Store, call: ToolCall | None, record: Json) -> Any:
+    if call and "content" in record:
+        return result_of(call, record["content"])
     if record.get("to_parent"):
         return ParentCommand(store.thaw(record["to_parent"]))
     if record.get("update"):

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
-from langgraph.prebuilt import ToolNode
 from langgraph.types import Interrupt, PregelTask, StateSnapshot
 
 from hitl_client._json import Json
@@ -19,12 +18,12 @@ from hitl_client.adapters.langgraph._levels import Level, unfinished
 from hitl_client.adapters.langgraph._messages import (
     call_digest,
     digest,
-    messages_in,
     open_calls,
     transcript_of,
     turn_of,
+    without_messages,
 )
-from hitl_client.adapters.langgraph._shape import code_digest, place_of
+from hitl_client.adapters.langgraph._shape import code_digest, place_of, tool_node_in
 
 Form = Literal["batched", "per_call", "inbox", "bare", "question", "pause"]
 
@@ -193,20 +192,22 @@ class _Reader:
         wait = replace(wait, form="bare" if schema is None else "question")
         if site and site.call and site.shows_call:
             call = {"name": site.call["name"], "args": shown(site.call["args"])}
-            arguments = json.dumps(ordinary(call["args"]), ensure_ascii=False)[:_LONGEST_ARGUMENTS]
+            arguments = _text_of(call["args"])
             ask = replace(ask, preview=f"{ask.preview}\n\nAsked by {call['name']}, called with {arguments}")
             wait = replace(wait, inside=call)
         return [(wait, replace(ask, answer_schema=schema))]
 
     def paused(self) -> list[tuple[Wait, Ask]]:
         values = self._level.input_of(self._task)
-        if isinstance(self._node.bound, ToolNode) and (calls := calls_for(self._node.bound, values)):
+        if (node := tool_node_in(self._node.bound)) and (calls := calls_for(node, values)):
             wait = replace(self._wait, allowed=["approve", "edit", "reject"])
             return [self._tool(wait, call, call) for call in calls]
-        if isinstance(values, dict) and messages_in(values):
-            values = {key: value for key, value in values.items() if key != "messages"}
         preview = f"The graph is paused, and will go on with {self._wait.place}."
-        return [(self._wait, self._node_ask(f"Go on with {self._task.name}", preview, values))]
+        for call in open_calls(values):
+            preview += f"\n\nThe model wants to call {call['name']} with {_text_of(call['args'])}"
+        return [
+            (self._wait, self._node_ask(f"Go on with {self._task.name}", preview, without_messages(values)))
+        ]
 
     def _left(self, tool: str | None) -> list[str]:
         return [call_digest(call) for call in self._calls if call["name"] == tool]
@@ -246,6 +247,11 @@ class _Reader:
             editable="edit" in wait.allowed,
             question="respond" in wait.allowed and {"approve", "edit"}.isdisjoint(wait.allowed),
         )
+
+
+def _text_of(arguments: Any) -> str:
+    text = json.dumps(ordinary(shown(arguments)), ensure_ascii=False)
+    return text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}… [cut short]"
 
 
 def schema_of(tool: BaseTool) -> Json:
