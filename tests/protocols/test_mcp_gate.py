@@ -10,8 +10,10 @@ import mcp
 import psutil
 import pytest
 
+from hitl_client import Client
 from hitl_client._cli import main
 from hitl_client._commands._gate import notes
+from hitl_client._commands._gate.asking import ToolCall, find_or_ask
 from hitl_client._commands._gate.screening import match
 from tests.harness.waits import eventually, free_port
 from tests.protocols.support import AWKWARD, CLIENT, HERE, examples, pending, request, text_of, tool_call
@@ -125,6 +127,18 @@ def test_everything_else_passes_and_digits_are_kept(start_gate, reviewer, monkey
     assert AWKWARD in reviewer.get(f"/actions/{reviewer.approve(pending(reviewer))['id']}").text
     assert AWKWARD in text_of(gate.receive())
     assert gate.close() == 0
+
+
+@pytest.mark.parametrize(("size", "edit_status"), [(300_000, 422), (1_100_000, 200)])
+def test_a_schema_that_is_too_large_is_checked_in_part_or_the_reviewer_is_told(
+    key, reviewer, size, edit_status
+):
+    schema = {"properties": {"n": {"maximum": 5}, "code": {"enum": ["x" * size]}}}
+    call = ToolCall([], None, "pay", "pay", {"n": 1})
+    action = asyncio.run(find_or_ask(Client(), call, {"inputSchema": schema}))
+    assert ("edit is not checked" in action.document["preview"]["body"]) == (edit_status == 200)
+    edit = {"verdict": "approve", "edited": {"payload.n": 6}}
+    assert reviewer.post(f"/actions/{action.id}/decision", json=edit).status_code == edit_status
 
 
 def test_no_spelling_of_a_call_gets_round_the_gate(start_gate, fired, reviewer, tmp_path):

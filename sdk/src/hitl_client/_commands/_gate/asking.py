@@ -18,6 +18,7 @@ REMEMBERED_S = 86_400  # how long an outcome waits for its call to be repeated
 UNFINISHED = ("executing", "outcome_unknown")
 
 _PATIENCE_S = 10  # with the server away, before the model is told so
+_UNCHECKED = "The tool's schema could not be used, so an edit is not checked against it."
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,12 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
         try:
             return await client._create_by(ASYNC, ask, time.monotonic() + _PATIENCE_S)
         except Refused as refusal:
-            if refusal.status != 400 or ask.payload_schema is None:
+            if refusal.status not in (400, 413) or ask.payload_schema is None:
                 raise
-            ask = replace(ask, payload_schema=loosened(ask.payload_schema))
+            looser = loosened(ask.payload_schema)
+            ask = replace(
+                ask, payload_schema=looser, preview=ask.preview if looser else f"{ask.preview}\n{_UNCHECKED}"
+            )
 
 
 async def _latest(client: Client, call: ToolCall) -> Action | None:
