@@ -1,7 +1,11 @@
 """The check that every gated body passes."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import time
+from io import BytesIO
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -79,3 +83,22 @@ def test_secrets_are_compared_by_value_and_not_named_in_the_reason():
 def test_a_body_that_an_inner_refusal_escapes_is_not_said_never_to_have_run():
     refusal = NotRun("No.")
     assert [_failure(refusal), _failure(refusal)] == ["NotRun: No.", "It raised NotRun: No."]
+
+
+def test_objects_without_equality_are_compared_by_what_they_hold():
+    ticks = count()
+
+    class Sum:
+        __slots__ = ("__amount",)
+
+        def __init__(self, amount):
+            self.__amount = amount
+
+    class Account(Sum):
+        def __init__(self, amount):
+            super().__init__(amount)
+            self.lock, self.opened = threading.Lock(), time(microsecond=next(ticks))
+
+    for kind in (Sum, Account, lambda amount: BytesIO(bytes([amount]))):
+        assert Call("pay", kind(1), kind).mismatch(1) is None
+        assert "other arguments" in Call("pay", kind(2), kind).mismatch(1)

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from datetime import datetime
+from datetime import datetime, time
 from enum import Enum
 from typing import Any
 from uuid import UUID
@@ -14,7 +14,8 @@ from hitl_client._json import Json
 from hitl_client._records import Action, Decision
 
 _ABSENT = object()
-_MADE_UP = (str, int, float, bytes, UUID, datetime)
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_MADE_UP = (str, int, float, bytes, UUID, datetime, time, *_LOCKS)
 
 
 @dataclass(frozen=True)
@@ -153,5 +154,6 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
         return {**vars(value), **(value.model_extra or {})}
     by_identity = all("__eq__" not in vars(kind) for kind in type(value).__mro__[:-1])
     if by_identity and not (isinstance(value, Enum) or callable(value)):
-        return getattr(value, "__dict__", None)
+        state = value.__getstate__()  # what `copy` would take: attributes, slots, a buffer's bytes
+        return {"state": state} if state is not None or hasattr(value, "__dict__") else None
     return None
