@@ -60,6 +60,8 @@ def text_like(pattern):
         (text_like(r"(?x) ^ \d+ - \d+ $"), "1-2", "1 - 2"),
         (text_like(r"^\[[^]]*\][]a]$"), "[bc]]", "[b]c]]"),
         (datetime.timedelta, "-P1DT0.5S", "soon"),
+        (datetime.timedelta, "09:30:00", "09:60:00"),
+        (datetime.timedelta, "2 days, 09:30:00", "2 weeks"),
         (pydantic.UUID4, "123e4567-e89b-42d3-a456-426614174000", "123e4567-e89b-12d3-a456-426614174000"),
         (tuple[int, str], [1, "a"], ["a", 1]),
     ],

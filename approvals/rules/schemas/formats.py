@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import date, datetime, time
 from ipaddress import IPv4Address, IPv6Address
 
+from pydantic_core import SchemaValidator, core_schema
+
 _DATE = r"\d{4}-\d\d-\d\d"
 # The offset is optional, unlike in RFC 3339: pydantic writes none for a naive time.
 _TIME = r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?"
@@ -27,6 +29,17 @@ def _check(pattern: str, parse: Callable[[str], object] = str) -> Callable[[str]
     return fits
 
 
+_is_iso_duration = _check(_DURATION)
+_TIMEDELTA = SchemaValidator(core_schema.timedelta_schema())
+
+
+def _is_duration(text: str) -> bool:
+    """Pydantic gives a `timedelta` this format, and reads `09:30:00` and `2 days` as well."""
+    if ":" in text or "day" in text:
+        return text.isascii() and _TIMEDELTA.isinstance_python(text)
+    return _is_iso_duration(text)
+
+
 FORMATS: dict[str, tuple[Callable[[str], bool], str]] = {
     "date": (_check(_DATE, date.fromisoformat), "a date, such as 2030-01-31"),
     "time": (_check(_TIME, time.fromisoformat), "a time, such as 09:30:00"),
@@ -34,7 +47,7 @@ FORMATS: dict[str, tuple[Callable[[str], bool], str]] = {
         _check(f"{_DATE}T{_TIME}", datetime.fromisoformat),
         "a date and time, such as 2030-01-31T09:30:00Z",
     ),
-    "duration": (_check(_DURATION), "a duration, such as P1DT12H"),
+    "duration": (_is_duration, "a duration, such as P1DT12H"),
     "ipv4": (_check(r"[\d.]{7,15}", IPv4Address), "an IPv4 address"),
     "ipv6": (_check(r"\S{2,64}", IPv6Address), "an IPv6 address"),
     "email": (_check(r"[^@\s]++@[^@\s<>,;]++"), "an email address"),
