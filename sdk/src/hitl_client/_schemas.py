@@ -4,6 +4,8 @@ from hitl_client._json import Json
 
 _LENIENT = "x-hitl-lenient"
 
+UNCHECKED = "The tool's schema could not be used, so an edit is not checked against it."
+
 
 def loosened(schema: Json) -> Json:
     """What to send in place of a refused schema.

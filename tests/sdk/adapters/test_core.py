@@ -126,6 +126,16 @@ def test_a_schema_that_the_server_refuses_is_loosened_on_any_park(desk, caplog, 
     assert fired == [{"order": "A-1", "amount": 40}]
 
 
+def test_the_reviewer_is_told_when_a_schema_is_too_large_to_send(desk):
+    schema = {"type": "object", "properties": {"order": {"enum": ["A-1", "B-2", "x" * 2**20]}}}
+    refund = StructuredTool(name="refund", args_schema=schema, func=lambda **given: "Paid.")
+    flow = DurableGraph("flow", refunder([], tools=[refund]))
+    action = flow.invoke(HELLO).run.actions[0].document
+    assert action.get("payload_schema") is None
+    assert "an edit is not checked" in action["context"]["summary"]
+    assert action["context"]["transcript"]
+
+
 @pytest.mark.parametrize(
     ("adapter", "package", "extra"),
     [

@@ -9,7 +9,7 @@ from hitl_client._errors import Refused
 from hitl_client._http import log
 from hitl_client._json import Json
 from hitl_client._records import Ask
-from hitl_client._schemas import loosened
+from hitl_client._schemas import UNCHECKED, loosened
 
 # One park's actions share this. It is within the limit of one context, and fits beside a full checkpoint.
 _CONVERSATION_BYTES = 3 * 1024 * 1024
@@ -97,6 +97,9 @@ def loosen_refused_schema(actions: list[dict[str, Json]], refusal: Refused) -> b
     if looser is None and (field == "answer_schema" or action.get(field) is None):
         return False
     action[field] = looser
+    if looser is None and action.get("editable"):
+        # Not in the preview, which the application may have made a diff or code.
+        action["context"] = {**(action.get("context") or {}), "summary": UNCHECKED}
     how = "in part" if looser else "by the tool alone"
     log.warning("The schema of %s was refused, so it is checked %s: %s", action["kind"], how, refusal)
     return True

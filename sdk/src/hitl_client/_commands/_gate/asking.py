@@ -12,13 +12,12 @@ from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._leases import fresh_id
 from hitl_client._records import Action, Ask, member
-from hitl_client._schemas import loosened
+from hitl_client._schemas import UNCHECKED, loosened
 
 REMEMBERED_S = 86_400  # how long an outcome waits for its call to be repeated
 UNFINISHED = ("executing", "outcome_unknown")
 
 _PATIENCE_S = 10  # with the server away, before the model is told so
-_UNCHECKED = "The tool's schema could not be used, so an edit is not checked against it."
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
                 raise
             looser = loosened(ask.payload_schema)
             ask = replace(
-                ask, payload_schema=looser, preview=ask.preview if looser else f"{ask.preview}\n{_UNCHECKED}"
+                ask, payload_schema=looser, preview=ask.preview if looser else f"{ask.preview}\n{UNCHECKED}"
             )
 
 
