@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx2
@@ -48,9 +49,15 @@ def test_it_parks_is_restarted_takes_a_second_message_and_delivers_the_answer(de
     with chat_server(tmp_path) as send:
         [waiting] = send("POST", "/chats/7", json={"text": "Any news?"})
         assert (waiting["run"], "still waiting" in waiting["answer"]) == (parked["run"], True)
-        desk.decide({"id": parked["run"]}, EDIT, NO)
-        *texts, done = send("GET", f"/answers/{parked['run']}")
+        assert "no such run" in send("GET", "/answers/unknown")[0]["error"]
+        for body in ("Hello", "[]", '{"text": 7}'):
+            assert "text" in send("POST", "/chats/7", content=body)[0]["error"]
+        with ThreadPoolExecutor() as pool:  # of two tabs, one resumes the run
+            tabs = [pool.submit(send, "GET", f"/answers/{parked['run']}") for _ in range(2)]
+            desk.decide({"id": parked["run"]}, EDIT, NO)
+        [overtaken], (*texts, done) = sorted((tab.result() for tab in tabs), key=len)
     assert done["status"] == "completed"
+    assert overtaken == done
     assert "".join(one["text"] for one in texts) == done["answer"]
     assert "receipt-A-1" in done["answer"]
     printed = (tmp_path / "output").read_text().splitlines()
