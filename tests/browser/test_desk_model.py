@@ -90,6 +90,13 @@ class Sitting:
             self.colleague.reject({"id": chosen})
             ask.is_open = False
 
+    def colleague_gives_second_verdicts(self):
+        self.look()  # by now the person's own have arrived
+        for one, ask in self.asks.items():
+            if ask.is_open and ask.is_mine:
+                self.colleague.reject({"id": one})
+                ask.is_open = False
+
     def line_changes(self):
         delay(self.page, self.random.choice([0, 0, 0, 20, 80, 300]))
 
@@ -253,6 +260,7 @@ WEIGHTS = {
     Sitting.changes_their_mind: 4,
     Sitting.arrival: 4,
     Sitting.colleague_decides: 4,
+    Sitting.colleague_gives_second_verdicts: 2,
     Sitting.line_changes: 4,
     Sitting.approves: 9,
     Sitting.writes: 6,
@@ -273,10 +281,10 @@ def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
     page.evaluate(TRACE)
     try:
         for number in range(STEPS):
-            while sum(ask.is_open for ask in sitting.asks.values()) < 6:
+            while sum(ask.is_open and not ask.is_mine for ask in sitting.asks.values()) < 5:
                 sitting.arrival()
             if number % 1000 == 999:
-                print(number + 1, "steps", flush=True)
+                print(number + 1, "steps,", sitting.meant.total(), "meant", flush=True)
             [step] = random.choices(list(WEIGHTS), list(WEIGHTS.values()))
             latest.append(f"{number} {step.__name__}")
             step(sitting)
@@ -286,5 +294,6 @@ def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
         print(f"Seed {SEED}. Meant: {dict(verdicts)}. The last steps: {', '.join(latest)}")
         print(*page.evaluate("window.trace ?? []"))
     assert len(verdicts) == 4, "too short a run to have tried every kind of decision"
+    assert verdicts.total() > STEPS / 25, "the run got stuck where nothing could be decided"
     assert [error for error in page.errors if not LOST_REPLY.search(error)] == []
     expect(page.locator("body[data-live]")).to_be_attached()
