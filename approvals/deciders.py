@@ -7,35 +7,39 @@ from datetime import datetime
 from typing import Self
 from uuid import UUID
 
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from approvals.access import deciding_teams
-from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Event
+from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Event, Key
 from approvals.rules import exact_json
 from approvals.rules.policies import OnTimeout, Rule
 from approvals.rules.states import Verdict
 
 _CHANGES_OF_MEMBERS = ("user.created", "user.changed", "team.created", "team.changed")
+_PASSWORD_SET = "user.password_set"
+_EVERY_TEAM = ""
 
 
 @dataclass(frozen=True)
 class Roster:
-    """The ids of each team's active members at one moment."""
+    """The ids of each team's active members who have a way in, at one moment."""
 
     members: Mapping[str, frozenset[int]]
 
     @classmethod
     def read(cls, teams: Collection[str] | None = None, *, joined_by: datetime | None = None) -> Self:
         """Of these teams, or of all. With `joined_by`, without those who have joined since then."""
-        memberships = User.groups.through.objects.filter(user__is_active=True)
+        memberships = User.groups.through.objects.filter(_has_a_way_in(joined_by), user__is_active=True)
         if teams is not None:
             memberships = memberships.filter(group__name__in=teams)
         rows = list(memberships.values_list("group__name", "user__username", "user_id"))
         too_late = _joined_since(joined_by) if joined_by else set()  # read second, so that it misses nobody
         members = defaultdict(set)
         for team, name, user_id in rows:
-            if (team, name) not in too_late:
+            if too_late.isdisjoint({(team, name), (_EVERY_TEAM, name)}):
                 members[team].add(user_id)
         return cls({team: frozenset(ids) for team, ids in members.items()})
 
@@ -84,6 +88,16 @@ def newly_stranded(after: Roster, *, before: Roster) -> QuerySet[Action]:
     return stranded(after).exclude(_is_stranded(before))
 
 
+def _has_a_way_in(moment: datetime | None) -> Q:
+    """Someone who was invited and never came has none. Single sign-on leaves only a `last_login`."""
+    keys = Key.objects.filter(user=OuterRef("user_id"), revoked_at=None)
+    keys = keys.exclude(expires_at__lte=moment or timezone.now())
+    if moment:
+        keys = keys.filter(created_at__lte=moment)
+    has_password = ~Q(user__password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    return has_password | Q(user__last_login__isnull=False) | Q(Exists(keys))
+
+
 def _pending() -> QuerySet[Action]:
     return Action.objects.filter(status="pending")
 
@@ -118,12 +132,14 @@ def _voters(votes: Iterable[Mapping[str, int]]) -> list[int]:
 
 
 def _joined_since(moment: datetime) -> set[tuple[str, str]]:
-    """Each team and user name that the record has brought together, or made active, after `moment`."""
+    """Each team and user name that the record has brought together, or let in, after `moment`."""
     record = Event.objects.filter(chain=CONFIGURATION_CHAIN)
     until_then = record.filter(at__lte=moment).order_by("position").values_list("position", flat=True)
-    changes = record.filter(position__gt=until_then.last() or 0, type__in=_CHANGES_OF_MEMBERS)
+    since = record.filter(position__gt=until_then.last() or 0)
     joined = set()
-    for event in changes.select_related("content"):
+    for event in since.filter(type__in=[*_CHANGES_OF_MEMBERS, _PASSWORD_SET]).select_related("content"):
+        if event.type == _PASSWORD_SET:
+            joined.add((_EVERY_TEAM, event.facts["name"]))
         joined |= _memberships(event, "after") - _memberships(event, "before")
     return joined
 

@@ -180,18 +180,18 @@ def test_policies_are_moved_and_a_new_one_comes_last(admin, cast):
 def test_the_list_flags_a_team_whose_only_member_is_inactive(admin, cast):
     set_policies('[[policy]]\nname = "P"\nteam = "Leads"')
     assert cast.lead
-    assert "no active members" not in admin.open(LIST).text
+    assert "no members who can decide" not in admin.open(LIST).text
     admin.send_anyway(url_of(cast.lead.user), is_active=None)
-    assert "Leads has no active members." in admin.open(LIST).text
+    assert "Leads has no members who can decide." in admin.open(LIST).text
 
 
 @pytest.mark.parametrize(
     ("table", "flag"),
     [
         ("approvals = 2", None),
-        ('team = "Nobody"', "Nobody has no active members"),
+        ('team = "Nobody"', "Nobody has no members who can decide"),
         ('team = "Nobody"\ndecide = "approve"', None),
-        ('escalate = [{ team = "Nobody", timeout = "1h" }]', "Nobody has no active members"),
+        ('escalate = [{ team = "Nobody", timeout = "1h" }]', "Nobody has no members who can decide"),
         ("approvals = 3", "only 2 from Reviewers. Nobody could approve it"),
         ('approvals = 3\nescalate = [{ team = "Leads", timeout = "1h" }]', "until it escalates"),
         ('approvals = 4\nescalate = [{ team = "Leads", timeout = "1h" }]', "only 3 from Reviewers and Leads"),

@@ -143,7 +143,7 @@ def test_a_team_that_is_too_small_takes_a_second_step_that_holds_for_it_alone(ad
     path = url_of(action, "reroute")
     warned = admin.send(path, team=leads.pk, reason="Theirs")
     assert f"stays at {action.expires_at:%F %T} UTC, when the agent's recommendation is" in warned.text
-    assert "Leads has 1 active member, and this action needs 2 approvals" in warned.text
+    assert "Leads has 1 member who can decide, and this action needs 2 approvals" in warned.text
     assert (warned.fields["reason"], 'name="despite" value="Leads"' in warned.html) == ("Theirs", True)
     changed = admin.send(path, team=finance.pk, despite="Leads")
     assert ("Nothing is sent yet" in changed.text, "despite" in changed.fields) == (True, False)

@@ -45,7 +45,7 @@ def test_losing_the_last_member_is_warned_of_with_the_count_and_then_allowed(adm
     assert "Too few people are left to decide 5 waiting actions: “<b>Refund 0”" in warned.text
     assert "and 2 more" in warned.text
     assert url_of(actions[0]) in warned.links.values()
-    assert "The policy “P”: Leads has no active members." in warned.text
+    assert "The policy “P”: Leads has no members who can decide." in warned.text
     assert admin.go_on(here, warned).despite
     assert (Event.objects.count(), deciders.stranded().count()) == (recorded, 0)
 
@@ -83,7 +83,7 @@ def test_a_policy_for_too_few_people_is_warned_of_once_and_keeps_what_was_typed(
     empty = Group.objects.create(name="Empty")
     typed = {"name": "P", "approvals": "2", "steps-TOTAL_FORMS": "1", "steps-0-team": str(empty.pk)}
     warned = admin.send(ADD, steps__0__timeout="1h", **typed)
-    assert "Empty has no active members." in warned.text
+    assert "Empty has no members who can decide." in warned.text
     assert "Nobody could approve it." in warned.text
     assert typed.items() <= warned.fields.items()
     assert not Policy.objects.exists()
@@ -97,7 +97,7 @@ def test_a_policy_for_too_few_people_is_warned_of_once_and_keeps_what_was_typed(
 
 def test_deleting_a_policy_warns_if_its_actions_would_go_to_nobody(admin, cast):
     set_policies(LEADS + 'kind = "refund.*"')
-    said = "For actions that no policy matches: Reviewers has no active members."
+    said = "For actions that no policy matches: Reviewers has no members who can decide."
     assert said in admin.open(url_of(Policy.objects.get(), "delete")).text
     assert cast.reviewer
     assert said not in admin.open(url_of(Policy.objects.get(), "delete")).text
@@ -181,7 +181,7 @@ def test_a_dry_run_warns_and_names_each_change_but_keeps_none(import_policies, c
     before = queries.published_rules(), Event.objects.count(), Group.objects.count()
     assert import_policies(policy_file.write(old), dry_run=True) == "Nothing would change.\n"
     assert import_policies(policy_file.write(new), dry_run=True).splitlines() == [
-        "Warning: The policy “New”: Nobody has no active members.",
+        "Warning: The policy “New”: Nobody has no members who can decide.",
         "Would remove “Dropped”.",
         "Would change “Changed”.",
         "Would add “New”.",
@@ -193,7 +193,7 @@ def test_a_dry_run_warns_and_names_each_change_but_keeps_none(import_policies, c
 def test_an_import_warns_of_a_team_that_it_has_just_made(import_policies):
     assert (
         import_policies(LEADS)
-        == "Warning: The policy “P”: Leads has no active members.\nImported 1 policy.\n"
+        == "Warning: The policy “P”: Leads has no members who can decide.\nImported 1 policy.\n"
     )
 
 

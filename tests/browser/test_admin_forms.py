@@ -28,7 +28,7 @@ def test_an_admin_goes_from_an_empty_list_to_a_policy_that_really_escalates(serv
     step.get_by_label("Also send to").select_option(label="Leads")
     step.get_by_label("And wait").fill("2h")
     page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text("Reviewers has no active members.")
+    expect(page.get_by_role("alert")).to_contain_text("Reviewers has no members who can decide.")
     page.get_by_label("Save it anyway").check()
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("After 1 second it also goes to Leads; after a further 2 hours")).to_be_visible()

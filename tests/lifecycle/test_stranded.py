@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from approvals import deciders, documents
+from approvals.accounts import passwords
 from approvals.audit.append import record_configuration
 from approvals.deciders import Roster
 from approvals.lifecycle import people, steering
 from approvals.models import Action, Audience
 from approvals.rules.actors import COMMAND_LINE
 from approvals.rules.errors import NotFound, Refusal
-from tests.harness.cast import Person, set_policies
+from tests.harness.cast import PASSWORD, Person, set_policies
 from tests.harness.records import now, refused, shown, story
 
 POLICIES = """
@@ -140,6 +141,30 @@ def test_a_timeout_does_not_approve_what_was_sent_to_an_empty_team(cast, clock):
     clock.passes(60)
     assert [now(one).status for one in (kept, sent, refusable)] == ["approved", "expired", "rejected"]
     assert shown(sent)["on_timeout"] == "abandon"
+
+
+@pytest.mark.parametrize("is_in_time", [True, False])
+@pytest.mark.parametrize("way_in", ["password", "key"])
+def test_someone_invited_counts_only_once_they_have_a_way_in(cast, clock, way_in, is_in_time):
+    invited, action = people.add_user("invited", actor=COMMAND_LINE), cast.agent.park(recommendation=YES)
+    people.revoke_key(people.issue_key(invited, actor=COMMAND_LINE)[0], actor=COMMAND_LINE)
+    people.issue_key(invited, actor=COMMAND_LINE, expires_at=action.created_at)
+    assert (list(deciders.stranded()), shown(action)["on_timeout"]) == ([action], "abandon")
+    clock.passes(30 if is_in_time else 61, swept=False)
+    if way_in == "key":
+        people.issue_key(invited, actor=COMMAND_LINE)
+    else:
+        passwords.replace(invited, PASSWORD, event_type="user.password_set")
+    assert list(deciders.stranded()) == []
+    clock.passes(60)
+    assert now(action).status == ("approved" if is_in_time else "expired")
+
+
+def test_someone_who_signs_in_without_a_password_counts(cast, client):
+    action = cast.agent.park()
+    through_provider = people.add_user("guest", actor=COMMAND_LINE)
+    client.force_login(through_provider, backend="django.contrib.auth.backends.ModelBackend")
+    assert deciders.shortfall(action) == 0
 
 
 @pytest.mark.parametrize("how", ["created", "reactivated", "put in the team"])

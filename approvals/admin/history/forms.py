@@ -35,8 +35,8 @@ class RerouteForm(forms.Form):
         self.fields["despite"] = forms.BooleanField(label="Send it anyway", required=False, widget=box)
         members, needed = len(roster.people_in([team.name])), action.rule.approvals
         raise forms.ValidationError(
-            f"Nothing is sent yet. {team.name} has {members or 'no'} active member{pluralize(members)}, "
-            f"and this action needs {needed} approval{pluralize(needed)}."
+            f"Nothing is sent yet. {team.name} has {members or 'no'} member{pluralize(members)} "
+            f"who can decide, and this action needs {needed} approval{pluralize(needed)}."
         )
 
 

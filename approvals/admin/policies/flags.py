@@ -44,7 +44,7 @@ def understaffed(rule: Rule, roster: Roster) -> list[str]:
     found = [
         f"{team} only read the history, and cannot decide."
         if team == AUDITORS
-        else f"{team} has no active members."
+        else f"{team} has no members who can decide."
         for team in teams
         if roster.shortfall(Rule(), [team])
     ]
