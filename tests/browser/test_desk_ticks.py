@@ -89,6 +89,16 @@ def test_ticks_and_their_comment_outlast_a_search_an_untick_and_arrivals(server,
     expect_open(page, "Decide 3 actions together")
     expect(field(page, "Comment")).to_have_value("All sold out")
 
+    row(page, "Lamp").get_by_role("link").click()
+    expect_open(page, "Lamp")
+    row(page, "Rug").get_by_role("checkbox").uncheck()
+    page.go_back()
+    expect_open(page, "Decide 2 actions together")
+    tick(page, "Rug")
+    expect_open(page, "Decide 3 actions together")
+    page.go_back()
+    expect(page.locator("[data-bulk]")).to_have_count(0)
+
     for number in range(50):
         cast.agent.park(title=f"Urgent {number}", priority="urgent")
     page.goto("/")

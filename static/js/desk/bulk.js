@@ -9,6 +9,7 @@ const STORED_AS = `hitl:${root}:${user}:ticks`;
 
 // Kept for the tab, so that they outlast a search, another view and a row that leaves the page.
 let { ids, comment } = stored();
+let isFromALink = performance.getEntriesByType("navigation")[0]?.type === "navigate";
 
 const boxes = () => [...byId("rows").querySelectorAll(".row-select input")];
 const isListed = () => pane.content().matches("[data-bulk]");
@@ -33,7 +34,12 @@ function save() {
 }
 
 export function begin() {
-  if (isListed()) {
+  const isOutdated = isListed() && !isFromALink && hasTicks() && !isInTheAddress();
+  isFromALink = false;
+  if (isOutdated) {
+    // Back has led to an earlier list. Once the rest of the desk has begun, the present ticks take its place.
+    queueMicrotask(relist);
+  } else if (isListed()) {
     // The page can be reached by its address, and the ticks must agree with what it would decide.
     ids = new Set(new FormData(byId("response")).getAll("id"));
     if (byId("comment")) byId("comment").value = comment;
@@ -82,6 +88,12 @@ export function openReport(sent, verdict) {
 }
 
 const named = (some) => [...some].map((id) => ["id", id]);
+const relist = () => pane.replace(location.pathname, named(ids));
+
+function isInTheAddress() {
+  const there = new Set(new URLSearchParams(location.search).getAll("id"));
+  return there.size === ids.size && [...ids].every((id) => there.has(id));
+}
 
 function tick(some, isTicked) {
   if (pane.isSending()) return show();
@@ -91,9 +103,7 @@ function tick(some, isTicked) {
     else if (!ids.has(id)) toast(`${MOST} actions at most can be decided together.`);
   }
   // So that the page and the ticks never disagree, also while it is still on its way.
-  if (location.pathname === byId("desk").dataset.bulkUrl && (isListed() || pane.isBusy())) {
-    pane.open(location.pathname, named(ids));
-  }
+  if (location.pathname === byId("desk").dataset.bulkUrl && (isListed() || pane.isBusy())) relist();
   show();
 }
 

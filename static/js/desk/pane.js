@@ -36,6 +36,13 @@ export function open(path, extra = []) {
   load();
 }
 
+/** Like `open`, but Back does not return to what it replaces. */
+export function replace(path, extra) {
+  if (isSending()) return;
+  history.replaceState(null, "", address(path, [...selection(), ...extra]));
+  load();
+}
+
 export const close = () => open(root);
 
 export function reopen() {
