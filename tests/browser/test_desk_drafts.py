@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.browser.desk import QUESTION, TWO_APPROVALS, button, field, sit_down
 from tests.browser.test_desk_editing import sign_in
 from tests.harness.cast import set_policies
+from tests.harness.waits import eventually
 from tests.review.test_fields import an_object
 
 pytestmark = pytest.mark.one_database
@@ -55,6 +56,8 @@ def test_a_drafted_answer_is_kept_apart_from_a_colleagues(server, cast, agent, v
     button(page, "Undo").click()
     expect(page.locator("#kept-apart li")).to_have_text(["name: Mine"])
     button(page, "Use them").click()
+    expect(page.get_by_text("filled in as teammate answered")).to_be_hidden()
+    expect(page.get_by_text("you would approve it with these changes")).to_be_hidden()
     button(page, "Send answer").click()
     expect(page.get_by_text("1 of 2 approvals: reviewer")).to_be_visible()
     assert agent.action(action)["proposed"]["answer"] == {"name": "Mine"}
@@ -70,14 +73,21 @@ def test_two_tabs_share_a_draft_which_survives_discard_and_goes_with_a_request(s
     expect(field(other, "Comment")).to_have_value("Private")
     field(other, "Comment").fill("Too much")
     expect(field(one, "Comment")).to_have_value("Too much")
-    other.close()
     button(one, "Discard").click()
     expect(button(one, "Approve")).to_be_visible()
     button(one, "Undo").click()
     one.reload()
     expect(field(one, "amount")).to_have_value("100")
     expect(one.get_by_text("Request changes adds your edits to the comment. Reject does not")).to_be_visible()
+
+    # The other tab hears of the decision before this one has its reply.
+    held = []
+    one.route("**/respond/", lambda route: held.append((route, route.fetch())))
     button(one, "Request changes").click()
+    expect(button(other, "Reject")).to_be_disabled()
+    eventually(lambda: one.evaluate("true") and held)
+    held[0][0].fulfill(response=held[0][1])
+    expect(other.locator("#outdated")).to_contain_text("This has changed.")
     comment = agent.action(action, wait=20)["decision"]["comment"]
     assert comment == "Too much\n\nSuggested in the form:\npayload.amount: 249.5 → 100"
     assert one.errors == []

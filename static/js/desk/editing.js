@@ -159,6 +159,7 @@ function reflect() {
   }
   numberOptions();
   if (!touched.length) byId("restored").hidden = true;
+  for (const hint of pane.content().querySelectorAll("[data-until-changed]")) hint.hidden = touched.length > 0;
   byId("carried").hidden = !touched.length;
   byId("kept-apart").hidden = !earlier;
   if (earlier) list(byId("kept-apart"), Object.values(earlier.kept.lines));

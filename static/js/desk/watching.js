@@ -1,5 +1,6 @@
 // Keeps the open action's standing and thread live. What a person is reading or typing is never replaced.
 
+import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
 import * as lostReply from "./lost-reply.js";
 import { byId, isResponse, on } from "./page.js";
@@ -59,3 +60,6 @@ export function showCompany(id, names) {
 }
 
 on("desk:assigned", refresh);
+
+// Another tab may have sent the draft, and this one hears of the decision before that tab removes it.
+drafts.onChangedElsewhere((id) => id === pane.subject()?.id && !byId("outdated").hidden && refresh());
