@@ -153,7 +153,7 @@ def test_what_is_with_auditors_alone_asks_for_no_more_of_them_and_falls_to_admin
 
 def test_the_comment_box_names_the_model_only_while_a_decision_can_carry_it(desk, client_of, cast):
     action = cast.agent.park()
-    assert "model reads this" in page(desk, action)
-    assert "model reads this" not in page(client_of(cast.admin), action)
+    assert "model reads your comment" in page(desk, action)
+    assert "model reads your comment" not in page(client_of(cast.admin), action)
     cast.reviewer.approve(action)
-    assert "The agent can read this." in page(desk, action)
+    assert "The agent can read your comment." in page(desk, action)
