@@ -4,7 +4,7 @@ A call that is cut short leaves its outcome unknown, and its run could then neit
 """
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
@@ -22,17 +22,24 @@ class UnderWay:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # Blocking code inside the agent may have an event loop of its own.
+        calls = [call for call in self._calls if call.get_loop() is asyncio.get_running_loop()]
         if error and not isinstance(error, Exception):
-            for call in self._calls:
+            for call in calls:
                 call.cancel()
-        await asyncio.gather(*self._calls, return_exceptions=True)
+        await asyncio.gather(*calls, return_exceptions=True)
 
-    async def to_its_end(self, work: Coroutine[Any, Any, T]) -> T:
+    async def to_its_end(
+        self, work: Coroutine[Any, Any, T], given_up: Callable[[], object] | None = None
+    ) -> T:
+        """`given_up` is called if the framework cancels it."""
         self._calls.append(call := asyncio.create_task(work))
         try:
             return await asyncio.shield(call)
         except asyncio.CancelledError:
             if self._leg and self._leg.cancelling():
                 call.cancel()
+            elif given_up:
+                given_up()
             await asyncio.wait([call])  # here, while the framework's connections are still open
             raise

@@ -16,8 +16,8 @@ from hitl_client._io import IO
 from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal
-from hitl_client.adapters.langgraph._hooks import Parse, injected_arguments, parsing
-from hitl_client.adapters.langgraph._leg import Notes, Slot
+from hitl_client.adapters.langgraph._hooks import Pad, Parse, injected_arguments, parsing
+from hitl_client.adapters.langgraph._leg import Leg, Slot
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, with_notice
 from hitl_client.adapters.langgraph._store import Store
 from hitl_client.adapters.langgraph._units import catching, raising, recorded, replayed
@@ -27,8 +27,8 @@ Execute = Callable[[ToolCallRequest], Awaitable[Any]]
 
 
 class Calls:
-    def __init__(self, claims: Claims, settled: Settled, notes: Notes, store: Store) -> None:
-        self._claims, self._notes, self._store = claims, notes, store
+    def __init__(self, claims: Claims, settled: Settled, leg: Leg, store: Store) -> None:
+        self._claims, self._notes, self._held, self._store = claims, leg.notes, leg.held, store
         self._settled = [(wait, action) for wait, action in settled if wait.call is not None]
         self._unrouted = list(self._settled)
         self._first_steps: dict[str, int] = {}
@@ -65,7 +65,7 @@ class Calls:
                 self._unrouted.remove(slot.decided)
             slot.gated = bool(ranked) or any(wait.holds(name) for wait in due)
 
-    async def execute(self, io: IO, slot: Slot, request: ToolCallRequest, work: Execute) -> Any:
+    async def execute(self, io: IO, pad: Pad, slot: Slot, request: ToolCallRequest, work: Execute) -> Any:
         """Stands inside all hooks, so that none can change a call, or repeat it, afterwards."""
         call = request.tool_call
         if begun := self._notes.begun.get(slot.key):
@@ -95,10 +95,10 @@ class Calls:
             )
         except NotRun as stopped:
             return result_of(call, not_run(stopped), status="error")
-        return await self._under_claim(io, slot, slot.taken, request, work)
+        return await self._under_claim(io, pad, slot, slot.taken, request, work)
 
     async def _under_claim(
-        self, io: IO, slot: Slot, action: Action, request: ToolCallRequest, work: Execute
+        self, io: IO, pad: Pad, slot: Slot, action: Action, request: ToolCallRequest, work: Execute
     ) -> Any:
         call, decision = request.tool_call, action.approval()
         run = partial(catching, partial(self._checked, slot, request, decision.payload, work, raises=False))
@@ -106,15 +106,16 @@ class Calls:
         def replay(record: Json) -> Any:
             return run if record.get("paused_again") else replayed(self._store, call, record)
 
-        result = await self._claims.call(
+        claim = partial(
+            self._claims.call,
             io,
             action,
-            run,
             record=lambda result: None if slot.refused else recorded(self._store, call, result),
             replay=replay,
             say=partial(result_of, call, status="error"),
             unused=lambda _: slot.refused,
         )
+        result = await self._held.run(io, pad, claim, run)
         if result is run:  # it got only as far as an `interrupt()` of its own, and is to get there again
             result = await run()
         # The middleware announces the edits that it applies.

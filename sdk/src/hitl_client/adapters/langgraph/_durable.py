@@ -307,7 +307,7 @@ class DurableGraph(Adapter):
                 update |= migrate({**root.snapshot.values, **update})
 
         leg = Leg(self._store, notes, answers, {new: old for old, new in reversed(names.items())})
-        calls = Calls(claims, settled, notes, self._store)
+        calls = Calls(claims, settled, leg, self._store)
         units = Units(claims, settled, stopped, leg, self._store)
         output = root.snapshot.values
         if any(wait.unit not in stopped for wait, _ in settled):

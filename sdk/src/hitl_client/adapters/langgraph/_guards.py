@@ -35,6 +35,7 @@ class Guards:
     def __init__(self, leg: Leg, calls: Calls | None = None, units: Units | None = None) -> None:
         self.leg, self.calls, self.units = leg, calls, units
         self.interrupt, self.busy = leg.interrupt, leg.branches.busy
+        self.failed = leg.held.failed
 
     async def tool(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
         with self.busy(pad):
@@ -132,7 +133,7 @@ class _ToolStep:
             slot.running = approved.tool_call
             return execute(approved, input_type, config)
 
-        return await (self._calls.execute(io, slot, request, work) if self._calls else work(request))
+        return await (self._calls.execute(io, pad, slot, request, work) if self._calls else work(request))
 
     def pause_if_any_has(self) -> None:
         """With what all of the calls ask, so that people get them at once."""

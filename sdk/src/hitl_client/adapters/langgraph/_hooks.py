@@ -22,10 +22,11 @@ from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.config import get_config
-from langgraph.errors import EmptyChannelError
+from langgraph.errors import EmptyChannelError, GraphBubbleUp
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import _get_all_injected_args
 from langgraph.pregel import Pregel, _algo
+from langgraph.pregel._runner import PregelRunner
 from langgraph.types import _interrupt_id
 
 from hitl_client._io import ASYNC, BLOCKING, IO, block
@@ -61,6 +62,9 @@ class Hooks(Protocol):
 
     def busy(self, pad: "Pad") -> AbstractContextManager[None]:
         """Is held while a sub-agent works."""
+
+    def failed(self, pad: "Pad") -> None:
+        """A task has failed for good, and LangGraph is about to cancel its neighbours."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -300,6 +304,13 @@ def _parse(original: Any, tool: BaseTool, tool_input: Any, tool_call_id: str | N
     return checked[1](tool_input, parse) if checked and checked[0] is tool else parse(tool_input)
 
 
+def _commit(original: Any, runner: PregelRunner, task: Any, error: BaseException | None) -> None:
+    original(runner, task, error)
+    fatal = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
+    if fatal and task.name not in runner.node_error_handler_map and (pad := pad_in(task.config)):
+        pad.hooks.failed(pad)
+
+
 def _answer_message(original: Any, call: Any, decision: Any) -> Any:
     """The middleware would tell the model that the user said no, even to a timeout or a policy."""
     message = original(call, decision)
@@ -324,6 +335,7 @@ def _wrap(owner: Any, name: str, hook: Callable[..., Any], *first: Any) -> None:
 @functools.cache
 def install() -> None:
     _wrap(_algo, "_scratchpad", _scratchpad)
+    _wrap(PregelRunner, "commit", _commit)
     _wrap(human_in_the_loop, "_answer_message", _answer_message)
     _wrap(BaseTool, "_to_args_and_kwargs", _parse)
     for io, prefix in ((BLOCKING, ""), (ASYNC, "a")):

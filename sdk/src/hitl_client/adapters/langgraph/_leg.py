@@ -19,6 +19,7 @@ from hitl_client._records import Action
 from hitl_client.adapters._claims import shown
 from hitl_client.adapters.langgraph._answers import Answer
 from hitl_client.adapters.langgraph._branches import Branches, Numbers
+from hitl_client.adapters.langgraph._held import Held
 from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_value
 from hitl_client.adapters.langgraph._messages import latest_reply, messages_in, with_unique_ids
 from hitl_client.adapters.langgraph._once import ToolRuns, when_tool_ends
@@ -85,6 +86,7 @@ class Leg:
         self._lock = threading.Lock()
         self.tools = ToolRuns(store, notes.tools)
         self.branches, self.numbers = Branches(), Numbers(notes.numbers)
+        self.held = Held()
         self.sites: list[Site] = []
 
     def interrupt(self, pad: Pad, value: Any, by_middleware: bool) -> Any:

@@ -68,6 +68,9 @@ class _Witness:
     def busy(self, pad: _hooks.Pad) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def failed(self, pad: _hooks.Pad) -> None:
+        """Nothing fails here. Without this hook, a failure would only cut its neighbours short."""
+
     def sub_agent(self, pad: _hooks.Pad, graph: Graph, value: Any, options: dict[str, Any]) -> Any:
         self.seen.add("sub-agent")
         return graph, options, 0

@@ -48,24 +48,29 @@ class Thread:
         options = {**self.options, "config": config, "durability": "sync"}
         memory = graph.checkpointer if isinstance(graph.checkpointer, InMemorySaver) else None
         earlier = checkpoints_of(memory, self.id) if memory else set()
+        async with guards.leg.held.leg(self.io):
+            output = await self._drive(graph, value, options, stream)
+            root = await self.read()
+            waiting = [task.id for task in unfinished(root.snapshot)]
+            await guards.leg.branches.close(self.io, waiting)
+        if memory:
+            self.store.compact(memory, self.id, earlier, waiting)
+        return root, _output_of(root) if stream else output
+
+    async def _drive(self, graph: Graph, value: Any, options: dict[str, Any], stream: Stream | None) -> Any:
         if not stream:
-            output = (
+            return (
                 graph.invoke(value, **options)
                 if self.io is BLOCKING
                 else await graph.ainvoke(value, **options)
             )
-        elif self.io is BLOCKING:
+        if self.io is BLOCKING:
             for event in graph.stream(value, **options | dict(stream.options)):
                 stream.emit(event)
         else:
             async for event in graph.astream(value, **options | dict(stream.options)):
                 stream.emit(event)
-        root = await self.read()
-        waiting = [task.id for task in unfinished(root.snapshot)]
-        await guards.leg.branches.close(self.io, waiting)
-        if memory:
-            self.store.compact(memory, self.id, earlier, waiting)
-        return root, _output_of(root) if stream else output
+        return None
 
     async def read(self) -> Level:
         if level := await read_levels(self.io, self.graph, self.id):

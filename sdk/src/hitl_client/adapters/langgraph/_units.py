@@ -18,7 +18,7 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ToolError, shown
-from hitl_client.adapters.langgraph._hooks import task_id
+from hitl_client.adapters.langgraph._hooks import pad_in, task_id
 from hitl_client.adapters.langgraph._leg import Leg, Slot
 from hitl_client.adapters.langgraph._messages import result_of
 from hitl_client.adapters.langgraph._shape import Graph, place_of
@@ -79,16 +79,18 @@ class Units:
                 return slot.refused if slot else None
             return _CHANGED if paused else _SKIPPED
 
-        result = await self._claims.under(
+        claim = partial(
+            self._claims.under,
             io,
             [action for _, action in own if action.approved],
-            guarded,
             record=lambda result: None if slot and slot.refused else recorded(self._store, call, result),
             replay=partial(replayed, self._store, call),
             lost=partial(replayed, self._store, call, {}),
             unused=unused,
         )
-        return raising(result)
+        pad = pad_in(config)
+        assert pad
+        return raising(await self._leg.held.run(io, pad, claim, guarded))
 
 
 class _GuardedNode(Runnable[Any, Any]):

@@ -1,0 +1,111 @@
+"""Sees each claim through to its report, whatever the graph gives up on. A run cannot end before that.
+
+LangGraph cancels async work in the same way for a time limit and for a neighbour's failure. The first cuts an
+approved call short, and the second lets it finish, as in a blocking graph.
+"""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, TypeVar
+
+from hitl_client._errors import HitlError, NotRun
+from hitl_client._io import BLOCKING, IO
+from hitl_client.adapters._under_way import UnderWay
+from hitl_client.adapters.langgraph._hooks import Pad
+
+T = TypeVar("T")
+Work = Callable[[], Awaitable[Any]]
+
+_BETWEEN_LOOKS_S = 0.02
+
+
+class Held:
+    def __init__(self) -> None:
+        self._under_way = UnderWay()
+        self._failed: list[Pad] = []
+        self._count, self._over = 0, False
+        self._lock = threading.Lock()
+
+    def failed(self, pad: Pad) -> None:
+        self._failed.append(pad)
+
+    @asynccontextmanager
+    async def leg(self, io: IO) -> AsyncIterator[None]:
+        if io is BLOCKING:
+            async with self._with_its_threads(io):
+                yield
+        else:
+            async with self._under_way, self._with_its_threads(io):
+                yield
+
+    @asynccontextmanager
+    async def _with_its_threads(self, io: IO) -> AsyncIterator[None]:
+        try:
+            yield
+        except Exception:
+            await self._close(io)
+            raise
+        await self._close(io)
+
+    async def _close(self, io: IO) -> None:
+        with self._lock:
+            self._over = True
+        while self._count:
+            await io.sleep(_BETWEEN_LOOKS_S)
+
+    async def run(self, io: IO, pad: Pad, claim: Callable[[Work], Coroutine[Any, Any, T]], work: Work) -> T:
+        """`claim` takes the claim, calls what it is given in place of `work`, and reports."""
+        with self._counted():
+            if io is BLOCKING:
+                return await claim(work)
+            stoppable = _Stoppable(work)
+
+            def given_up() -> None:
+                if not self._beside_failure(pad):
+                    stoppable.stop()
+
+            return await self._under_way.to_its_end(claim(stoppable.run), given_up)
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        with self._lock:
+            if self._over:
+                raise NotRun("The graph had stopped before it got to this call.")
+            self._count += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._count -= 1
+
+    def _beside_failure(self, pad: Pad) -> bool:
+        return any(pad.ns.startswith(one.graph) and one.units[-1] not in pad.units for one in self._failed)
+
+
+class _Stoppable:
+    def __init__(self, work: Work) -> None:
+        self._work, self._stopped = work, False
+        self._limit: asyncio.Timeout | None = None
+
+    def stop(self) -> None:
+        if self._limit and not self._stopped:
+            self._limit.reschedule(0)
+        self._stopped = True
+
+    async def run(self) -> Any:
+        if self._stopped:
+            raise NotRun("The graph had given up on it before it began.")
+        limit = asyncio.timeout(None)
+        try:
+            async with limit as self._limit:
+                return await self._work()
+        except TimeoutError:
+            if limit.expired():
+                raise HitlError(
+                    "It was cut short, as by a time limit. It may have run, wholly or in part."
+                ) from None
+            raise
+        finally:
+            self._limit = None
