@@ -241,6 +241,12 @@ class DurableGraph(Adapter):
             value = output.value if isinstance(output, GraphOutput) else output
             messages = messages_in(value)
             return Ended(output, shown(messages[-1].content if messages else value))
+        if leg.would_repeat:
+            node, act = leg.would_repeat
+            raise UnsafeShape(
+                f"The node {node} calls {act} after a yes and then asks again, which would repeat that call",
+                f"Make {act} a `@task` or a tool, or call it after the last interrupt().",
+            )
         pairs = _fit.with_unreached(pairs, root, unreached)
         notes = leg.notes_for([wait for wait, _ in pairs], by_position=not ran)
         if notes.in_vain >= _MOST_IN_VAIN:

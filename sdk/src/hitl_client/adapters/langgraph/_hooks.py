@@ -12,6 +12,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iter
 from contextlib import AbstractContextManager, aclosing, closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from langchain.agents.middleware import human_in_the_loop
@@ -46,7 +47,7 @@ _parsing: ContextVar[tuple[BaseTool, Callable[[Any, Parse], Any]] | None] = Cont
 
 
 class Hooks(Protocol):
-    def interrupt(self, pad: "Pad", value: Any, by_middleware: bool) -> Any:
+    def interrupt(self, pad: "Pad", value: Any, caller: FrameType) -> Any:
         """What `interrupt(value)` returns, or `NO_ANSWER`."""
 
     async def tool_node(self, io: IO, pad: "Pad", node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
@@ -110,8 +111,8 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
     def _place_of_answer(self) -> int:
         # `interrupt()` hands its value to nothing before it has looked for an answer.
         frame = sys._getframe(1)
-        caller = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
-        answer = self.hooks.interrupt(self, frame.f_locals["value"], caller.startswith("langchain.agents."))
+        assert frame.f_back
+        answer = self.hooks.interrupt(self, frame.f_locals["value"], frame.f_back)
         if answer is NO_ANSWER:
             return sys.maxsize
         self.resume.append(answer)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from types import FrameType
 from typing import Any
 
 from langchain_core.messages import ToolCall
@@ -18,6 +19,7 @@ from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._claims import shown
 from hitl_client.adapters.langgraph._answers import Answer
+from hitl_client.adapters.langgraph._between import Call, act_between, calls_to
 from hitl_client.adapters.langgraph._branches import Branches, Numbers
 from hitl_client.adapters.langgraph._held import Held
 from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_value
@@ -83,15 +85,18 @@ class Leg:
         }
         self._results: dict[str, Any] = {}
         self._fresh: dict[tuple[str, int], Answer] = {}  # this leg's answers, by their places in `_given`
+        self._yeses: dict[str, tuple[tuple[int, int], list[Call]]] = {}
+        self.would_repeat: tuple[str, str] | None = None  # a node, and what it calls
         self._lock = threading.Lock()
         self.tools = ToolRuns(store, notes.tools)
         self.branches, self.numbers = Branches(), Numbers(notes.numbers)
         self.held = Held()
         self.sites: list[Site] = []
 
-    def interrupt(self, pad: Pad, value: Any, by_middleware: bool) -> Any:
+    def interrupt(self, pad: Pad, value: Any, caller: FrameType) -> Any:
         if self.branches.is_closed(pad):
             return NO_ANSWER
+        by_middleware = caller.f_globals.get("__name__", "").startswith("langchain.agents.")
         slot, messages = pad.own_slot, messages_in(task_value("messages"))
         # A hook may have added what reviewers must not see, so only the model's own call is shown.
         call = slot.call if slot and slot.running and same(slot.running["args"], slot.call["args"]) else None
@@ -103,6 +108,7 @@ class Leg:
             if answer is NO_ANSWER and self._old_names:  # a renamed node may show its own name
                 before = _renamed(shown(value), self._old_names)
                 answer = self._answer(pad, before, digest_of_shown(before, call))
+        self._watch(pad, caller, answered=answer is not NO_ANSWER)
         if answer is NO_ANSWER:
             site = Site(
                 interrupt=pad.interrupt_id(),
@@ -120,6 +126,19 @@ class Leg:
         elif reply and calls:
             reply.tool_calls = calls  # the middleware sends each decision to its call by id
         return answer
+
+    def _watch(self, pad: Pad, caller: FrameType, *, answered: bool) -> None:
+        """Notes code that acted on this leg's yes, in a task that now pauses and so would run it again."""
+        progress = (len(pad.used), len(pad.counted))
+        if answered:
+            fresh = self._fresh.get((pad.key, pad.used[-1]))
+            if fresh and any(one.approved and one.approval().answer is None for _, one in fresh.settled):
+                self._yeses[pad.key] = (progress, calls_to(caller))
+            return
+        then, yes = self._yeses.get(pad.key, (None, []))
+        # If a tool or task has run since, that is taken to be what the yes was for.
+        if then == progress and (act := act_between(yes, calls_to(caller))):
+            self.would_repeat = (pad.node, act)
 
     def _answer(self, pad: Pad, value: Any, shows: str) -> Any:
         given = self._given.setdefault(pad.key, [])

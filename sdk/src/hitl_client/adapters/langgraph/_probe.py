@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from importlib import metadata
+from types import FrameType
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -61,7 +62,7 @@ class _Witness:
         self._checked = checked
         self.seen: set[str] = set()
 
-    def interrupt(self, pad: _hooks.Pad, value: Any, by_middleware: bool) -> Any:
+    def interrupt(self, pad: _hooks.Pad, value: Any, caller: FrameType) -> Any:
         self.seen.add("interrupt")
         return value
 
