@@ -73,9 +73,11 @@ def test_a_new_turn_can_withdraw_the_run_and_the_model_hears_of_it(desk, bot):
     assert (desk.read(run)["status"], bot.ran) == ("cancelled", [])
 
 
-def test_a_withdrawn_turn_keeps_what_an_agent_in_a_subgraph_had_done(desk):
+@pytest.mark.parametrize("called", [False, True], ids=["as a node", "called by a node"])
+def test_a_withdrawn_turn_keeps_what_an_agent_in_a_subgraph_had_done(desk, called):
     agent = payer([payments("ann"), payments("bob")], [pay_tool([])])
-    bot = DurableGraph("bot", in_line({"agent": agent}, MessagesState))
+    node = (lambda state: agent.invoke(state)) if called else agent
+    bot = DurableGraph("bot", in_line({"agent": node}, MessagesState))
     desk.finish(bot, bot.invoke(HELLO, thread_id="t").run, YES)
     outcome = bot.invoke(NEWS, thread_id="t", if_parked="withdraw")
     assert outcome.answer == "paid ann 400 | This call was withdrawn, so it was not run."
@@ -102,6 +104,15 @@ def test_a_run_that_is_running_is_not_withdrawn(desk):
     bot = DurableGraph("bot", graph)
     assert desk.finish(bot, bot.invoke(EMPTY, thread_id="t").run, YES).status == "completed"
     assert refusals == ["running"]
+
+
+def test_a_run_that_stalled_after_its_last_step_still_holds_its_conversation(desk, bot):
+    stalling = bot(on_end=lambda outcome: 1 / 0)
+    run = stalling.invoke(HELLO, thread_id="t").run
+    with pytest.raises(Unavailable):
+        desk.finish(stalling, run, YES)
+    with pytest.raises(ConversationParked, match=run.id):
+        bot().invoke(NEWS, thread_id="t")
 
 
 def test_of_two_turns_at_once_the_second_finds_the_first_parked(desk):

@@ -170,11 +170,12 @@ class DurableGraph(Adapter):
     async def _latest_run(self, io: IO, conversation: str) -> Run | None:
         if self._keeps_its_own:
             root = await read_levels(io, self._graph, conversation)
-            if not root or not waits_of(root):
+            # A run outlasts its graph's last step, and a retry of it would carry on a later turn.
+            if not root or not (root.snapshot.tasks or _fit.RESUMED_FOR in root.saved.metadata):
                 return None
         if run := await super()._latest_run(io, conversation):
             return run
-        # Looking is slow, so it is repeated only for a thread that is known to be paused.
+        # Looking is slow, so it is repeated only for a thread that is known to have paused.
         if self._unnamed is None or self._keeps_its_own:
             self._unnamed = await self._unnamed_runs(io)
         run_id = self._unnamed.get(conversation)

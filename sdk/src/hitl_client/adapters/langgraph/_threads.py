@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import StateSnapshot
 
 from hitl_client._approvals import same
 from hitl_client._http import log
@@ -97,7 +98,8 @@ class Thread:
         ]
         actions = list(run.actions) if run else []
         told: list[BaseMessage] = []
-        for messages in _in_subgraphs(root, saved):
+        private = {level.scope for level in root.walk() if "messages" not in level.graph.output_channels}
+        for messages in _in_subgraphs(root.snapshot, saved, private):
             told += [*messages, *_results(open_calls(messages), actions)]
         told[:0] = [*finished, *_results(open_calls([*saved, *finished]), actions)]
         if with_answer and run and run.status == "completed" and isinstance(run.result, str):
@@ -111,14 +113,18 @@ def _output_of(root: Level) -> Any:
     return values if isinstance(keys, str) else {key: values[key] for key in keys if key in values}
 
 
-def _in_subgraphs(level: Level, saved: list[BaseMessage]) -> Iterator[list[BaseMessage]]:
+def _in_subgraphs(
+    snapshot: StateSnapshot, saved: list[BaseMessage], private: set[str]
+) -> Iterator[list[BaseMessage]]:
     """What each paused subgraph has added to the conversation. It would have handed that up at its end."""
     known = {one.id for one in saved} - {None}
-    for inner in level.inner.values():
-        messages = messages_in(inner.snapshot.values)
-        if "messages" in inner.graph.output_channels and any(one.id in known for one in messages):
-            yield [one for one in messages if one.id not in known]
-            yield from _in_subgraphs(inner, messages)
+    for task in unfinished(snapshot):
+        # A task has a state also where its node's function calls the subgraph.
+        if isinstance(task.state, StateSnapshot) and task.id not in private:
+            messages = messages_in(task.state.values)
+            if given := [place for place, one in enumerate(messages) if one.id in known]:
+                yield messages[given[-1] + 1 :]
+                yield from _in_subgraphs(task.state, messages, private)
 
 
 def _results(calls: list[ToolCall], left: list[Action]) -> list[ToolMessage]:
