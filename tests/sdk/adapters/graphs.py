@@ -11,12 +11,19 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
 from langgraph_agent import ScriptedModel
 
+from hitl_client.adapters.langgraph import DurableGraph
+
 HELLO = {"messages": [("user", "Refund both.")]}
 TWO_REFUNDS = [("refund", {"order": order, "amount": 400}) for order in ("A-1", "B-2")]
 
 
 class State(TypedDict):
     log: Annotated[list, operator.add]
+
+
+def start(graph, value=HELLO, **options):
+    flow = DurableGraph("flow", graph, **options)
+    return flow, flow.invoke(value).run
 
 
 def refund_tool(fired):
