@@ -26,7 +26,8 @@ PHRASES += ["can we talk", "a/b", "2 at a time", "Really", "aka", "java", "take 
 # These lines are not prose but the very commands: perhaps some moving about, then `a` or `r`, then Enter.
 COMMAND = re.compile(r"[jkxXte1-9?a ]*[ar]")
 STRAY_KEYS = [*"aarRcejkxXtd2?", "Space", "Space", "Backspace", "ArrowDown", *["Escape"] * 4]
-LOST_REPLY = re.compile("net::ERR_|htmx:afterRequest|htmx:sendError")  # what the console says of one
+# What the console says of a lost reply or a refusal.
+FAILED_REQUEST = re.compile("Failed to load resource|Response Status Error|htmx:(afterRequest|sendError)")
 CHOICES = QUESTION["answer_schema"]["enum"]
 
 LOOK = """() => {
@@ -279,6 +280,8 @@ def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
     page = sit_down(visit, server, cast.reviewer, width=820, height=480, reduced_motion="reduce")
     sitting, latest = Sitting(page, agent, server.api(cast.teammate), random), deque(maxlen=12)
     page.evaluate(TRACE)
+    refusals = set()
+    page.on("response", lambda one: one.status >= 400 and refusals.add((one.status, one.url.split("/")[-2])))
     try:
         for number in range(STEPS):
             while sum(ask.is_open and not ask.is_mine for ask in sitting.asks.values()) < 5:
@@ -295,5 +298,6 @@ def test_the_server_records_what_the_person_meant(server, cast, agent, visit):
         print(*page.evaluate("window.trace ?? []"))
     assert len(verdicts) == 4, "too short a run to have tried every kind of decision"
     assert verdicts.total() > STEPS / 25, "the run got stuck where nothing could be decided"
-    assert [error for error in page.errors if not LOST_REPLY.search(error)] == []
+    assert refusals <= {(409, "assign")}  # taking what a colleague has just settled
+    assert [error for error in page.errors if not FAILED_REQUEST.search(error)] == []
     expect(page.locator("body[data-live]")).to_be_attached()
