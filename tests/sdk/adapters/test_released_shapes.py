@@ -6,8 +6,10 @@ import pytest
 from agents import Agent
 
 from hitl_client.adapters import openai_agents, pydantic_ai
+from tests.sdk.adapters import test_openai_agents_native as on_native
 from tests.sdk.adapters import test_openai_agents_shapes as on_openai
 from tests.sdk.adapters import test_pydantic_ai_shapes as on_pydantic
+from tests.sdk.adapters import test_pydantic_ai_toolsets as on_toolsets
 from tests.sdk.adapters.desk import EDIT, NO, SAMPLES, YES
 from tests.sdk.adapters.test_openai_agents import as_a_tool
 from tests.sdk.adapters.test_pydantic_ai import agent_with
@@ -17,14 +19,14 @@ pytestmark = pytest.mark.one_database
 
 def native(fired):
     tools, calls = zip(
-        *(build(fired) for build in (on_openai.shell, on_openai.patch, on_openai.custom)), strict=True
+        *(build(fired) for build in (on_native.shell, on_native.patch, on_native.custom)), strict=True
     )
     model = on_openai.making(*(call(what) for call, what in zip(calls, "xyz", strict=True)))
     return Agent(name="Ops", model=model, tools=list(tools))
 
 
 def toolset(fired):
-    return on_pydantic.with_toolset(on_pydantic.Remote(fired).approval_required())
+    return on_toolsets.with_toolset(on_toolsets.Remote(fired).approval_required())
 
 
 def hook(fired):
@@ -35,7 +37,7 @@ def hook(fired):
 SHAPES = {
     "as_tool": (openai_agents, as_a_tool, [EDIT, NO], [("A-1", 40)], "completed"),
     "native": (openai_agents, native, [YES, YES, YES], ["x", "y", "z"], "completed"),
-    "hosted": (openai_agents, lambda fired: on_openai.hosted(), [YES, NO], [], "completed"),
+    "hosted": (openai_agents, lambda fired: on_native.hosted(), [YES, NO], [], "completed"),
     "toolset": (pydantic_ai, toolset, [EDIT], [40], "completed"),
     "hook": (pydantic_ai, hook, [YES], [], "parked"),
 }
