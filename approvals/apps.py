@@ -7,9 +7,9 @@ class ApprovalsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from approvals.accounts import sign_ins
-        from approvals.lifecycle import people
-        from approvals.wakeups import revocations
+        from approvals.config import people
+        from approvals.realtime import revocations
+        from approvals.web.accounts import sign_ins
 
         post_migrate.connect(people.create_built_in_teams, sender=self)
         revocations.connect()

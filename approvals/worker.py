@@ -10,11 +10,11 @@ from functools import partial
 from django.utils import timezone
 
 from approvals.audit import seals
-from approvals.database import unit_of_work, write_transaction
+from approvals.db.transactions import unit_of_work, write_transaction
 from approvals.delivery import engine
+from approvals.errors import Unavailable
 from approvals.lifecycle import erasure, sweeping
 from approvals.models import Heartbeat
-from approvals.rules.errors import Unavailable
 
 logger = logging.getLogger(__name__)
 

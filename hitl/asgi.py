@@ -15,10 +15,10 @@ from django.core.wsgi import get_wsgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl.settings")
 _pages: Any = WSGIMiddleware(get_wsgi_application(), workers=4)  # type: ignore[arg-type]
 
-from approvals import protocols  # noqa: E402 (models cannot be imported before Django is set up)
-from approvals.api import asgi as api  # noqa: E402
 from approvals.operations import request_ids  # noqa: E402
-from approvals.review import sockets  # noqa: E402
+from approvals.web import protocols  # noqa: E402 (models cannot be imported before Django is set up)
+from approvals.web.api import asgi as api  # noqa: E402
+from approvals.web.review import sockets  # noqa: E402
 
 _base = urlsplit(settings.HITL_BASE_URL)
 

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from approvals.database import write_transaction
+from approvals.db.transactions import write_transaction
+from approvals.domain.actors import Actor
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.models import CONFIGURATION_CHAIN, Action, ConfigurationChain, Content, Event, Run, Subject
-from approvals.rules import exact_json
-from approvals.rules.actors import Actor
-from approvals.rules.exact_json import Json
 
 
 def next_event(

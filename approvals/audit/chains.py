@@ -8,11 +8,12 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
-from approvals.audit.reading import pages
+from approvals import limits
 from approvals.audit.replay import ActionReplay, Replay, RunReplay, Written
+from approvals.db.batches import pages
+from approvals.domain.policies import OnTimeout
+from approvals.formats import exact_json
 from approvals.models import CONFIGURATION_CHAIN, Action, Checkpoint, ConfigurationChain, Event, Run, Subject
-from approvals.rules import exact_json, limits
-from approvals.rules.policies import OnTimeout
 
 End = Action | Run | ConfigurationChain
 

@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from django.db.models import F, Q
 
-from approvals.rules.states import RunStatus
+from approvals.domain.states import RunStatus
 
 _ANY_SUBJECT = ("commented", "late_result", "acknowledged", "restored", "erased")
 _FAMILIES = {

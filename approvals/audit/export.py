@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from django.db.models import Max, QuerySet
 
 from approvals.audit import reviews
-from approvals.audit.reading import pages
+from approvals.db.batches import pages
+from approvals.domain.states import Verdict
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json, Verbatim
 from approvals.models import Action, Event
-from approvals.rules import exact_json
-from approvals.rules.exact_json import Json, Verbatim
-from approvals.rules.states import Verdict
 
 Format = Literal["jsonl", "csv"]
 

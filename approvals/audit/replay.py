@@ -5,11 +5,12 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from approvals.domain import schedules, states
+from approvals.domain.policies import Rule
+from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, TaskState
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.models import Event
-from approvals.rules import exact_json, states, timelines
-from approvals.rules.exact_json import Json
-from approvals.rules.policies import Rule
-from approvals.rules.states import PRIORITIES, ActionStatus, ClosedReason, TaskState
 
 ERASED_TITLE = "(erased)"
 
@@ -150,7 +151,7 @@ class ActionReplay(Replay):
     def _schedule(self, event: Event, step_seconds: int) -> None:
         self.expires_at = None  # without the ask, the agent's own limit is unknown
         if "worthless_at" in self.expected:
-            timeline = timelines.plan(
+            timeline = schedules.plan(
                 self.rule,
                 step=self.expected["step"],
                 step_ends_at=event.at + timedelta(seconds=step_seconds),

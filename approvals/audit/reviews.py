@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from approvals.domain.edits import Proposal
+from approvals.domain.states import Verdict
+from approvals.formats import exact_json
 from approvals.models import Action, Event
-from approvals.rules import exact_json
-from approvals.rules.edits import Proposal
-from approvals.rules.states import Verdict
 
 VOTES = ("action.edited", "action.approval_given", "action.approved", "action.rejected")
 

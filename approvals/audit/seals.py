@@ -10,11 +10,11 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from approvals.audit.append import lock_configuration
-from approvals.database import write_transaction
+from approvals.db.transactions import write_transaction
+from approvals.errors import Conflict
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.models import Event, Seal, UnsealedEvent
-from approvals.rules import exact_json
-from approvals.rules.errors import Conflict
-from approvals.rules.exact_json import Json
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from django.db import connection
 from django.db.models import Exists, Min, OuterRef
 
 from approvals.audit import chains, seals
-from approvals.audit.reading import pages
-from approvals.database import is_postgresql
+from approvals.db.batches import pages
+from approvals.db.transactions import is_postgresql
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.models import Event, Seal, UnsealedEvent
-from approvals.rules import exact_json
-from approvals.rules.exact_json import Json
 
 _GUARDED = ("event", "seal", "content")
 _MOST_RANGES_SHOWN = 5

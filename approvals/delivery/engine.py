@@ -18,16 +18,16 @@ from typing import TypeVar
 from django.db import connection
 from django.utils import timezone
 
-from approvals import wakeups
-from approvals.database import OUT_OF_REACH, unit_of_work
+from approvals.db.transactions import OUT_OF_REACH, unit_of_work
 from approvals.delivery import notices, outbox, webhooks
+from approvals.delivery.concurrency import Traffic
 from approvals.delivery.http import GuardedHttp
-from approvals.delivery.lanes import Traffic
 from approvals.delivery.notifications import Notifier
 from approvals.delivery.outbox import Ended, Taken
 from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
+from approvals.errors import Unavailable
 from approvals.models import Delivery
-from approvals.rules.errors import Unavailable
+from approvals.realtime import wakeups
 
 logger = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ import h11
 from django.conf import settings
 
 from approvals.delivery.sending import Outcome, failure
-from approvals.delivery.threads import Threads
-from approvals.rules.targets import Address, AllowedTargets
+from approvals.delivery.thread_pool import Threads
+from approvals.security.targets import Address, AllowedTargets
 
 TOTAL_S = 15.0
 _NEXT_ADDRESS_AFTER_S = 3.0

@@ -11,13 +11,14 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from approvals import deciders, documents
 from approvals.delivery import notices
 from approvals.delivery.sending import NotNeeded
+from approvals.domain.policies import OnTimeout
+from approvals.domain.states import PRIORITIES, ActionStatus, RunStatus, Verdict
+from approvals.formats import exact_json
 from approvals.models import Action, Delivery, Notice, Run
-from approvals.rules import exact_json
-from approvals.rules.policies import OnTimeout
-from approvals.rules.states import PRIORITIES, ActionStatus, RunStatus, Verdict
+from approvals.reads import documents
+from approvals.security import deciders
 
 Reason = Notice.Reason
 

@@ -14,13 +14,13 @@ from django.db.models import Count, Max
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from approvals.access import deciding_teams
-from approvals.database import OUT_OF_REACH, write_transaction
+from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.delivery import outbox
-from approvals.delivery.lanes import Lane
+from approvals.delivery.concurrency import Lane
+from approvals.domain.states import ActionStatus
+from approvals.formats import exact_json
 from approvals.models import Channel, Delivery, Notice
-from approvals.rules import exact_json
-from approvals.rules.states import ActionStatus
+from approvals.security.access import deciding_teams
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from django.utils import timezone
 
-from approvals.database import write_transaction
+from approvals.db.transactions import write_transaction
 from approvals.delivery import channels, mail, messages, outbox, resets
 from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
-from approvals.delivery.threads import Threads, in_thread
+from approvals.delivery.thread_pool import Threads, in_thread
 from approvals.models import Channel, Delivery
 
 _TOTAL_S = 60

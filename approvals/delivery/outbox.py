@@ -16,12 +16,12 @@ from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from approvals import wakeups
-from approvals.database import write_transaction
-from approvals.delivery.lanes import Lane, Traffic
+from approvals.db.transactions import write_transaction
+from approvals.delivery.concurrency import Lane, Traffic
 from approvals.delivery.sending import NotNeeded, Outcome
+from approvals.formats.exact_json import storable
 from approvals.models import Attempt, Channel, Delivery
-from approvals.rules.exact_json import storable
+from approvals.realtime import wakeups
 
 logger = logging.getLogger(__name__)
 

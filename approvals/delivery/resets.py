@@ -6,10 +6,10 @@ from django.contrib.auth.models import User
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from approvals.config import password_links
 from approvals.delivery import mail, outbox
-from approvals.delivery.lanes import Lane
+from approvals.delivery.concurrency import Lane
 from approvals.delivery.sending import NotNeeded, Outcome
-from approvals.lifecycle import password_links
 from approvals.models import Delivery
 from approvals.models.people import LinkSalts
 

@@ -6,12 +6,12 @@ from functools import partial
 from django.utils import timezone
 from standardwebhooks import Webhook
 
-from approvals import documents
 from approvals.delivery.http import GuardedHttp
 from approvals.delivery.sending import NotNeeded, Send
+from approvals.domain.actors import SYSTEM
+from approvals.formats import exact_json
 from approvals.models import Agent, Delivery, Subject
-from approvals.rules import exact_json
-from approvals.rules.actors import SYSTEM
+from approvals.reads import documents
 
 _ROTATION_OVERLAP = timedelta(days=1)
 

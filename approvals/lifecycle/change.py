@@ -9,17 +9,18 @@ from uuid import UUID
 from django.db import IntegrityError, models
 from django.utils import timezone
 
-from approvals import statements, wakeups
-from approvals.access import S
 from approvals.audit.append import next_event
-from approvals.database import write_transaction
+from approvals.db import statements
+from approvals.db.transactions import write_transaction
+from approvals.domain import states
+from approvals.domain.actors import Actor
+from approvals.domain.states import ActionStatus, RunStatus
+from approvals.errors import Conflict, Refusal
+from approvals.formats.exact_json import Json
 from approvals.models import Action, Content, Delivery, Event, Notice, Run, Subject
-from approvals.rules import states
-from approvals.rules.actors import Actor
-from approvals.rules.errors import Conflict, Refusal
-from approvals.rules.exact_json import Json
-from approvals.rules.states import ActionStatus, RunStatus
-from approvals.wakeups import Hint
+from approvals.realtime import wakeups
+from approvals.realtime.wakeups import Hint
+from approvals.security.access import S
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,19 +7,20 @@ from typing import Generic, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from approvals import access, queries
-from approvals.access import S
+from approvals.db.statements import compiled
+from approvals.domain.actors import Actor
+from approvals.domain.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
+from approvals.domain.states import ActionStatus, RunStatus
+from approvals.errors import Conflict
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Verbatim
 from approvals.lifecycle import locking, obstacles
 from approvals.lifecycle.change import Change, conflict, require_status, transition
 from approvals.models import Action, Claim, Run, Subject
-from approvals.queries import Id
-from approvals.rules import exact_json
-from approvals.rules.actors import Actor
-from approvals.rules.errors import Conflict
-from approvals.rules.exact_json import Verbatim
-from approvals.rules.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
-from approvals.rules.states import ActionStatus, RunStatus
-from approvals.statements import compiled
+from approvals.reads import queries
+from approvals.reads.queries import Id
+from approvals.security import access
+from approvals.security.access import S
 
 
 class Grant(NamedTuple, Generic[S]):

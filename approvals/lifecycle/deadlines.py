@@ -3,27 +3,28 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from approvals import deciders
+from approvals import limits
+from approvals.domain import schedules
+from approvals.domain.actors import SYSTEM, policy_actor
+from approvals.domain.edits import Proposal
+from approvals.domain.policies import OnTimeout
+from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, Verdict
 from approvals.lifecycle import obstacles, settling
 from approvals.lifecycle.change import Change
 from approvals.models import Action, Audience, Notice, Run, Subject
-from approvals.rules import limits, timelines
-from approvals.rules.actors import SYSTEM, policy_actor
-from approvals.rules.edits import Proposal
-from approvals.rules.policies import OnTimeout
-from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, Verdict
+from approvals.security import deciders
 
 _WAS_STRANDED = "Too few people could have decided it, so the recommendation was not applied."
 
 
 def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
     rule = action.rule
-    timeline = timelines.plan(
+    timeline = schedules.plan(
         rule, step=action.step, step_ends_at=step_ends_at, worthless_at=action.worthless_at
     )
     action.step_ends_at = step_ends_at
     action.escalates_at, action.expires_at = timeline.escalates_at, timeline.expires_at
-    action.remind_at = timelines.reminder_time(timeline, change.now)
+    action.remind_at = schedules.reminder_time(timeline, change.now)
     action.on_timeout = (
         rule.timeout_outcome(action.ask.fields) if timeline.policy_decides else OnTimeout.ABANDON
     )

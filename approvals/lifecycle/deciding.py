@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from approvals import access, queries
+from approvals.domain import edits, policies, summaries
+from approvals.domain.actors import Actor
+from approvals.domain.edits import Proposal
+from approvals.domain.inputs import BulkDecision, Decision
+from approvals.domain.states import ActionStatus, ClosedReason, Verdict
+from approvals.errors import Conflict, Issue, Refusal, Unacceptable
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.lifecycle import deadlines, locking, settling
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action
-from approvals.queries import Id
-from approvals.rules import edits, exact_json, policies, summaries
-from approvals.rules.actors import Actor
-from approvals.rules.edits import Proposal
-from approvals.rules.errors import Conflict, Issue, Refusal, Unacceptable
-from approvals.rules.exact_json import Json
-from approvals.rules.inputs import BulkDecision, Decision
-from approvals.rules.states import ActionStatus, ClosedReason, Verdict
+from approvals.reads import queries
+from approvals.reads.queries import Id
+from approvals.security import access
 
 _CLOSED_BECAUSE = {
     ClosedReason.TIMEOUT: "timed out",

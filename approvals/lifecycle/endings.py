@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
-from approvals import access
+from approvals.domain.actors import Actor
 from approvals.lifecycle import locking
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.models import Run
-from approvals.queries import Id
-from approvals.rules.actors import Actor
+from approvals.reads.queries import Id
+from approvals.security import access
 
 
 @transition

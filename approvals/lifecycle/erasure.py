@@ -8,16 +8,16 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from approvals import access
-from approvals.access import S
 from approvals.audit.replay import ERASED_TITLE
-from approvals.database import empty_write_ahead_log
+from approvals.db.transactions import empty_write_ahead_log
+from approvals.domain.actors import SYSTEM, Actor
+from approvals.domain.states import ActionStatus, ClosedReason
 from approvals.lifecycle import locking, settling
 from approvals.lifecycle.change import Change, conflict, status_phrase, transition
 from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, Subject
-from approvals.queries import Id
-from approvals.rules.actors import SYSTEM, Actor
-from approvals.rules.states import ActionStatus, ClosedReason
+from approvals.reads.queries import Id
+from approvals.security import access
+from approvals.security.access import S
 
 _BATCH = 20
 _LONGEST_RETENTION_DAYS = 365_000  # any longer reaches back past the year 1

@@ -9,14 +9,15 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals import access, queries
-from approvals.access import S
+from approvals.db.statements import compiled
+from approvals.domain.actors import Actor
 from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change
 from approvals.models import Action, Run, Subject
-from approvals.queries import Id
-from approvals.rules.actors import Actor
-from approvals.statements import compiled
+from approvals.reads import queries
+from approvals.reads.queries import Id
+from approvals.security import access
+from approvals.security.access import S
 
 
 def lock(change: Change, model: type[S], actor: Actor, subject_id: Id) -> S:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from approvals import access
+from approvals.domain.actors import Actor
+from approvals.domain.states import ActionStatus
+from approvals.errors import Conflict
 from approvals.lifecycle.change import conflict
 from approvals.models import Action, Run, Subject
-from approvals.rules.actors import Actor
-from approvals.rules.errors import Conflict
-from approvals.rules.states import ActionStatus
+from approvals.security import access
 
 
 class Obstacle(NamedTuple):

@@ -2,15 +2,15 @@
 
 from typing import NoReturn
 
-from approvals import access
+from approvals.domain.actors import Actor
+from approvals.domain.inputs import ActionResolution, ActionResult, RunResolution, RunResult
+from approvals.domain.states import ActionStatus, ClosedReason
+from approvals.formats import exact_json
 from approvals.lifecycle import claims, deadlines, locking, obstacles, settling, unused
 from approvals.lifecycle.change import Change, conflict, require_status, transition, written
 from approvals.models import Action, Event, Notice, Run, Subject
-from approvals.queries import Id
-from approvals.rules import exact_json
-from approvals.rules.actors import Actor
-from approvals.rules.inputs import ActionResolution, ActionResult, RunResolution, RunResult
-from approvals.rules.states import ActionStatus, ClosedReason
+from approvals.reads.queries import Id
+from approvals.security import access
 
 Result = ActionResult | RunResult
 

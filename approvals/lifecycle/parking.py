@@ -10,20 +10,22 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.db.models import QuerySet
 
-from approvals import access, documents, queries
-from approvals.access import S
+from approvals.db.statements import compiled, new
+from approvals.domain import policies, summaries
+from approvals.domain.actors import Actor, policy_actor
+from approvals.domain.asks import Ask, FirstPark, NextPark
+from approvals.domain.states import PRIORITIES, ClosedReason, RunStatus
+from approvals.errors import Conflict, Invalid
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.lifecycle import claims, deadlines, locking, settling, unused
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
-from approvals.queries import Id
-from approvals.rules import exact_json, policies, summaries
-from approvals.rules.actors import Actor, policy_actor
-from approvals.rules.asks import Ask, FirstPark, NextPark
-from approvals.rules.errors import Conflict, Invalid
-from approvals.rules.exact_json import Json
-from approvals.rules.states import PRIORITIES, ClosedReason, RunStatus
-from approvals.rules.targets import AllowedTargets
-from approvals.statements import compiled, new
+from approvals.reads import documents, queries
+from approvals.reads.queries import Id
+from approvals.security import access
+from approvals.security.access import S
+from approvals.security.targets import AllowedTargets
 
 
 class Parked(NamedTuple):

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from django.db.models import F, Q
 
 from approvals.audit.append import record_configuration
-from approvals.audit.reading import pages
-from approvals.database import write_transaction
+from approvals.db.batches import pages
+from approvals.db.transactions import write_transaction
+from approvals.domain.actors import Actor
+from approvals.domain.states import ActionStatus, RunStatus
 from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change, transition
 from approvals.models import Action, Delivery, Notice, Run, Subject
-from approvals.rules.actors import Actor
-from approvals.rules.states import ActionStatus, RunStatus
 
 Doubts = Counter[str]  # how many open actions and runs are now in each status
 

@@ -1,13 +1,13 @@
 """How an action stops being pending, and what that does to its run."""
 
+from approvals.domain import summaries
+from approvals.domain.actors import SYSTEM, Actor
+from approvals.domain.edits import Proposal
+from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
+from approvals.formats.exact_json import Json
 from approvals.lifecycle import unused
 from approvals.lifecycle.change import Change, written
 from approvals.models import Action, Audience, Content, Run
-from approvals.rules import summaries
-from approvals.rules.actors import SYSTEM, Actor
-from approvals.rules.edits import Proposal
-from approvals.rules.exact_json import Json
-from approvals.rules.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
 
 WITHDRAWABLE = (ActionStatus.PENDING, ActionStatus.APPROVED)
 

@@ -4,15 +4,15 @@ from datetime import timedelta
 
 from django.contrib.auth.models import Group, User
 
-from approvals import access
+from approvals.domain.actors import Actor
+from approvals.domain.inputs import Cancellation, NewComment
+from approvals.domain.states import ActionStatus, ClosedReason, RunStatus
+from approvals.errors import Invalid
 from approvals.lifecycle import deadlines, locking, settling
 from approvals.lifecycle.change import Change, conflict, require_status, transition, written
 from approvals.models import Action, Audience, Event, Notice, Run, Subject
-from approvals.queries import Id
-from approvals.rules.actors import Actor
-from approvals.rules.errors import Invalid
-from approvals.rules.inputs import Cancellation, NewComment
-from approvals.rules.states import ActionStatus, ClosedReason, RunStatus
+from approvals.reads.queries import Id
+from approvals.security import access
 
 
 @transition

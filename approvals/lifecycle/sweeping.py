@@ -9,11 +9,11 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from approvals.database import OUT_OF_REACH, write_transaction
+from approvals.db.statements import compiled
+from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.lifecycle import locking
 from approvals.lifecycle.change import Change, transition
 from approvals.models import Action, Run, Subject
-from approvals.statements import compiled
 
 logger = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from approvals.domain.actors import SYSTEM
+from approvals.domain.inputs import ActionResult
+from approvals.domain.states import ActionStatus, NeverRan
 from approvals.lifecycle.change import Change
 from approvals.models import Action, Notice, Run
-from approvals.rules.actors import SYSTEM
-from approvals.rules.inputs import ActionResult
-from approvals.rules.states import ActionStatus, NeverRan
 
 _NOT_RUN = "NotRun: "  # begins the detail of a failure whose code was never entered
 IN_WORDS: dict[str, str] = {

@@ -8,8 +8,9 @@ from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import F, Q
 
-from approvals.rules import exact_json, summaries
-from approvals.rules.edits import Proposal
+from approvals.domain import summaries
+from approvals.domain.edits import Proposal
+from approvals.formats import exact_json
 
 _guards = import_module("approvals.migrations.0002_guard_the_record")
 

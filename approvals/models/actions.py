@@ -2,11 +2,11 @@ from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
+from approvals import limits
+from approvals.domain.edits import Proposal
+from approvals.domain.policies import OnTimeout, Rule
+from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, NeverRan, TaskState, Verdict
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
-from approvals.rules import limits
-from approvals.rules.edits import Proposal
-from approvals.rules.policies import OnTimeout, Rule
-from approvals.rules.states import PRIORITIES, ActionStatus, ClosedReason, NeverRan, TaskState, Verdict
 
 
 class Action(Subject):

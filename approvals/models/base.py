@@ -10,8 +10,8 @@ from uuid import UUID
 
 from django.db import models
 
-from approvals.rules import exact_json
-from approvals.rules.states import ActionStatus, RunStatus
+from approvals.domain.states import ActionStatus, RunStatus
+from approvals.formats import exact_json
 
 _id_lock = threading.Lock()
 _last_tick = 0

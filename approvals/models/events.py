@@ -10,9 +10,9 @@ from uuid import UUID
 
 from django.db import models
 
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json, Verbatim
 from approvals.models.base import Chain, new_id
-from approvals.rules import exact_json
-from approvals.rules.exact_json import Json, Verbatim
 
 CONFIGURATION_CHAIN = UUID(int=0)
 

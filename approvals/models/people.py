@@ -13,9 +13,9 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from approvals.rules import exact_json, limits
-from approvals.rules.fields import name_mistake
-from approvals.rules.policies import AUDITORS as AUDITORS
+from approvals import limits
+from approvals.domain.fields import name_mistake
+from approvals.formats import exact_json
 
 DOT_NAMES = (".", "..")  # in an address, a browser reads these as folders
 

@@ -1,13 +1,11 @@
-"""Policies as admins edit them. `lifecycle.policies.publish` turns one into the rule that is applied."""
+"""Policies as admins edit them. `config.policies.publish` turns one into the rule that is applied."""
 
 from django.contrib.auth.models import Group
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from approvals.models.base import choices
-from approvals.models.people import validate_name
-from approvals.rules import exact_json, limits
-from approvals.rules.policies import (
+from approvals import limits
+from approvals.domain.policies import (
     DEFAULT_TIMEOUT_S,
     MOST_APPROVALS,
     Condition,
@@ -17,6 +15,9 @@ from approvals.rules.policies import (
     Rule,
     Step,
 )
+from approvals.formats import exact_json
+from approvals.models.base import choices
+from approvals.models.people import validate_name
 
 
 class Policy(models.Model):

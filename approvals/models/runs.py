@@ -3,11 +3,11 @@ import zlib
 from django.db import models
 from django.db.models import Q
 
+from approvals import limits
+from approvals.domain.states import RunStatus
+from approvals.formats.exact_json import Verbatim
 from approvals.models.actions import Action
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
-from approvals.rules import limits
-from approvals.rules.exact_json import Verbatim
-from approvals.rules.states import RunStatus
 
 
 class Run(Subject):

@@ -20,10 +20,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from approvals import deciders
+from approvals.domain.states import ActionStatus, RunStatus
+from approvals.formats import exact_json
 from approvals.models import Action, Attempt, Delivery, Heartbeat, Run
-from approvals.rules import exact_json
-from approvals.rules.states import ActionStatus, RunStatus
+from approvals.security import deciders
 
 _RECENT = timedelta(hours=1)
 _LATEST = 5000

@@ -7,15 +7,15 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals import access
+from approvals.domain.actors import Actor
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
+from approvals.formats.paths import MISSING
 from approvals.lifecycle import unused
 from approvals.models import Subject
-from approvals.review import wording
-from approvals.review.attention import Attention
-from approvals.rules import exact_json
-from approvals.rules.actors import Actor
-from approvals.rules.exact_json import Json
-from approvals.rules.paths import MISSING
+from approvals.security import access
+from approvals.web.review import wording
+from approvals.web.review.attention import Attention
 
 register = template.Library()
 

@@ -1,9 +1,9 @@
-"""`approvals.rendering` as filters. All but `plain` give elements, so none belongs in an attribute."""
+"""`approvals.web.rendering` as filters. All but `plain` give elements, so none belongs in an attribute."""
 
 from django import template
 from django.template.defaultfilters import stringfilter
 
-from approvals import rendering
+from approvals.web import rendering
 
 register = template.Library()
 

@@ -2,8 +2,8 @@ from collections.abc import Mapping
 
 from django import template
 
-from approvals.rules import exact_json, schemas
-from approvals.rules.exact_json import Json
+from approvals.formats import exact_json, schemas
+from approvals.formats.exact_json import Json
 
 register = template.Library()
 

@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, InterfaceError, connection, connections
 
-from approvals.rules.errors import Refusal
+from approvals.errors import Refusal
 
 _MIGRATION_LOCK = int.from_bytes(b"hitl")
 

@@ -9,10 +9,10 @@ from uuid import UUID
 from django.core.management import CommandError
 from tqdm import tqdm
 
-from approvals.rules import exact_json
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.errors import Invalid
-from approvals.rules.exact_json import Json
+from approvals.domain.actors import COMMAND_LINE
+from approvals.errors import Invalid
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from hitl.commands import prepare
 from hitl.commands.progress import progress
 
@@ -22,12 +22,13 @@ _USUAL_WAIT = timedelta(minutes=10)  # for a seal, with room for a restart
 
 def verify(options: Namespace) -> None:
     prepare()
-    from approvals.audit import reading, seals, verify
+    from approvals.audit import seals, verify
+    from approvals.db import batches
     from approvals.models import Event, UnsealedEvent
 
     kept = None if options.seal is None else _read_seal(options.seal)
     found = 0
-    with reading.snapshot():
+    with batches.snapshot():
         events, waiting, latest = Event.objects.count(), UnsealedEvent.objects.count(), seals.latest()
         with progress("Verifying", lambda: 2 * events - waiting) as advance:
             for fault in verify.faults(kept_seal=kept, advance=advance):
@@ -98,7 +99,7 @@ def export(options: Namespace) -> None:
 def erase(options: Namespace) -> None:
     ids = list(dict.fromkeys(map(_uuid, options.ids)))
     prepare()
-    from approvals.database import write_transaction
+    from approvals.db.transactions import write_transaction
     from approvals.lifecycle import erasure
     from approvals.models import Action, Run
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import django
 from django.core.management import CommandError
 
-from approvals.rules.actors import COMMAND_LINE
+from approvals.domain.actors import COMMAND_LINE
 from hitl.commands import migrating_alone, prepare
 from hitl.commands.progress import progress
 from hitl.settings import environment

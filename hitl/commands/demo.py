@@ -4,9 +4,9 @@ import threading
 from argparse import Namespace
 from pathlib import Path
 
-from approvals.rules import policy_file
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.policies import DEFAULT_TEAM
+from approvals.config import policy_file
+from approvals.domain.actors import COMMAND_LINE
+from approvals.domain.policies import DEFAULT_TEAM
 from hitl.commands.serve import serve_on
 from hitl.demo.agents import AGENTS, POLICIES
 from hitl.demo.running import Runner
@@ -27,8 +27,8 @@ def demo(options: Namespace) -> None:
 
 
 def _populate(url: str, world: Path) -> None:
-    from approvals.accounts import demo_link
-    from approvals.lifecycle import people, policies
+    from approvals.config import people, policies
+    from approvals.web.accounts import demo_link
 
     user = people.add_user("demo", actor=COMMAND_LINE, teams=[DEFAULT_TEAM], is_admin=True)
     policies.replace_all(policy_file.read(POLICIES), actor=COMMAND_LINE)

@@ -6,15 +6,15 @@ from getpass import getpass
 from django.core.management import CommandError
 from django.utils import timezone
 
-from approvals.rules import durations
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.policies import DEFAULT_TEAM
+from approvals.domain.actors import COMMAND_LINE
+from approvals.domain.policies import DEFAULT_TEAM
+from approvals.formats import durations
 from hitl.commands import prepare
 
 
 def add_user(options: Namespace) -> None:
     prepare()
-    from approvals.lifecycle import people
+    from approvals.config import people
 
     password = _password(from_stdin=options.password_stdin)
     user = people.add_user(
@@ -37,7 +37,7 @@ def add_key(options: Namespace) -> None:
     prepare()
     from django.contrib.auth.models import User
 
-    from approvals.lifecycle import people
+    from approvals.config import people
 
     if options.user is None:
         owner = people.ensure_agent(options.agent, actor=COMMAND_LINE)

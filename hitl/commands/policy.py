@@ -6,9 +6,9 @@ from pathlib import Path
 from django.core.management import CommandError
 from django.db import transaction
 
-from approvals.rules import policy_file
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.policies import Rule
+from approvals.config import policy_file
+from approvals.domain.actors import COMMAND_LINE
+from approvals.domain.policies import Rule
 from hitl.commands import prepare
 
 
@@ -18,11 +18,11 @@ def import_file(options: Namespace) -> None:
         raise CommandError(f"{options.file} is empty. To remove every policy, import `policy = []`.")
     rules = policy_file.read(data)
     prepare()
-    from approvals import queries
-    from approvals.admin.policies import flags
-    from approvals.database import write_transaction
-    from approvals.deciders import Roster
-    from approvals.lifecycle import policies
+    from approvals.config import policies
+    from approvals.db.transactions import write_transaction
+    from approvals.reads import queries
+    from approvals.security.deciders import Roster
+    from approvals.web.admin.policies import flags
 
     # Judged once written, when each team has its stored spelling. A dry run then undoes the writing.
     with write_transaction():
@@ -53,6 +53,6 @@ def _changes(before: Sequence[Rule], after: Sequence[Rule]) -> Iterator[str]:
 
 def export(options: Namespace) -> None:
     prepare()
-    from approvals import queries
+    from approvals.reads import queries
 
     sys.stdout.buffer.write(policy_file.write(queries.published_rules()).encode())

@@ -58,8 +58,8 @@ def work(options: Namespace) -> None:
 
 
 def _announce(address: str) -> None:
-    from approvals.accounts import first_admin
-    from approvals.database import unit_of_work
+    from approvals.db.transactions import unit_of_work
+    from approvals.web.accounts import first_admin
 
     lines = [f"hitl is serving at {settings.HITL_BASE_URL}/"]
     if address != settings.HITL_BASE_URL:

@@ -5,8 +5,9 @@ from contextlib import contextmanager, nullcontext, suppress
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
-from approvals import wakeups, worker
-from approvals.database import OUT_OF_REACH, empty_write_ahead_log, is_postgresql
+from approvals import worker
+from approvals.db.transactions import OUT_OF_REACH, empty_write_ahead_log, is_postgresql
+from approvals.realtime import wakeups
 
 
 @contextmanager

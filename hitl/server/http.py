@@ -11,8 +11,9 @@ from urllib.parse import quote_from_bytes
 from daphne.http_protocol import HTTPFactory, WebRequest
 from twisted.web.http import HTTPChannel
 
-from approvals.rules import exact_json, limits
-from approvals.rules.errors import Refusal, TooLarge, Unavailable
+from approvals import limits
+from approvals.errors import Refusal, TooLarge, Unavailable
+from approvals.formats import exact_json
 
 IDLE_S = 75
 

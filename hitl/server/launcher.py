@@ -14,8 +14,8 @@ from typing import Any
 
 from daphne.server import Server, reactor, twisted_loop
 
-from approvals import waiting
-from approvals.api import asgi as api
+from approvals.realtime import long_poll
+from approvals.web.api import asgi as api
 from hitl.asgi import application
 from hitl.server.background import background_work
 from hitl.server.http import BoundedFactory, BoundedRequest
@@ -69,7 +69,7 @@ class _Daphne(Server):  # type: ignore[misc]
 
     async def _finish_and_stop(self) -> None:
         self._port.stopListening()
-        waiting.answer_all()
+        long_poll.answer_all()
         for protocol in self._open():
             if not isinstance(protocol, BoundedRequest):
                 protocol.sendCloseFrame(_GOING_AWAY)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from approvals.rules.fields import name_mistake
+from approvals.domain.fields import name_mistake
 from hitl.settings import environment
 from hitl.settings.core import INSTALLED_APPS, MIDDLEWARE
 
@@ -16,7 +16,7 @@ HITL_DEMO = environment.text("HITL_DEMO") == "1"
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "queue"
 LOGOUT_REDIRECT_URL = "login"
-CSRF_FAILURE_VIEW = "approvals.accounts.forgery.refused"
+CSRF_FAILURE_VIEW = "approvals.web.accounts.csrf.refused"
 
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
@@ -36,10 +36,10 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 # It stores the form of a failed attempt, masking only `password` and these.
 AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "old_password", "new_password1", "new_password2"]
-AXES_HANDLER = "approvals.accounts.throttling.Handler"
-AXES_CLIENT_IP_CALLABLE = "approvals.accounts.throttling.client_address"
-AXES_USERNAME_CALLABLE = "approvals.accounts.throttling.name_digest"
-AXES_LOCKOUT_CALLABLE = "approvals.accounts.throttling.locked_out"
+AXES_HANDLER = "approvals.web.accounts.throttling.Handler"
+AXES_CLIENT_IP_CALLABLE = "approvals.web.accounts.throttling.client_address"
+AXES_USERNAME_CALLABLE = "approvals.web.accounts.throttling.name_digest"
+AXES_LOCKOUT_CALLABLE = "approvals.web.accounts.throttling.locked_out"
 
 try:
     HITL_TRUSTED_PROXIES = [ip_network(one) for one in environment.listed("HITL_TRUSTED_PROXIES")]
@@ -82,7 +82,7 @@ if HITL_OIDC_ISSUER:
     INSTALLED_APPS.extend(["allauth", "allauth.account", "allauth.socialaccount"])
     INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
     MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
-    SOCIALACCOUNT_ADAPTER = "approvals.accounts.oidc.Adapter"
+    SOCIALACCOUNT_ADAPTER = "approvals.web.accounts.oidc.Adapter"
     SOCIALACCOUNT_PROVIDERS = {
         "openid_connect": {
             "OAUTH_PKCE_ENABLED": True,

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from approvals.rules import limits
+from approvals import limits
 from hitl.settings import environment
 
 DEBUG = False
@@ -37,7 +37,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "approvals.review.middleware.ReviewMiddleware",
+    "approvals.web.review.middleware.ReviewMiddleware",
 ]
 ROOT_URLCONF = "hitl.urls"
 ASGI_APPLICATION = "hitl.asgi.application"

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-from approvals.rules.targets import AllowedTargets
+from approvals.security.targets import AllowedTargets
 
 
 def text(name: str, default: str = "") -> str:

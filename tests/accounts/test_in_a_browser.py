@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from approvals.accounts import first_admin, invitations
+from approvals.web.accounts import first_admin, invitations
 from tests.harness.cast import PASSWORD
 
 pytestmark = pytest.mark.one_database

@@ -8,9 +8,9 @@ from django.contrib.auth.tokens import default_token_generator
 from django.test import Client
 from django.utils import timezone
 
-from approvals.accounts import demo_link, first_admin, invitations
-from approvals.admin.base import url_of
 from approvals.models import Event
+from approvals.web.accounts import demo_link, first_admin, invitations
+from approvals.web.admin.base import url_of
 from tests.accounts.pages import recorded, sign_in, signed_in_as, words
 from tests.admin.pages import Visitor
 from tests.harness.waits import at_once

@@ -1,7 +1,7 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from approvals.accounts import first_admin, invitations
+from approvals.web.accounts import first_admin, invitations
 from tests.browser.test_admin_look import AXE
 from tests.harness.cast import PASSWORD
 

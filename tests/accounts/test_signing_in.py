@@ -9,10 +9,10 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from approvals.accounts import invitations, throttling
 from approvals.models import Event
-from approvals.wakeups import Subscription
-from approvals.wakeups.revocations import user_topic
+from approvals.realtime.revocations import user_topic
+from approvals.realtime.wakeups import Subscription
+from approvals.web.accounts import invitations, throttling
 from tests.accounts.pages import recorded, sign_in, signed_in_as, words
 from tests.harness.cast import PASSWORD
 

@@ -9,10 +9,10 @@ from django.contrib.sessions.models import Session
 from django.db import connections
 from django.utils import timezone
 
-from approvals import access
-from approvals.admin.base import url_of
+from approvals.errors import Unauthenticated
 from approvals.models import Agent, Audience, Content, Event, Key
-from approvals.rules.errors import Unauthenticated
+from approvals.security import access
+from approvals.web.admin.base import url_of
 from tests.admin.pages import Visitor, last_event
 from tests.harness.cast import Person, set_policies
 from tests.harness.waits import at_once

@@ -7,10 +7,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from approvals.admin.base import url_of
-from approvals.admin.history import lists
 from approvals.audit import seals
 from approvals.models import Action, Event
+from approvals.web.admin.base import url_of
+from approvals.web.admin.history import lists
 from tests.admin.pages import Visitor, last_event
 from tests.audit.history import Moves
 from tests.harness.api import an_ask

@@ -6,14 +6,15 @@ from django.contrib.auth.models import Group
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals import queries
-from approvals.admin import wording
-from approvals.admin.base import url_of
-from approvals.admin.policies import flags, values
-from approvals.deciders import Roster
+from approvals.config import policy_file
+from approvals.domain.policies import Condition, Op, Rule, Step
+from approvals.formats import exact_json
 from approvals.models import Event, Policy
-from approvals.rules import exact_json, policy_file
-from approvals.rules.policies import Condition, Op, Rule, Step
+from approvals.reads import queries
+from approvals.security.deciders import Roster
+from approvals.web.admin import wording
+from approvals.web.admin.base import url_of
+from approvals.web.admin.policies import flags, values
 from tests.admin.pages import last_event
 from tests.harness.cast import set_policies
 

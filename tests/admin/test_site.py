@@ -4,9 +4,9 @@ from django.contrib.auth.models import Group
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals.admin import configuration, site
-from approvals.admin.base import url_of
 from approvals.models import Agent, Event, Heartbeat, Key, Policy
+from approvals.web.admin import configuration, site
+from approvals.web.admin.base import url_of
 from tests.admin.pages import Visitor
 from tests.harness.cast import set_policies
 

@@ -2,10 +2,10 @@
 
 from datetime import timedelta
 
-from approvals.admin.base import url_of
+from approvals.domain.inputs import ActionResult
 from approvals.lifecycle import outcomes
 from approvals.models import Event
-from approvals.rules.inputs import ActionResult
+from approvals.web.admin.base import url_of
 from tests.admin.pages import last_event
 from tests.audit.history import Moves, fresh
 from tests.harness.api import an_ask

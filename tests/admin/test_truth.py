@@ -9,10 +9,11 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.utils import timezone
 
-from approvals.admin.base import url_of
-from approvals.lifecycle import people, steering
+from approvals.config import people
+from approvals.domain.actors import COMMAND_LINE
+from approvals.lifecycle import steering
 from approvals.models import Agent, Channel, Event, Key, Policy
-from approvals.rules.actors import COMMAND_LINE
+from approvals.web.admin.base import url_of
 from tests.harness.cast import Bot, set_policies
 from tests.harness.receivers import Receiver
 

@@ -7,12 +7,14 @@ from io import BytesIO, TextIOWrapper
 import pytest
 from django.contrib.auth.models import Group, User
 
-from approvals import deciders, queries
-from approvals.admin import wording
-from approvals.admin.base import url_of
+from approvals.config import policy_file
+from approvals.domain import policy_warnings
+from approvals.domain.policies import CONDITION_ROOTS, Condition, Op, Rule
 from approvals.models import Event, Policy
-from approvals.rules import doubts, policy_file
-from approvals.rules.policies import CONDITION_ROOTS, Condition, Op, Rule
+from approvals.reads import queries
+from approvals.security import deciders
+from approvals.web.admin import wording
+from approvals.web.admin.base import url_of
 from hitl.commands import policy as policy_command
 from tests.admin.test_policies import ADD, LIST, condition, rules
 from tests.harness.cast import set_policies
@@ -144,7 +146,7 @@ def test_the_form_routes_nothing_to_auditors_and_a_file_that_does_is_warned_of(a
     ],
 )
 def test_a_condition_that_no_action_could_answer_is_given_the_right_path(path, op, value, advice):
-    doubt = doubts.about(Condition(path, Op(op), value))
+    doubt = policy_warnings.about(Condition(path, Op(op), value))
     assert advice in doubt if advice else doubt is None
 
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from approvals import limits
 from approvals.models import Action, Event
-from approvals.rules import limits
 from tests.harness.api import a_run, an_ask
 
 ODD = (

@@ -19,7 +19,8 @@ from approvals.models import Action, Run
 
 PUBLISHED = Path(__file__).parents[2] / "docs/openapi.json"
 RENEW = (
-    "./run manage export_openapi_schema --api approvals.api.urls.api --indent 1 --output docs/openapi.json"
+    "./run manage export_openapi_schema --api approvals.web.api.urls.api "
+    "--indent 1 --output docs/openapi.json"
 )
 
 # The server takes more spellings than the document lists, and refuses some requests for reasons that no

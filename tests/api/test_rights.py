@@ -6,8 +6,8 @@ import httpx2
 import pytest
 from django.utils import timezone
 
-from approvals.lifecycle import people
-from approvals.rules.actors import COMMAND_LINE
+from approvals.config import people
+from approvals.domain.actors import COMMAND_LINE
 from tests.harness.api import an_ask
 
 

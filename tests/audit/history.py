@@ -7,12 +7,13 @@ from datetime import timedelta
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
-from approvals.audit import reading, seals, verify
+from approvals.audit import seals, verify
+from approvals.db import batches
+from approvals.domain import inputs
+from approvals.domain.asks import NextPark
+from approvals.errors import Refusal
 from approvals.lifecycle import claims, erasure, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
-from approvals.rules import inputs
-from approvals.rules.asks import NextPark
-from approvals.rules.errors import Refusal
 from tests.harness.api import an_ask
 from tests.harness.cast import sent, set_policies
 
@@ -30,7 +31,7 @@ policy = [
 
 
 def faults(**options):
-    with reading.snapshot():
+    with batches.snapshot():
         return list(verify.faults(**options))
 
 

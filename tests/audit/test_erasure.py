@@ -6,11 +6,11 @@ from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
-from approvals import documents, queries
 from approvals.audit import export, seals
+from approvals.errors import Conflict, Forbidden
 from approvals.lifecycle import erasure, steering
 from approvals.models import Action, Checkpoint, Delivery, Event, Run
-from approvals.rules.errors import Conflict, Forbidden
+from approvals.reads import documents, queries
 from tests.audit.history import POLICIES, actions_of, faults, fresh, sweep
 from tests.harness.api import a_run, an_ask
 from tests.harness.cast import set_policies

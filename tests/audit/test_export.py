@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from approvals.audit import event_types, export, reading
+from approvals.audit import event_types, export
+from approvals.db import batches
 from approvals.models import Event
 from tests.audit.history import AWKWARD, POLICIES, RandomHistory
 from tests.harness.cast import set_policies
@@ -97,7 +98,7 @@ def test_no_cell_is_a_formula(cast, do):
 
 
 def test_every_event_comes_once_and_in_order_while_more_arrive(cast, monkeypatch):
-    monkeypatch.setattr(reading, "_PAGE_ROWS", 2)
+    monkeypatch.setattr(batches, "_PAGE_ROWS", 2)
     for _ in range(5):
         cast.agent.park()
     expected = list(Event.objects.order_by("id").values_list("id", flat=True))
@@ -109,7 +110,7 @@ def test_every_event_comes_once_and_in_order_while_more_arrive(cast, monkeypatch
 
 
 def test_memory_does_not_grow_with_the_record(cast, monkeypatch):
-    monkeypatch.setattr(reading, "_PAGE_BYTES", 200_000)
+    monkeypatch.setattr(batches, "_PAGE_BYTES", 200_000)
     for _ in range(40):
         cast.agent.park(payload="x" * 100_000, editable=[])
     tracemalloc.start()

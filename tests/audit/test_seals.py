@@ -13,7 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from approvals.audit import seals, verify
-from approvals.database import unit_of_work
+from approvals.db.transactions import unit_of_work
 from approvals.models import Event, Seal, UnsealedEvent
 from tests.audit.history import faults
 from tests.harness.waits import eventually

@@ -9,7 +9,9 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from approvals.audit import reading, seals, verify
+from approvals.audit import seals, verify
+from approvals.db import batches
+from approvals.domain.policies import Rule
 from approvals.models import (
     CONFIGURATION_CHAIN,
     Action,
@@ -22,7 +24,6 @@ from approvals.models import (
     Seal,
     UnsealedEvent,
 )
-from approvals.rules.policies import Rule
 from tests.audit.history import RandomHistory, faults, fresh
 from tests.harness.databases import unguarded
 from tests.harness.processes import hitl
@@ -75,7 +76,7 @@ def assert_found(*words):
 def test_a_random_history_verifies(cast, time_machine, monkeypatch):
     time_machine.move_to(timezone.now())
     RandomHistory(cast, time_machine, seed=2).play(400)
-    monkeypatch.setattr(reading, "_PAGE_ROWS", 7)  # so that chains straddle pages
+    monkeypatch.setattr(batches, "_PAGE_ROWS", 7)  # so that chains straddle pages
     seen = []
 
     assert faults(advance=seen.append) == []
@@ -312,7 +313,7 @@ def test_verifying_sees_one_instant_and_holds_up_no_writer(record, cast):
         seals.seal_new_events()
         connection.close()
 
-    with reading.snapshot():
+    with batches.snapshot():
         before = Event.objects.count()
         writer = threading.Thread(target=write)
         writer.start()

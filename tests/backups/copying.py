@@ -1,7 +1,7 @@
 from django.apps import apps
 
+from approvals.domain.actors import COMMAND_LINE
 from approvals.operations.backup import dumping, loading
-from approvals.rules.actors import COMMAND_LINE
 from hitl.commands.progress import progress
 from tests.harness import databases
 

@@ -16,11 +16,12 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
 import approvals.migrations
-from approvals.audit import reading, seals, verify
+from approvals.audit import seals, verify
+from approvals.db import batches
+from approvals.errors import Conflict, Invalid
 from approvals.lifecycle import restoring
 from approvals.models import Action, Event
 from approvals.operations.backup import archive, dumping
-from approvals.rules.errors import Conflict, Invalid
 from tests.audit.history import faults
 from tests.backups.copying import back_up, every_row, lose_and_restore, restore
 from tests.harness import databases
@@ -64,7 +65,7 @@ def rewrite_header(file, change):
 
 
 def test_every_row_comes_back_exactly_and_new_ones_can_follow(every_state, cast, file, monkeypatch):
-    monkeypatch.setattr(reading, "_PAGE_ROWS", 3)
+    monkeypatch.setattr(batches, "_PAGE_ROWS", 3)
     before = every_row()
     assert not lose_and_restore(file, source_stopped=True)
     assert_restored(before)

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
+from approvals.domain.inputs import NextActionClaim
+from approvals.errors import Conflict
 from approvals.lifecycle import claims
 from approvals.models import Action, Delivery, Event, Run
-from approvals.rules.errors import Conflict
-from approvals.rules.inputs import NextActionClaim
 from tests.audit.history import POLICIES, actions_of, faults, fresh, sweep
 from tests.backups.copying import lose_and_restore
 from tests.harness.api import an_ask

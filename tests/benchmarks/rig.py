@@ -27,8 +27,8 @@ CLIENTS = 8
 _CAST = """
 import json
 from django.test import Client
-from approvals.lifecycle import people
-from approvals.rules.actors import COMMAND_LINE as actor
+from approvals.config import people
+from approvals.domain.actors import COMMAND_LINE as actor
 def sign_in(user):
     browser = Client()
     browser.force_login(user, backend="django.contrib.auth.backends.ModelBackend")

@@ -4,11 +4,12 @@ from contextlib import contextmanager
 
 from django.db import connection
 
-from approvals import access, documents, queries
+from approvals.domain.asks import FirstPark
+from approvals.domain.inputs import Decision, Resumption
 from approvals.lifecycle import claims, deciding, parking, sweeping
 from approvals.models import Action
-from approvals.rules.asks import FirstPark
-from approvals.rules.inputs import Decision, Resumption
+from approvals.reads import documents, queries
+from approvals.security import access
 from tests.harness.api import a_run, an_ask
 from tests.harness.cast import sent
 

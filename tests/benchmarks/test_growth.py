@@ -7,14 +7,14 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from approvals import documents, queries
 from approvals.audit import seals
 from approvals.delivery import notices
+from approvals.domain import inputs
+from approvals.domain.asks import NextPark
 from approvals.lifecycle import claims, erasure, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
-from approvals.review.listing import Listing, Selection
-from approvals.rules import inputs
-from approvals.rules.asks import NextPark
+from approvals.reads import documents, queries
+from approvals.web.review.queue import Listing, Selection
 from tests.harness.api import an_ask
 from tests.harness.cast import sent
 

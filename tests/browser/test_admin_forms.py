@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from approvals.admin.base import url_of
 from approvals.models import Key
+from approvals.web.admin.base import url_of
 from tests.harness.waits import eventually
 
 pytestmark = pytest.mark.one_database

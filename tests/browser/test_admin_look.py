@@ -1,8 +1,8 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from approvals.admin.base import url_of
 from approvals.models import Channel, Event, Policy
+from approvals.web.admin.base import url_of
 from tests.harness.api import an_ask
 from tests.harness.cast import Bot, Person, set_policies
 from tests.harness.receivers import Receiver

@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from approvals.rules import limits
+from approvals import limits
 from tests.browser.desk import QUESTION, button, field, sit_down
 from tests.browser.test_desk_editing import decision
 from tests.review import any_form

@@ -13,8 +13,8 @@ from random import Random
 import pytest
 from playwright.sync_api import expect
 
+from approvals.domain.edits import Proposal
 from approvals.models import Action, Event
-from approvals.rules.edits import Proposal
 from tests.browser.desk import QUESTION, TWO_APPROVALS, delay, lose_reply, press, sit_down
 from tests.harness.cast import set_policies
 

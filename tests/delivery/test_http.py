@@ -8,7 +8,7 @@ from ipaddress import ip_address
 import pytest
 
 from approvals.delivery import http
-from approvals.delivery.threads import Threads
+from approvals.delivery.thread_pool import Threads
 from tests.delivery.certificates import self_signed
 
 
@@ -96,8 +96,8 @@ def test_a_slow_resolver_counts_against_the_time(monkeypatch):
 
 @pytest.mark.parametrize(("hanging", "known_to_be_slow"), [(12, False), (40, True)])
 def test_peers_that_hang_together_leave_threads_for_the_others(monkeypatch, hanging, known_to_be_slow):
-    monkeypatch.setattr("approvals.delivery.threads._SLOW_S", -1)
-    monkeypatch.setattr("approvals.delivery.threads._PROMPT_S", 0.01)
+    monkeypatch.setattr("approvals.delivery.thread_pool._SLOW_S", -1)
+    monkeypatch.setattr("approvals.delivery.thread_pool._PROMPT_S", 0.01)
     peers, released = [f"peer {number}" for number in range(hanging)], threading.Event()
 
     async def scene():

@@ -1,10 +1,10 @@
 import pytest
 
+from approvals.config import policies
 from approvals.delivery import messages, notices
-from approvals.lifecycle import policies
+from approvals.domain.actors import COMMAND_LINE
+from approvals.domain.policies import OnTimeout, Rule
 from approvals.models import Action, Delivery
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.policies import OnTimeout, Rule
 
 pytestmark = pytest.mark.one_database
 

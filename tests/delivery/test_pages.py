@@ -4,12 +4,12 @@ import pytest
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
-from approvals.admin.base import url_of
 from approvals.delivery import notices, outbox
-from approvals.delivery.lanes import Traffic
+from approvals.delivery.concurrency import Traffic
 from approvals.delivery.sending import Outcome, failure
 from approvals.lifecycle import erasure
 from approvals.models import Attempt, Channel, Content, Delivery, Event, Notice
+from approvals.web.admin.base import url_of
 from tests.admin.pages import Visitor
 from tests.delivery.outbox import ended, failed_once
 from tests.harness.waits import eventually

@@ -6,12 +6,12 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from approvals.accounts import invitations
-from approvals.admin.base import url_of
 from approvals.delivery import notices
 from approvals.models import Attempt, Content, Delivery, Event
 from approvals.models.identities import Identity
 from approvals.models.people import LinkSalts
+from approvals.web.accounts import invitations
+from approvals.web.admin.base import url_of
 from tests.accounts.pages import signed_in_as, words
 from tests.admin.pages import Visitor
 from tests.delivery.outbox import ended
@@ -54,7 +54,7 @@ def test_a_refused_reset_is_sent_later_and_its_link_is_kept_nowhere(
 
 
 def test_a_reset_ends_the_earlier_reset_but_not_an_invitation(engine, cast, mailbox, client, monkeypatch):
-    monkeypatch.setattr("approvals.accounts.resets._BETWEEN_MAILS", timedelta(0))
+    monkeypatch.setattr("approvals.web.accounts.resets._BETWEEN_MAILS", timedelta(0))
     invitation = invitations.invite(cast.reviewer.user, actor=cast.admin.actor)
     for count in (1, 2):
         ask_for_reset(cast.reviewer.user.email)

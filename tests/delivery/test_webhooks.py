@@ -6,10 +6,10 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from approvals.database import write_transaction
+from approvals.db.transactions import write_transaction
 from approvals.delivery import engine as outbox_engine
 from approvals.delivery import outbox, webhooks
-from approvals.delivery.lanes import Lane, Traffic
+from approvals.delivery.concurrency import Lane, Traffic
 from approvals.delivery.sending import Outcome, failure
 from approvals.models import Agent, Attempt, Delivery
 from tests.delivery.outbox import ended, failed_once

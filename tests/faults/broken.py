@@ -9,9 +9,9 @@ from hitl import cli
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "hitl.settings"
     django.setup()
+    from approvals.domain import edits
     from approvals.lifecycle import deciding
-    from approvals.rules import edits
-    from approvals.wakeups import relay
+    from approvals.realtime.wakeups import relay
 
     # A rejection is stored as an approval, an edit is ignored, and no waiter is told of anything.
     deciding._reject = deciding._approve

@@ -7,8 +7,8 @@ from tests.faults.plans import AGENTS, POLICIES
 
 if __name__ == "__main__":
     prepare()
-    from approvals.lifecycle import people
-    from approvals.rules.actors import COMMAND_LINE
+    from approvals.config import people
+    from approvals.domain.actors import COMMAND_LINE
     from tests.harness.cast import set_policies
 
     owners = {name: people.ensure_agent(name, actor=COMMAND_LINE) for name in set(AGENTS.values())}

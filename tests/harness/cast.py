@@ -6,12 +6,13 @@ from functools import cache, cached_property
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
-from approvals import access
-from approvals.lifecycle import deciding, parking, people, policies
-from approvals.rules import exact_json, policy_file
-from approvals.rules.actors import COMMAND_LINE, Actor
-from approvals.rules.asks import Ask, FirstPark
-from approvals.rules.inputs import Decision
+from approvals.config import people, policies, policy_file
+from approvals.domain.actors import COMMAND_LINE, Actor
+from approvals.domain.asks import Ask, FirstPark
+from approvals.domain.inputs import Decision
+from approvals.formats import exact_json
+from approvals.lifecycle import deciding, parking
+from approvals.security import access
 from tests.harness.api import a_run, an_ask
 
 PASSWORD = "correct horse battery staple"

@@ -7,7 +7,7 @@ from itertools import count
 
 from django.db import connection, transaction
 
-from approvals.lifecycle import people
+from approvals.config import people
 from approvals.models import base
 from tests.harness import serving
 from tests.harness.postgres import create_database

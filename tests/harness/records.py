@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from approvals import documents
+from approvals.errors import Refusal
 from approvals.models import Event
-from approvals.rules.errors import Refusal
+from approvals.reads import documents
 
 
 def now(subject):

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from approvals.domain import inputs
+from approvals.domain.asks import NextPark
 from approvals.lifecycle import claims, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
-from approvals.rules import inputs
-from approvals.rules.asks import NextPark
 from tests.harness.api import an_ask
 from tests.harness.cast import sent
 

@@ -7,9 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
+from approvals.domain import states
+from approvals.errors import Refusal
 from approvals.models import Action, Event, Run
-from approvals.rules import states
-from approvals.rules.errors import Refusal
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
 

@@ -6,9 +6,9 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from approvals import queries
 from approvals.lifecycle import endings, erasure
 from approvals.models import Action, Notice
+from approvals.reads import queries
 from tests.audit.history import Moves, faults
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies

@@ -1,5 +1,5 @@
-from approvals import queries
 from approvals.models import Action, Run
+from approvals.reads import queries
 from tests.harness.api import an_ask
 from tests.harness.records import now, refused, story
 

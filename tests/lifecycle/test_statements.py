@@ -3,12 +3,12 @@
 import pytest
 from django.db import IntegrityError, OperationalError, connection, transaction
 
-from approvals import statements
-from approvals.database import unit_of_work
+from approvals.db import statements
+from approvals.db.statements.postgresql import MOST_PREPARED
+from approvals.db.statements.running import execute
+from approvals.db.transactions import unit_of_work
+from approvals.errors import Unavailable
 from approvals.models import Action, Content, Run
-from approvals.rules.errors import Unavailable
-from approvals.statements.postgresql import MOST_PREPARED
-from approvals.statements.running import execute
 
 
 @pytest.mark.parametrize("model", [Action, Run])

@@ -8,14 +8,16 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from approvals import deciders, documents
-from approvals.accounts import passwords
 from approvals.audit.append import record_configuration
-from approvals.deciders import Roster
-from approvals.lifecycle import people, steering
+from approvals.config import people
+from approvals.domain.actors import COMMAND_LINE
+from approvals.errors import NotFound, Refusal
+from approvals.lifecycle import steering
 from approvals.models import Action, Audience
-from approvals.rules.actors import COMMAND_LINE
-from approvals.rules.errors import NotFound, Refusal
+from approvals.reads import documents
+from approvals.security import deciders
+from approvals.security.deciders import Roster
+from approvals.web.accounts import passwords
 from tests.harness.cast import PASSWORD, Person, set_policies
 from tests.harness.records import now, refused, shown, story
 

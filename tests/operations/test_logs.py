@@ -7,9 +7,9 @@ import httpx2
 import pytest
 from django.db import DatabaseError, connection
 
-from approvals.accounts import invitations
 from approvals.models import Agent
 from approvals.operations.logs import Lines
+from approvals.web.accounts import invitations
 from tests.harness.api import an_ask
 from tests.harness.processes import hitl
 
@@ -29,7 +29,7 @@ def test_a_database_error_is_logged_without_the_row_that_caused_it(database):
     try:
         Agent.objects.create(name=PAYLOAD)
     except DatabaseError as error:
-        logged = json.loads(line("approvals.api", "Saving failed: %s", error))
+        logged = json.loads(line("approvals.web.api", "Saving failed: %s", error))
     assert PAYLOAD not in str(logged)
     assert logged["message"] == "Saving failed: django.db.utils.IntegrityError"
     assert logged["exception"].startswith("Traceback")

@@ -11,8 +11,8 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from approvals.accounts import invitations
-from approvals.rules import limits
+from approvals import limits
+from approvals.web.accounts import invitations
 from tests.harness.api import Api
 from tests.harness.cast import PASSWORD
 from tests.harness.waits import eventually, free_port

@@ -12,11 +12,14 @@ from django.conf import settings
 from django.db import OperationalError
 from django.urls import reverse
 
-from approvals import access, protocols, waiting
-from approvals.lifecycle import parking, people
+from approvals import limits
+from approvals.config import people
+from approvals.domain.actors import COMMAND_LINE
+from approvals.lifecycle import parking
 from approvals.models import Key
-from approvals.rules import limits
-from approvals.rules.actors import COMMAND_LINE
+from approvals.realtime import long_poll
+from approvals.security import access
+from approvals.web import protocols
 from tests.harness.api import an_ask
 from tests.harness.waits import eventually
 from tests.protocols.support import events, meanwhile, post, request, streaming, tool_call
@@ -71,7 +74,7 @@ def call(*arguments):
 
 async def until_waits_are(count):
     async with asyncio.timeout(60):
-        while waiting.open_waits() != count:
+        while long_poll.open_waits() != count:
             await asyncio.sleep(0.02)
 
 
@@ -154,11 +157,11 @@ def test_a_wait_ends_when_its_caller_leaves_or_its_key_is_revoked(cast, path):
         await until_waits_are(2)
         leaver.leave()
         await until_waits_are(1)
-        await waiting.in_pool(lambda: people.revoke_key(Key.objects.get(), actor=COMMAND_LINE))
+        await long_poll.in_pool(lambda: people.revoke_key(Key.objects.get(), actor=COMMAND_LINE))
         return await stayer.answer()
 
     assert "unknown or was revoked" in asyncio.run(flow())[2]
-    assert waiting.open_waits() == 0
+    assert long_poll.open_waits() == 0
 
 
 def test_revoking_a_key_in_the_admin_ends_its_open_waits_on_a_real_server(server, key, cast, client):
@@ -213,7 +216,7 @@ def test_our_own_failure_is_logged_and_not_shown(cast, monkeypatch, caplog):
 )
 def test_without_its_extra_a_route_says_how_to_install_it(cast, monkeypatch, path, extra):
     monkeypatch.setattr(protocols, "_doors", {})
-    monkeypatch.delitem(sys.modules, f"approvals.protocols.{extra}.door", raising=False)
+    monkeypatch.delitem(sys.modules, f"approvals.web.protocols.{extra}.endpoint", raising=False)
     monkeypatch.setitem(sys.modules, extra, None)
     status, _, body = call(path, cast.agent.key, {})
     assert (status, f"pip install '.[{extra}]'" in json.loads(body)["message"]) == (501, True)

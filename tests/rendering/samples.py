@@ -1,7 +1,7 @@
 """Realistic and ugly input, one of each kind."""
 
-from approvals import rendering
-from approvals.rules import exact_json
+from approvals.formats import exact_json
+from approvals.web import rendering
 
 MARKDOWN = """\
 # Refund for order 1042

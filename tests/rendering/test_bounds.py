@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from approvals.rendering import diff, fields, painter, preview, transcript
-from approvals.rules.limits import MIB
+from approvals.limits import MIB
+from approvals.web.rendering import diff, fields, preview, safe_renderer, transcript
 from tests.rendering.reading import Page
 
 pytestmark = pytest.mark.one_database
@@ -34,7 +34,7 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_what_would_be_slow_is_shown_plainly_and_says_so(name, monkeypatch):
-    monkeypatch.setattr(painter, "CPU_SECONDS", 0.1)
+    monkeypatch.setattr(safe_renderer, "CPU_SECONDS", 0.1)
     render, excuse = CASES[name]
     started = time.thread_time()
     html = render()
@@ -47,6 +47,6 @@ def test_what_would_be_slow_is_shown_plainly_and_says_so(name, monkeypatch):
 
 
 def test_words_go_unmarked_once_time_is_up(monkeypatch):
-    monkeypatch.setattr(painter, "CPU_SECONDS", -1)
+    monkeypatch.setattr(safe_renderer, "CPU_SECONDS", -1)
     page = Page(preview({"format": "diff", "body": "-pay 40 now\n+pay 400 now"}))
     assert (page.all("r-word"), page.all("r-added")) == ([], ["+pay 400 now"])

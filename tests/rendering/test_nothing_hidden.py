@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.rendering import diff, fields, preview, transcript
-from approvals.rules import exact_json
+from approvals.formats import exact_json
+from approvals.web.rendering import diff, fields, preview, transcript
 from tests.rendering.reading import Page
 
 pytestmark = pytest.mark.one_database

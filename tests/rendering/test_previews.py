@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.rendering import diff, preview
+from approvals.web.rendering import diff, preview
 from tests.rendering import samples
 from tests.rendering.reading import Page
 

@@ -5,7 +5,7 @@ import pytest
 from django.template import Context, Engine
 from django.utils.safestring import SafeString
 
-from approvals.rendering import block, concerns, link, text
+from approvals.web.rendering import block, concerns, link, text
 from tests.rendering.reading import Page
 
 pytestmark = pytest.mark.one_database

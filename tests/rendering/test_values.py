@@ -1,7 +1,7 @@
 import pytest
 
-from approvals.rendering import fields, transcript
-from approvals.rules import exact_json
+from approvals.formats import exact_json
+from approvals.web.rendering import fields, transcript
 from tests.rendering import samples
 from tests.rendering.reading import Page
 

@@ -9,8 +9,8 @@ from html.parser import HTMLParser
 
 from hypothesis import strategies as st
 
+from approvals.formats import exact_json, schemas
 from approvals.models import Action
-from approvals.rules import exact_json, schemas
 
 LEFT_OUT, REFUSED = object(), object()
 BLANKS = {"left out": LEFT_OUT, "null": None, "empty text": "", "empty list": []}

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from approvals.admin.base import url_of
-from approvals.rules.errors import Conflict
+from approvals.errors import Conflict
+from approvals.web.admin.base import url_of
 from tests.audit.history import Moves, actions_of, sweep
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies

@@ -3,7 +3,7 @@
 import pytest
 from django.contrib.auth.models import Group
 
-from approvals.audit import parks, reviews
+from approvals.audit import park_contexts, reviews
 from approvals.lifecycle import steering
 from tests.audit.history import Moves, fresh
 from tests.harness.api import an_ask
@@ -169,7 +169,7 @@ def test_each_park_keeps_its_context_on_the_runs_page_and_its_actions(desk, cast
 
 
 def test_a_context_that_does_not_fit_is_one_link_away(desk, cast, do, monkeypatch):
-    monkeypatch.setattr(parks, "_PAGE_CHARACTERS", 10)
+    monkeypatch.setattr(park_contexts, "_PAGE_CHARACTERS", 10)
     run = park_again(do, cast.agent.park_run(context={"summary": "First words"}), context={})
     html = html_of(desk, run)
     assert "First words" not in html

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from approvals.domain.asks import Ask
+from approvals.domain.edits import Proposal
+from approvals.formats import exact_json
 from approvals.lifecycle import parking
 from approvals.models import Action
-from approvals.review.editing import mismatch
-from approvals.review.editing.line_endings import as_shown, retype
-from approvals.rules import exact_json
-from approvals.rules.asks import Ask
-from approvals.rules.edits import Proposal
+from approvals.web.review.editing import mismatch
+from approvals.web.review.editing.line_endings import as_shown, retype
 from tests.harness.api import an_ask
 from tests.review.forms import Form, text_of
 

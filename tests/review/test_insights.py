@@ -4,8 +4,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from approvals.lifecycle import sweeping
-from approvals.review.insights import charts
-from approvals.review.insights.figures import measure
+from approvals.web.review.insights import charts
+from approvals.web.review.insights.figures import measure
 from tests.harness.cast import set_policies
 from tests.review.forms import text_of
 
@@ -101,7 +101,7 @@ def test_a_team_has_a_row_only_for_those_who_see_all_its_actions(client_of, cast
 
 
 def test_the_page_says_that_it_is_cut_only_when_it_is(desk, cast, monkeypatch):
-    monkeypatch.setattr("approvals.review.insights.figures.MOST_ACTIONS", 2)
+    monkeypatch.setattr("approvals.web.review.insights.figures.MOST_ACTIONS", 2)
     for count in (1, 2, 3):
         cast.reviewer.approve(cast.agent.park())
         assert ("Only the latest 2" in desk.get("/insights/").text) == (count == 3)

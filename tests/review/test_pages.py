@@ -7,12 +7,12 @@ from django.db import OperationalError
 from django.test import Client
 from django.utils import timezone
 
-from approvals import queries
+from approvals.domain.asks import NextPark
+from approvals.domain.inputs import ActionClaim, ActionResult, Cancellation, Resumption, RunResult
+from approvals.errors import Conflict
 from approvals.lifecycle import claims, erasure, outcomes, parking, steering
 from approvals.models import Action, Event, Run
-from approvals.rules.asks import NextPark
-from approvals.rules.errors import Conflict
-from approvals.rules.inputs import ActionClaim, ActionResult, Cancellation, Resumption, RunResult
+from approvals.reads import queries
 from tests.harness.api import an_ask
 from tests.harness.cast import sent, set_policies
 from tests.review.forms import HTMX, Form, text_of

@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from approvals.lifecycle import steering
-from approvals.review import listing
+from approvals.web.review import queue
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
 from tests.review.forms import text_of
@@ -16,7 +16,7 @@ from tests.review.forms import text_of
 
 @pytest.fixture
 def short_pages(monkeypatch):
-    monkeypatch.setattr(listing, "PAGE_ROWS", 3)
+    monkeypatch.setattr(queue, "PAGE_ROWS", 3)
 
 
 def titles(response):
@@ -90,7 +90,7 @@ def test_a_later_page_is_not_shifted_by_what_happens_on_an_earlier_one(desk, cas
 def test_the_history_is_searched_a_stretch_at_a_time_and_nothing_is_missed(
     desk, cast, short_pages, monkeypatch
 ):
-    monkeypatch.setattr(listing, "HISTORY_STRETCH", 4)
+    monkeypatch.setattr(queue, "HISTORY_STRETCH", 4)
     for n in range(9):
         cast.reviewer.approve(cast.agent.park(title=f"{'rare' if n in (0, 4) else 'usual'} {n}"))
     assert [title[-1] for page in pages(desk, "?view=history") for title in page] == list("876543210")
@@ -105,7 +105,7 @@ def test_an_update_draws_only_what_changed_and_says_who_settled_a_row(desk, cast
     assert "Rejected by teammate" in text_of(update.partition('id="departed"')[2])
 
 
-@pytest.mark.parametrize("view", listing.VIEWS)
+@pytest.mark.parametrize("view", queue.VIEWS)
 def test_more_rows_take_no_more_queries_and_load_no_content(desk, cast, view):
     def cost():
         for _ in range(2):

@@ -7,10 +7,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals import queries
+from approvals.domain.summaries import summary
+from approvals.formats import exact_json
 from approvals.models import Action
-from approvals.rules import exact_json
-from approvals.rules.summaries import summary
+from approvals.reads import queries
 from tests.audit.history import Moves, actions_of
 from tests.harness.cast import set_policies
 from tests.review.forms import text_of
@@ -67,7 +67,7 @@ def test_text_edited_in_is_found_until_it_is_erased(cast, found):
 
 
 def test_the_history_pages_through_actions_and_failed_runs_once_each(desk, cast, monkeypatch):
-    monkeypatch.setattr("approvals.review.listing.PAGE_ROWS", 3)
+    monkeypatch.setattr("approvals.web.review.queue.PAGE_ROWS", 3)
     do, expected = Moves(cast), []
     for number in range(4):
         run = do.ready(title=f"Run {number}")

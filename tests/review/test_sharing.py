@@ -3,12 +3,12 @@
 from time import monotonic
 
 from approvals.lifecycle import steering
-from approvals.review import sharing
-from approvals.review.listing import Selection
+from approvals.web.review import queue_cache
+from approvals.web.review.queue import Selection
 
 
 def titles(person, asked_at, **selection):
-    listing = sharing.listing(person.actor, Selection(**selection), asked_at=asked_at)
+    listing = queue_cache.listing(person.actor, Selection(**selection), asked_at=asked_at)
     return [row.subject.title for row in listing.page.rows]
 
 
@@ -18,7 +18,7 @@ def test_a_reading_answers_only_requests_that_came_before_it(cast, django_assert
     assert titles(cast.reviewer, asked_at) == ["First"]
     cast.agent.park(title="Second")
     with django_assert_num_queries(0):
-        shared = sharing.listing(teammate, Selection(), asked_at=asked_at)
+        shared = queue_cache.listing(teammate, Selection(), asked_at=asked_at)
         assert (len(shared.page.rows), shared.counts["review"]) == (1, 1)
     assert titles(cast.teammate, monotonic()) == ["First", "Second"]
 
@@ -34,6 +34,6 @@ def test_what_is_mine_stays_mine(cast):
     action = cast.agent.park(title="Taken")
     steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
     people, asked_at = (cast.reviewer, cast.teammate), monotonic()
-    counts = [sharing.listing(one.actor, Selection(), asked_at=asked_at).counts["mine"] for one in people]
+    counts = [queue_cache.listing(one.actor, Selection(), asked_at=asked_at).counts["mine"] for one in people]
     assert counts == [1, 0]
     assert [titles(one, asked_at, view="mine") for one in people] == [["Taken"], []]

@@ -9,7 +9,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from approvals.review import pacing
+from approvals.web.review import refresh_throttle
 
 
 @pytest.fixture
@@ -109,7 +109,7 @@ def test_leaving_a_team_and_being_deactivated_take_effect_at_once(listen, cast, 
 
 def tellings(monkeypatch, changes_at, browsers):
     """The hundredths of a second at which a browser is told, given those at which something changes."""
-    pace, told, is_due = pacing.Pace(), [], False
+    pace, told, is_due = refresh_throttle.Pace(), [], False
     for tick in range(max(changes_at) + 2000):
         monkeypatch.setattr(time, "monotonic", lambda tick=tick: tick / 100)
         if tick in changes_at:

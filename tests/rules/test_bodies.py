@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from approvals.rules import bodies, exact_json
-from approvals.rules.asks import FirstPark
-from approvals.rules.errors import Invalid
-from approvals.rules.schemas import budget
+from approvals.domain.asks import FirstPark
+from approvals.errors import Invalid
+from approvals.formats import exact_json, request_body
+from approvals.formats.schemas import budget
 from tests.harness.api import a_run, an_ask
 
 FILLER = json.dumps("x" * 70_000)
@@ -17,7 +17,7 @@ def with_checkpoint(text, after=""):
 
 def test_a_large_checkpoint_is_kept_as_the_text_it_was():
     checkpoint = f'{{"b": [1.10, -0, "\\ud800"], "a": {FILLER}}}'
-    read = bodies.read(with_checkpoint(checkpoint, ', "n": 2.50'), "")
+    read = request_body.read(with_checkpoint(checkpoint, ', "n": 2.50'), "")
     assert exact_json.dumps(read) == f'{{"title":"\\"checkpoint\\":","checkpoint":{checkpoint},"n":2.50}}'
 
 
@@ -34,7 +34,7 @@ def test_a_large_checkpoint_is_kept_as_the_text_it_was():
 )
 def test_a_large_checkpoint_is_held_to_the_same_rules(inside, after, message):
     with pytest.raises(Invalid, match=message):
-        bodies.read(with_checkpoint(f"[{FILLER}, {inside}]", after), "")
+        request_body.read(with_checkpoint(f"[{FILLER}, {inside}]", after), "")
 
 
 def test_the_schemas_of_one_request_share_a_budget(monkeypatch):

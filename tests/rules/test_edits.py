@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.rules import edits, exact_json
-from approvals.rules.edits import Proposal
-from approvals.rules.errors import Unacceptable
+from approvals.domain import edits
+from approvals.domain.edits import Proposal
+from approvals.errors import Unacceptable
+from approvals.formats import exact_json
 
 PAYLOAD = '{"z":1.10,"a.b":"dot","items":[{"qty":1},{"qty":2}],"note":null}'
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from approvals.rules import exact_json, paths
-from approvals.rules.errors import Invalid
+from approvals.errors import Invalid
+from approvals.formats import exact_json, paths
 
 texts = st.text(st.characters(categories=["L", "Cc", "Cs", "P", "Z", "So"]), max_size=8)
 strings = texts.map(lambda text: exact_json.dumps(json.loads(json.dumps(text))))

@@ -3,9 +3,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from approvals.rules import durations
-from approvals.rules.exact_json import Number
-from approvals.rules.policies import (
+from approvals.domain.policies import (
     Condition,
     Decide,
     Op,
@@ -15,7 +13,9 @@ from approvals.rules.policies import (
     stricter_after_edit,
     verdict_at_once,
 )
-from approvals.rules.targets import AllowedTargets
+from approvals.formats import durations
+from approvals.formats.exact_json import Number
+from approvals.security.targets import AllowedTargets
 
 SMALL = (Condition("payload.x", Op.LT, 10),)
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.rules import limits
-from approvals.rules.errors import Invalid
-from approvals.rules.exact_json import Number
-from approvals.rules.policies import Condition, Decide, OnTimeout, Op, Rule, Step
-from approvals.rules.policy_file import read, write
+from approvals import limits
+from approvals.config.policy_file import read, write
+from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule, Step
+from approvals.errors import Invalid
+from approvals.formats.exact_json import Number
 
 pytestmark = pytest.mark.one_database
 

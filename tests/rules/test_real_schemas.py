@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.rules import edits, exact_json
-from approvals.rules.errors import Unacceptable
-from approvals.rules.schemas import budget, schema_issues, unchecked, value_issues
+from approvals.domain import edits
+from approvals.errors import Unacceptable
+from approvals.formats import exact_json
+from approvals.formats.schemas import budget, schema_issues, unchecked, value_issues
 
 pytestmark = pytest.mark.one_database
 

@@ -15,9 +15,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approvals.rules import exact_json
-from approvals.rules.exact_json import Number
-from approvals.rules.schemas import budget, resolve, schema_issues, value_issues
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Number
+from approvals.formats.schemas import budget, resolve, schema_issues, value_issues
 
 pytestmark = pytest.mark.one_database
 
@@ -248,5 +248,5 @@ def test_resolving_a_reference_that_leads_nowhere_adds_nothing(reference):
 
 
 def test_importing_the_module_loads_no_validator():
-    code = "import sys, approvals.rules.schemas; sys.exit('jsonschema' in sys.modules)"
+    code = "import sys, approvals.formats.schemas; sys.exit('jsonschema' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -18,10 +18,10 @@ def paths(patterns, prefix="/"):
 def routes():
     from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 
-    from approvals import protocols
-    from approvals.api import urls as api_urls
-    from approvals.protocols.mcp.tools import TOOLS
-    from approvals.review import sockets
+    from approvals.web import protocols
+    from approvals.web.api import urls as api_urls
+    from approvals.web.protocols.mcp.tools import TOOLS
+    from approvals.web.review import sockets
     from hitl import urls as page_urls
 
     for path in paths(page_urls.urlpatterns):

@@ -12,9 +12,9 @@ from django.contrib.sessions.backends.db import SessionStore
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from approvals.lifecycle import people
+from approvals.config import people
+from approvals.domain.actors import COMMAND_LINE
 from approvals.models import Channel, Delivery, Event, Policy
-from approvals.rules.actors import COMMAND_LINE
 from tests.harness.api import an_ask
 from tests.harness.cast import Person, set_policies
 from tests.security.table import ACTION_ID

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from django.db import connection
 
-from approvals.rules import limits
+from approvals import limits
 from tests.harness.api import an_ask
 from tests.harness.waits import eventually
 
@@ -39,7 +39,7 @@ def wait_on(server, key, action):
 
 def with_constants(*assignments):
     """The real command, with limits lowered so that a test can reach them."""
-    setup = "import hitl.cli, approvals.rules.limits as limits; " + "; ".join(assignments)
+    setup = "import hitl.cli, approvals.limits as limits; " + "; ".join(assignments)
     return (sys.executable, "-c", f"{setup}; hitl.cli.main()")
 
 

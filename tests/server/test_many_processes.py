@@ -10,8 +10,8 @@ import pytest
 from django.db import connection, transaction
 from playwright.sync_api import expect
 
+from approvals.db.statements.running import execute
 from approvals.models import Action, Run
-from approvals.statements.running import execute
 from hitl.server import supervisor
 from tests.harness import pgbouncer
 from tests.harness.cast import set_policies

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from django.db import connection
 
-from approvals.database import unit_of_work
+from approvals.db.transactions import unit_of_work
 from approvals.models import Action
 from tests.harness.api import an_ask
 from tests.harness.postgres import Cluster

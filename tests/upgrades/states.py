@@ -6,8 +6,8 @@ from datetime import timedelta
 from django.contrib.auth.models import Group, Permission
 
 from approvals.audit import seals
+from approvals.domain.states import ActionStatus, RunStatus
 from approvals.models import Action, Channel, Preference, Run
-from approvals.rules.states import ActionStatus, RunStatus
 from tests.audit.history import AWKWARD, POLICIES, Moves, actions_of, sweep
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies

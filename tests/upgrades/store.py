@@ -23,8 +23,8 @@ def store(folder):
     from django.core.management import call_command
     from django.db import connection
 
+    from approvals.formats import exact_json
     from approvals.operations.backup import dumping
-    from approvals.rules import exact_json
     from hitl.commands.progress import progress
     from tests.harness.cast import Cast
     from tests.upgrades.states import fill
@@ -46,9 +46,9 @@ def store(folder):
 
 def _expectations(cast, landmarks):
     """What the API answers now, by path, and what it takes to go on."""
-    from approvals import documents, queries
     from approvals.audit import seals
     from approvals.models import Action, Run
+    from approvals.reads import documents, queries
 
     actor = cast.agent.actor
     answers = {"/me": {"webhook_secret": cast.agent.agent.webhook_secret}}

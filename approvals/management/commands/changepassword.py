@@ -2,7 +2,7 @@ from typing import Any
 
 from django.contrib.auth.management.commands import changepassword
 
-from approvals.accounts.commands import recorded
+from approvals.web.accounts.commands import recorded
 
 
 class Command(changepassword.Command):

@@ -20,7 +20,7 @@ from uuid import UUID
 
 from django.utils.duration import duration_iso_string
 
-from approvals.rules.errors import Invalid
+from approvals.errors import Invalid
 
 FORMAT = "hitl-backup"
 VERSION = 1

@@ -12,7 +12,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import BinaryField, Model, TextField
 from django.utils import timezone
 
-from approvals.audit import reading, seals
+from approvals.audit import seals
+from approvals.db import batches
 from approvals.models import UnsealedEvent
 from approvals.operations.backup import archive
 
@@ -30,7 +31,7 @@ def dump(path: Path, *, progress: Progress) -> archive.Header:
     ]
     # Loading an event marks it as unsealed, so the true marks must come after, to replace those.
     models.sort(key=lambda model: model is UnsealedEvent)
-    with reading.snapshot():
+    with batches.snapshot():
         loader, seal = MigrationLoader(connection), seals.latest()
         header = archive.Header(
             created_at=timezone.now().isoformat(),
@@ -69,6 +70,6 @@ def _describe(model: type[Model]) -> archive.Table:
 
 def _rows(model: type[Model], advance: Callable[[int], object]) -> Iterator[tuple[Any, ...]]:
     bulky = [field.name for field in model._meta.local_fields if isinstance(field, (TextField, BinaryField))]
-    for page in reading.pages(model._base_manager.values_list(*_columns(model)), bulky=bulky):
+    for page in batches.pages(model._base_manager.values_list(*_columns(model)), bulky=bulky):
         yield from page
         advance(len(page))

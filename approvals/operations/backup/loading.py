@@ -15,14 +15,14 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from approvals.audit import seals
-from approvals.database import is_postgresql, write_transaction
+from approvals.db.transactions import is_postgresql, write_transaction
+from approvals.domain.actors import Actor
+from approvals.domain.policies import DEFAULT_TEAM
+from approvals.errors import Conflict, Invalid
 from approvals.lifecycle import restoring
 from approvals.models import AUDITORS
 from approvals.operations.backup import archive
 from approvals.operations.backup.dumping import Progress, has_rows
-from approvals.rules.actors import Actor
-from approvals.rules.errors import Conflict, Invalid
-from approvals.rules.policies import DEFAULT_TEAM
 
 _BATCH_BYTES = 2**20
 

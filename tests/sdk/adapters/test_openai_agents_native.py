@@ -19,7 +19,7 @@ from openai.types.responses import ResponseCustomToolCall
 from openai.types.responses.response_output_item import McpApprovalRequest
 from pydantic import TypeAdapter
 
-from approvals.rules.summaries import summary
+from approvals.domain.summaries import summary
 from hitl_client import UnsafeShape
 from hitl_client.adapters.openai_agents import DurableAgent
 from tests.sdk.adapters.desk import NO, YES, crash_once

@@ -1,5 +1,0 @@
-"""The audit record, and the actions and runs that it tells of. Auditors may read all of it."""
-
-from approvals.admin.history import events, seal, subjects, waiting
-
-__all__ = ["events", "seal", "subjects", "waiting"]

@@ -1,5 +1,0 @@
-"""Policies: the list, the form and the tester."""
-
-from approvals.admin.policies import pages, tester
-
-__all__ = ["pages", "tester"]

@@ -1,0 +1,1 @@
+"""The only writer of people, teams, agents, keys and policies."""

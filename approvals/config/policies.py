@@ -1,0 +1,108 @@
+"""Changing policies. What is already parked keeps the rule that it was given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from django.contrib.auth.models import Group
+
+from approvals.audit.append import lock_configuration, record_configuration
+from approvals.config.people import ensure_team
+from approvals.db.transactions import write_transaction
+from approvals.domain.actors import Actor
+from approvals.domain.policies import Rule
+from approvals.formats import exact_json
+from approvals.models import Audience, EscalationStep, Policy, PolicyCondition
+
+
+def publish(policy: Policy, *, actor: Actor) -> None:
+    """Puts a saved policy into force, with its conditions and steps, as a new version if it changed."""
+    with write_transaction():
+        lock_configuration()
+        policy.refresh_from_db(fields=["published"])
+        before = policy.rule
+        rule = replace(policy.draft(), version=before.version if before else 0)
+        if rule.freeze() == policy.published:
+            return
+        rule = replace(rule, version=rule.version + 1)
+        Audience.ensure([rule.team])
+        policy.published = rule.freeze()
+        policy.save(update_fields=["published"])
+        what = "policy.changed" if before else "policy.created"
+        record_configuration(
+            what, actor=actor, name=policy.name, before=before and before.document(), after=rule.document()
+        )
+
+
+def remove(policy: Policy, *, actor: Actor) -> None:
+    with write_transaction():
+        before = (policy.rule or policy.draft()).document()
+        record_configuration("policy.deleted", actor=actor, name=policy.name, before=before)
+        policy.delete()
+
+
+def reorder(names: Sequence[str], *, actor: Actor) -> bool:
+    """Puts the named policies first, in this order. False if they were."""
+    with write_transaction():
+        lock_configuration()
+        before = list(Policy.objects.values_list("name", flat=True))
+        after = [name for name in dict.fromkeys([*names, *before]) if name in before]
+        for position, name in enumerate(after):
+            Policy.objects.filter(name=name).update(position=position)
+        if after != before:
+            record_configuration("policy.reordered", actor=actor, name="policies", before=before, after=after)
+    return after != before
+
+
+def move(policy: Policy, places: int, *, actor: Actor) -> bool:
+    """Moves a policy later in the order, or earlier if `places` is negative. False if it is at that end."""
+    with write_transaction():
+        lock_configuration()
+        names = list(Policy.objects.values_list("name", flat=True))
+        if policy.name in names:
+            place = names.index(policy.name)
+            names.insert(max(place + places, 0), names.pop(place))
+        return reorder(names, actor=actor)
+
+
+def next_position() -> int:
+    """After every policy, whatever gaps deleting some has left."""
+    last = Policy.objects.last()
+    return last.position + 1 if last else 0
+
+
+def replace_all(rules: Sequence[Rule], *, actor: Actor) -> None:
+    """All or nothing. A policy that keeps its name keeps its line of versions."""
+    names = [rule.name or "" for rule in rules]
+    with write_transaction():
+        lock_configuration()
+        for dropped in Policy.objects.exclude(name__in=names):
+            remove(dropped, actor=actor)
+        for rule in rules:
+            publish(_store(rule, actor), actor=actor)
+        reorder(names, actor=actor)
+
+
+def _store(rule: Rule, actor: Actor) -> Policy:
+    def team(name: str) -> Group:
+        return ensure_team(name, actor=actor)
+
+    plain = {
+        name: getattr(rule, name)
+        for name in ("kind", "agent", "decide", "approvals", "timeout", "on_timeout")
+    }
+    fields = plain | {"team": team(rule.team)}
+    last = {"position": next_position()}
+    policy, _ = Policy.objects.update_or_create(
+        name=rule.name, defaults=fields, create_defaults=fields | last
+    )
+    if policy.draft().freeze() == rule.freeze():  # a form that is open meanwhile names these rows
+        return policy
+    policy.conditions.all().delete()
+    policy.steps.all().delete()
+    for one in rule.when:
+        PolicyCondition.objects.create(
+            policy=policy, path=one.path, op=one.op, value=exact_json.dumps(one.value)
+        )
+    for step in rule.escalate:
+        EscalationStep.objects.create(policy=policy, team=team(step.team), timeout=step.timeout)
+    return policy

@@ -1,0 +1,1 @@
+"""Transactions, and the fast path for the queries that every request makes."""

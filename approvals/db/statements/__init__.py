@@ -1,0 +1,11 @@
+"""A short way to the database, for the few queries that every request makes.
+
+Compiling a queryset costs several times what running it does, and so does a round trip for each row written.
+The queries are still stated as querysets, and the columns still come from the models.
+"""
+
+from approvals.db.statements.instances import new
+from approvals.db.statements.reading import compiled
+from approvals.db.statements.writing import Statement, write
+
+__all__ = ["Statement", "compiled", "new", "write"]

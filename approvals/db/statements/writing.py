@@ -1,0 +1,86 @@
+"""A transaction's writes, made together."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cache, lru_cache
+from typing import Any
+from uuid import UUID
+
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import Model
+
+from approvals.db.statements.instances import mark_stored
+from approvals.db.statements.running import execute
+
+Statement = tuple[str, list[Any]]  # with a %s for each parameter
+
+_MOST_ROWS_IN_ONE = 16
+_PLAIN = {str, int, bool, bytes, type(None)}
+_NATIVE_TYPES = {"sqlite": _PLAIN, "postgresql": _PLAIN | {UUID, datetime}}
+
+
+def write(
+    inserts: Mapping[type[Model], Sequence[Model]],
+    updates: Sequence[tuple[Model, Sequence[str]]],
+    also: Sequence[Statement] = (),
+) -> None:
+    """Inserts, then updates, in one round trip where the database allows. Generated ids are not read back."""
+    database = connections[DEFAULT_DB_ALIAS]
+    changes = [_update(database, row, columns) for row, columns in updates]
+    few = len(updates) + sum(map(len, inserts.values())) <= _MOST_ROWS_IN_ONE
+    if database.vendor == "postgresql" and few and len(also) == 1:
+        changes += [_insert(database, rows) for rows in inserts.values()]
+        parts = ", ".join(f"part{number} AS ({sql})" for number, (sql, _) in enumerate(changes))
+        parameters = [parameter for _, each in (*changes, *also) for parameter in each]
+        statements = [(f"WITH {parts} {also[0][0]}", parameters)] if changes else list(also)
+    else:
+        statements = [
+            *(_insert(database, [row]) for rows in inserts.values() for row in rows),
+            *changes,
+            *also,
+        ]
+    for sql, parameters in statements:
+        execute(database, sql, parameters)
+    for rows in inserts.values():
+        for row in rows:
+            mark_stored(row)
+
+
+@cache
+def _fields(model: type[Model]) -> dict[str, Any]:
+    return {
+        field.attname: field for field in model._meta.concrete_fields if field is not model._meta.auto_field
+    }
+
+
+def _prepared(database: Any, row: Model, names: Sequence[str]) -> list[Any]:
+    native, fields, values = _NATIVE_TYPES[database.vendor], _fields(type(row)), vars(row)
+    return [
+        values[name]
+        if type(values[name]) in native
+        else fields[name].get_db_prep_save(values[name], database)
+        for name in names
+    ]
+
+
+def _insert(database: Any, rows: Sequence[Model]) -> Statement:
+    model = type(rows[0])
+    given = {name for row in rows for name, value in vars(row).items() if value is not None}
+    names = tuple(name for name in _fields(model) if name in given)
+    return _insert_sql(model, names, len(rows)), [
+        value for row in rows for value in _prepared(database, row, names)
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _insert_sql(model: type[Model], names: tuple[str, ...], rows: int) -> str:
+    columns = ", ".join(f'"{_fields(model)[name].column}"' for name in names)
+    values = ", ".join([f"({', '.join(['%s'] * len(names))})"] * rows)
+    return f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES {values}'
+
+
+def _update(database: Any, row: Model, names: Sequence[str]) -> Statement:
+    fields, key = _fields(type(row)), row._meta.pk
+    columns = ", ".join(f'"{fields[name].column}" = %s' for name in names)
+    sql = f'UPDATE "{row._meta.db_table}" SET {columns} WHERE "{key.column}" = %s'
+    return sql, _prepared(database, row, [*names, key.attname])

@@ -1,0 +1,1 @@
+"""What actions, runs, policies and events are, as pure functions. Nothing here imports Django."""

@@ -1,0 +1,204 @@
+"""What an agent sends to park an action or a run."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
+
+from approvals import limits
+from approvals.domain.fields import (
+    AnyCase,
+    ClaimId,
+    Comment,
+    Duration,
+    EncodedCheckpoint,
+    Flag,
+    Input,
+    Name,
+    Payload,
+    Text,
+    Title,
+    Token,
+    Url,
+    Version,
+    at_most,
+    mistake,
+)
+from approvals.domain.states import Verdict
+from approvals.errors import Issue
+from approvals.formats import exact_json, paths, schemas
+from approvals.formats.exact_json import Json
+from approvals.formats.schemas import budget
+
+PREVIEW_BODY = ("preview", "body")
+
+
+class Preview(Input):
+    """What the reviewer reads first. A bare string is a plain body."""
+
+    format: Annotated[Literal["plain", "markdown", "diff", "code"], AnyCase] = "plain"
+    body: Annotated[Text, AfterValidator(at_most(limits.PREVIEW_BYTES))]
+    language: Name | None = None
+
+    @classmethod
+    def _respell(cls, value: Json) -> Json:
+        return {"body": value} if isinstance(value, str) else value
+
+
+class Recommendation(Input):
+    """Shown to the reviewer; applied only by a policy."""
+
+    verdict: Annotated[Verdict, AnyCase]
+    reason: Comment | None = None
+    answer: Payload = None
+
+
+class Link(Input):
+    label: Text | None = None
+    url: Url
+
+
+def _message(value: Json) -> Json:
+    if not isinstance(value, dict) or not isinstance(value.get("role"), str):
+        raise mistake("must be an object with a role")
+    return value
+
+
+_MESSAGE_SCHEMA = {"type": "object", "required": ["role"], "properties": {"role": {"type": "string"}}}
+_Message = Annotated[Json, PlainValidator(_message), WithJsonSchema(_MESSAGE_SCHEMA)]
+
+
+class Context(Input):
+    """Why the agent wants this."""
+
+    summary: Text | None = None
+    transcript: Annotated[list[_Message], Field(fail_fast=True)] | None = None
+    links: Annotated[list[Link], Field(fail_fast=True)] | None = None
+    data: Json = None
+
+
+def _as_sent(value: Json, check: ValidatorFunctionWrapHandler) -> Json:
+    check(at_most(limits.CONTEXT_BYTES)(value))
+    return value
+
+
+ContextAsSent = Annotated[Context, WrapValidator(_as_sent)]  # checked as a Context, kept as the JSON it was
+Schema = Annotated[Payload, WithJsonSchema({"type": ["object", "boolean"]})]
+
+
+class Ask(Input):
+    """One thing an agent asks a person about."""
+
+    kind: Name
+    """What sort of thing this is, such as `refund.issue`. Policies match on it."""
+    title: Title
+    """One line for the queue."""
+    preview: Preview
+    payload: Payload = None
+    """The arguments that will be executed."""
+    editable: Annotated[list[Text], Field(max_length=limits.EDITABLE_PATHS)] | None = None
+    """Paths that a reviewer may change: `preview.body`, `payload`, `payload.items.0.qty`."""
+    payload_schema: Schema = None
+    """JSON Schema that an edited payload must meet."""
+    answer_schema: Schema = None
+    """JSON Schema. Makes the action a question: approving needs an answer that meets it."""
+    context: ContextAsSent | None = None
+    recommendation: Recommendation | None = None
+    priority: Annotated[Literal["low", "normal", "high", "urgent"], AnyCase] = "normal"
+    expires_in: Duration | None = None
+    """Seconds after which the ask is worthless."""
+    idempotency_key: Token | None = None
+    """Parking again under this key returns the same action."""
+    idempotent: Flag = False
+    """Whether executing twice is harmless."""
+    undo: Comment | None = None
+    """How to reverse it."""
+    target_url: Url | None = None
+    callback_url: Url | None = None
+    """Receives a signed webhook when the action is settled or withdrawn."""
+    dispatch: Flag = False
+    """Once approved, hand it to whichever of the agent's workers asks next."""
+    revises: Token | None = None
+    """The id of an earlier action that this one replaces."""
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        for index, text in enumerate(self.editable or ()):
+            path = paths.split(text)
+            found = path[0] == "payload" and paths.lookup(self.payload, path[1:]) is not paths.MISSING
+            if path != PREVIEW_BODY and not (found and self.payload is not None):
+                message = f"{text[:200]} leads nowhere; it must be preview.body or a path in the payload"
+                raise mistake(message, at=["editable", index])
+        if issues := self._schema_issues():
+            raise mistake(issues[0].message, at=paths.split(issues[0].path))
+        return self
+
+    def _schema_issues(self) -> list[Issue]:
+        if budget.request_is_spent():
+            return [Issue("payload_schema", "the schemas of these actions take too long to check together")]
+        for name in ("payload_schema", "answer_schema"):
+            schema = getattr(self, name)
+            if schema is not None and (issues := schemas.schema_issues(schema, at=name)):
+                return issues
+        answer = self.recommendation.answer if self.recommendation else None
+        if answer is None:
+            return []
+        if self.answer_schema is None:
+            return [Issue("recommendation.answer", "needs an answer_schema")]
+        return schemas.value_issues(answer, self.answer_schema, at="recommendation.answer")
+
+    def substance(self) -> dict[str, Json]:
+        """What must be alike for two requests to be the same ask."""
+        return {name: value for name, value in self.given().items() if name not in {"context", "expires_in"}}
+
+
+def _on_one_budget(value: Json, check: ValidatorFunctionWrapHandler) -> Json:
+    with budget.one_request():
+        return check(value)
+
+
+class _Park(Input):
+    version: Version | None = None
+    """The version of the code that wrote the checkpoint. Only a caller that names it can resume."""
+    context: ContextAsSent | None = None
+    checkpoint: EncodedCheckpoint | None = None
+    """Any JSON. Stored and given back, never interpreted or shown."""
+    tell_ending: Flag | None = None
+    """If the run ends without its agent (timed out, cancelled or resolved), list it under `ending=due`."""
+    actions: Annotated[
+        list[Ask],
+        Field(min_length=1, max_length=limits.ACTIONS_PER_PARK, fail_fast=True),
+        WrapValidator(_on_one_budget),
+    ]
+
+    def fingerprint(self) -> str:
+        ignored = {"context", "checkpoint", "tell_ending"}
+        own = {name: value for name, value in self.given().items() if name not in ignored}
+        return exact_json.fingerprint(own | {"actions": [ask.substance() for ask in self.actions]})
+
+
+class FirstPark(_Park):
+    """A run, parked for the first time."""
+
+    workflow: Name
+    title: Title | None = None
+    conversation: Token | None = None
+    """Names the chat that waits on this run, to find the run by."""
+    idempotency_key: Token | None = None
+    idempotent: Flag = False
+    """Whether resuming twice from one checkpoint is harmless."""
+    callback_url: Url | None = None
+    """Receives a signed webhook when the run is ready, abandoned or cancelled."""
+
+
+class NextPark(_Park):
+    """A resumed run, parked again. A context or checkpoint left out stays as it was."""
+
+    claim_id: ClaimId

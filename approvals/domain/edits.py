@@ -1,0 +1,212 @@
+"""What a reviewer may change in an action, and the diff of what they did."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from approvals import limits
+from approvals.domain.asks import PREVIEW_BODY
+from approvals.domain.fields import size_in_bytes
+from approvals.errors import Issue, TooLarge, Unacceptable
+from approvals.formats import exact_json, paths, schemas
+from approvals.formats.exact_json import Json
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_CONTEXT_LINES = 3
+_MOST_COMPARED_LINES = 5000  # difflib is quadratic; a longer change is shown as one replacement
+
+# What the desk's form can say and a request cannot. No parsed JSON is either of these.
+NULL_ANSWER = exact_json.Verbatim("null")  # in a request, a null answer is one that was not given
+LEFT_OUT = exact_json.Verbatim("left out")  # as an edit, it removes a key from its object
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An action as it would run: as asked, or with reviewers' edits and answer."""
+
+    preview: dict[str, Json]
+    payload: Json
+    answer: Json = None
+    edited: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, ask: Mapping[str, Json], changes: Mapping[str, Json] | None = None) -> "Proposal":
+        """The ask with `changes` laid over it, as `changes_to` wrote them."""
+        merged = {**ask, **(changes or {})}
+        return cls(merged["preview"], merged.get("payload"), merged.get("answer"), merged.get("edited", ()))
+
+    @property
+    def parts(self) -> dict[str, Json]:
+        return {"preview": self.preview, "payload": self.payload}
+
+    def same_as(self, other: "Proposal") -> bool:
+        return self is other or exact_json.same([self.parts, self.answer], [other.parts, other.answer])
+
+    def changes_to(self, ask: Mapping[str, Json]) -> dict[str, Json]:
+        changes = {} if self.answer is None else {"answer": self.answer}
+        if self.edited:
+            changes |= {"edited": self.edited, **self.parts, "diff": _diff(Proposal.of(ask), self)}
+        return changes
+
+
+def revise(
+    ask: Mapping[str, Json], current: Proposal, *, edited: Mapping[str, Json], answer: Json
+) -> Proposal:
+    """`current` with one reviewer's edits and answer. Raises `Unacceptable`, naming each bad path."""
+    if not edited and answer is None and "answer_schema" not in ask:
+        return current
+    edits = {paths.split(text): value for text, value in edited.items()}
+    editable = set(map(paths.split, ask.get("editable", ())))
+    refusals = {
+        path: _out_of_bounds(path, editable, edits) or _misfit(ask, current, path, edits[path])
+        for path in edits
+    }
+    if issues := [Issue(paths.join(path), why) for path, why in refusals.items() if why]:
+        raise Unacceptable.of(issues)
+
+    parts = current.parts
+    for path, value in edits.items():
+        if not _same_at(path, parts, revised := _with_edit(parts, path, value)):
+            parts = revised
+    answer = current.answer if answer is None else answer
+    _check_size(parts)
+    if issues := [*_payload_issues(ask, current, parts, edits), *_answer_issues(ask, answer)]:
+        raise Unacceptable.of(issues)
+
+    asked = Proposal.of(ask).parts
+    touched = dict.fromkeys([*map(paths.split, current.edited), *edits])
+    changed = [paths.join(path) for path in touched if not _same_at(path, asked, parts)]
+    return Proposal(parts["preview"], parts["payload"], None if answer is NULL_ANSWER else answer, changed)
+
+
+def _with_edit(parts: Json, path: paths.Path, value: Json) -> Json:
+    if value is LEFT_OUT:
+        path, key = path[:-1], path[-1]
+        value = {name: item for name, item in paths.lookup(parts, path).items() if name != key}
+    return paths.replace(parts, path, value)
+
+
+def _out_of_bounds(
+    path: paths.Path, editable: set[paths.Path], edits: Mapping[paths.Path, Json]
+) -> str | None:
+    if len(path) > limits.NESTING:
+        return "leads nowhere"
+    outer = {path[:length] for length in range(1, len(path))}
+    if editable.isdisjoint({path, *outer}):
+        return "is not editable"
+    return "is inside another edit" if outer & edits.keys() else None
+
+
+def _misfit(ask: Mapping[str, Json], current: Proposal, path: paths.Path, value: Json) -> str | None:
+    if paths.lookup(current.parts, path) is paths.MISSING:
+        # A key that the schema declares may be added; any other is more likely a slip.
+        declared = "payload_schema" in ask and isinstance(paths.lookup(current.parts, path[:-1]), dict)
+        return None if declared and _is_declared(ask["payload_schema"], path[1:]) else "leads nowhere"
+    return "must be a string" if path == PREVIEW_BODY and not isinstance(value, str) else None
+
+
+def _is_declared(root: Json, path: paths.Path) -> bool:
+    nodes = [root]
+    for key in path:
+        children = (_child(form, key) for node in nodes for form in schemas.forms(node, root))
+        nodes = list({id(child): child for child in children if child is not paths.MISSING}.values())
+    return bool(nodes)
+
+
+def _child(schema: Mapping[str, Json], key: str) -> Json:
+    found = (paths.lookup(schema, place) for place in [("properties", key), ("prefixItems", key), ("items",)])
+    return next((child for child in found if child is not paths.MISSING), paths.MISSING)
+
+
+def _same_at(path: paths.Path, one: Json, other: Json) -> bool:
+    one, other = paths.lookup(one, path), paths.lookup(other, path)
+    return one is other or (paths.MISSING not in (one, other) and exact_json.same(one, other))
+
+
+def _check_size(parts: Mapping[str, Json]) -> None:
+    if exact_json.is_too_deep(parts):
+        raise Unacceptable.at("payload", f"may be nested {limits.NESTING} levels deep at most")
+    if size_in_bytes(parts["preview"]["body"]) > limits.PREVIEW_BYTES:
+        raise TooLarge.at("preview.body", "may be 1 MiB at most")
+    if size_in_bytes(parts["payload"]) > limits.PAYLOAD_BYTES:
+        raise TooLarge.at("payload", "may be 1 MiB at most")
+
+
+def _payload_issues(
+    ask: Mapping[str, Json],
+    current: Proposal,
+    parts: Mapping[str, Json],
+    edits: Mapping[paths.Path, Json],
+) -> Iterator[Issue]:
+    if parts["payload"] is current.payload:
+        return
+    if "payload_schema" in ask:
+        schema = ask["payload_schema"]
+        yield from schemas.value_issues(parts["payload"], schema, at="payload", before=current.payload)
+        return
+    for path, value in edits.items():
+        yield from _type_changes(paths.lookup(current.parts, path), value, path)
+
+
+def _type_changes(old: Json, new: Json, path: paths.Path) -> Iterator[Issue]:
+    was, now = exact_json.type_name(old), exact_json.type_name(new)
+    if old is not None and was != now:
+        yield Issue(paths.join(path), f"must stay {'an' if was[0] in 'ao' else 'a'} {was}, not {now}")
+    elif was == "object":
+        for key in (key for key in old if key in new):
+            yield from _type_changes(old[key], new[key], (*path, key))
+    elif was == "array" and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _type_changes(*pair, (*path, str(index)))
+
+
+def _answer_issues(ask: Mapping[str, Json], answer: Json) -> list[Issue]:
+    if "answer_schema" not in ask:
+        return [] if answer is None else [Issue("answer", "this action is not a question")]
+    if answer is None:
+        return [Issue("answer", "this is a question, so approving needs an answer")]
+    return schemas.value_issues(None if answer is NULL_ANSWER else answer, ask["answer_schema"], at="answer")
+
+
+def _diff(before: Proposal, after: Proposal) -> str:
+    texts = {
+        "preview.body": (before.preview["body"], after.preview["body"]),
+        "payload": (exact_json.pretty(before.payload) + "\n", exact_json.pretty(after.payload) + "\n"),
+    }
+    return "".join(
+        f"--- a/{name}\n+++ b/{name}\n" + "".join(_hunks(_LINE.findall(old), _LINE.findall(new)))
+        for name, (old, new) in texts.items()
+        if old != new
+    )
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    shared_head = _shared_length(old, new)
+    shared_tail = _shared_length(old[shared_head:][::-1], new[shared_head:][::-1])
+    head, tail = max(shared_head - _CONTEXT_LINES, 0), max(shared_tail - _CONTEXT_LINES, 0)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+
+    groups: Sequence[Sequence[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
+    if max(len(old), len(new)) <= _MOST_COMPARED_LINES:
+        groups = list(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES))
+    for group in groups:
+        first, last = group[0], group[-1]
+        yield f"@@ -{_range(head, first[1], last[2])} +{_range(head, first[3], last[4])} @@\n"
+        for tag, old_from, old_to, new_from, new_to in group:
+            yield from _marked(" " if tag == "equal" else "-", old[old_from:old_to])
+            yield from _marked("+", [] if tag == "equal" else new[new_from:new_to])
+
+
+def _shared_length(one: list[str], other: list[str]) -> int:
+    differences = (index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(one), len(other)))
+
+
+def _range(offset: int, start: int, end: int) -> str:
+    return f"{offset + start + (end > start)},{end - start}"
+
+
+def _marked(mark: str, lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")

@@ -1,0 +1,153 @@
+"""What callers send about an action or run that is already parked."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+
+from approvals import limits
+from approvals.domain.fields import (
+    AnyCase,
+    ClaimId,
+    Comment,
+    FilledComment,
+    Flag,
+    Input,
+    Lease,
+    Name,
+    Payload,
+    Revision,
+    Token,
+    Version,
+    mistake,
+)
+from approvals.domain.states import Verdict
+from approvals.formats.exact_json import Json
+
+
+def _edits(value: Json) -> Json:
+    if not isinstance(value, dict):
+        raise mistake("must be an object of paths and their new values")
+    if len(value) > limits.EDITABLE_PATHS:
+        raise mistake(f"may hold {limits.EDITABLE_PATHS:,} paths at most")
+    return value
+
+
+class _Verdict(Input):
+    verdict: Annotated[Verdict, AnyCase]
+    """Also accepted under the name `decision`."""
+    comment: Comment | None = None
+
+    @classmethod
+    def _respell(cls, value: Json) -> Json:
+        if not isinstance(value, dict):
+            return value
+        # The channel comes from the route, whatever the body says.
+        fields = {name: item for name, item in value.items() if name not in {"channel", "decision"}}
+        if (alias := value.get("decision")) is not None:
+            if str(value.get("verdict") or alias).lower() != str(alias).lower():
+                raise mistake("is another name for verdict, and disagrees with it", at=["decision"])
+            fields["verdict"] = alias
+        return fields
+
+
+class Decision(_Verdict):
+    edited: Annotated[dict[str, Json], PlainValidator(_edits), WithJsonSchema({"type": "object"})] | None = (
+        None
+    )
+    """New values, by path."""
+    answer: Payload = None
+    """The answer to a question."""
+    changes_requested: Flag = False
+    """With `reject` and a comment: the agent should ask again."""
+    revision: Revision = 0
+    """The revision that the reviewer saw."""
+
+    @model_validator(mode="after")
+    def _changes_are_explained(self) -> Self:
+        if self.changes_requested and self.verdict != Verdict.REJECT:
+            raise mistake("goes with the verdict reject", at=["changes_requested"])
+        if self.changes_requested and not (self.comment or "").strip():
+            raise mistake("say what should change", at=["comment"])
+        return self
+
+
+class BulkDecision(_Verdict):
+    ids: Annotated[list[Token], Field(min_length=1, max_length=limits.BULK_DECISIONS)]
+
+
+class NewComment(Input):
+    body: FilledComment
+
+
+class Cancellation(Input):
+    reason: Comment | None = None
+
+
+class _Claiming(Input):
+    claim_id: ClaimId | None = None
+    """A fresh random string for each attempt. Sending it again returns the same grant."""
+    lease_s: Lease = limits.DEFAULT_LEASE_S
+
+
+class ActionClaim(_Claiming):
+    run_claim_id: ClaimId | None = None
+    """For a run's action: the live claim on that run."""
+
+
+class NextActionClaim(_Claiming):
+    kind: Name | None = None
+
+
+class _Resuming(_Claiming):
+    version: Version | None = None
+    migrates_from: Annotated[list[Version], Field(max_length=1000)] | None = None
+    """Older versions that the caller can load."""
+
+    @property
+    def loadable(self) -> list[str]:
+        return [str(one) for one in (self.version, *(self.migrates_from or ())) if one is not None]
+
+
+class Resumption(_Resuming):
+    park: Revision | None = None
+    """Resume only if this is still the run's latest park: the one whose checkpoint the caller has read."""
+
+
+class NextResumption(_Resuming):
+    workflow: Name
+
+
+class Renewal(Input):
+    claim_id: ClaimId
+    lease_s: Lease = limits.DEFAULT_LEASE_S
+
+
+class Ending(Input):
+    lease_s: Lease = limits.DEFAULT_LEASE_S
+    """After this long the ending is due again, unless it was heard."""
+    heard: Flag = False
+
+
+class _Result(Input):
+    detail: Comment | None = None
+    payload: Payload = None
+
+
+class ActionResult(_Result):
+    status: Annotated[Literal["executed", "execute_failed"], AnyCase]
+    claim_id: ClaimId | None = None
+
+
+class RunResult(_Result):
+    status: Annotated[Literal["completed", "failed"], AnyCase]
+    claim_id: ClaimId
+
+
+class ActionResolution(Input):
+    outcome: Annotated[Literal["executed", "execute_failed", "retry"], AnyCase]
+    comment: Comment | None = None
+
+
+class RunResolution(Input):
+    outcome: Annotated[Literal["completed", "failed", "retry"], AnyCase]
+    comment: Comment | None = None

@@ -1,0 +1,1 @@
+"""Reading and writing data formats. Nothing here imports Django."""

@@ -1,0 +1,182 @@
+"""JSON that comes back as it was sent: every digit, key order, NUL and half surrogate pairs."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal, InvalidOperation
+from functools import cache
+from typing import Any, Self
+
+import simplejson
+
+from approvals import limits
+from approvals.errors import Invalid
+
+Json = Any
+Verbatim = simplejson.RawJSON  # JSON text, in `.encoded_json`, that `dumps` writes as it stands
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_LONGEST_INT = 100
+
+
+class Number(Decimal):
+    """A JSON number that compares by its value and is written as it was spelled."""
+
+    __slots__ = ("_spelling",)
+    _spelling: str
+
+    def __new__(cls, spelling: str) -> Self:
+        try:
+            number = super().__new__(cls, spelling)
+        except InvalidOperation:
+            raise Invalid(f"The exponent of {spelling[:40]} is out of range.") from None
+        number._spelling = spelling
+        return number
+
+    def __str__(self) -> str:
+        return self._spelling
+
+    __repr__ = __str__
+
+
+def _integer(spelling: str) -> int | Number:
+    # int() drops the sign of -0, and takes quadratic time over a long number.
+    return Number(spelling) if spelling == "-0" or len(spelling) > _LONGEST_INT else int(spelling)
+
+
+class _Flaw:
+    """Stands where the text had something ambiguous, so that the error can name the place."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        self.message = message
+        self.key = key
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.flawed = False
+
+    def constant(self, name: str) -> _Flaw:
+        self.flawed = True
+        return _Flaw(f"{name} is not a JSON number")
+
+    def members(self, pairs: list[tuple[str, Json]]) -> Json:
+        members = dict(pairs)
+        if len(members) == len(pairs):
+            return members
+        self.flawed = True
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        return _Flaw("duplicate key", key)
+
+
+_trusting = json.JSONDecoder(parse_float=Number, parse_int=_integer)
+_encoder = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    encoding = json.detect_encoding(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        name = encoding.removesuffix("-sig").upper()
+        raise Invalid(f"Byte {error.start} is not {name} text.", code="invalid_json") from None
+
+
+def parse(text: str) -> Json:
+    """Reads JSON from outside, refusing whatever is ambiguous."""
+    reader = _Reader()
+    too_deep = f"JSON may be nested {limits.NESTING} levels deep at most."
+    try:
+        value = json.loads(
+            text,
+            parse_float=cache(Number),  # a long list of numbers mostly repeats itself
+            parse_int=cache(_integer),
+            parse_constant=reader.constant,
+            object_pairs_hook=reader.members,
+        )
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise Invalid(f"Not valid JSON: {error.msg} ({place}).", code="invalid_json") from None
+    except RecursionError:
+        raise Invalid(too_deep) from None
+    if is_too_deep(value):
+        raise Invalid(too_deep)
+    if reader.flawed:
+        path, flaw = next(_flaws(value, ()))
+        raise Invalid.at(".".join(path), flaw.message)
+    return value
+
+
+def loads(text: str) -> Json:
+    """Reads JSON that `dumps` wrote."""
+    return _trusting.decode(text)
+
+
+def encode(value: Json) -> bytes:
+    # Half a surrogate pair has no UTF-8 form; its backslash escape is the JSON one.
+    return _encoder.encode(value).encode("utf-8", "backslashreplace")
+
+
+def dumps(value: Json) -> str:
+    """Compact JSON that any database can store as text."""
+    return encode(value).decode()
+
+
+def pretty(value: Json) -> str:
+    text = simplejson.dumps(value, ensure_ascii=False, indent=2)
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def same(one: Json, other: Json) -> bool:
+    """Equal in type and spelling, whatever the order of keys: 1 is not 1.0, nor true."""
+    return _canonical(one) == _canonical(other)
+
+
+def fingerprint(value: Json) -> str:
+    """Alike for two values exactly when they are the `same`."""
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()
+
+
+def type_name(value: Json) -> str:
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return "boolean"
+        case str():
+            return "string"
+        case list():
+            return "array"
+        case dict():
+            return "object"
+    return "number"
+
+
+def storable(text: str) -> str:
+    """Text for a plain column, where NUL and half pairs cannot go."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def is_too_deep(value: Json) -> bool:
+    level: Iterable[Json] = [value]
+    for _ in range(limits.NESTING + 1):
+        containers = [item for item in level if isinstance(item, (dict, list))]
+        if not containers:
+            return False
+        level = (item for one in containers for item in (one.values() if isinstance(one, dict) else one))
+    return True
+
+
+def _canonical(value: Json) -> str:
+    return simplejson.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def _flaws(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], _Flaw]]:
+    if isinstance(value, _Flaw):
+        yield (path if value.key is None else (*path, value.key)), value
+    elif isinstance(value, (dict, list)):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flaws(item, (*path, str(key)))

@@ -1,0 +1,1 @@
+"""Reads scoped to the caller, and the forms in which their results are shown."""

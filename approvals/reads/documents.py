@@ -1,0 +1,160 @@
+"""The JSON form of an action and a run, for the API, the protocols and webhooks.
+
+Write one out with `exact_json.encode`: it holds exact numbers and stored JSON text.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.conf import settings
+
+from approvals.domain.actors import Actor
+from approvals.domain.policies import OnTimeout
+from approvals.domain.states import PRIORITIES, RUN_TASK_STATES, ActionStatus
+from approvals.formats.exact_json import Json
+from approvals.models import Action, Event, Run, Subject
+from approvals.reads import queries
+from approvals.security import access, deciders
+
+Document = dict[str, Json]
+
+
+def seconds(moment: datetime | None) -> int | None:
+    return int(moment.timestamp()) if moment else None
+
+
+def inbox_url(subject: Subject) -> str:
+    return f"{settings.HITL_BASE_URL}/{subject.page_path}"
+
+
+def action(one: Action, *, context: bool = True) -> Document:
+    return actions([one], context=context)[0]
+
+
+def actions(many: Sequence[Action], *, context: bool) -> list[Document]:
+    queries.load_contents(many, context=context)
+    on_timeout = deciders.timeout_outcomes(many)
+    return [_action(one, on_timeout[one.id], context) for one in many]
+
+
+def run(one: Run, actor: Actor, *, context: bool = True, park: Sequence[Action] | None = None) -> Document:
+    """`park` is the actions of its latest park, if the caller has them already."""
+    return runs([one], actor, context=context, parks=park)[0]
+
+
+def runs(
+    many: Sequence[Run], actor: Actor, *, context: bool, parks: Sequence[Action] | None = None
+) -> list[Document]:
+    """Each holds those actions of its latest park that `actor` may see."""
+    visible = [each for each in parks or queries.latest_parks(many) if access.may_see(actor, each)]
+    queries.load_contents([*many, *visible], context=context)
+    shown = actions(visible, context=context)
+    return [_run(one, [each for each in shown if each["run_id"] == str(one.id)], context) for one in many]
+
+
+def claim(claim_id: str, subject: Subject) -> Document:
+    return {"id": claim_id, "expires_at": seconds(subject.lease_ends_at)}
+
+
+def version(one: Run) -> Json:
+    """As it was sent, which may be as a number."""
+    return one.ask.fields.get("version", one.version)
+
+
+def event(one: Event) -> Document:
+    data = (one.content.fields if one.content else {}) | one.facts
+    if "policy" in data:  # an agent that could read the conditions could stay just under them
+        data["policy"] = data["policy"]["name"]
+    return {
+        "type": one.type,
+        "at": seconds(one.at),
+        "actor": {"type": one.actor_type, "name": one.actor_name},
+        "channel": one.channel,
+        "action_id": one.action_id and str(one.action_id),
+        "data": data,
+    }
+
+
+def _subject(one: Subject, context: bool) -> Document:
+    ask = one.ask.fields
+    result = one.result.fields if one.result else {}
+    return {
+        "id": str(one.id),
+        "status": one.status,
+        "agent": one.agent_id,
+        "title": one.title,
+        "teams": one.teams,
+        "inbox_url": inbox_url(one),
+        "created_at": seconds(one.created_at),
+        "updated_at": seconds(one.updated_at),
+        "restored_at": seconds(one.restored_at),
+        "erased_at": seconds(one.erased_at),
+        "idempotency_key": ask.get("idempotency_key"),
+        "idempotent": one.idempotent,
+        "callback_url": one.callback_url,
+        "result_detail": result.get("detail"),
+        "result_payload": result.get("payload"),
+        **({"context": one.ask.context_verbatim} if context else {}),
+    }
+
+
+def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
+    ask, current, rule = one.ask.fields, one.current, one.rule
+    decided = one.verdict is not None and one.status != ActionStatus.EXPIRED
+    edit_stands = decided and one.was_edited
+    return _subject(one, context) | {
+        "task_state": one.task_state,
+        "run_id": one.run_id and str(one.run_id),
+        "kind": one.kind,
+        "preview": ask.get("preview", current.preview),
+        "payload": current.payload if edit_stands else ask.get("payload"),
+        "original_payload": ask.get("payload") if edit_stands else None,
+        "editable": ask.get("editable", []),
+        "payload_schema": ask.get("payload_schema"),
+        "answer_schema": ask.get("answer_schema"),
+        "recommendation": ask.get("recommendation"),
+        "priority": PRIORITIES[one.priority],
+        "expires_in": ask.get("expires_in"),
+        "undo": ask.get("undo"),
+        "target_url": ask.get("target_url"),
+        "dispatch": one.dispatch,
+        "revises": one.revises_id and str(one.revises_id),
+        "policy": rule.name,
+        "approvals": {"required": rule.approvals, "given": len(one.approvers)},
+        "revision": one.revision,
+        "proposed": {**current.parts, "answer": current.answer} if one.proposal_id else None,
+        "escalates_at": seconds(one.escalates_at),
+        "expires_at": seconds(one.expires_at),
+        "on_timeout": on_timeout,
+        "closed_reason": one.closed_reason,
+        "decision": _decision(one) if decided else None,
+    }
+
+
+def _decision(one: Action) -> Document:
+    written = one.decision.fields if one.decision else {}
+    final = one.current
+    return {
+        "verdict": one.verdict,
+        "changes_requested": one.changes_requested,
+        "decided_at": seconds(one.settled_at),
+        "decided_by": {"type": one.decided_by_type, "name": one.decided_by_name},
+        "channel": one.channel,
+        "comment": written.get("comment"),
+        "edited": list(final.edited),
+        "diff": written.get("diff"),
+        "final_preview": final.preview,
+        "final_payload": final.payload,
+        "answer": final.answer,
+    }
+
+
+def _run(one: Run, park: list[Document], context: bool) -> Document:
+    return _subject(one, context) | {
+        "task_state": RUN_TASK_STATES[one.status],
+        "workflow": one.workflow,
+        "conversation": one.conversation,
+        "version": version(one),
+        "park": one.park,
+        "actions": park,
+    }

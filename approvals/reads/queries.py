@@ -1,0 +1,200 @@
+"""Reads, scoped to what the actor may see."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import reduce
+from operator import attrgetter, or_
+from typing import Generic, Literal
+from uuid import UUID
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
+from django.utils import timezone
+
+from approvals.db.statements import compiled
+from approvals.domain.actors import Actor
+from approvals.domain.policies import Rule
+from approvals.errors import Invalid, NotFound
+from approvals.formats.exact_json import Verbatim
+from approvals.models import Action, Checkpoint, Content, Event, Policy, Run, Subject
+from approvals.models.base import first_id_at
+from approvals.security import access
+from approvals.security.access import S
+
+Id = UUID | str
+
+_CLOCK_SLACK = timedelta(seconds=5)
+_MOST_WORDS = 20
+_AROUND_WORDS = '#"“”'  # as in #1045 and "refund order"
+
+
+@dataclass(frozen=True)
+class Page(Generic[S]):
+    items: list[S]
+    next_cursor: str | None
+
+
+def parse_id(model: type[Subject], text: Id) -> UUID:
+    with suppress(ValueError):
+        return text if isinstance(text, UUID) else UUID(text)
+    raise NotFound(f"There is no such {model.noun}.")
+
+
+@compiled
+def _by_id(model: type[S], subject_id: UUID) -> QuerySet[S]:
+    return model._default_manager.filter(id=subject_id)
+
+
+def get(model: type[S], actor: Actor, subject_id: Id) -> S:
+    found: S | None = next(iter(_by_id(model, parse_id(model, subject_id))), None)
+    return access.require_visible(actor, found, model)
+
+
+def has_words(text: str, column: str = "search_text") -> Q:
+    """Whether a content's `search_text` holds every word of `text`, in any order and letter case."""
+    # Any further words stay together as a phrase, so that a long text makes no long query.
+    words = Content.searchable(text).strip().split(maxsplit=_MOST_WORDS - 1)
+    return Q(*((f"{column}__contains", word.strip(_AROUND_WORDS) or word) for word in words))
+
+
+def matching(model: type[Subject], text: str) -> Q:
+    """The one search, for the desk, the API and the admin."""
+    if not (words := has_words(text)):
+        return Q()
+
+    contents = Content.objects.filter(words)
+    if model is Action:
+        # One content for each action. With an OR of several, PostgreSQL could not make a join of it.
+        was_edited = Exact(OuterRef("was_edited"), True)
+        edit = Case(When(was_edited, then=OuterRef("decision")), default=OuterRef("proposal"))
+        found = Q(Exists(contents.filter(id=Coalesce(edit, OuterRef("ask")))))
+    else:
+        found = Q(Exists(contents.filter(id=OuterRef("ask")))) | Q(
+            Exists(contents.filter(id=OuterRef("result")))
+        )
+    with suppress(ValueError):
+        sought = UUID(text.strip())
+        found |= Q(id=sought) | (Q(run_id=sought) if model is Action else Q())
+    return found
+
+
+def actions(
+    actor: Actor,
+    *,
+    status: str | None = None,
+    kind: str | None = None,
+    q: str | None = None,
+    since: datetime | None = None,
+    run_id: UUID | None = None,
+) -> QuerySet[Action]:
+    wanted = {
+        "status": status,
+        "kind": kind,
+        "created_at__gte": since,
+        # By id, which orders the list, so that it need not walk all of an agent's actions.
+        "id__gte": since and first_id_at(since - _CLOCK_SLACK),
+        "id__in": run_id and Action.objects.filter(run_id=run_id).values("id"),
+    }
+    given = {lookup: value for lookup, value in wanted.items() if value not in (None, "")}
+    return access.visible(actor, Action.objects.filter(matching(Action, q or ""), **given))
+
+
+def runs(
+    actor: Actor,
+    *,
+    status: str | None = None,
+    workflow: str | None = None,
+    version: str | None = None,
+    conversation: str | None = None,
+    ending: Literal["due"] | None = None,
+) -> QuerySet[Run]:
+    wanted = {
+        "status": status,
+        "workflow": workflow,
+        "version": version,
+        "conversation": conversation,
+        "ending_due_at__lte": ending and timezone.now(),
+    }
+    return access.visible(actor, Run.objects.filter(**{key: one for key, one in wanted.items() if one}))
+
+
+def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Page[S]:
+    """Newest first. The cursor is the last id given, so arrivals do not shift later pages."""
+    if cursor:
+        try:
+            subjects = subjects.filter(id__lt=UUID(cursor))
+        except ValueError:
+            raise Invalid.at("cursor", "must be the next_cursor of an earlier page") from None
+    items = list(subjects.order_by("-id")[: limit + 1])
+    return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
+
+
+@compiled
+def _parks(run_ids: list[UUID], numbers: list[int]) -> QuerySet[Action]:
+    wanted = [Q(run_id=run_id, park=number) for run_id, number in zip(run_ids, numbers, strict=True)]
+    return Action.objects.filter(reduce(or_, wanted))
+
+
+def latest_parks(parked: Sequence[Run]) -> list[Action]:
+    """The actions of the park that each run had when it was read, in the order sent."""
+    found = _parks([run.id for run in parked], [run.park for run in parked]) if parked else []
+    return sorted(found, key=attrgetter("id"))
+
+
+@compiled
+def _contents(ids: list[UUID], with_context: bool) -> QuerySet[Content]:
+    return Content.objects.filter(id__in=ids).defer("search_text", *(() if with_context else ["context"]))
+
+
+def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
+    """Fetches, in one query, whatever content of these actions and runs is not yet loaded."""
+    missing = [
+        (subject, field, content_id)
+        for subject in subjects
+        for field in subject.content_fields
+        if (content_id := getattr(subject, f"{field}_id"))
+        and not getattr(type(subject), field).is_cached(subject)
+    ]
+    if not missing:
+        return
+    rows = _contents([content_id for *_, content_id in missing], context)
+    contents = {content.id: content for content in rows}
+    for subject, field, content_id in missing:
+        setattr(subject, field, contents[content_id])
+
+
+@compiled
+def _checkpoints(run_id: UUID) -> QuerySet[Checkpoint]:
+    return Checkpoint.objects.filter(run_id=run_id)
+
+
+def checkpoint(run: Run) -> Verbatim | None:
+    stored = next(iter(_checkpoints(run.id)), None)
+    return stored.value if stored else None
+
+
+def with_checkpoint(run: Run) -> tuple[Run, Verbatim | None]:
+    """Read in one query, so that a park in between cannot pair one version with another's state."""
+    stored = next(iter(Checkpoint.objects.select_related("run").filter(run_id=run.id)), None)
+    return (stored.run, stored.value) if stored else (run, None)
+
+
+def history(actor: Actor, subject: Subject) -> QuerySet[Event]:
+    """Oldest first. A run's includes that of its visible actions."""
+    chains = [subject.id]
+    if isinstance(subject, Run):
+        chains += access.visible(actor, subject.actions.all()).values_list("id", flat=True)
+    events = Event.objects.filter(chain__in=chains).select_related("content")
+    return events.defer("content__context", "content__search_text").order_by("id")
+
+
+@compiled
+def _published() -> QuerySet[Policy, tuple[str | None]]:
+    return Policy.objects.values_list("published")
+
+
+def published_rules() -> list[Rule]:
+    return [Rule.thaw(text) for [text] in _published() if text]

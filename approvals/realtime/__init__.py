@@ -1,0 +1,1 @@
+"""Wake-ups, and the long polls that wait for them."""

@@ -1,0 +1,16 @@
+"""Hints that something changed. They carry ids, never content: whoever wakes reads the database again.
+
+Subscribe, then read, then wait. The topics:
+
+    action:ID, run:ID       it changed; the hint's audience says who may see it
+    work:AGENT              that agent has something to claim or resume
+    access:user:ID          what that person may do has changed; likewise access:agent:NAME
+    deliveries              the outbox has something to send
+
+Subscribing to the part before the first colon (`action`) hears every topic of that kind.
+"""
+
+from approvals.realtime.wakeups.hub import EVERYTHING, Hint, Subscription
+from approvals.realtime.wakeups.relay import announce, can_hear, listen, publish
+
+__all__ = ["EVERYTHING", "Hint", "Subscription", "announce", "can_hear", "listen", "publish"]

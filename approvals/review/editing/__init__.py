@@ -1,7 +1,0 @@
-"""The form in which a reviewer edits an action or answers it. What it shows is what is sent."""
-
-from approvals.review.editing.editor import Draft, Editor
-from approvals.review.editing.mismatches import mismatch
-from approvals.review.editing.suggestions import with_suggestions
-
-__all__ = ["Draft", "Editor", "mismatch", "with_suggestions"]

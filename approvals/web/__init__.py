@@ -1,0 +1,1 @@
+"""Every way in over HTTP. These packages translate and call; the rules live below them."""

@@ -1,0 +1,50 @@
+"""Signing in with a password, and changing it."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash, views
+from django.contrib.auth.models import User
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from approvals.db.transactions import write_transaction
+from approvals.web.accounts import sign_ins
+from approvals.web.accounts.forms import ChangePasswordForm, SignInForm
+
+
+class SignIn(views.LoginView):
+    form_class = SignInForm
+    template_name = "accounts/login.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        provider = settings.HITL_OIDC_ISSUER and settings.HITL_OIDC_NAME
+        return super().get_context_data(provider=provider, **kwargs)
+
+
+class Change(views.PasswordChangeView):
+    form_class = ChangePasswordForm
+    template_name = "accounts/password_change.html"
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_form_kwargs() | {"request": self.request}
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        if not replace(form.user, form.cleaned_data["new_password1"], event_type="user.password_changed"):
+            return redirect("login")
+        update_session_auth_hash(self.request, form.user)
+        messages.success(self.request, "Your password is changed, and you are signed out everywhere else.")
+        return redirect("queue")
+
+
+def replace(user: User, password: str, *, event_type: str) -> bool:
+    """False if they were deactivated, or given another password, since `user` was read."""
+    unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
+    user.set_password(password)  # slow, so before the lock
+    with write_transaction():
+        if not unchanged.select_for_update().exists():
+            return False
+        user.save(update_fields=["password"])  # the rest could undo what an admin has just changed
+        sign_ins.record(event_type, user)
+    return True

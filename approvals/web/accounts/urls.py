@@ -1,0 +1,19 @@
+from django.conf import settings
+from django.contrib.auth.views import LogoutView
+from django.urls import URLPattern, URLResolver, include, path
+
+from approvals.config import password_links
+from approvals.web.accounts import demo_link, first_admin, invitations, notifications, passwords, resets
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("login/", passwords.SignIn.as_view(), name="login"),
+    path("login/demo/", demo_link.follow, name="demo_sign_in"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("setup/", first_admin.create, name="first_admin"),
+    path("password/", passwords.Change.as_view(), name="password_change"),
+    path(password_links.PATH, invitations.set_password, name="password_set"),
+    path("password/reset/", resets.request_link, name="password_reset"),
+    *notifications.urlpatterns,
+]
+if settings.HITL_OIDC_ISSUER:
+    urlpatterns.append(path("", include("approvals.web.accounts.oidc")))

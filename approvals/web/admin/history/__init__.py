@@ -1,0 +1,5 @@
+"""The audit record, and the actions and runs that it tells of. Auditors may read all of it."""
+
+from approvals.web.admin.history import events, seal, subjects, waiting
+
+__all__ = ["events", "seal", "subjects", "waiting"]

@@ -1,0 +1,45 @@
+"""The forms for what an admin can do to a pending action."""
+
+from django import forms
+from django.http import QueryDict
+from django.template.defaultfilters import pluralize
+
+from approvals import limits
+from approvals.models import Action
+from approvals.security.deciders import Roster
+from approvals.web.admin.fields import DurationField, team_field
+
+
+def _reason() -> forms.CharField:
+    widget = forms.Textarea({"rows": 3})
+    return forms.CharField(required=False, max_length=limits.COMMENT_CHARACTERS, widget=widget)
+
+
+class RerouteForm(forms.Form):
+    team = team_field()
+    reason = _reason()
+
+    def __init__(self, data: QueryDict | None, action: Action) -> None:
+        super().__init__(data)
+        self._action = action
+
+    def clean(self) -> None:
+        """Warns of a team that is too small. The box that overrides this is for that team alone."""
+        action, team = self._action, self.cleaned_data.get("team")
+        if not team or not action.is_pending or action.teams == [team.name]:
+            return
+        roster = Roster.read([team.name])
+        if self.data.get("despite") == team.name or not roster.shortfall(action.rule, [team.name]):
+            return
+        box = forms.CheckboxInput({"value": team.name}, check_test=lambda _: False)
+        self.fields["despite"] = forms.BooleanField(label="Send it anyway", required=False, widget=box)
+        members, needed = len(roster.people_in([team.name])), action.rule.approvals
+        raise forms.ValidationError(
+            f"Nothing is sent yet. {team.name} has {members or 'no'} member{pluralize(members)} "
+            f"who can decide, and this action needs {needed} approval{pluralize(needed)}."
+        )
+
+
+class ExtendForm(forms.Form):
+    seconds = DurationField(label="More time")
+    reason = _reason()

@@ -1,0 +1,227 @@
+"""An action or a run as one thread, and the few things that an admin can do to one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth.models import Group
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils.timezone import localtime
+
+from approvals.audit import park_contexts, reviews
+from approvals.audit.export import without_secrets
+from approvals.domain.actors import SYSTEM
+from approvals.domain.policies import OnTimeout
+from approvals.errors import Refusal
+from approvals.lifecycle import erasure, steering, unused
+from approvals.models import Action, Run
+from approvals.reads import queries
+from approvals.security import deciders
+from approvals.security.access import S, deciding_teams
+from approvals.web.admin import wording
+from approvals.web.admin.base import Link, events_url, url_of
+from approvals.web.admin.history import timeline
+from approvals.web.admin.history.filters import ActionFilters, Filters, RunFilters
+from approvals.web.admin.history.forms import ExtendForm, RerouteForm
+from approvals.web.admin.history.lists import HistoryAdmin
+from approvals.web.admin.site import actor_of, site
+
+_RUN_EVENTS_SHOWN = 500
+_SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
+
+
+def _posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+def _ending(action: Action) -> str:
+    outcome = deciders.timeout_outcome(action)
+    because = "" if outcome == action.on_timeout else ": no timeout approves what too few people can decide"
+    return f"{wording.ENDINGS[outcome]}{because}"
+
+
+def _inherited_deadline(action: Action) -> str:
+    """A new team gets only the time that is left, and its silence may then count as consent."""
+    if not action.is_pending:
+        return ""
+    outcome, at = OnTimeout(action.on_timeout), localtime(action.expires_at)
+    proviso = " if enough people could have decided" * (outcome == OnTimeout.APPLY_RECOMMENDATION)
+    return f" Its deadline stays at {at:%Y-%m-%d %H:%M:%S %Z}, when {wording.ENDINGS[outcome]}{proviso}."
+
+
+class SubjectAdmin(HistoryAdmin[S]):
+    def tools(self, request: HttpRequest, row: S) -> list[Link]:
+        links = [Link("Events and export", events_url(q=row.id))]
+        if actor_of(request).is_admin:
+            links.append(Link("Open in the queue", reverse(row.noun, args=[row.id])))
+            if row.callback_url:
+                deliveries = reverse("admin:approvals_delivery_changelist")
+                links.append(Link("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
+            if not row.erased_at and not erasure.obstacle(row):
+                links.append(Link("Erase", url_of(row, "erase")))
+        return links
+
+    def sought(self, form: Filters) -> S | None:
+        return self.model._default_manager.filter(id=form.sought_id).first() if form.sought_id else None
+
+    def erase_view(self, request: HttpRequest, row: S) -> HttpResponse:
+        def erase() -> None:
+            erasure.erase(self.model, actor=actor_of(request), subject_id=row.id)
+            if row.erased_at:
+                messages.warning(request, "Nothing changed. Its content was erased already.")
+            else:
+                messages.success(request, f"The {row.noun}'s content was erased.")
+
+        return self.carry_out(
+            request,
+            row,
+            forms.Form(_posted(request)),
+            erase,
+            title=f"Erase this {row.noun}",
+            explanation=(
+                "All that was asked, said and reported is removed, and cannot be brought back. "
+                "The record keeps who did what and when, and that you erased it."
+            ),
+            button="Erase for good",
+            danger=True,
+        )
+
+    def carry_out(
+        self, request: HttpRequest, row: S, form: forms.Form, step: Callable[..., None], **page: Any
+    ) -> HttpResponse:
+        """Asks, then calls `step` with the form's values. A refusal is shown above what was typed."""
+        if form.is_valid():
+            try:
+                step(**form.cleaned_data)
+            except Refusal as refusal:
+                form.add_error(None, refusal.message)
+            else:
+                return redirect(url_of(row))
+        return self.confirm(request, row, form=form, **page)
+
+
+@admin.register(Action, site=site)
+class ActionAdmin(SubjectAdmin[Action]):
+    summary = "Each ask with its context, decision and outcome."
+    filters = ActionFilters
+    row_pages = ["reroute", "extend", "erase"]
+
+    def tools(self, request: HttpRequest, row: Action) -> list[Link]:
+        links = super().tools(request, row)
+        if row.is_pending and actor_of(request).is_admin:
+            links.append(Link("Send to another team", url_of(row, "reroute")))
+            if not row.worthless_at or row.step_ends_at < row.worthless_at:
+                links.append(Link("Extend the deadline", url_of(row, "extend")))
+        return links
+
+    def warnings(self) -> list[Link]:
+        if not (count := deciders.stranded().count()):
+            return []
+        label = f"{count:,} waiting action{pluralize(count, ' has,s have')} too few people to decide."
+        return [Link(label, f"{reverse('queue')}?view=attention")]
+
+    def list_context(self, rows: list[Action]) -> dict[str, Any]:
+        return {"actions": [(row, reviews.decided_by(row), reviews.editors(row)) for row in rows]}
+
+    def page_context(self, request: HttpRequest, row: Action) -> dict[str, Any]:
+        ask = row.ask.fields
+        # As many as the row has seen, so that a decision made meanwhile cannot show in half the page.
+        events = queries.history(SYSTEM, row).filter(position__lte=row.chain_length)
+        reviewed = reviews.reviews(row)
+        entries = [timeline.Entry(event, reviewed.get(event.pk)) for event in events]
+        others = without_secrets(ask).items()
+        return {
+            "subject": row,
+            "action": row,
+            "ask": ask,
+            "terms": {
+                name: value for name, value in others if name not in _SHOWN_FIRST and value is not False
+            },
+            "context": row.ask.context_value,
+            "run_context": park_contexts.context_of(row),
+            "decided_by": reviews.decided_by(row),
+            "editors": reviews.editors(row),
+            "policy": wording.sentence(row.rule),
+            "ending": row.is_pending and _ending(row),
+            "shortfall": row.is_pending and deciders.shortfall(row),
+            "has_deciding_team": bool(deciding_teams(row.teams)),
+            "why_not": row.never_ran and unused.IN_WORDS[row.never_ran],
+            "agents_reason": row.never_ran and unused.agents_reason(row),
+            "entries": entries,
+            "decision": next((entry for entry in entries if "verdict" in entry.event.facts), None),
+            "replacement": row.replacements.first(),
+        }
+
+    def reroute_view(self, request: HttpRequest, row: Action) -> HttpResponse:
+        def reroute(team: Group, reason: str) -> None:
+            sent = steering.reroute(
+                actor=actor_of(request), action_id=row.id, team=team, reason=reason or None
+            )
+            if deciders.shortfall(sent):
+                messages.warning(request, f"It is now with {team.name}, where too few people can decide it.")
+            else:
+                messages.success(request, f"The action was sent to {team.name}.")
+
+        voided = f" Approval by {wording.listed(row.approvers)} becomes void." if row.approvers else ""
+        return self.carry_out(
+            request,
+            row,
+            RerouteForm(_posted(request), row),
+            reroute,
+            title="Send to another team",
+            explanation=f"It leaves {wording.listed(row.teams)}.{voided}{_inherited_deadline(row)}",
+            button="Send",
+        )
+
+    def extend_view(self, request: HttpRequest, row: Action) -> HttpResponse:
+        def extend(seconds: int, reason: str) -> None:
+            now = steering.extend(
+                actor=actor_of(request), action_id=row.id, seconds=seconds, reason=reason or None
+            )
+            if now.expires_at == row.expires_at:
+                unchanged = "The deadline did not change: the agent needs its answer by then."
+                messages.warning(request, f"{unchanged} Only the escalation was put off.")
+            else:
+                messages.success(
+                    request, f"The deadline is now {localtime(now.expires_at):%Y-%m-%d %H:%M:%S %Z}."
+                )
+
+        return self.carry_out(
+            request,
+            row,
+            ExtendForm(_posted(request)),
+            extend,
+            title="Extend the deadline",
+            explanation="This step gets more time, within the agent's own limit. Later steps move with it.",
+            button="Extend",
+        )
+
+
+@admin.register(Run, site=site)
+class RunAdmin(SubjectAdmin[Run]):
+    summary = "Each parked execution with its parks, answers and outcome."
+    filters = RunFilters
+    row_pages = ["erase"]
+
+    def page_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
+        latest = list(queries.history(SYSTEM, row).reverse()[: _RUN_EVENTS_SHOWN + 1])
+        events = latest[:_RUN_EVENTS_SHOWN][::-1]
+        actions = row.actions.filter(id__in={event.action_id for event in events}).in_bulk()
+        for event in events:
+            if event.action_id in actions:
+                event.action = actions[event.action_id]
+        changed = [one for one in actions.values() if one.revision or one.was_edited or one.is_question]
+        reviewed = {key: review for one in changed for key, review in reviews.reviews(one).items()}
+        return {
+            "subject": row,
+            "run": row,
+            "earlier_parks": park_contexts.earlier(row, range(row.park)),
+            "context": row.ask.context_value,
+            "actions": sorted(actions.values(), key=lambda action: action.id),
+            "entries": [timeline.Entry(event, reviewed.get(event.pk)) for event in events],
+            "has_earlier": len(latest) > _RUN_EVENTS_SHOWN,
+        }

@@ -1,0 +1,78 @@
+"""Events as a person reads them: what happened, what was said, and what a decision saw and changed."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.utils import timezone
+
+from approvals.audit.reviews import VOTES, Review
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
+from approvals.models import Event
+
+_SAID = ("comment", "body", "reason", "detail")
+_ASKS = {"action.created", "run.parked"}
+# Shown in a place of their own, or telling no more than the event's type.
+_SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind", "run_id"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    event: Event
+    review: Review | None = None
+
+    @property
+    def written(self) -> dict[str, Json]:
+        return self.event.content.fields if self.event.content else {}
+
+    @property
+    def headline(self) -> str:
+        what = self.event.type.partition(".")[2].replace("_", " ")
+        if self.event.facts.get("changes_requested"):
+            return "changes requested"
+        if what == "never ran":
+            return "found never to have run"
+        if what == "approved" and "verdict" not in self.event.facts:
+            return "offered to the agent again"
+        if self.review and self.review.edited:
+            return "approved with edits" if what == "approved" else what
+        return "answer proposed" if self.review and what == "edited" else what
+
+    @property
+    def said(self) -> str | None:
+        return next((self.written[name] for name in _SAID if self.written.get(name)), None)
+
+    @property
+    def is_erased(self) -> bool:
+        return self.event.content is not None and self.event.content.body is None
+
+    @property
+    def notes(self) -> list[str]:
+        """The event's other facts, such as `teams: Reviewers, Leads`."""
+        facts = {name: value for name, value in self.event.facts.items() if name not in _SHOWN_APART}
+        if self.event.type == "action.extended":
+            facts = {"deadline": _moment(facts["expires_at"]), "was": _moment(facts["before"])}
+        if self.event.type == "run.parked":
+            facts["version"] = self.written.get("version")
+        if facts.get("approvers") == [self.event.actor_name]:
+            del facts["approvers"]
+        return [
+            f"{name.replace('_', ' ')}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
+            for name, value in facts.items()
+            if value
+        ]
+
+    @property
+    def result(self) -> Json:
+        return None if self.event.type in {*_ASKS, *VOTES} else self.written.get("payload")
+
+
+def _moment(seconds: int) -> str:
+    return f"{timezone.localtime(datetime.fromtimestamp(seconds, UTC)):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def compared(before: Json, after: Json) -> tuple[str, str] | None:
+    """Two values as texts for a diff, or None if they are the same."""
+    if exact_json.same(before, after):
+        return None
+    return f"{exact_json.pretty(before)}\n", f"{exact_json.pretty(after)}\n"

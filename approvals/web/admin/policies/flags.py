@@ -1,0 +1,85 @@
+"""Policies that cannot do what they say: nobody could satisfy them, or they would match the wrong actions."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from approvals.domain import policy_warnings
+from approvals.domain.policies import AUDITORS, Decide, Op, Rule
+from approvals.formats import exact_json
+from approvals.security.deciders import Roster
+from approvals.web.admin.wording import listed
+
+
+def find(rule: Rule, *, earlier: Sequence[Rule], roster: Roster) -> list[str]:
+    return [*shadowed(rule, earlier), *doubtful(rule), *understaffed(rule, roster)]
+
+
+def of_all(rules: Sequence[Rule], roster: Roster) -> list[str]:
+    """The flags of each policy, under its name, and of the default if anything can reach it."""
+    named = (
+        f"The policy “{rule.name}”: {flag}"
+        for place, rule in enumerate(rules)
+        for flag in find(rule, earlier=rules[:place], roster=roster)
+    )
+    return [*named, *(f"For actions that no policy matches: {flag}" for flag in of_default(rules, roster))]
+
+
+def of_default(rules: Sequence[Rule], roster: Roster) -> list[str]:
+    return [] if shadowed(Rule(), rules) else understaffed(Rule(), roster)
+
+
+def added(before: Sequence[str], after: Sequence[str]) -> list[str]:
+    return [flag for flag in after if flag not in before]
+
+
+def doubtful(rule: Rule) -> list[str]:
+    return [doubt for one in rule.when if (doubt := policy_warnings.about(one))]
+
+
+def understaffed(rule: Rule, roster: Roster) -> list[str]:
+    # A policy that rejects hands its team whatever its conditions cannot judge.
+    can_be_unjudged = any(one.op != Op.EXISTS for one in rule.when)
+    if rule.decide == Decide.APPROVE or (rule.decide == Decide.REJECT and not can_be_unjudged):
+        return []
+    teams = rule.teams
+    found = [
+        f"{team} only read the history, and cannot decide."
+        if team == AUDITORS
+        else f"{team} has no members who can decide."
+        for team in teams
+        if roster.shortfall(Rule(), [team])
+    ]
+    at_first, in_all = (rule.approvals - roster.shortfall(rule, some) for some in ([rule.team], teams))
+    short = f"It needs {rule.approvals} approvals, but can get only"
+    if 0 < in_all < rule.approvals:
+        found.append(f"{short} {in_all} from {listed(teams)}. Nobody could approve it.")
+    elif 0 < at_first < rule.approvals:
+        found.append(f"{short} {at_first} from {rule.team} until it escalates.")
+    return found
+
+
+def shadowed(rule: Rule, earlier: Sequence[Rule]) -> list[str]:
+    covering = [one for one in earlier if _covers(one, rule)]
+    if wall := next((one for one in covering if one.decide != Decide.APPROVE), None):
+        return [f"It never applies: “{wall.name}” comes earlier and matches everything that it does."]
+    if wall := next((one for one in covering if not one.when), None):
+        return [f"Only questions get this far: “{wall.name}” comes earlier and approves the rest."]
+    return []
+
+
+def _covers(outer: Rule, inner: Rule) -> bool:
+    """True only where it is certain that `outer` matches all that `inner` does."""
+    globs = _glob_covers(outer.kind, inner.kind) and _glob_covers(outer.agent, inner.agent)
+    return globs and _conditions(outer) <= _conditions(inner)
+
+
+def _glob_covers(outer: str, inner: str) -> bool:
+    if outer in {"*", inner}:
+        return True
+    # A star takes in the other glob's wildcards; `?` and `[…]` stand for one character, and do not.
+    comparable = set(inner).isdisjoint("*?[") or (set(outer).isdisjoint("?[") and "[" not in inner)
+    return comparable and fnmatchcase(inner, outer)
+
+
+def _conditions(rule: Rule) -> set[str]:
+    return {exact_json.dumps(vars(one)) for one in rule.when}

@@ -1,0 +1,145 @@
+"""What the policies would do with a sample action. It asks the rules that parking asks, and parks nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from approvals.domain import policies, policy_warnings, schedules
+from approvals.domain.asks import Ask
+from approvals.domain.policies import OnTimeout, Rule
+from approvals.domain.states import Verdict
+from approvals.errors import Refusal
+from approvals.formats import durations, exact_json, paths
+from approvals.formats.exact_json import Json
+from approvals.models import Agent
+from approvals.reads import queries
+from approvals.security.deciders import Roster
+from approvals.web.admin import wording
+from approvals.web.admin.fields import DurationField, JsonField
+from approvals.web.admin.policies import flags
+from approvals.web.admin.site import site
+
+
+class SampleForm(forms.Form):
+    agent = forms.CharField(widget=forms.TextInput({"list": "agents", "placeholder": "billing-bot"}))
+    kind = forms.CharField(widget=forms.TextInput({"placeholder": "refund.issue"}))
+    payload = JsonField(required=False, help_text='JSON, as the agent sends it: {"amount": 900}')
+    recommendation = forms.ChoiceField(
+        choices=[("", "None"), *((one.value, one.capitalize()) for one in Verdict)], required=False
+    )
+    expires_in = DurationField(required=False, help_text="The agent's own limit, if it sets one.")
+    others = JsonField(
+        label="Other fields",
+        required=False,
+        help_text='Any other fields of the action, as JSON: {"priority": "urgent"}',
+    )
+
+    def clean(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        if self.errors:
+            return typed
+        if not isinstance(others := typed["others"] or {}, dict):
+            raise ValidationError({"others": "This must be a JSON object."})
+        fields = {name: typed[name] for name in ("kind", "payload", "expires_in") if typed[name] is not None}
+        if typed["recommendation"]:
+            fields["recommendation"] = {"verdict": typed["recommendation"]}
+        try:
+            ask = Ask.read({"title": "Sample", "preview": "Sample", **others, **fields})
+        except Refusal as refusal:
+            raise ValidationError(f"The API would refuse this action. {refusal.message}") from None
+        return typed | {"ask": ask.given()}
+
+
+@site.page(
+    "policy_tester",
+    "Policy tester",
+    section="Policies",
+    summary="See which policy a sample action would get, and what would follow.",
+)
+def tester(request: HttpRequest) -> HttpResponse:
+    form = SampleForm(request.POST or None)
+    result = _try(form.cleaned_data["agent"], form.cleaned_data["ask"]) if form.is_valid() else None
+    agents = Agent.objects.values_list("name", flat=True)[:200]
+    template = "admin/approvals/policy/tester.html"
+    return site.render(request, template, title="Policy tester", form=form, result=result, agents=agents)
+
+
+def _try(agent: str, ask: Mapping[str, Json]) -> dict[str, Any]:
+    rules, roster = queries.published_rules(), Roster.read()
+    winner = policies.choose(rules, agent=agent, ask=ask)
+    place = next((index for index, rule in enumerate(rules) if rule.name == winner.name), len(rules))
+    return {
+        "winner": winner,
+        "sentence": wording.sentence(winner) if winner.name else None,
+        "unjudged": _unjudged(winner, ask),
+        "flags": [*flags.doubtful(winner), *flags.understaffed(winner, roster)],
+        "passed_over": [
+            (rule.name, _why_not(rule, agent, ask), flags.doubtful(rule)) for rule in rules[:place]
+        ],
+        "timeline": list(_timeline(winner, ask, roster)),
+    }
+
+
+def _why_not(rule: Rule, agent: str, ask: Mapping[str, Json]) -> str:
+    if not Rule(kind=rule.kind).judge(agent, ask):
+        return f"The kind does not match {rule.kind}."
+    if not replace(rule, when=()).judge(agent, ask):
+        return f"The agent does not match {rule.agent}."
+    if false := [wording.condition(one) for one in rule.when if one.judge(ask) is False]:
+        return f"It is not so that {wording.listed(false, 'or that')}."
+    if unknown := _unjudged(rule, ask):
+        return f"It would approve, and cannot judge whether {wording.listed(unknown, 'or')}."
+    return "It would approve, and a question needs a person's answer."
+
+
+def _unjudged(rule: Rule, ask: Mapping[str, Json]) -> Sequence[str]:
+    """Each condition that cannot be judged, with what the sample has at its path."""
+
+    def found_at(path: str) -> str:
+        found = paths.lookup(ask, paths.split(path))
+        return (
+            "missing" if found is paths.MISSING else policy_warnings.TYPE_WORDS[exact_json.type_name(found)]
+        )
+
+    unjudged = (one for one in rule.when if one.judge(ask) is None)
+    return [f"{wording.condition(one)} (here it is {found_at(one.path)})" for one in unjudged]
+
+
+def _timeline(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[tuple[str, str]]:
+    """When, and what, if nobody ever answers."""
+    if verdict := policies.verdict_at_once(rule):
+        yield "At once", f"It is {'approved' if verdict == Verdict.APPROVE else 'rejected'} by the policy."
+        return
+    yield "At once", f"It goes to {rule.team}, and needs {wording.counted(rule.approvals, 'approval')}."
+
+    start = timezone.now()
+    worthless_at = start + timedelta(seconds=ask["expires_in"]) if ask.get("expires_in") else None
+    step_starts_at, waits = start, [rule.timeout, *(step.timeout for step in rule.escalate)]
+    for step, wait in enumerate(waits):
+        step_ends_at = step_starts_at + timedelta(seconds=wait)
+        plan = schedules.plan(rule, step=step, step_ends_at=step_ends_at, worthless_at=worthless_at)
+        step_starts_at = plan.escalates_at or plan.expires_at
+        when = f"After {durations.in_words(int((step_starts_at - start).total_seconds()))}"
+        if not plan.escalates_at:
+            yield when, _ending(rule, ask, plan, roster)
+            return
+        yield when, f"It also goes to {rule.escalate[step].team}."
+
+
+def _ending(rule: Rule, ask: Mapping[str, Json], plan: schedules.Timeline, roster: Roster) -> str:
+    if not plan.policy_decides:
+        return "It is abandoned: the agent's own limit runs out before the policy's."
+    outcome = rule.timeout_outcome(ask)
+    if outcome == OnTimeout.APPLY_RECOMMENDATION:
+        verdict = ask["recommendation"]["verdict"]
+        if verdict == Verdict.APPROVE and roster.shortfall(rule, rule.teams):
+            return "It is abandoned: no timeout approves what too few people could have decided."
+        return f"The agent's recommendation, to {verdict}, is applied, unless someone has edited the action."
+    because = "" if outcome == rule.on_timeout else ": there is no recommendation that may be applied"
+    return f"{wording.ENDINGS[outcome].capitalize()}{because}."

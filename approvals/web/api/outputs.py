@@ -1,0 +1,187 @@
+"""What the answers look like, for the OpenAPI document. `approvals.reads.documents` makes them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from approvals.domain.policies import OnTimeout
+from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Problem(Shape):
+    path: str
+    message: str
+
+
+class Error(Shape):
+    error: str
+    message: str
+    issues: list[Problem] = []
+    current_status: str | None = None
+
+
+class Party(Shape):
+    type: Literal["agent", "reviewer", "policy", "system"]
+    name: str
+
+
+class Me(Party):
+    webhook_secret: str | None = None
+
+
+class ShownPreview(Shape):
+    format: Literal["plain", "markdown", "diff", "code"]
+    body: str
+    language: str | None = None
+
+
+class Proposed(Shape):
+    preview: ShownPreview
+    payload: Any
+    answer: Any
+
+
+class Approvals(Shape):
+    required: int
+    given: int
+
+
+class Outcome(Shape):
+    """The decision. Agents execute `final_preview` and `final_payload`."""
+
+    verdict: Verdict
+    changes_requested: bool
+    decided_at: int
+    decided_by: Party
+    channel: str
+    comment: str | None
+    edited: list[str]
+    diff: str | None
+    final_preview: ShownPreview
+    final_payload: Any
+    answer: Any
+
+
+class _Subject(Shape):
+    id: str
+    agent: str
+    title: str
+    task_state: TaskState
+    teams: list[str]
+    inbox_url: str
+    created_at: int
+    updated_at: int
+    restored_at: int | None
+    erased_at: int | None
+    idempotency_key: str | None
+    idempotent: bool
+    callback_url: str | None
+    result_detail: str | None
+    result_payload: Any
+    context: dict[str, Any] | None = None
+
+
+class Action(_Subject):
+    status: ActionStatus
+    run_id: str | None
+    kind: str
+    preview: ShownPreview
+    payload: Any
+    original_payload: Any
+    editable: list[str]
+    payload_schema: Any
+    answer_schema: Any
+    recommendation: dict[str, Any] | None
+    priority: Literal["low", "normal", "high", "urgent"]
+    expires_in: int | None
+    undo: str | None
+    target_url: str | None
+    dispatch: bool
+    revises: str | None
+    policy: str | None
+    approvals: Approvals
+    revision: int
+    proposed: Proposed | None
+    escalates_at: int | None
+    expires_at: int
+    on_timeout: OnTimeout
+    closed_reason: ClosedReason | None
+    decision: Outcome | None
+
+
+class Run(_Subject):
+    status: RunStatus
+    workflow: str
+    version: str | int | None
+    conversation: str | None
+    park: int
+    actions: list[Action]
+
+
+class Work(Shape):
+    ready: int
+    endings: int
+    mark: str
+
+
+class Claim(Shape):
+    id: str
+    expires_at: int
+
+
+class ClaimedAction(Action):
+    claim: Claim
+
+
+class ResumedRun(Run):
+    claim: Claim
+    checkpoint: Any
+
+
+class Checkpoint(Shape):
+    version: str | int | None
+    checkpoint: Any
+
+
+class _Page(Shape):
+    has_more: bool
+    next_cursor: str | None
+
+
+class ActionPage(_Page):
+    items: list[Action]
+
+
+class RunPage(_Page):
+    items: list[Run]
+
+
+class Event(Shape):
+    type: str
+    at: int
+    actor: Party
+    channel: str
+    action_id: str | None
+    data: dict[str, Any]
+
+
+class History(Shape):
+    items: list[Event]
+
+
+class BulkResult(Shape):
+    id: str
+    ok: bool
+    status: ActionStatus | None
+    error: str | None
+    message: str | None
+
+
+class BulkResults(Shape):
+    results: list[BulkResult]
+    succeeded: int
+    failed: int

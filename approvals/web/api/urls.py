@@ -1,0 +1,95 @@
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.operation import Operation
+
+from approvals.errors import Unavailable
+from approvals.models import Agent
+from approvals.realtime import long_poll
+from approvals.web.api import actions, examples, outputs, responses, runs
+from approvals.web.api.requests import BearerKey, ExactParser, Request, known_parameters_only
+
+_ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+_RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
+_ERRORS = {
+    "4XX": {"description": "Refused", "content": _ERROR},
+    429: {"description": "Too many requests or open waits", "headers": _RETRY_AFTER, "content": _ERROR},
+    503: {"description": "Unavailable for now", "headers": _RETRY_AFTER, "content": _ERROR},
+}
+
+
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return str(operation.view_func.__name__)
+
+    def get_openapi_schema(self, **kwargs: Any) -> Any:
+        """Adds what ninja cannot see: the errors, examples, and the shorter forms that a request may take."""
+        document = super().get_openapi_schema(path_prefix="/v1/")
+        schemas = document["components"]["schemas"]
+        error = outputs.Error.model_json_schema(ref_template="#/components/schemas/{model}")
+        schemas |= error.pop("$defs") | {"Error": error}
+        for name, example in examples.BODIES.items():
+            schemas[name]["examples"] = [example]
+        ask = schemas["Ask"]["properties"]
+        ask["preview"] = {"anyOf": [ask["preview"], {"type": "string"}]}
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                operation["responses"] |= _ERRORS
+                if body := operation.get("requestBody"):
+                    name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+                    body["required"] = "required" in schemas[name]
+        return document
+
+
+api = Api(
+    title="hitl",
+    version=version("hitl-approvals"),
+    description="An approval gate for AI agents. Times are whole Unix seconds.",
+    servers=[{"url": settings.HITL_BASE_URL}],
+    auth=BearerKey(),
+    parser=ExactParser(),
+    docs_url=None,
+    urls_namespace="api",
+)
+for error_type in (Exception, HttpError, ValidationError):
+    api.add_exception_handler(error_type, responses.failure)
+api.add_decorator(known_parameters_only)
+api.add_router("", actions.router)
+api.add_router("", runs.router)
+
+
+@api.get("/me", response=outputs.Me, tags=["keys"])
+def get_me(request: Request) -> HttpResponse:
+    """Whose key this is."""
+    me = {"type": request.actor.type, "name": request.actor.name}
+    if request.actor.is_agent:
+        return responses.json(
+            me | {"webhook_secret": Agent.objects.get(name=request.actor.name).webhook_secret}
+        )
+    return responses.json(me)
+
+
+def reference(request: HttpRequest) -> HttpResponse:
+    response = render(request, "api/reference.html")
+    response["Content-Security-Policy"] = (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+    )
+    return response
+
+
+def ready(request: HttpRequest) -> HttpResponse:
+    if long_poll.is_closing():
+        raise Unavailable("This process is stopping.")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
+    return responses.json({"status": "ready"})
+
+
+urlpatterns = [path("v1/docs", reference), path("v1/", api.urls), path("readyz", ready)]

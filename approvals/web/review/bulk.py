@@ -1,0 +1,150 @@
+"""One verdict on several actions: first a page that lists what it covers, then a report on each."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db.models.functions import Length
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_http_methods, require_POST
+
+from approvals import limits
+from approvals.domain.actors import Actor
+from approvals.domain.inputs import BulkDecision
+from approvals.domain.states import Verdict
+from approvals.errors import Invalid, NotFound
+from approvals.lifecycle import deciding
+from approvals.models import Action, Event
+from approvals.reads import queries
+from approvals.security import access
+from approvals.web.review import lost_replies, wording
+from approvals.web.review.desk import show, signed_in
+from approvals.web.review.subjects import typed_comment
+
+_LONGEST_SHOWN = 6000  # characters of an ask
+_TOO_LONG = "This is too long to show here, so it must be approved from its own page."
+
+_Report = list[tuple[Action | None, str | None]]  # each with the reason why it was left out
+
+
+@dataclass(frozen=True)
+class Item:
+    action: Action
+    is_shown: bool
+    is_open: bool
+    obstacle: str | None
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@signed_in
+def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        return _decide(request, actor)
+    verdict = request.GET.get("report")
+    return _recount(request, actor, Verdict(verdict)) if verdict in list(Verdict) else _list(request, actor)
+
+
+@require_POST
+@signed_in
+def recorded(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """After a lost reply: whether any of it is on record. It changes nothing."""
+    theirs = Event.objects.filter(
+        chain__in=[action.id for action in _named(actor, request.POST.getlist("id")).values()],
+        type__in=lost_replies.VERDICT_EVENTS.get(request.POST.get("intent", ""), []),
+        actor_type=actor.type,
+        actor_name=actor.name,
+        channel="bulk",
+    )
+    return JsonResponse({"recorded": theirs.exists()})
+
+
+def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    items = [
+        Item(
+            action,
+            # After an edit, the ask is no longer what would run.
+            is_shown=not (_is_long(action) or action.revision or action.erased_at),
+            is_open=action.is_pending and access.is_routed_to(actor, action),
+            obstacle=_obstacle(actor, action),
+        )
+        for action in _listed(request, actor)
+    ]
+    queries.load_contents([item.action for item in items if item.is_shown], context=False)
+    counts = {
+        "approvable": sum(not item.obstacle for item in items),
+        "rejectable": sum(item.is_open for item in items),
+    }
+    return show(request, actor, "review/panes/bulk.html", items=items, **counts)
+
+
+def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
+    fields = {"verdict": request.POST.get("intent"), "comment": typed_comment(request)}
+    decision = BulkDecision.read({**fields, "ids": request.POST.getlist("id")})
+    named = _named(actor, decision.ids)
+    # What the list said would be left out gets neither the approval nor its comment.
+    left_out = {
+        text: obstacle
+        for text, action in named.items()
+        if decision.verdict == Verdict.APPROVE
+        and action.is_pending
+        and (obstacle := _obstacle(actor, action))
+    }
+    rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in left_out]})
+
+    report: _Report = [(named[text], obstacle) for text, obstacle in left_out.items()]
+    for outcome in deciding.decide_in_bulk(actor=actor, bulk=rest):
+        action = outcome.action or named.get(outcome.id)
+        report.append((action, outcome.refusal.message if outcome.refusal else None))
+    return _report(request, actor, decision.verdict, report)
+
+
+def _recount(request: HttpRequest, actor: Actor, verdict: Verdict) -> HttpResponse:
+    """The report whose first sending was lost, from how each action now stands."""
+    report: _Report = []
+    for action in _listed(request, actor):
+        if any(vote["user"] == actor.user_id and vote["verdict"] == verdict for vote in action.votes):
+            report.append((action, None))
+        else:
+            report.append((action, _obstacle(actor, action) or "No decision of yours has been recorded."))
+    return _report(request, actor, verdict, report)
+
+
+def _report(request: HttpRequest, actor: Actor, verdict: Verdict, report: _Report) -> HttpResponse:
+    succeeded = sum(not reason for _, reason in report)
+    context = {"report": report, "succeeded": succeeded, "verdict": verdict}
+    return show(request, actor, "review/panes/report.html", **context)
+
+
+def _listed(request: HttpRequest, actor: Actor) -> list[Action]:
+    return list(dict.fromkeys(_named(actor, request.GET.getlist("id")).values()))
+
+
+def _named(actor: Actor, texts: Sequence[str]) -> dict[str, Action]:
+    """Those that exist and that this person may see, in the order given, each with its `size`."""
+    if len(texts) > limits.BULK_DECISIONS:
+        raise Invalid(f"Select {limits.BULK_DECISIONS} actions at most.")
+    ids = {}
+    for text in texts:
+        with suppress(NotFound):
+            ids[text] = queries.parse_id(Action, text)
+    found = queries.actions(actor).annotate(size=Length("ask__body")).in_bulk(ids.values())
+    return {text: found[one] for text, one in ids.items() if one in found}
+
+
+def _is_long(action: Action) -> bool:
+    return (vars(action)["size"] or 0) > _LONGEST_SHOWN
+
+
+def _obstacle(actor: Actor, action: Action) -> str | None:
+    """Why approving in bulk leaves this one out. For the others, the decision still checks for itself."""
+    if not action.is_pending:
+        return wording.standing(action).sentence
+    if not access.is_routed_to(actor, action):
+        return access.only_members(action, "decide this")
+    if action.is_question:
+        return "This is a question, so it needs an answer of its own."
+    if action.revision:
+        return "Someone has edited this, so it must be approved from its own page."
+    if actor.name in action.approvers:
+        return "You have approved this already. It is waiting for someone else to do so too."
+    return _TOO_LONG if _is_long(action) else None

@@ -1,0 +1,73 @@
+"""The frame of the desk: the queue on one side, and whatever is open on the other."""
+
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec
+
+from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from approvals.domain.actors import Actor
+from approvals.security import access
+from approvals.web.review import queue_cache
+from approvals.web.review.queue import Listing, Selection
+
+P = ParamSpec("P")
+
+_MOST_SHOWN = 200
+
+
+def signed_in(
+    view: Callable[Concatenate[HttpRequest, Actor, P], HttpResponse],
+) -> Callable[Concatenate[HttpRequest, P], HttpResponse]:
+    """Hands the view the person who is asking."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+        if not isinstance(request.user, User):
+            return redirect_to_login(request.get_full_path() if request.method != "POST" else "")
+        return view(request, access.person(request.user), *args, **kwargs)
+
+    return checked
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return bool(getattr(request, "htmx", False))
+
+
+def show(request: HttpRequest, actor: Actor, pane: str, **context: Any) -> HttpResponse:
+    """The pane alone for htmx, and otherwise the whole desk around it."""
+    context["actor"] = actor
+    if is_htmx(request):
+        return render(request, pane, context)
+    context.setdefault("listing", Listing(actor, Selection.read(request.GET)))
+    return render(request, "review/desk.html", context | {"desk": True, "pane": pane, "now": timezone.now()})
+
+
+@require_safe
+@signed_in
+def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
+    listing = Listing(actor, Selection.read(request.GET))
+    return show(request, actor, "review/panes/nothing.html", listing=listing)
+
+
+@require_safe
+@signed_in
+def rows(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """The list afresh. `shown` names the rows that the browser has, so that only changed ones are drawn."""
+    pairs = [one.partition(".") for one in request.GET.get("shown", "").split("_")[:_MOST_SHOWN]]
+    shown = {key: version for key, _, version in pairs}
+    asked_at = request.META.get("asgi.scope", {}).get("arrived_at") or time.monotonic()
+    listing = queue_cache.listing(actor, Selection.read(request.GET), asked_at=asked_at)
+    context = {
+        "actor": actor,
+        "listing": listing,
+        "unchanged": {row.key for row in listing.page.rows if shown.get(row.key) == row.version},
+        "departed": listing.departed(shown),
+    }
+    return render(request, "review/queue/update.html", context)

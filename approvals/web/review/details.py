@@ -1,0 +1,190 @@
+"""What the page of an action or a run shows. Each part is read when its template asks for it."""
+
+from functools import cached_property
+from typing import Generic
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
+
+from approvals.audit import park_contexts, reviews
+from approvals.domain.actors import Actor
+from approvals.domain.edits import Proposal
+from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
+from approvals.models import Action, Run
+from approvals.reads import queries
+from approvals.security import access
+from approvals.security.access import S
+from approvals.web import rendering
+from approvals.web.review import revisions, timeline, wording
+from approvals.web.review.attention import Attention
+from approvals.web.review.editing import Editor, mismatch
+from approvals.web.review.precedents import Precedent, precedents
+
+_MOST_TEAMMATES = 200
+_SCREENFUL_CHARACTERS, _SCREENFUL_LINES = 1200, 18
+
+
+class Details(Generic[S]):
+    def __init__(self, actor: Actor, subject: S, *, whole_thread: bool = False) -> None:
+        self.actor = actor
+        self.subject = subject
+        self.is_routed = access.is_routed_to(actor, subject)
+        self._whole_thread = whole_thread
+
+    @cached_property
+    def thread(self) -> timeline.Thread:
+        return timeline.thread(self.actor, self.subject, whole=self._whole_thread)
+
+    @cached_property
+    def context(self) -> Json:
+        return self.subject.ask.context_value
+
+    @property
+    def phase(self) -> str:
+        """Changes when the page's buttons or its content would."""
+        subject = self.subject
+        buttons = Attention(self.actor, subject).phase
+        return f"{subject.status} {self.is_routed} {buttons} {bool(subject.erased_at)}"
+
+
+class RunDetails(Details[Run]):
+    @cached_property
+    def _latest_park(self) -> list[Action]:
+        return queries.latest_parks([self.subject])
+
+    @cached_property
+    def actions(self) -> list[Action]:
+        return [action for action in self._latest_park if access.may_see(self.actor, action)]
+
+    @cached_property
+    def elsewhere(self) -> str:
+        """How many of its actions this person cannot see, and who has them. Nothing else about them."""
+        hidden = [action for action in self._latest_park if not access.may_see(self.actor, action)]
+        if not hidden:
+            return ""
+        teams = get_text_list(sorted({team for action in hidden for team in action.teams}), "and")
+        return f"{len(hidden)} more action{pluralize(len(hidden))}, with {teams}"
+
+    @cached_property
+    def earlier_parks(self) -> list[tuple[park_contexts.Park, UUID]]:
+        """Each with one of its actions. A park in which this person has no action is not theirs to read."""
+        earlier = access.visible(self.actor, self.subject.actions.filter(park__lt=self.subject.park))
+        first_action = dict(earlier.order_by("-id").values_list("park", "id"))
+        return [
+            (park, first_action[park.number]) for park in park_contexts.earlier(self.subject, first_action)
+        ]
+
+    @property
+    def version(self) -> str:
+        events = self.subject.chain_length + sum(action.chain_length for action in self.actions)
+        return f"{events} {self.elsewhere}"
+
+    @property
+    def phase(self) -> str:
+        return f"{super().phase} {self.subject.park}"
+
+
+class ActionDetails(Details[Action]):
+    @property
+    def version(self) -> int:
+        return self.subject.chain_length
+
+    @property
+    def ask(self) -> dict[str, Json]:
+        return {"payload_schema": None, "answer_schema": None} | self.subject.ask.fields
+
+    @cached_property
+    def current(self) -> Proposal:
+        return self.subject.current
+
+    @property
+    def may_decide(self) -> bool:
+        return self.is_routed and self.subject.is_pending
+
+    @property
+    def has_approved(self) -> bool:
+        return self.subject.is_pending and self.actor.name in self.subject.approvers
+
+    @cached_property
+    def editor(self) -> Editor | None:
+        return Editor(self.subject) if self.may_decide else None
+
+    @property
+    def on_timeout(self) -> str:
+        return wording.on_timeout(self.subject)
+
+    @property
+    def next_team(self) -> str:
+        return self.subject.rule.escalate[self.subject.step].team
+
+    @cached_property
+    def concerns(self) -> list[str]:
+        return rendering.concerns([self.subject.title, self.current.parts, self.ask.get("target_url")])
+
+    @cached_property
+    def mismatch(self) -> str | None:
+        return mismatch(Proposal.of(self.ask), self.current) if self.current.edited else None
+
+    @cached_property
+    def proposals(self) -> list[reviews.Review]:
+        """Each person's change to what is proposed, oldest first."""
+        return [
+            review for review in reviews.reviews(self.subject).values() if review.edited or review.answered
+        ]
+
+    @property
+    def payload_comes_first(self) -> bool:
+        """A long preview must not push a short payload out of sight."""
+        body = self.current.preview["body"]
+        is_long = len(body) > _SCREENFUL_CHARACTERS or body.count("\n") > _SCREENFUL_LINES
+        return is_long and len(exact_json.dumps(self.current.payload)) < _SCREENFUL_CHARACTERS / 2
+
+    @cached_property
+    def run(self) -> Run | None:
+        run = self.subject.run
+        return run if run and access.may_see(self.actor, run) else None
+
+    @cached_property
+    def run_context(self) -> Json:
+        return park_contexts.context_of(self.subject)
+
+    @property
+    def elsewhere(self) -> str:
+        run = self.run
+        return RunDetails(self.actor, run).elsewhere if run and run.park == self.subject.park else ""
+
+    @cached_property
+    def earlier(self) -> Action | None:
+        earlier = self.subject.revises
+        return earlier if earlier and access.may_see(self.actor, earlier) else None
+
+    @cached_property
+    def since_earlier(self) -> list[tuple[str, str, str]]:
+        assert self.earlier
+        return revisions.changes(self.earlier, self.subject)
+
+    @property
+    def repeats_earlier(self) -> bool:
+        assert self.earlier
+        return Proposal.of(self.earlier.ask.fields).same_as(Proposal.of(self.ask))
+
+    @cached_property
+    def replacement(self) -> Action | None:
+        if self.subject.is_pending:
+            return None
+        return next(iter(access.visible(self.actor, self.subject.replacements.all())), None)
+
+    @cached_property
+    def precedents(self) -> list[Precedent]:
+        return precedents(self.actor, self.subject)
+
+    @cached_property
+    def teammates(self) -> list[User]:
+        teams = access.deciding_teams(self.subject.teams)
+        members = User.objects.filter(is_active=True, groups__name__in=teams).only("username")
+        return list(
+            members.exclude(username=self.actor.name).distinct().order_by("username")[:_MOST_TEAMMATES]
+        )

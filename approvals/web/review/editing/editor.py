@@ -1,0 +1,116 @@
+"""An action's controls, and what a reviewer has made of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.http import QueryDict
+
+from approvals.domain import edits
+from approvals.domain.asks import PREVIEW_BODY
+from approvals.domain.edits import Proposal
+from approvals.errors import Issue, Refusal
+from approvals.formats import paths, schemas
+from approvals.formats.exact_json import Json
+from approvals.formats.paths import MISSING
+from approvals.models import Action
+from approvals.web.review.editing.building import Builder
+from approvals.web.review.editing.controls import Change, Control, Reading, blank_option
+from approvals.web.review.editing.leaves import Text
+from approvals.web.review.editing.mismatches import mismatch
+
+_PARTS = ("preview", "payload", "answer")
+
+
+@dataclass
+class Draft:
+    """`edited` and `answer` are as a decision takes them."""
+
+    reading: Reading
+    edited: dict[str, Json] = field(default_factory=dict)
+    answer: Json = None
+
+    @property
+    def errors(self) -> dict[str, str]:
+        return self.reading.errors
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self.reading.changes if not change.name.startswith("answer")]
+
+    @property
+    def is_answered(self) -> bool:
+        """False if the answer is only what the form started with."""
+        return len(self.changes) < len(self.reading.changes)
+
+    def place(self, issues: Iterable[Issue]) -> list[Issue]:
+        """Puts each issue at the nearest control, and returns those that have none."""
+        homeless = []
+        for issue in issues:
+            path = paths.split(issue.path)
+            outward = (path[:length] for length in range(len(path), 0, -1))
+            if (nearest := next((one for one in outward if one in self.reading.names), None)) is None:
+                homeless.append(issue)
+            else:
+                message = str(Issue(paths.join(path[len(nearest) :]), issue.message))
+                self.errors.setdefault(self.reading.names[nearest], message)
+        return homeless
+
+    def excuse_unanswered(self, marked: Iterable[str] = ()) -> None:
+        """Drops the errors at parts of the answer that the reviewer has not reached, unless `marked`."""
+        for name in self.errors.keys() - {*self.reading.form, *marked}:
+            if name.startswith("answer"):
+                del self.errors[name]
+
+
+class Editor:
+    """Each part is None if it cannot be edited."""
+
+    def __init__(self, action: Action) -> None:
+        self._ask, self.shown = action.ask.fields, action.current
+        editable = set(map(paths.split, self._ask.get("editable", ())))
+        self.preview: Control | None = None
+        self.payload: Control | None = None
+        self.answer: Control | None = None
+
+        if PREVIEW_BODY in editable:
+            body, blanks = self.shown.preview["body"], [blank_option("", MISSING)]
+            self.preview = Text(key="Preview", value=body, roomy=True, blanks=blanks)
+        if in_payload := {path[1:] for path in editable if path[0] == "payload"}:
+            schema = self._ask.get("payload_schema")
+            self.payload = Builder(schema).around("payload", self.shown.payload, schema, in_payload)
+        if (schema := self._ask.get("answer_schema")) is not None:
+            given, builder = self.shown.answer, Builder(schema, is_answer=True)
+            self.answer = builder.control("Answer", given, schema, required=True, is_new=given is None)
+
+    @staticmethod
+    def has_fields(form: QueryDict) -> bool:
+        return any(name.startswith(_PARTS) for name in form)
+
+    def read(self, form: QueryDict) -> Draft:
+        draft = Draft(Reading(form))
+        for control, name, path in [
+            (self.preview, "preview", PREVIEW_BODY),
+            (self.payload, "payload", ("payload",)),
+        ]:
+            if control:
+                for at, value in control.edits(control.read(draft.reading, name, path), path):
+                    draft.edited[paths.join(at)] = edits.LEFT_OUT if value is MISSING else value
+        if self.answer:
+            answer = self.answer.read(draft.reading, "answer", ("answer",))
+            draft.answer = None if answer is MISSING else edits.NULL_ANSWER if answer is None else answer
+        return draft
+
+    def check(self, draft: Draft) -> str | None:
+        """Marks all that an approval would be refused for, and returns a warning about the edits, if any."""
+        if draft.answer is not None and draft.answer is not edits.NULL_ANSWER:
+            draft.place(schemas.value_issues(draft.answer, self._ask["answer_schema"], at="answer"))
+        if not draft.edited:
+            return None
+        ask = {name: value for name, value in self._ask.items() if name != "answer_schema"}
+        shown = Proposal(self.shown.preview, self.shown.payload)
+        try:
+            final = edits.revise(ask, shown, edited=draft.edited, answer=None)
+        except Refusal as refusal:
+            draft.place(refusal.issues)
+            return None
+        return mismatch(Proposal.of(ask), final)

@@ -1,0 +1,42 @@
+"""Who else has a page open. It is kept nowhere: sockets tell each other through wake-up hints."""
+
+import secrets
+import time
+
+from approvals.models import Subject
+from approvals.realtime import wakeups
+from approvals.realtime.wakeups import Hint
+
+_FORGOTTEN_AFTER_S = 150  # a background tab's heartbeat may come only once a minute
+
+
+class Presence:
+    """One socket's stay on one action or run."""
+
+    def __init__(self, subject: Subject, name: str) -> None:
+        self.subject_id = str(subject.id)
+        self.subject_topic = subject.topic
+        self.topic = f"presence-{subject.id}"
+        self._name = name
+        self._socket = secrets.token_hex(8)
+        self._others: dict[str, tuple[str, float]] = {}
+
+    @property
+    def others(self) -> list[str]:
+        since = time.monotonic() - _FORGOTTEN_AFTER_S
+        return sorted({name for name, heard_at in self._others.values() if heard_at > since} - {self._name})
+
+    def say(self, word: str) -> None:
+        """`came`, `stays` or `left`. On PostgreSQL this needs a connection."""
+        wakeups.publish([Hint(f"{self.topic}:{word}:{self._socket}:{self._name}")])
+
+    def hear(self, hint: Hint) -> bool:
+        """True if it is from a newcomer, who does not know yet that this socket is here."""
+        topic, word, socket, name = hint.topic.split(":", 3)
+        if topic != self.topic or socket == self._socket:
+            return False
+        if word == "left":
+            self._others.pop(socket, None)
+        else:
+            self._others[socket] = (name, time.monotonic())
+        return word == "came"

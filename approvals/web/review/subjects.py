@@ -1,0 +1,189 @@
+"""The page of an action or a run, and all that can be done from it."""
+
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.text import Truncator
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import trigger_client_event
+
+from approvals.domain.actors import Actor
+from approvals.domain.inputs import ActionResolution, Decision, NewComment, RunResolution
+from approvals.errors import Conflict, Invalid, Refusal, TooLarge, Unacceptable
+from approvals.lifecycle import deciding, outcomes, steering
+from approvals.models import Action, Run, Subject
+from approvals.reads import queries
+from approvals.web import rendering
+from approvals.web.review import wording
+from approvals.web.review.desk import is_htmx, show, signed_in
+from approvals.web.review.details import ActionDetails, RunDetails
+from approvals.web.review.editing import Draft, Editor, with_suggestions
+
+_CORRECTABLE = (Invalid, Unacceptable, TooLarge, Conflict)
+_CORRECT = "Correct the marked fields."
+
+
+@require_safe
+@signed_in
+def page(request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID) -> HttpResponse:
+    details = _details(request, actor, model, subject_id)
+    queries.load_contents([details.subject])
+    return show(request, actor, f"review/panes/{model.noun}.html", details=details, subject=details.subject)
+
+
+@require_safe
+@signed_in
+def activity(request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID) -> HttpResponse:
+    """The parts of the page that are kept live. No field is among them, so typing is never disturbed."""
+    details = _details(request, actor, model, subject_id)
+    if request.GET.get("seen") == f"{details.version} {details.phase}":
+        return HttpResponse(status=204)
+    context = {"actor": actor, "details": details, "subject": details.subject, "is_update": True}
+    return render(request, "review/parts/update.html", context)
+
+
+@require_POST
+@signed_in
+def check(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
+    """What has been typed so far would change, and what is wrong with it. It saves nothing.
+
+    `marked` names the fields that show an error now, so that each keeps it until it is put right.
+    """
+    action = queries.get(Action, actor, subject_id)
+    if not (action.is_pending and _is_as_shown(request, action)):
+        return HttpResponse(status=204)
+    editor = Editor(action)
+    draft = editor.read(request.POST)
+    warning = editor.check(draft)
+    draft.excuse_unanswered(marked=request.POST.getlist("marked"))
+    return _feedback(request, draft, warning=warning)
+
+
+@require_POST
+@signed_in
+def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID) -> HttpResponse:
+    """The form at the foot of the page. `intent` is the button that was pressed."""
+    subject = queries.get(model, actor, subject_id)
+    intent, comment = request.POST.get("intent"), typed_comment(request)
+    try:
+        match intent, subject:
+            case "comment", _:
+                said = NewComment.read({"body": comment or ""})
+                steering.comment(model, actor=actor, subject_id=subject.id, said=said)
+                return _done(request, subject, "desk:commented")
+            case "acknowledge", _:
+                outcomes.acknowledge(model, actor=actor, subject_id=subject.id)
+                return _done(request, subject, "desk:settled", "Acknowledged")
+            case "approve", Action() as action:
+                return _approve(request, actor, action, comment)
+            case "changes", Action() as action:
+                return _request_changes(request, actor, action, comment)
+            case "reject", Action() as action:
+                return _decide(request, actor, action, verdict="reject", comment=comment)
+        _resolve(actor, subject, {"outcome": intent, "comment": comment})
+    except _CORRECTABLE as refusal:
+        return _feedback(request, None, refusal)
+    return _done(request, subject, "desk:settled", "Resolved")
+
+
+@require_POST
+@signed_in
+def assign(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
+    assignee = None
+    if name := request.POST.get("assignee"):
+        assignee = User.objects.filter(username=name).first() if name.isprintable() else None
+        if not assignee:
+            raise Invalid.at("assignee", "must be a member of the action's team")
+    action = steering.assign(actor=actor, action_id=subject_id, assignee=assignee)
+    return _done(request, action, "desk:assigned")
+
+
+def typed_comment(request: HttpRequest) -> str | None:
+    comment = request.POST.get("comment", "").replace("\r\n", "\n")
+    return comment if comment.strip() else None
+
+
+def _details(
+    request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID
+) -> ActionDetails | RunDetails:
+    whole_thread = "whole" in request.GET
+    if model is Run:
+        return RunDetails(actor, queries.get(Run, actor, subject_id), whole_thread=whole_thread)
+    return ActionDetails(actor, queries.get(Action, actor, subject_id), whole_thread=whole_thread)
+
+
+def _is_as_shown(request: HttpRequest, action: Action) -> bool:
+    """Fields mean something only beside the revision that they were made from."""
+    return request.POST.get("revision") == str(action.revision)
+
+
+def _approve(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
+    if not _is_as_shown(request, action):
+        raise Conflict("Someone has edited this. Read it again before you approve.")
+    editor = Editor(action)
+    draft = editor.read(request.POST)
+    if draft.errors:
+        return _feedback(request, draft, Unacceptable(_CORRECT), editor.check(draft))
+    changes = {"edited": draft.edited or None, "answer": draft.answer, "revision": action.revision}
+    try:
+        return _decide(request, actor, action, verdict="approve", comment=comment, **changes)
+    except _CORRECTABLE as refusal:
+        return _feedback(request, draft, refusal, editor.check(draft))
+
+
+def _request_changes(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
+    """Edits are passed on even if the schema refuses them, but one that cannot be read must be put right."""
+    if Editor.has_fields(request.POST):
+        if not _is_as_shown(request, action):
+            raise Conflict("Someone has edited this. Read it again before you pass on your edits.")
+        editor = Editor(action)
+        draft = editor.read(request.POST)
+        draft.excuse_unanswered()
+        if draft.errors:
+            return _feedback(request, draft, Unacceptable(_CORRECT))
+        comment = with_suggestions(comment, editor.shown, draft)
+    return _decide(request, actor, action, verdict="reject", comment=comment, changes_requested=True)
+
+
+def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object) -> HttpResponse:
+    decision = Decision.read(fields)
+    after = deciding.decide(actor=actor, action_id=action.id, decision=decision)
+    if not after.is_pending:
+        outcome = wording.verdict(after) + " with edits" * after.was_edited
+    elif actor.name not in action.approvers or after.revision != action.revision:
+        outcome = f"{len(after.approvers)} of {after.rule.approvals} approvals"
+    else:
+        outcome = f"{'Only commented' if decision.comment else 'Nothing changed'}, since you had approved it"
+    return _done(request, after, "desk:settled", outcome)
+
+
+def _resolve(actor: Actor, subject: Subject, fields: dict[str, str | None]) -> None:
+    if isinstance(subject, Run):
+        outcomes.resolve_run(actor=actor, run_id=subject.id, resolution=RunResolution.read(fields))
+    else:
+        outcomes.resolve_action(actor=actor, action_id=subject.id, resolution=ActionResolution.read(fields))
+
+
+def _done(request: HttpRequest, subject: Subject, event: str, outcome: str = "") -> HttpResponse:
+    if not is_htmx(request):
+        return redirect(subject.noun, subject.id)
+    title = Truncator(rendering.plain(subject.title)).chars(80)
+    return trigger_client_event(HttpResponse(status=204), event, {"message": f"{outcome}: {title}"})
+
+
+def _feedback(
+    request: HttpRequest, draft: Draft | None, refusal: Refusal | None = None, warning: str | None = None
+) -> HttpResponse:
+    """Notes to put beside the fields. The fields themselves are not sent again, so nothing typed is lost."""
+    if refusal and not is_htmx(request):
+        raise refusal
+    problem = refusal.message if refusal else None
+    if refusal and refusal.issues:
+        homeless = draft.place(refusal.issues) if draft else refusal.issues
+        sentences = [f"{issue.message[:1].upper()}{issue.message[1:].rstrip('.')}." for issue in homeless]
+        is_about_comment = any(issue.path in ("comment", "body") for issue in homeless)
+        problem = "Comment: " * is_about_comment + (" ".join(sentences) or _CORRECT)
+    context = {"draft": draft, "problem": problem, "warning": warning}
+    return render(request, "review/parts/feedback.html", context)

@@ -1,0 +1,28 @@
+from django.urls import URLPattern, include, path
+
+from approvals.models import Action, Run, Subject
+from approvals.web.review import bulk, desk, insights, lost_replies, subjects, welcome
+
+
+def _pages_of(model: type[Subject]) -> list[URLPattern]:
+    noun, route = model.noun, f"{model.noun}s/<uuid:subject_id>/"
+    return [
+        path(route, subjects.page, {"model": model}, name=noun),
+        path(f"{route}activity/", subjects.activity, {"model": model}, name=f"{noun}_activity"),
+        path(f"{route}respond/", subjects.respond, {"model": model}, name=f"{noun}_respond"),
+        path(f"{route}respond/recorded/", lost_replies.recorded, {"model": model}),
+    ]
+
+
+urlpatterns = [
+    path("", desk.queue, name="queue"),
+    path("rows/", desk.rows, name="rows"),
+    path("bulk/", bulk.bulk, name="bulk"),
+    path("bulk/recorded/", bulk.recorded),
+    *_pages_of(Action),
+    path("actions/<uuid:subject_id>/check/", subjects.check, name="action_check"),
+    path("actions/<uuid:subject_id>/assign/", subjects.assign, name="action_assign"),
+    *_pages_of(Run),
+    path("", include(insights.urlpatterns)),
+    path("", include(welcome.urlpatterns)),
+]
