@@ -9,11 +9,11 @@ from functools import partial
 
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.audit import seals
 from approvals.db.transactions import unit_of_work, write_transaction
 from approvals.delivery import engine
 from approvals.errors import Unavailable
-from approvals.lifecycle import erasure, sweeping
 from approvals.models import Heartbeat
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class _Sweeper:
         self._next_beat = timezone.now()
 
     def __call__(self) -> float:
-        next_due = sweeping.sweep()
+        next_due = lifecycle.sweep_due()
         now = timezone.now()
         if now >= self._next_beat:
             with write_transaction():
@@ -62,7 +62,7 @@ def running() -> Iterator[None]:
     duties: dict[str, Callable[[threading.Event], None]] = {
         "deadlines": partial(_repeat, _Sweeper()),
         "seals": partial(_repeat, _in_batches(seals.seal_new_events)),
-        "retention": partial(_repeat, _in_batches(erasure.apply_retention)),
+        "retention": partial(_repeat, _in_batches(lifecycle.apply_retention)),
         "deliveries": engine.run,
     }
     threads = [

@@ -1,1 +1,57 @@
-"""The only writer of state. Each public function is one transaction, and checks the actor's rights itself."""
+"""The only writer of actions and runs. Each function here is one transaction, and checks its actor's rights."""
+
+from approvals.lifecycle.claims import (
+    Grant,
+    claim_action,
+    claim_next_action,
+    renew_claim,
+    resume_next_run,
+    resume_run,
+)
+from approvals.lifecycle.deciding import decide_action, decide_in_bulk
+from approvals.lifecycle.endings import take_ending
+from approvals.lifecycle.erasure import apply_retention, erase_content, why_not_erasable
+from approvals.lifecycle.outcomes import acknowledge, report_action, report_run, resolve_action, resolve_run
+from approvals.lifecycle.parking import park_action, park_again, park_run
+from approvals.lifecycle.restoring import OpenCounts, take_over_backup
+from approvals.lifecycle.steering import (
+    add_comment,
+    assign_action,
+    cancel_action,
+    cancel_run,
+    extend_deadline,
+    reroute_action,
+)
+from approvals.lifecycle.sweeping import sweep_due
+
+__all__ = [
+    "Grant",
+    "OpenCounts",
+    "acknowledge",
+    "add_comment",
+    "apply_retention",
+    "assign_action",
+    "cancel_action",
+    "cancel_run",
+    "claim_action",
+    "claim_next_action",
+    "decide_action",
+    "decide_in_bulk",
+    "erase_content",
+    "extend_deadline",
+    "park_action",
+    "park_again",
+    "park_run",
+    "renew_claim",
+    "report_action",
+    "report_run",
+    "reroute_action",
+    "resolve_action",
+    "resolve_run",
+    "resume_next_run",
+    "resume_run",
+    "sweep_due",
+    "take_ending",
+    "take_over_backup",
+    "why_not_erasable",
+]

@@ -82,7 +82,9 @@ def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption)
 
 
 @transition
-def renew(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, renewal: Renewal) -> Subject:
+def renew_claim(
+    change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, renewal: Renewal
+) -> Subject:
     subject = locking.lock(change, model, actor, subject_id)
     access.require_agent(actor, "renew a claim")
     if not _is_live(subject, renewal.claim_id):

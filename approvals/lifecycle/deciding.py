@@ -34,7 +34,7 @@ class BulkOutcome:
 
 
 @transition
-def decide(change: Change, *, actor: Actor, action_id: Id, decision: Decision) -> Action:
+def decide_action(change: Change, *, actor: Actor, action_id: Id, decision: Decision) -> Action:
     action = locking.lock(change, Action, actor, action_id)
     access.require_reviewer(actor, action, "decide this")
     vote = {
@@ -67,7 +67,7 @@ def decide_in_bulk(*, actor: Actor, bulk: BulkDecision) -> list[BulkOutcome]:
     for action_id in dict.fromkeys(bulk.ids):
         try:
             outcomes.append(
-                BulkOutcome(action_id, decide(actor=actor, action_id=action_id, decision=decision))
+                BulkOutcome(action_id, decide_action(actor=actor, action_id=action_id, decision=decision))
             )
         except Refusal as refusal:
             outcomes.append(BulkOutcome(action_id, refusal=refusal))

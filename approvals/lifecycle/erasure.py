@@ -28,13 +28,13 @@ _UNFINISHED = Q(has_unseen_late_result=True) | Q(
 
 
 @transition
-def erase(change: Change, model: type[S], *, actor: Actor, subject_id: Id) -> S:
+def erase_content(change: Change, model: type[S], *, actor: Actor, subject_id: Id) -> S:
     """Erases a closed action, or a closed run with all its actions. Doing it again changes nothing."""
     subject = locking.lock(change, model, actor, subject_id)
     access.require_admin(actor, "erase")
     if subject.erased_at:
         return subject
-    if why_not := obstacle(subject, by_id=actor.channel == "cli"):
+    if why_not := why_not_erasable(subject, by_id=actor.channel == "cli"):
         raise conflict(subject, why_not, code="not_erasable")
     _erase(change, [subject], actor, cause="request")
     return subject
@@ -51,7 +51,7 @@ def apply_retention() -> bool:
     return _BATCH in [_erase_batch(due) for due in (runs, actions) if due.exists()]
 
 
-def obstacle(subject: Subject, *, by_id: bool = False) -> str | None:
+def why_not_erasable(subject: Subject, *, by_id: bool = False) -> str | None:
     """Why it cannot be erased now. A command is given ids, so it answers with them."""
 
     def named(one: Subject) -> str:
@@ -78,7 +78,7 @@ def _closed_before(subjects: QuerySet[S], cutoff: datetime) -> QuerySet[S]:
 def _erase_batch(change: Change, due: QuerySet[Action] | QuerySet[Run]) -> int:
     locked: Sequence[Subject] = list(due.select_for_update(skip_locked=True)[:_BATCH])
     # Asked again under the lock: a late result may have reached one of a run's actions meanwhile.
-    if subjects := [change.hold(subject) for subject in locked if not obstacle(subject)]:
+    if subjects := [change.hold(subject) for subject in locked if not why_not_erasable(subject)]:
         _erase(change, subjects, SYSTEM, cause="retention")
     return len(subjects)
 

@@ -14,7 +14,7 @@ from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change, transition
 from approvals.models import Action, Delivery, Notice, Run, Subject
 
-Doubts = Counter[str]  # how many open actions and runs are now in each status
+OpenCounts = Counter[str]  # how many open actions and runs are now in each status
 
 _IN_DOUBT: dict[str, str] = {
     ActionStatus.APPROVED: ActionStatus.OUTCOME_UNKNOWN,
@@ -25,9 +25,9 @@ _IN_DOUBT: dict[str, str] = {
 _PARK_HAS_ENDED = Q(run__closed_at__isnull=False) | Q(run__park__gt=F("park"))
 
 
-def take_over(*, actor: Actor, backup_made_at: str, source_stopped: bool) -> Doubts:
+def take_over_backup(*, actor: Actor, backup_made_at: str, source_stopped: bool) -> OpenCounts:
     """Call in the transaction that loaded the backup, before any deadline can be applied."""
-    doubts = Doubts()
+    doubts = OpenCounts()
     with write_transaction():
         backup = {"made_at": backup_made_at, "source_stopped": source_stopped}
         record_configuration("backup.restored", actor=actor, name="backup", after=backup)

@@ -16,7 +16,9 @@ from approvals.security import access
 
 
 @transition
-def comment(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, said: NewComment) -> Event:
+def add_comment(
+    change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, said: NewComment
+) -> Event:
     subject = locking.lock(change, model, actor, subject_id)
     if subject.erased_at:
         raise conflict(subject, f"This {subject.noun} was erased, so it takes no more comments.")
@@ -40,7 +42,7 @@ def cancel_run(change: Change, *, actor: Actor, run_id: Id, cancellation: Cancel
 
 
 @transition
-def assign(change: Change, *, actor: Actor, action_id: Id, assignee: User | None) -> Action:
+def assign_action(change: Change, *, actor: Actor, action_id: Id, assignee: User | None) -> Action:
     """Says who is seeing to it. Anyone in a routed team can still decide."""
     action = locking.lock(change, Action, actor, action_id)
     access.require_reviewer(actor, action, "assign this")
@@ -54,7 +56,9 @@ def assign(change: Change, *, actor: Actor, action_id: Id, assignee: User | None
 
 
 @transition
-def reroute(change: Change, *, actor: Actor, action_id: Id, team: Group, reason: str | None = None) -> Action:
+def reroute_action(
+    change: Change, *, actor: Actor, action_id: Id, team: Group, reason: str | None = None
+) -> Action:
     """Sends a pending action to another team, which starts without the earlier team's approvals."""
     action = locking.lock(change, Action, actor, action_id)
     access.require_admin(actor, "send an action to another team")
@@ -77,7 +81,9 @@ def reroute(change: Change, *, actor: Actor, action_id: Id, team: Group, reason:
 
 
 @transition
-def extend(change: Change, *, actor: Actor, action_id: Id, seconds: int, reason: str | None = None) -> Action:
+def extend_deadline(
+    change: Change, *, actor: Actor, action_id: Id, seconds: int, reason: str | None = None
+) -> Action:
     """Gives the current step more time, within the agent's `expires_in`."""
     action = locking.lock(change, Action, actor, action_id)
     access.require_admin(actor, "extend a deadline")

@@ -21,7 +21,7 @@ _BATCH = 50
 _POSTPONEMENT = timedelta(minutes=1)
 
 
-def sweep() -> datetime | None:
+def sweep_due() -> datetime | None:
     """Applies one batch of what is due. Returns when to sweep next: now if there may be more."""
     now = timezone.now()
     upcoming = [

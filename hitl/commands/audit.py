@@ -99,8 +99,8 @@ def export(options: Namespace) -> None:
 def erase(options: Namespace) -> None:
     ids = list(dict.fromkeys(map(_uuid, options.ids)))
     prepare()
+    from approvals import lifecycle
     from approvals.db.transactions import write_transaction
-    from approvals.lifecycle import erasure
     from approvals.models import Action, Run
 
     with write_transaction():  # all or none
@@ -109,9 +109,9 @@ def erase(options: Namespace) -> None:
         if unknown := [one for one in ids if one not in runs | actions]:
             raise CommandError(f"There is no action or run with the id {unknown[0]}.")
         for run_id in sorted(runs):  # first, since their actions go with them
-            erasure.erase(Run, actor=COMMAND_LINE, subject_id=run_id)
+            lifecycle.erase_content(Run, actor=COMMAND_LINE, subject_id=run_id)
         for action_id in sorted(actions):
-            erasure.erase(Action, actor=COMMAND_LINE, subject_id=action_id)
+            lifecycle.erase_content(Action, actor=COMMAND_LINE, subject_id=action_id)
     for one in ids:
         print(f"Erased {'run' if one in runs else 'action'} {one}.", file=sys.stderr)
 

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
+from approvals import lifecycle
 from approvals.domain.inputs import ActionResult
-from approvals.lifecycle import outcomes
 from approvals.models import Event
 from approvals.web.admin.base import url_of
 from tests.admin.pages import last_event
@@ -16,7 +16,7 @@ MARKUP = '<button hx-post="/x">OK</button>\u202e'
 
 def report(cast, action, **fields):
     result = sent(ActionResult, {"status": "executed", **fields})
-    outcomes.report_action(actor=cast.agent.actor, action_id=action.id, result=result)
+    lifecycle.report_action(actor=cast.agent.actor, action_id=action.id, result=result)
 
 
 def section(text, heading, next_heading):

@@ -9,9 +9,9 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.config import people
 from approvals.domain.actors import COMMAND_LINE
-from approvals.lifecycle import steering
 from approvals.models import Agent, Channel, Event, Key, Policy
 from approvals.web.admin.base import url_of
 from tests.harness.cast import Bot, set_policies
@@ -128,7 +128,9 @@ def test_a_harmless_edit_is_taken_after_its_policy_is_renamed_or_deleted(admin, 
     assert cast.outsider
     action = cast.agent.park()
     if change == "rename":
-        steering.reroute(actor=cast.admin.actor, action_id=action.id, team=cast.lead.user.groups.get())
+        lifecycle.reroute_action(
+            actor=cast.admin.actor, action_id=action.id, team=cast.lead.user.groups.get()
+        )
         admin.send(url_of(Policy.objects.get()), name="Q")
     else:
         admin.send(url_of(Policy.objects.get(), "delete"))

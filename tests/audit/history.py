@@ -7,12 +7,12 @@ from datetime import timedelta
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.audit import seals, verify
 from approvals.db import batches
 from approvals.domain import inputs
 from approvals.domain.asks import NextPark
 from approvals.errors import Refusal
-from approvals.lifecycle import claims, erasure, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
 from tests.harness.api import an_ask
 from tests.harness.cast import sent, set_policies
@@ -44,7 +44,7 @@ def actions_of(run):
 
 
 def sweep():
-    while (due := sweeping.sweep()) and due <= timezone.now():
+    while (due := lifecycle.sweep_due()) and due <= timezone.now():
         pass
 
 
@@ -56,33 +56,33 @@ class Moves:
 
     def claim(self, action, **fields):
         claim = sent(inputs.ActionClaim, fields)
-        return claims.claim_action(actor=self.agent, action_id=action.id, claim=claim).claim_id
+        return lifecycle.claim_action(actor=self.agent, action_id=action.id, claim=claim).claim_id
 
     def report(self, action, status="executed", **fields):
         result = sent(inputs.ActionResult, {"status": status, **fields})
-        return outcomes.report_action(actor=self.agent, action_id=action.id, result=result)
+        return lifecycle.report_action(actor=self.agent, action_id=action.id, result=result)
 
     def resume(self, run, **fields):
         resumption = sent(inputs.Resumption, fields)
-        return claims.resume_run(actor=self.agent, run_id=run.id, resumption=resumption).claim_id
+        return lifecycle.resume_run(actor=self.agent, run_id=run.id, resumption=resumption).claim_id
 
     def park_again(self, run, claim_id, *asks, **fields):
         park = sent(NextPark, {"claim_id": claim_id, "actions": list(asks) or [an_ask()], **fields})
-        return parking.park_again(actor=self.agent, run_id=run.id, park=park)
+        return lifecycle.park_again(actor=self.agent, run_id=run.id, park=park)
 
     def finish(self, run, claim_id, status="completed", **fields):
         result = sent(inputs.RunResult, {"claim_id": claim_id, "status": status, **fields})
-        return outcomes.report_run(actor=self.agent, run_id=run.id, result=result)
+        return lifecycle.report_run(actor=self.agent, run_id=run.id, result=result)
 
     def cancel(self, subject, **fields):
-        cancel = steering.cancel_run if isinstance(subject, Run) else steering.cancel_action
+        cancel = lifecycle.cancel_run if isinstance(subject, Run) else lifecycle.cancel_action
         cancellation = sent(inputs.Cancellation, fields)
         return cancel(actor=self.agent, cancellation=cancellation, **{f"{subject.noun}_id": subject.id})
 
     def resolve(self, subject, outcome, **fields):
         resolve, shape = {
-            "action": (outcomes.resolve_action, inputs.ActionResolution),
-            "run": (outcomes.resolve_run, inputs.RunResolution),
+            "action": (lifecycle.resolve_action, inputs.ActionResolution),
+            "run": (lifecycle.resolve_run, inputs.RunResolution),
         }[subject.noun]
         resolution = sent(shape, {"outcome": outcome, **fields})
         return resolve(
@@ -91,15 +91,15 @@ class Moves:
 
     def comment(self, subject, body):
         said = sent(inputs.NewComment, {"body": body})
-        return steering.comment(
+        return lifecycle.add_comment(
             type(subject), actor=self.cast.reviewer.actor, subject_id=subject.id, said=said
         )
 
     def acknowledge(self, subject):
-        return outcomes.acknowledge(type(subject), actor=self.cast.reviewer.actor, subject_id=subject.id)
+        return lifecycle.acknowledge(type(subject), actor=self.cast.reviewer.actor, subject_id=subject.id)
 
     def erase(self, subject):
-        return erasure.erase(type(subject), actor=self.cast.admin.actor, subject_id=subject.id)
+        return lifecycle.erase_content(type(subject), actor=self.cast.admin.actor, subject_id=subject.id)
 
     def approved(self, **fields):
         return self.cast.reviewer.approve(self.cast.agent.park(**fields))
@@ -192,9 +192,11 @@ class RandomHistory(Moves):
                 *[approve] * 5,
                 cancel,
                 lambda: cast.reviewer.reject(one, **said),
-                lambda: steering.extend(**about, seconds=600),
-                lambda: steering.reroute(**about, team=Group.objects.get(name=pick(["Leads", "Reviewers"]))),
-                lambda: steering.assign(
+                lambda: lifecycle.extend_deadline(**about, seconds=600),
+                lambda: lifecycle.reroute_action(
+                    **about, team=Group.objects.get(name=pick(["Leads", "Reviewers"]))
+                ),
+                lambda: lifecycle.assign_action(
                     actor=cast.reviewer.actor, action_id=one.id, assignee=cast.teammate.user
                 ),
                 lambda: cast.agent.park(revises=str(one.id)),

@@ -6,9 +6,10 @@ from django.apps import apps
 from django.db import connection
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.audit import export, seals
 from approvals.errors import Conflict, Forbidden
-from approvals.lifecycle import erasure, steering
+from approvals.lifecycle import erasure
 from approvals.models import Action, Checkpoint, Delivery, Event, Run
 from approvals.reads import documents, queries
 from tests.audit.history import POLICIES, actions_of, faults, fresh, sweep
@@ -87,7 +88,7 @@ def test_what_was_extended_and_then_escalated_verifies_once_erased(cast, do, tim
     time_machine.move_to(timezone.now())
     set_policies(POLICIES)
     action = cast.agent.park(kind="up")
-    steering.extend(actor=cast.admin.actor, action_id=action.id, seconds=600)
+    lifecycle.extend_deadline(actor=cast.admin.actor, action_id=action.id, seconds=600)
     time_machine.shift(timedelta(minutes=90))
     sweep()
     assert do.erase(do.cancel(action)).step == 1
@@ -98,7 +99,7 @@ def test_only_an_admin_erases(cast, do):
     action = do.executed()
     for actor in (cast.reviewer.actor, cast.agent.actor):
         with pytest.raises(Forbidden):
-            erasure.erase(Action, actor=actor, subject_id=action.id)
+            lifecycle.erase_content(Action, actor=actor, subject_id=action.id)
     assert erased() == set()
 
 
@@ -134,11 +135,11 @@ def test_nothing_open_or_needing_attention_is_erased(cast, do, settings, time_ma
         assert refusal.value.code == "not_erasable"
     settings.HITL_RETENTION_DAYS = 1
     time_machine.shift(timedelta(days=2))
-    assert erasure.apply_retention() is False
+    assert lifecycle.apply_retention() is False
     assert erased() == set()
 
     do.acknowledge(late)
-    erasure.apply_retention()
+    lifecycle.apply_retention()
     assert erased() == {late.id}
 
 
@@ -153,10 +154,10 @@ def test_retention_erases_in_batches_what_closed_long_enough_ago(do, settings, t
     time_machine.shift(timedelta(days=29))
     for days in (0, 10**12):
         settings.HITL_RETENTION_DAYS = days
-        assert (erasure.apply_retention(), erased()) == (False, set())
+        assert (lifecycle.apply_retention(), erased()) == (False, set())
 
     settings.HITL_RETENTION_DAYS = 30
-    assert [erasure.apply_retention() for _ in range(2)] == [True, False]
+    assert [lifecycle.apply_retention() for _ in range(2)] == [True, False]
     assert erased() == {one.id for one in old}
     assert Event.objects.get(type="run.erased").facts["cause"] == "retention"
     assert faults() == []

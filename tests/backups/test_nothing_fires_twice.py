@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from approvals import lifecycle
 from approvals.domain.inputs import NextActionClaim
 from approvals.errors import Conflict
-from approvals.lifecycle import claims
 from approvals.models import Action, Delivery, Event, Run
 from tests.audit.history import POLICIES, actions_of, faults, fresh, sweep
 from tests.backups.copying import lose_and_restore
@@ -50,7 +50,7 @@ def test_not_even_what_is_idempotent_is_offered_again(cast, do, clock, file):
     clock.shift(timedelta(days=30))
     sweep()
     assert statuses(offered, claimed, running, stalled) == ["outcome_unknown"] * 2 + ["stalled"] * 2
-    assert claims.claim_next_action(actor=cast.agent.actor, claim=NextActionClaim()) is None
+    assert lifecycle.claim_next_action(actor=cast.agent.actor, claim=NextActionClaim()) is None
 
 
 def test_no_timeout_approves_or_resumes_what_may_have_been_decided_since(cast, clock, file):

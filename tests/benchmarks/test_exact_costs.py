@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 from django.db import connection
 
+from approvals import lifecycle
 from approvals.domain.asks import FirstPark
 from approvals.domain.inputs import Decision, Resumption
-from approvals.lifecycle import claims, deciding, parking, sweeping
 from approvals.models import Action
 from approvals.reads import documents, queries
 from approvals.security import access
@@ -37,16 +37,16 @@ def test_the_statements_of_park_get_decide_and_resume(cast):
         access.authenticate(key)
 
     with costing(reads=1, writes=8):
-        run, _, [action] = parking.park_run(actor=agent, park=sent(FirstPark, a_run()))
+        run, _, [action] = lifecycle.park_run(actor=agent, park=sent(FirstPark, a_run()))
         documents.run(run, agent, park=[action])
     with costing(reads=2) as getting:
         documents.action(queries.get(Action, agent, action.id))
     with costing(reads=3, writes=5) as approving:
         documents.action(
-            deciding.decide(actor=reviewer, action_id=action.id, decision=Decision(verdict="approve"))
+            lifecycle.decide_action(actor=reviewer, action_id=action.id, decision=Decision(verdict="approve"))
         )
     with costing(reads=4, writes=3):
-        grant = claims.resume_run(actor=agent, run_id=run.id, resumption=Resumption())
+        grant = lifecycle.resume_run(actor=agent, run_id=run.id, resumption=Resumption())
         documents.run(grant.subject, agent, park=grant.park)
     assert not [sql for sql in getting + approving if "approvals_checkpoint" in sql]
 
@@ -60,4 +60,4 @@ def test_a_list_and_an_idle_sweep_cost_the_same_however_much_is_parked(cast):
             len(documents.runs(queries.page(queries.runs(agent), limit=50).items, agent, context=False)) == 5
         )
     with costing(reads=2):
-        sweeping.sweep()
+        lifecycle.sweep_due()

@@ -7,11 +7,11 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.audit import seals
 from approvals.delivery import notices
 from approvals.domain import inputs
 from approvals.domain.asks import NextPark
-from approvals.lifecycle import claims, erasure, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
 from approvals.reads import documents, queries
 from approvals.web.review.queue import Listing, Selection
@@ -25,9 +25,9 @@ def a_life(cast, clock):
     run = cast.agent.park_run(an_ask(editable=["payload.amount"]), idempotency_key=name)
     yield "park a run"
     [action] = queries.latest_parks([run])
-    steering.comment(Action, actor=agent, subject_id=action.id, said=inputs.NewComment(body="Soon?"))
+    lifecycle.add_comment(Action, actor=agent, subject_id=action.id, said=inputs.NewComment(body="Soon?"))
     yield "comment"
-    steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
+    lifecycle.assign_action(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
     yield "take"
     for person in (cast.reviewer, cast.admin):
         for view in ("review", "mine", "attention"):
@@ -41,19 +41,21 @@ def a_life(cast, clock):
     cast.reviewer.approve(action, edited={"payload.amount": 1})
     yield "approve"
     resumption = inputs.NextResumption(workflow=run.workflow, claim_id=name)
-    held = claims.resume_next_run(actor=agent, resumption=resumption).claim_id
+    held = lifecycle.resume_next_run(actor=agent, resumption=resumption).claim_id
     yield "resume"
-    grant = claims.claim_action(actor=agent, action_id=action.id, claim=inputs.ActionClaim(run_claim_id=held))
+    grant = lifecycle.claim_action(
+        actor=agent, action_id=action.id, claim=inputs.ActionClaim(run_claim_id=held)
+    )
     yield "claim"
     result = inputs.ActionResult(status="executed", claim_id=grant.claim_id, detail="Sent.")
-    outcomes.report_action(actor=agent, action_id=action.id, result=result)
+    lifecycle.report_action(actor=agent, action_id=action.id, result=result)
     yield "report"
     again = sent(NextPark, {"claim_id": held, "checkpoint": [2], "actions": [an_ask()]})
-    run = parking.park_again(actor=agent, run_id=run.id, park=again)
+    run = lifecycle.park_again(actor=agent, run_id=run.id, park=again)
     yield "park again"
     documents.run(run, agent), list(queries.history(agent, run))
     yield "read"
-    steering.cancel_run(actor=agent, run_id=run.id, cancellation=inputs.Cancellation())
+    lifecycle.cancel_run(actor=agent, run_id=run.id, cancellation=inputs.Cancellation())
     yield "cancel"
     first = cast.agent.park(callback_url="https://agent.invalid/", idempotency_key=name)
     yield "park an action"
@@ -62,9 +64,9 @@ def a_life(cast, clock):
     notices.distribute()
     yield "notify"
     clock.shift(timedelta(minutes=2))
-    sweeping.sweep()
+    lifecycle.sweep_due()
     yield "time out"
-    erasure.erase(Run, actor=cast.admin.actor, subject_id=run.id)
+    lifecycle.erase_content(Run, actor=cast.admin.actor, subject_id=run.id)
     yield "erase"
     seals.seal_new_events()
     yield "seal"

@@ -8,8 +8,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.delivery import notices
-from approvals.lifecycle import sweeping
 from approvals.models import Action, Attempt, Channel, Delivery, Notice, Preference
 from tests.delivery.outbox import ended, failed_once
 from tests.harness.api import an_ask
@@ -78,7 +78,7 @@ def test_each_step_of_a_timeline_reaches_the_right_people_and_channels(
     while (action := Action.objects.get()).is_pending:
         count = len(mailbox.messages) + (1 if action.remind_at and not action.step else 2)
         time_machine.move_to(action.due_at + timedelta(seconds=1))
-        sweeping.sweep()
+        lifecycle.sweep_due()
         mailbox.wait_for(count)
         eventually(lambda: not Delivery.objects.filter(state="waiting").exists())
 

@@ -4,10 +4,10 @@ import pytest
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.delivery import notices, outbox
 from approvals.delivery.concurrency import Traffic
 from approvals.delivery.sending import Outcome, failure
-from approvals.lifecycle import erasure
 from approvals.models import Attempt, Channel, Content, Delivery, Event, Notice
 from approvals.web.admin.base import url_of
 from tests.admin.pages import Visitor
@@ -200,7 +200,7 @@ def test_what_would_not_be_sent_again_has_no_button_and_says_why(cast, receiver,
     for action in (decided, erased):
         cast.reviewer.reject(action)
     attempt_all(Outcome(True, "Accepted"))
-    erasure.erase(actor=cast.admin.actor, model=type(erased), subject_id=erased.id)
+    lifecycle.erase_content(actor=cast.admin.actor, model=type(erased), subject_id=erased.id)
     cast.reviewer.reject(cast.agent.park(callback_url=hook.url))
     sendable, before = Delivery.objects.get(action=decided), list(Delivery.objects.order_by("id").values())
 

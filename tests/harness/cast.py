@@ -6,12 +6,12 @@ from functools import cache, cached_property
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
+from approvals import lifecycle
 from approvals.config import people, policies, policy_file
 from approvals.domain.actors import COMMAND_LINE, Actor
 from approvals.domain.asks import Ask, FirstPark
 from approvals.domain.inputs import Decision
 from approvals.formats import exact_json
-from approvals.lifecycle import deciding, parking
 from approvals.security import access
 from tests.harness.api import a_run, an_ask
 
@@ -46,7 +46,7 @@ class Person:
 
     def decide(self, action, verdict, **fields):
         decision = sent(Decision, {"verdict": verdict, **fields})
-        return deciding.decide(actor=self.actor, action_id=action.id, decision=decision)
+        return lifecycle.decide_action(actor=self.actor, action_id=action.id, decision=decision)
 
     def approve(self, action, **fields):
         return self.decide(action, "approve", **fields)
@@ -66,10 +66,10 @@ class Bot:
         return people.issue_key(self.agent, actor=COMMAND_LINE)[1]
 
     def park(self, **fields):
-        return parking.park_action(actor=self.actor, ask=sent(Ask, an_ask(**fields))).subject
+        return lifecycle.park_action(actor=self.actor, ask=sent(Ask, an_ask(**fields))).subject
 
     def park_run(self, *asks, **fields):
-        return parking.park_run(actor=self.actor, park=sent(FirstPark, a_run(*asks, **fields))).subject
+        return lifecycle.park_run(actor=self.actor, park=sent(FirstPark, a_run(*asks, **fields))).subject
 
 
 class Cast:

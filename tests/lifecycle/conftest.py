@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.domain import inputs
 from approvals.domain.asks import NextPark
-from approvals.lifecycle import claims, outcomes, parking, steering, sweeping
 from approvals.models import Action, Run
 from tests.harness.api import an_ask
 from tests.harness.cast import sent
@@ -18,7 +18,7 @@ class Clock:
 
     def passes(self, seconds, *, swept=True):
         self._traveller.shift(timedelta(seconds=seconds))
-        while swept and (due := sweeping.sweep()) and due <= timezone.now():
+        while swept and (due := lifecycle.sweep_due()) and due <= timezone.now():
             pass
 
 
@@ -40,43 +40,43 @@ class Steps:
     def claim(self, subject, **fields):
         if isinstance(subject, Run):
             resumption = sent(inputs.Resumption, fields)
-            return claims.resume_run(**self._agent, run_id=subject.id, resumption=resumption).claim_id
+            return lifecycle.resume_run(**self._agent, run_id=subject.id, resumption=resumption).claim_id
         claim = sent(inputs.ActionClaim, fields)
-        return claims.claim_action(**self._agent, action_id=subject.id, claim=claim).claim_id
+        return lifecycle.claim_action(**self._agent, action_id=subject.id, claim=claim).claim_id
 
     def renew(self, subject, **fields):
         renewal = sent(inputs.Renewal, fields)
-        return claims.renew(type(subject), **self._agent, subject_id=subject.id, renewal=renewal)
+        return lifecycle.renew_claim(type(subject), **self._agent, subject_id=subject.id, renewal=renewal)
 
     def report(self, subject, status, **fields):
         fields["status"] = status
         if isinstance(subject, Run):
-            return outcomes.report_run(
+            return lifecycle.report_run(
                 **self._agent, run_id=subject.id, result=sent(inputs.RunResult, fields)
             )
-        return outcomes.report_action(
+        return lifecycle.report_action(
             **self._agent, action_id=subject.id, result=sent(inputs.ActionResult, fields)
         )
 
     def park_again(self, run, *asks, **fields):
         park = sent(NextPark, {"actions": list(asks) or [an_ask()], **fields})
-        return parking.park_again(**self._agent, run_id=run.id, park=park)
+        return lifecycle.park_again(**self._agent, run_id=run.id, park=park)
 
     def cancel(self, subject):
         if isinstance(subject, Action):
-            return steering.cancel_action(
+            return lifecycle.cancel_action(
                 **self._agent, action_id=subject.id, cancellation=inputs.Cancellation()
             )
-        return steering.cancel_run(**self._agent, run_id=subject.id, cancellation=inputs.Cancellation())
+        return lifecycle.cancel_run(**self._agent, run_id=subject.id, cancellation=inputs.Cancellation())
 
     def resolve(self, subject, outcome):
         actor = self.cast.reviewer.actor
         if isinstance(subject, Run):
-            return outcomes.resolve_run(
+            return lifecycle.resolve_run(
                 actor=actor, run_id=subject.id, resolution=inputs.RunResolution(outcome=outcome)
             )
         resolution = inputs.ActionResolution(outcome=outcome)
-        return outcomes.resolve_action(actor=actor, action_id=subject.id, resolution=resolution)
+        return lifecycle.resolve_action(actor=actor, action_id=subject.id, resolution=resolution)
 
 
 @pytest.fixture

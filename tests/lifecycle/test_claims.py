@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.lifecycle import outcomes
+from approvals import lifecycle
 from approvals.models import Action
 from tests.harness.cast import set_policies
 from tests.harness.records import now, refused, story
@@ -101,7 +101,7 @@ def test_a_result_too_late_is_refused_but_kept_and_flagged(cast, steps, clock, o
         True,
         1,
     )
-    seen = outcomes.acknowledge(Action, actor=cast.reviewer.actor, subject_id=action.id)
+    seen = lifecycle.acknowledge(Action, actor=cast.reviewer.actor, subject_id=action.id)
     assert not seen.needs_attention
 
 

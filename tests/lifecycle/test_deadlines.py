@@ -1,7 +1,8 @@
 import pytest
 from django.contrib.auth.models import Group
 
-from approvals.lifecycle import deadlines, steering
+from approvals import lifecycle
+from approvals.lifecycle import deadlines
 from approvals.models import Notice
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
@@ -164,10 +165,10 @@ def test_an_admin_extends_a_deadline_within_the_agents_limit(cast, clock):
     set_policies('[[policy]]\nname = "P"\ntimeout = "1m"')
     action = cast.agent.park(expires_in=100)
     with refused(403):
-        steering.extend(actor=cast.reviewer.actor, action_id=action.id, seconds=10)
+        lifecycle.extend_deadline(actor=cast.reviewer.actor, action_id=action.id, seconds=10)
     with refused(409, saying="needs its answer by"):
-        steering.extend(actor=cast.admin.actor, action_id=action.id, seconds=41)
-    steering.extend(actor=cast.admin.actor, action_id=action.id, seconds=40)
+        lifecycle.extend_deadline(actor=cast.admin.actor, action_id=action.id, seconds=41)
+    lifecycle.extend_deadline(actor=cast.admin.actor, action_id=action.id, seconds=40)
     clock.passes(99)
     assert story(action) == ["created", "extended"]
     clock.passes(1)
@@ -179,7 +180,9 @@ def test_a_rerouted_action_and_its_run_leave_the_old_team_and_its_approvals(cast
     run = cast.agent.park_run()
     action = cast.reviewer.approve(run.actions.get())
     lead = cast.lead
-    steering.reroute(actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name="Leads"))
+    lifecycle.reroute_action(
+        actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name="Leads")
+    )
     with refused(404):
         cast.teammate.approve(action)
     assert (lead.approve(action).approvers, now(run).teams) == (["lead"], ["Leads"])

@@ -1,6 +1,6 @@
 import pytest
 
-from approvals.lifecycle import steering
+from approvals import lifecycle
 from approvals.models import Notice
 from tests.harness.cast import set_policies
 from tests.harness.records import now, refused, shown, story
@@ -135,6 +135,6 @@ def test_a_revision_replaces_its_earlier_action_once(cast, steps):
 def test_an_action_is_handed_only_to_someone_who_can_decide_it(cast):
     action = cast.agent.park()
     with refused(400, saying="Reviewers"):
-        steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.outsider.user)
-    steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.teammate.user)
+        lifecycle.assign_action(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.outsider.user)
+    lifecycle.assign_action(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.teammate.user)
     assert (now(action).assignee, story(action)) == (cast.teammate.user, ["created", "assigned"])

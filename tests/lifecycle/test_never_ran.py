@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from approvals.lifecycle import endings, erasure
+from approvals import lifecycle
 from approvals.models import Action, Notice
 from approvals.reads import queries
 from tests.audit.history import Moves, faults
@@ -134,7 +134,7 @@ def test_an_alarm_does_not_hold_back_retention(left_behind, clock, settings):
     settings.HITL_RETENTION_DAYS = 1
     clock.passes(5 * 86400)  # which abandons the run that parked again
     clock.passes(2 * 86400)
-    erasure.apply_retention()
+    lifecycle.apply_retention()
     assert set(Action.objects.values_list("title", "summary", "needs_attention")) == {
         ("(erased)", None, False)
     }
@@ -149,9 +149,9 @@ def test_an_ending_is_offered_to_one_taker_at_a_time_until_it_is_heard(cast, ste
     for _ in ("lapses", "is heard"):
         clock.passes(10)
         assert list(queries.runs(agent, ending="due")) == [run]
-        endings.take_ending(actor=agent, run_id=run.id, lease_s=10)
+        lifecycle.take_ending(actor=agent, run_id=run.id, lease_s=10)
         with refused(409):
-            endings.take_ending(actor=agent, run_id=run.id, lease_s=10)
-    endings.take_ending(actor=agent, run_id=run.id, lease_s=None)
+            lifecycle.take_ending(actor=agent, run_id=run.id, lease_s=10)
+    lifecycle.take_ending(actor=agent, run_id=run.id, lease_s=None)
     clock.passes(10)
     assert list(queries.runs(agent, ending="due")) == []

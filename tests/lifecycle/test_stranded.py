@@ -8,11 +8,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
+from approvals import lifecycle
 from approvals.audit.append import record_configuration
 from approvals.config import people
 from approvals.domain.actors import COMMAND_LINE
 from approvals.errors import NotFound, Refusal
-from approvals.lifecycle import steering
 from approvals.models import Action, Audience
 from approvals.reads import documents
 from approvals.security import deciders
@@ -65,7 +65,9 @@ def deactivate(person):
 
 
 def reroute(cast, action, team):
-    return steering.reroute(actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name=team))
+    return lifecycle.reroute_action(
+        actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name=team)
+    )
 
 
 def test_an_action_is_stranded_while_its_teams_have_too_few_active_people(cast):

@@ -12,10 +12,9 @@ from django.conf import settings
 from django.db import OperationalError
 from django.urls import reverse
 
-from approvals import limits
+from approvals import lifecycle, limits
 from approvals.config import people
 from approvals.domain.actors import COMMAND_LINE
-from approvals.lifecycle import parking
 from approvals.models import Key
 from approvals.realtime import long_poll
 from approvals.security import access
@@ -199,7 +198,7 @@ def test_an_outage_is_503(monkeypatch, database, path):
 
 
 def test_our_own_failure_is_logged_and_not_shown(cast, monkeypatch, caplog):
-    monkeypatch.setattr(parking, "park_action", lambda **fields: {}["a secret"])
+    monkeypatch.setattr(lifecycle, "park_action", lambda **fields: {}["a secret"])
     message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Why?"}]}
     for path, body in [
         ("/mcp", tool_call("push_action", **an_ask())),

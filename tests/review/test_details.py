@@ -3,8 +3,8 @@
 import pytest
 from django.contrib.auth.models import Group
 
+from approvals import lifecycle
 from approvals.audit import park_contexts, reviews
-from approvals.lifecycle import steering
 from tests.audit.history import Moves, fresh
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
@@ -98,7 +98,9 @@ def test_each_of_two_editors_is_shown_with_their_own_change_even_after_a_reroute
     cast.teammate.approve(action, edited={"payload.amount": 77})
     cast.reviewer.approve(action, revision=1, edited={"preview.body": "Refund less"})
     cast.outsider.user.groups.add(cast.lead.user.groups.get())
-    steering.reroute(actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name="Leads"))
+    lifecycle.reroute_action(
+        actor=cast.admin.actor, action_id=action.id, team=Group.objects.get(name="Leads")
+    )
     cast.lead.approve(action, revision=2)
 
     notice = html_of(client_of(cast.outsider), action).partition("proposals")[2].partition("</section>")[0]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from approvals import lifecycle
 from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.formats import exact_json
-from approvals.lifecycle import parking
 from approvals.models import Action
 from approvals.web.review.editing import mismatch
 from approvals.web.review.editing.line_endings import as_shown, retype
@@ -39,7 +39,7 @@ any_json = st.recursive(
 def park_awkward(cast):
     fields = an_ask(editable=["payload", "preview.body"], preview="\none\r\ntwo\0\n")
     ask = Ask.read(fields | {"payload": exact_json.parse(AWKWARD)})
-    return parking.park_action(actor=cast.agent.actor, ask=ask).subject
+    return lifecycle.park_action(actor=cast.agent.actor, ask=ask).subject
 
 
 def approved(form, action):

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from approvals.lifecycle import sweeping
+from approvals import lifecycle
 from approvals.web.review.insights import charts
 from approvals.web.review.insights.figures import measure
 from tests.harness.cast import set_policies
@@ -44,7 +44,7 @@ def test_shares_and_waits_count_what_people_and_timeouts_did(cast, time_machine)
             ("reject", None) if number < 2 else ("approve", {"payload.amount": 1} if number < 5 else None)
         )
         cast.reviewer.decide(action, verdict, edited=edited)
-    sweeping.sweep()
+    lifecycle.sweep_due()
     time_machine.shift(timedelta(days=2))
 
     figures = measure(cast.admin.actor, days=7)

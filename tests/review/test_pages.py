@@ -7,10 +7,10 @@ from django.db import OperationalError
 from django.test import Client
 from django.utils import timezone
 
+from approvals import lifecycle
 from approvals.domain.asks import NextPark
 from approvals.domain.inputs import ActionClaim, ActionResult, Cancellation, Resumption, RunResult
 from approvals.errors import Conflict
-from approvals.lifecycle import claims, erasure, outcomes, parking, steering
 from approvals.models import Action, Event, Run
 from approvals.reads import queries
 from tests.harness.api import an_ask
@@ -32,7 +32,7 @@ def fresh(subject):
 
 def let_leases_lapse(cast, time_machine, subject):
     time_machine.move_to(timezone.now() + timedelta(hours=1))
-    outcomes.acknowledge(type(subject), actor=cast.reviewer.actor, subject_id=subject.id)
+    lifecycle.acknowledge(type(subject), actor=cast.reviewer.actor, subject_id=subject.id)
 
 
 def test_a_decision_is_recorded_as_the_persons_own_from_the_web(desk, cast):
@@ -141,11 +141,11 @@ def test_cancelled_erased_and_restored_actions_say_so(desk, cast):
     action = cast.agent.park(preview="A secret")
     Action.objects.update(restored_at=timezone.now())
     assert "restored from a backup" in reading(desk, action)
-    steering.cancel_action(
+    lifecycle.cancel_action(
         actor=cast.agent.actor, action_id=action.id, cancellation=Cancellation(reason="Oops")
     )
     assert "closed it: cancelled" in reading(desk, action)
-    erasure.erase(Action, actor=cast.admin.actor, subject_id=action.id)
+    lifecycle.erase_content(Action, actor=cast.admin.actor, subject_id=action.id)
     said = reading(desk, action)
     assert "content was erased" in said
     assert "secret" not in said
@@ -154,7 +154,7 @@ def test_cancelled_erased_and_restored_actions_say_so(desk, cast):
 def test_an_unknown_outcome_is_resolved_and_a_late_result_acknowledged(desk, cast, time_machine):
     action, claim_id = cast.agent.park(), "c" * 16
     cast.reviewer.approve(action)
-    claims.claim_action(actor=cast.agent.actor, action_id=action.id, claim=ActionClaim(claim_id=claim_id))
+    lifecycle.claim_action(actor=cast.agent.actor, action_id=action.id, claim=ActionClaim(claim_id=claim_id))
     let_leases_lapse(cast, time_machine, action)
     assert "Outcome unknown" in desk.get("/rows/?view=attention").text
     Form(desk, action).press("execute_failed", comment="Nothing in the ledger")
@@ -162,7 +162,7 @@ def test_an_unknown_outcome_is_resolved_and_a_late_result_acknowledged(desk, cas
 
     late = ActionResult(status="executed", claim_id=claim_id)
     with pytest.raises(Conflict):
-        outcomes.report_action(actor=cast.agent.actor, action_id=action.id, result=late)
+        lifecycle.report_action(actor=cast.agent.actor, action_id=action.id, result=late)
     assert "reported success, too late to count" in reading(desk, action)
     Form(desk, action).press("acknowledge")
     assert "Nothing needs attention" in desk.get("/rows/?view=attention").text
@@ -173,16 +173,16 @@ def test_a_runs_page_tells_every_park_in_order_and_never_its_checkpoint(desk, ca
     ask = an_ask(title="Which?", answer_schema={"type": "string"})
     run = cast.agent.park_run(ask, checkpoint={"token": "hunter2"}, context={"summary": "Why it runs"})
     cast.reviewer.approve(run.actions.get(), answer="The blue one")
-    claims.resume_run(actor=bot, run_id=run.id, resumption=Resumption(claim_id="a" * 16))
+    lifecycle.resume_run(actor=bot, run_id=run.id, resumption=Resumption(claim_id="a" * 16))
     again = sent(NextPark, {"claim_id": "a" * 16, "actions": [an_ask(title="Send it")]})
-    parking.park_again(actor=bot, run_id=run.id, park=again)
+    lifecycle.park_again(actor=bot, run_id=run.id, park=again)
     cast.teammate.reject(run.actions.get(park=2), comment="Not today")
-    claims.resume_run(actor=bot, run_id=run.id, resumption=Resumption(claim_id="b" * 16))
+    lifecycle.resume_run(actor=bot, run_id=run.id, resumption=Resumption(claim_id="b" * 16))
     let_leases_lapse(cast, time_machine, run)
     assert "Stalled" in desk.get("/rows/?view=attention").text
     Form(desk, run).press("retry")
     result = RunResult(status="completed", claim_id="b" * 16, detail="All done")
-    outcomes.report_run(actor=bot, run_id=run.id, result=result)
+    lifecycle.report_run(actor=bot, run_id=run.id, result=result)
 
     said = reading(desk, run)
     story = [

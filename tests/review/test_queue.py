@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from approvals.lifecycle import steering
+from approvals import lifecycle
 from approvals.web.review import queue
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
@@ -73,7 +73,7 @@ def test_a_person_sees_only_what_is_routed_to_them_and_an_admin_sees_all(desk, c
 def test_views_filters_and_search(desk, cast, query, expected):
     cast.agent.park(title="Straße 100%")
     mail = cast.other_agent.park(title="Mail", kind="email.send", preview="About your parcel")
-    steering.assign(actor=cast.teammate.actor, action_id=mail.id, assignee=cast.reviewer.user)
+    lifecycle.assign_action(actor=cast.teammate.actor, action_id=mail.id, assignee=cast.reviewer.user)
     cast.reviewer.approve(cast.agent.park(title="Done"))
     assert titles(desk.get(f"/rows/?{query}")) == expected
 
@@ -110,7 +110,9 @@ def test_more_rows_take_no_more_queries_and_load_no_content(desk, cast, view):
     def cost():
         for _ in range(2):
             action = cast.agent.park_run().actions.get()
-            steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
+            lifecycle.assign_action(
+                actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user
+            )
             cast.reviewer.approve(cast.agent.park())
         with CaptureQueriesContext(connection) as queries:
             desk.get(f"/?view={view}")

@@ -2,7 +2,7 @@
 
 from time import monotonic
 
-from approvals.lifecycle import steering
+from approvals import lifecycle
 from approvals.web.review import queue_cache
 from approvals.web.review.queue import Selection
 
@@ -32,7 +32,7 @@ def test_nobody_is_given_a_reading_made_with_other_rights_or_for_another_view(ca
 
 def test_what_is_mine_stays_mine(cast):
     action = cast.agent.park(title="Taken")
-    steering.assign(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
+    lifecycle.assign_action(actor=cast.reviewer.actor, action_id=action.id, assignee=cast.reviewer.user)
     people, asked_at = (cast.reviewer, cast.teammate), monotonic()
     counts = [queue_cache.listing(one.actor, Selection(), asked_at=asked_at).counts["mine"] for one in people]
     assert counts == [1, 0]

@@ -14,12 +14,12 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
+from approvals import lifecycle
 from approvals.audit import seals
 from approvals.db.transactions import is_postgresql, write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.policies import DEFAULT_TEAM
 from approvals.errors import Conflict, Invalid
-from approvals.lifecycle import restoring
 from approvals.models import AUDITORS
 from approvals.operations.backup import archive
 from approvals.operations.backup.dumping import Progress, has_rows
@@ -33,7 +33,7 @@ _FURNITURE = {
 }
 
 
-def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progress) -> restoring.Doubts:
+def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progress) -> lifecycle.OpenCounts:
     """All or nothing, schema included."""
     header = archive.read_header(path)
     _require_loadable(path, header)
@@ -49,7 +49,7 @@ def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progres
         with progress("Restoring", lambda: archive.row_count(header)) as advance:
             _load(path, header, _migrate_to(header), advance)
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        return restoring.take_over(
+        return lifecycle.take_over_backup(
             actor=actor, backup_made_at=header["created_at"], source_stopped=source_stopped
         )
 

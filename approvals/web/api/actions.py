@@ -4,12 +4,11 @@ from uuid import UUID
 from django.http import HttpResponse
 from ninja import Router
 
-from approvals import limits
+from approvals import lifecycle, limits
 from approvals.domain import inputs
 from approvals.domain.asks import Ask
 from approvals.domain.fields import AnyCase
 from approvals.domain.states import ActionStatus
-from approvals.lifecycle import claims, deciding, outcomes, parking, steering
 from approvals.models import Action
 from approvals.reads import documents, queries
 from approvals.web.api import outputs, responses
@@ -25,7 +24,7 @@ def _answer(action: Action, status: int = 200) -> HttpResponse:
     return responses.json(documents.action(action), status)
 
 
-def _granted(grant: claims.Grant[Action]) -> HttpResponse:
+def _granted(grant: lifecycle.Grant[Action]) -> HttpResponse:
     claim = documents.claim(grant.claim_id, grant.subject)
     return responses.json(documents.action(grant.subject) | {"claim": claim})
 
@@ -37,7 +36,7 @@ def _granted(grant: claims.Grant[Action]) -> HttpResponse:
 )
 def park_action(request: Request, ask: Ask) -> HttpResponse:
     """Asks a person. The same idempotency key with the same content returns the earlier action, with 200."""
-    action, is_new = parking.park_action(actor=request.actor, ask=with_header_key(request, ask))
+    action, is_new = lifecycle.park_action(actor=request.actor, ask=with_header_key(request, ask))
     return _answer(action, 201 if is_new else 200)
 
 
@@ -71,7 +70,7 @@ def decide_in_bulk(request: Request, bulk: inputs.BulkDecision) -> HttpResponse:
             "error": one.refusal and one.refusal.code,
             "message": one.refusal and one.refusal.message,
         }
-        for one in deciding.decide_in_bulk(actor=request.actor, bulk=bulk)
+        for one in lifecycle.decide_in_bulk(actor=request.actor, bulk=bulk)
     ]
     failed = sum(not result["ok"] for result in results)
     return responses.json({"results": results, "succeeded": len(results) - failed, "failed": failed})
@@ -81,7 +80,7 @@ def decide_in_bulk(request: Request, bulk: inputs.BulkDecision) -> HttpResponse:
 def claim_next_action(request: Request, claim: inputs.NextActionClaim, wait: Wait = 0) -> HttpResponse:
     """Claims this agent's longest-waiting approved `dispatch` action; 204 if there is none."""
     request.watch.follow(request.auth, f"work:{request.actor.name}", seconds=wait)
-    if grant := claims.claim_next_action(actor=request.actor, claim=claim):
+    if grant := lifecycle.claim_next_action(actor=request.actor, claim=claim):
         return _granted(grant)
     request.watch.hold()
     return responses.nothing()
@@ -98,45 +97,45 @@ def get_action(request: Request, id: str, wait: Wait = 0) -> HttpResponse:
 @router.post("/actions/{id}/decision", response=outputs.Action)
 def decide(request: Request, id: str, decision: inputs.Decision) -> HttpResponse:
     """Approves, with any edits, or rejects. Needs the key of a member of a routed team."""
-    return _answer(deciding.decide(actor=request.actor, action_id=id, decision=decision))
+    return _answer(lifecycle.decide_action(actor=request.actor, action_id=id, decision=decision))
 
 
 @router.post("/actions/{id}/claim", response=outputs.ClaimedAction)
 def claim_action(request: Request, id: str, claim: inputs.ActionClaim) -> HttpResponse:
     """Takes the sole right to execute an approved action. One caller wins; the rest get 409."""
-    return _granted(claims.claim_action(actor=request.actor, action_id=id, claim=claim))
+    return _granted(lifecycle.claim_action(actor=request.actor, action_id=id, claim=claim))
 
 
 @router.post("/actions/{id}/renew", response=outputs.Claim)
 def renew_action_claim(request: Request, id: str, renewal: inputs.Renewal) -> HttpResponse:
     """Makes a live lease end `lease_s` from now. It never grants."""
-    action = claims.renew(Action, actor=request.actor, subject_id=id, renewal=renewal)
+    action = lifecycle.renew_claim(Action, actor=request.actor, subject_id=id, renewal=renewal)
     return responses.json(documents.claim(renewal.claim_id, action))
 
 
 @router.post("/actions/{id}/result", response=outputs.Action)
 def report_action_result(request: Request, id: str, result: inputs.ActionResult) -> HttpResponse:
     """Says what came of executing it. A claimed action needs its `claim_id`."""
-    return _answer(outcomes.report_action(actor=request.actor, action_id=id, result=result))
+    return _answer(lifecycle.report_action(actor=request.actor, action_id=id, result=result))
 
 
 @router.post("/actions/{id}/cancel", response=outputs.Action)
 def cancel_action(request: Request, id: str, cancellation: inputs.Cancellation) -> HttpResponse:
     """Withdraws a pending or approved action."""
-    return _answer(steering.cancel_action(actor=request.actor, action_id=id, cancellation=cancellation))
+    return _answer(lifecycle.cancel_action(actor=request.actor, action_id=id, cancellation=cancellation))
 
 
 @router.post("/actions/{id}/resolve", response=outputs.Action)
 def resolve_action(request: Request, id: str, resolution: inputs.ActionResolution) -> HttpResponse:
     """A reviewer's finding on an `outcome_unknown` action."""
-    return _answer(outcomes.resolve_action(actor=request.actor, action_id=id, resolution=resolution))
+    return _answer(lifecycle.resolve_action(actor=request.actor, action_id=id, resolution=resolution))
 
 
 @router.post("/actions/{id}/comments", response={201: outputs.Event})
 def comment_on_action(request: Request, id: str, said: inputs.NewComment) -> HttpResponse:
     """Adds to the history. A comment never decides anything."""
     return responses.json(
-        documents.event(steering.comment(Action, actor=request.actor, subject_id=id, said=said)), 201
+        documents.event(lifecycle.add_comment(Action, actor=request.actor, subject_id=id, said=said)), 201
     )
 
 

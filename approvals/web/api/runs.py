@@ -3,12 +3,11 @@ from typing import Annotated, Literal
 from django.http import HttpResponse
 from ninja import Router
 
-from approvals import limits
+from approvals import lifecycle, limits
 from approvals.domain import inputs
 from approvals.domain.asks import FirstPark, NextPark
 from approvals.domain.fields import AnyCase
 from approvals.domain.states import RunStatus
-from approvals.lifecycle import claims, endings, outcomes, parking, steering
 from approvals.models import Run
 from approvals.reads import documents, queries
 from approvals.security import access
@@ -24,7 +23,7 @@ def _answer(request: Request, run: Run) -> HttpResponse:
     return responses.json(documents.run(run, request.actor))
 
 
-def _granted(request: Request, grant: claims.Grant[Run]) -> HttpResponse:
+def _granted(request: Request, grant: lifecycle.Grant[Run]) -> HttpResponse:
     granted = {"claim": documents.claim(grant.claim_id, grant.subject), "checkpoint": grant.checkpoint}
     return responses.json(documents.run(grant.subject, request.actor, park=grant.park) | granted)
 
@@ -32,7 +31,7 @@ def _granted(request: Request, grant: claims.Grant[Run]) -> HttpResponse:
 @router.post("/runs", response={201: outputs.Run, 200: outputs.Run}, openapi_extra=TAKES_KEY_HEADER)
 def park_run(request: Request, park: FirstPark) -> HttpResponse:
     """Parks a run with its checkpoint and actions, all or nothing. The agent is then free to exit."""
-    run, is_new, actions = parking.park_run(actor=request.actor, park=with_header_key(request, park))
+    run, is_new, actions = lifecycle.park_run(actor=request.actor, park=with_header_key(request, park))
     return responses.json(documents.run(run, request.actor, park=actions), 201 if is_new else 200)
 
 
@@ -64,7 +63,7 @@ def list_runs(
 def resume_next_run(request: Request, resumption: inputs.NextResumption, wait: Wait = 0) -> HttpResponse:
     """Resumes this agent's longest-ready run of a version that the caller can load; 204 if there is none."""
     request.watch.follow(request.auth, f"work:{request.actor.name}", seconds=wait)
-    if grant := claims.resume_next_run(actor=request.actor, resumption=resumption):
+    if grant := lifecycle.resume_next_run(actor=request.actor, resumption=resumption):
         return _granted(request, grant)
     request.watch.hold()
     return responses.nothing()
@@ -94,45 +93,45 @@ def get_checkpoint(request: Request, id: str) -> HttpResponse:
 @router.post("/runs/{id}/resume", response=outputs.ResumedRun)
 def resume_run(request: Request, id: str, resumption: inputs.Resumption) -> HttpResponse:
     """Takes the sole right to continue a ready run, and returns its checkpoint."""
-    return _granted(request, claims.resume_run(actor=request.actor, run_id=id, resumption=resumption))
+    return _granted(request, lifecycle.resume_run(actor=request.actor, run_id=id, resumption=resumption))
 
 
 @router.post("/runs/{id}/park", response=outputs.Run)
 def park_run_again(request: Request, id: str, park: NextPark) -> HttpResponse:
     """Parks a resumed run with new actions, and ends the claim."""
-    return _answer(request, parking.park_again(actor=request.actor, run_id=id, park=park))
+    return _answer(request, lifecycle.park_again(actor=request.actor, run_id=id, park=park))
 
 
 @router.post("/runs/{id}/result", response=outputs.Run)
 def report_run_result(request: Request, id: str, result: inputs.RunResult) -> HttpResponse:
     """Finishes a resumed run."""
-    return _answer(request, outcomes.report_run(actor=request.actor, run_id=id, result=result))
+    return _answer(request, lifecycle.report_run(actor=request.actor, run_id=id, result=result))
 
 
 @router.post("/runs/{id}/renew", response=outputs.Claim)
 def renew_run_claim(request: Request, id: str, renewal: inputs.Renewal) -> HttpResponse:
     """Makes a live lease end `lease_s` from now. It never grants."""
-    run = claims.renew(Run, actor=request.actor, subject_id=id, renewal=renewal)
+    run = lifecycle.renew_claim(Run, actor=request.actor, subject_id=id, renewal=renewal)
     return responses.json(documents.claim(renewal.claim_id, run))
 
 
 @router.post("/runs/{id}/cancel", response=outputs.Run)
 def cancel_run(request: Request, id: str, cancellation: inputs.Cancellation) -> HttpResponse:
     """Ends a run that is not running, and withdraws its pending and approved actions."""
-    return _answer(request, steering.cancel_run(actor=request.actor, run_id=id, cancellation=cancellation))
+    return _answer(request, lifecycle.cancel_run(actor=request.actor, run_id=id, cancellation=cancellation))
 
 
 @router.post("/runs/{id}/resolve", response=outputs.Run)
 def resolve_run(request: Request, id: str, resolution: inputs.RunResolution) -> HttpResponse:
     """A reviewer's finding on a stalled run."""
-    return _answer(request, outcomes.resolve_run(actor=request.actor, run_id=id, resolution=resolution))
+    return _answer(request, lifecycle.resolve_run(actor=request.actor, run_id=id, resolution=resolution))
 
 
 @router.post("/runs/{id}/ending", response=outputs.Run)
 def take_run_ending(request: Request, id: str, ending: inputs.Ending) -> HttpResponse:
     """Takes the sole right to tell the application that the run has ended; or says that it has `heard`."""
     lease_s = None if ending.heard else ending.lease_s
-    return _answer(request, endings.take_ending(actor=request.actor, run_id=id, lease_s=lease_s))
+    return _answer(request, lifecycle.take_ending(actor=request.actor, run_id=id, lease_s=lease_s))
 
 
 @router.get("/runs/{id}/history", response=outputs.History)

@@ -8,12 +8,11 @@ from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals import limits
+from approvals import lifecycle, limits
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import BulkDecision
 from approvals.domain.states import Verdict
 from approvals.errors import Invalid, NotFound
-from approvals.lifecycle import deciding
 from approvals.models import Action, Event
 from approvals.reads import queries
 from approvals.security import access
@@ -92,7 +91,7 @@ def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in left_out]})
 
     report: _Report = [(named[text], obstacle) for text, obstacle in left_out.items()]
-    for outcome in deciding.decide_in_bulk(actor=actor, bulk=rest):
+    for outcome in lifecycle.decide_in_bulk(actor=actor, bulk=rest):
         action = outcome.action or named.get(outcome.id)
         report.append((action, outcome.refusal.message if outcome.refusal else None))
     return _report(request, actor, decision.verdict, report)

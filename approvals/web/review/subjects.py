@@ -9,10 +9,10 @@ from django.utils.text import Truncator
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
+from approvals import lifecycle
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, Decision, NewComment, RunResolution
 from approvals.errors import Conflict, Invalid, Refusal, TooLarge, Unacceptable
-from approvals.lifecycle import deciding, outcomes, steering
 from approvals.models import Action, Run, Subject
 from approvals.reads import queries
 from approvals.web import rendering
@@ -71,10 +71,10 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
         match intent, subject:
             case "comment", _:
                 said = NewComment.read({"body": comment or ""})
-                steering.comment(model, actor=actor, subject_id=subject.id, said=said)
+                lifecycle.add_comment(model, actor=actor, subject_id=subject.id, said=said)
                 return _done(request, subject, "desk:commented")
             case "acknowledge", _:
-                outcomes.acknowledge(model, actor=actor, subject_id=subject.id)
+                lifecycle.acknowledge(model, actor=actor, subject_id=subject.id)
                 return _done(request, subject, "desk:settled", "Acknowledged")
             case "approve", Action() as action:
                 return _approve(request, actor, action, comment)
@@ -96,7 +96,7 @@ def assign(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse
         assignee = User.objects.filter(username=name).first() if name.isprintable() else None
         if not assignee:
             raise Invalid.at("assignee", "must be a member of the action's team")
-    action = steering.assign(actor=actor, action_id=subject_id, assignee=assignee)
+    action = lifecycle.assign_action(actor=actor, action_id=subject_id, assignee=assignee)
     return _done(request, action, "desk:assigned")
 
 
@@ -149,7 +149,7 @@ def _request_changes(request: HttpRequest, actor: Actor, action: Action, comment
 
 def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object) -> HttpResponse:
     decision = Decision.read(fields)
-    after = deciding.decide(actor=actor, action_id=action.id, decision=decision)
+    after = lifecycle.decide_action(actor=actor, action_id=action.id, decision=decision)
     if not after.is_pending:
         outcome = wording.verdict(after) + " with edits" * after.was_edited
     elif actor.name not in action.approvers or after.revision != action.revision:
@@ -161,9 +161,9 @@ def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object
 
 def _resolve(actor: Actor, subject: Subject, fields: dict[str, str | None]) -> None:
     if isinstance(subject, Run):
-        outcomes.resolve_run(actor=actor, run_id=subject.id, resolution=RunResolution.read(fields))
+        lifecycle.resolve_run(actor=actor, run_id=subject.id, resolution=RunResolution.read(fields))
     else:
-        outcomes.resolve_action(actor=actor, action_id=subject.id, resolution=ActionResolution.read(fields))
+        lifecycle.resolve_action(actor=actor, action_id=subject.id, resolution=ActionResolution.read(fields))
 
 
 def _done(request: HttpRequest, subject: Subject, event: str, outcome: str = "") -> HttpResponse:

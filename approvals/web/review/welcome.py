@@ -16,13 +16,13 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods, require_POST
 
+from approvals import lifecycle
 from approvals.audit.append import lock_configuration
 from approvals.config import people
 from approvals.db.transactions import write_transaction
 from approvals.domain import policies
 from approvals.domain.actors import Actor
 from approvals.domain.asks import Ask
-from approvals.lifecycle import parking
 from approvals.models import Key
 from approvals.reads import queries
 from approvals.security import access
@@ -77,7 +77,7 @@ def send_sample(request: HttpRequest) -> HttpResponse:
     people.ensure_agent(_SAMPLE_AGENT, actor=actor)
     once_an_hour = f"{actor.user_id} {timezone.now():%F %H}"
     ask = Ask.read(_SAMPLE_ASK | {"idempotency_key": once_an_hour})
-    action, is_new = parking.park_action(actor=Actor("agent", _SAMPLE_AGENT, "web"), ask=ask)
+    action, is_new = lifecycle.park_action(actor=Actor("agent", _SAMPLE_AGENT, "web"), ask=ask)
     if not is_new and not action.is_pending:
         messages.info(request, "You have sent a sample this hour already, so no new one was sent.")
     if access.may_see(actor, action):

@@ -12,12 +12,13 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.timezone import localtime
 
+from approvals import lifecycle
 from approvals.audit import park_contexts, reviews
 from approvals.audit.export import without_secrets
 from approvals.domain.actors import SYSTEM
 from approvals.domain.policies import OnTimeout
 from approvals.errors import Refusal
-from approvals.lifecycle import erasure, steering, unused
+from approvals.lifecycle import unused
 from approvals.models import Action, Run
 from approvals.reads import queries
 from approvals.security import deciders
@@ -61,7 +62,7 @@ class SubjectAdmin(HistoryAdmin[S]):
             if row.callback_url:
                 deliveries = reverse("admin:approvals_delivery_changelist")
                 links.append(Link("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
-            if not row.erased_at and not erasure.obstacle(row):
+            if not row.erased_at and not lifecycle.why_not_erasable(row):
                 links.append(Link("Erase", url_of(row, "erase")))
         return links
 
@@ -70,7 +71,7 @@ class SubjectAdmin(HistoryAdmin[S]):
 
     def erase_view(self, request: HttpRequest, row: S) -> HttpResponse:
         def erase() -> None:
-            erasure.erase(self.model, actor=actor_of(request), subject_id=row.id)
+            lifecycle.erase_content(self.model, actor=actor_of(request), subject_id=row.id)
             if row.erased_at:
                 messages.warning(request, "Nothing changed. Its content was erased already.")
             else:
@@ -158,7 +159,7 @@ class ActionAdmin(SubjectAdmin[Action]):
 
     def reroute_view(self, request: HttpRequest, row: Action) -> HttpResponse:
         def reroute(team: Group, reason: str) -> None:
-            sent = steering.reroute(
+            sent = lifecycle.reroute_action(
                 actor=actor_of(request), action_id=row.id, team=team, reason=reason or None
             )
             if deciders.shortfall(sent):
@@ -179,7 +180,7 @@ class ActionAdmin(SubjectAdmin[Action]):
 
     def extend_view(self, request: HttpRequest, row: Action) -> HttpResponse:
         def extend(seconds: int, reason: str) -> None:
-            now = steering.extend(
+            now = lifecycle.extend_deadline(
                 actor=actor_of(request), action_id=row.id, seconds=seconds, reason=reason or None
             )
             if now.expires_at == row.expires_at:

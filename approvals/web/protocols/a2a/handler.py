@@ -10,13 +10,12 @@ from a2a.server.request_handlers.request_handler import RequestHandler, validate
 from a2a.utils import errors
 from a2a.utils.task import validate_history_length, validate_page_size
 
-from approvals import limits
+from approvals import lifecycle, limits
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import Cancellation
 from approvals.errors import Conflict, Invalid, NotFound, Refusal, TooLarge
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import parking, steering
 from approvals.models import Action
 from approvals.reads import queries
 from approvals.realtime import long_poll
@@ -92,7 +91,9 @@ class Handler(RequestHandler):
         def cancel(actor: Actor) -> types.Task:
             _unfinished(actor, params.id, _Uncancelable)
             try:
-                action = steering.cancel_action(actor=actor, action_id=params.id, cancellation=Cancellation())
+                action = lifecycle.cancel_action(
+                    actor=actor, action_id=params.id, cancellation=Cancellation()
+                )
             except Conflict as conflict:
                 raise _Uncancelable(conflict.message, **conflict.details) from None
             return tasks.task(actor, action)
@@ -136,11 +137,11 @@ def _take(actor: Actor, message: types.Message, parts: list[Json]) -> Action:
         raise Invalid.at("message.contextId", f"must be text of {limits.KEY_CHARACTERS} characters at most")
     if not message.task_id:
         ask = messages.ask_in(parts)
-        return parking.park_action(actor=actor, ask=ask, conversation=conversation or None).subject
+        return lifecycle.park_action(actor=actor, ask=ask, conversation=conversation or None).subject
     action = _unfinished(actor, message.task_id, _Ended)
     if conversation not in {"", tasks.context_id(action)}:
         raise Invalid.at("message.contextId", "is not that of the task")
-    steering.comment(Action, actor=actor, subject_id=action.id, said=messages.comment_in(parts))
+    lifecycle.add_comment(Action, actor=actor, subject_id=action.id, said=messages.comment_in(parts))
     return queries.get(Action, actor, action.id)
 
 

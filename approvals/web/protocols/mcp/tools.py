@@ -7,12 +7,12 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import PlainValidator, WithJsonSchema
 
+from approvals import lifecycle
 from approvals.domain import inputs
 from approvals.domain.asks import Ask
 from approvals.domain.fields import Input, Token, mistake
 from approvals.domain.states import ActionStatus
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import claims, outcomes, parking, steering
 from approvals.models import Action
 from approvals.reads import documents
 from approvals.reads.documents import Document
@@ -125,7 +125,7 @@ def _about_comment(action: Action) -> str:
 
 
 def _push(call: _Call, ask: Ask) -> Document:
-    return _answer(parking.park_action(actor=call.caller.actor, ask=ask).subject)
+    return _answer(lifecycle.park_action(actor=call.caller.actor, ask=ask).subject)
 
 
 def _await(call: _Call, wait: _Waiting) -> Document | None:
@@ -134,7 +134,7 @@ def _await(call: _Call, wait: _Waiting) -> Document | None:
 
 
 def _claim(call: _Call, claim: inputs.ActionClaim) -> Document:
-    grant = claims.claim_action(actor=call.caller.actor, action_id=call.action_id, claim=claim)
+    grant = lifecycle.claim_action(actor=call.caller.actor, action_id=call.action_id, claim=claim)
     edited = ", which the reviewer edited," if grant.subject.was_edited else ""
     advice = f"Claimed. Execute decision.final_payload{edited} once, then call report_result with claim.id."
     advice += _about_comment(grant.subject)
@@ -142,13 +142,13 @@ def _claim(call: _Call, claim: inputs.ActionClaim) -> Document:
 
 
 def _report(call: _Call, result: inputs.ActionResult) -> Document:
-    action = outcomes.report_action(actor=call.caller.actor, action_id=call.action_id, result=result)
+    action = lifecycle.report_action(actor=call.caller.actor, action_id=call.action_id, result=result)
     return _answer(action, "Recorded. Nothing more is needed.")
 
 
 def _cancel(call: _Call, cancellation: inputs.Cancellation) -> Document:
     actor = call.caller.actor
-    return _answer(steering.cancel_action(actor=actor, action_id=call.action_id, cancellation=cancellation))
+    return _answer(lifecycle.cancel_action(actor=actor, action_id=call.action_id, cancellation=cancellation))
 
 
 TOOLS = {
