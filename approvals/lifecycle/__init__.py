@@ -1,5 +1,13 @@
 """The only writer of actions and runs. Each function here is one transaction, and checks its actor's rights."""
 
+from approvals.lifecycle.assign import (
+    add_comment,
+    assign_action,
+    cancel_action,
+    cancel_run,
+    extend_deadline,
+    reroute_action,
+)
 from approvals.lifecycle.claims import (
     Grant,
     claim_action,
@@ -8,21 +16,13 @@ from approvals.lifecycle.claims import (
     resume_next_run,
     resume_run,
 )
-from approvals.lifecycle.deciding import decide_action, decide_in_bulk
-from approvals.lifecycle.endings import take_ending
-from approvals.lifecycle.erasure import apply_retention, erase_content, why_not_erasable
-from approvals.lifecycle.outcomes import acknowledge, report_action, report_run, resolve_action, resolve_run
-from approvals.lifecycle.parking import park_action, park_again, park_run
-from approvals.lifecycle.restoring import OpenCounts, take_over_backup
-from approvals.lifecycle.steering import (
-    add_comment,
-    assign_action,
-    cancel_action,
-    cancel_run,
-    extend_deadline,
-    reroute_action,
-)
-from approvals.lifecycle.sweeping import sweep_due
+from approvals.lifecycle.decide import decide_action, decide_in_bulk
+from approvals.lifecycle.erase import apply_retention, erase_content, why_not_erasable
+from approvals.lifecycle.park import park_action, park_again, park_run
+from approvals.lifecycle.report import acknowledge, report_action, report_run, resolve_action, resolve_run
+from approvals.lifecycle.restore import OpenCounts, take_over_backup
+from approvals.lifecycle.sweep import sweep_due
+from approvals.lifecycle.tell_ending import take_ending
 
 __all__ = [
     "Grant",

@@ -14,7 +14,7 @@ from approvals.domain.states import ActionStatus, RunStatus
 from approvals.errors import Conflict
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Verbatim
-from approvals.lifecycle import locking, obstacles
+from approvals.lifecycle import locks, obstacles
 from approvals.lifecycle.change import Change, conflict, require_status, transition
 from approvals.models import Action, Claim, Run, Subject
 from approvals.reads import queries
@@ -32,7 +32,7 @@ class Grant(NamedTuple, Generic[S]):
 
 @transition
 def claim_action(change: Change, *, actor: Actor, action_id: Id, claim: ActionClaim) -> Grant[Action]:
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_agent(actor, "claim")
     is_retry = _check_claim_id(action, claim.claim_id)
     if not is_retry:
@@ -58,7 +58,7 @@ def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -
 
 @transition
 def resume_run(change: Change, *, actor: Actor, run_id: Id, resumption: Resumption) -> Grant[Run]:
-    run = locking.lock(change, Run, actor, run_id)
+    run = locks.lock(change, Run, actor, run_id)
     access.require_agent(actor, "resume")
     claim_id = resumption.claim_id
     if not (claim_id and _check_claim_id(run, claim_id)):
@@ -75,7 +75,7 @@ def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption)
     if not grant and (
         run := _first_free(_next_to_resume, actor.name, resumption.workflow, resumption.loadable)
     ):
-        locking.hold_runs(change, [run])
+        locks.hold_runs(change, [run])
         return _resumed(change, run, _grant_run(change, run, actor, resumption))
     grant = grant or _earlier_grant(change, Run, actor, resumption.claim_id)  # a twin may have just won
     return _resumed(change, grant.subject, grant.claim_id) if grant else None
@@ -85,7 +85,7 @@ def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption)
 def renew_claim(
     change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, renewal: Renewal
 ) -> Subject:
-    subject = locking.lock(change, model, actor, subject_id)
+    subject = locks.lock(change, model, actor, subject_id)
     access.require_agent(actor, "renew a claim")
     if not _is_live(subject, renewal.claim_id):
         raise not_held(subject, renewal.claim_id)
@@ -144,14 +144,14 @@ def _first_free(query: Callable[..., list[S]], *arguments: object) -> S | None:
 def _next_to_dispatch(agent: str, kind: str | None, skip_locked: bool) -> QuerySet[Action]:
     offered = Action.objects.filter(agent_id=agent, status="approved", dispatch=True, run__isnull=True)
     wanted = offered if kind is None else offered.filter(kind=kind)
-    return locking.for_update(wanted.order_by("offered_at"), skip_locked=skip_locked)[:1]
+    return locks.for_update(wanted.order_by("offered_at"), skip_locked=skip_locked)[:1]
 
 
 @compiled
 def _next_to_resume(agent: str, workflow: str, versions: list[str], skip_locked: bool) -> QuerySet[Run]:
     ready = Run.objects.filter(agent_id=agent, workflow=workflow, status="ready")
     loadable = ready.filter(Q(version__isnull=True) | Q(version__in=versions))
-    return locking.for_update(loadable.order_by("offered_at"), skip_locked=skip_locked)[:1]
+    return locks.for_update(loadable.order_by("offered_at"), skip_locked=skip_locked)[:1]
 
 
 @compiled
@@ -191,7 +191,7 @@ def _earlier_grant(change: Change, model: type[S], actor: Actor, claim_id: str |
         return None
     if not model._default_manager.filter(id=claim.subject_id).exists():
         raise Conflict("This claim_id belongs to another grant. Send a fresh one.", code="claim_id_used")
-    subject = locking.lock(change, model, actor, claim.subject_id)
+    subject = locks.lock(change, model, actor, claim.subject_id)
     return Grant(subject, claim_id) if _check_claim_id(subject, claim_id) else None
 
 

@@ -9,7 +9,7 @@ from approvals.domain.actors import SYSTEM, policy_actor
 from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, Verdict
-from approvals.lifecycle import obstacles, settling
+from approvals.lifecycle import finalize, obstacles
 from approvals.lifecycle.change import Change
 from approvals.models import Action, Audience, Notice, Run, Subject
 from approvals.security import deciders
@@ -61,7 +61,7 @@ def resume_if_harmless(change: Change, run: Subject | None) -> None:
         return
     if not obstacles.to_resuming(SYSTEM, change.park_of(run)):
         run.automatic_retries += 1
-        settling.make_ready(change, run, actor=SYSTEM, retry=run.automatic_retries)
+        finalize.make_ready(change, run, actor=SYSTEM, retry=run.automatic_retries)
 
 
 def _next_moment(subject: Subject, now: datetime) -> datetime | None:
@@ -110,14 +110,14 @@ def _escalate(change: Change, action: Action) -> None:
     )
     change.notify(action, Notice.Reason.ESCALATED)
     if run := change.run_of(action):
-        settling.route_run(change, run)
+        finalize.route_run(change, run)
 
 
 def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | None = None) -> None:
     actor = policy_actor(action.rule.name)
     change.notify(action, Notice.Reason.DEFAULTED)
     if outcome == OnTimeout.ABANDON:
-        settling.expire(change, action, ClosedReason.TIMEOUT, actor=actor, reason=reason)
+        finalize.expire(change, action, ClosedReason.TIMEOUT, actor=actor, reason=reason)
         return
     verdict, final, comment = Verdict.REJECT, None, "Nobody answered in time."
     if outcome == OnTimeout.APPLY_RECOMMENDATION:
@@ -126,7 +126,7 @@ def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | 
         comment = "Nobody answered in time, so the recommendation was applied."
         if verdict == Verdict.APPROVE:
             final = Proposal.of(action.ask.fields, {"answer": recommendation.get("answer")})
-    settling.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
+    finalize.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
 
 
 def _lapse(change: Change, subject: Subject) -> None:

@@ -11,7 +11,7 @@ from approvals.domain.actors import Actor
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
-from approvals.lifecycle import unused
+from approvals.lifecycle import never_ran
 from approvals.models import Subject
 from approvals.security import access
 from approvals.web.review import wording
@@ -22,7 +22,7 @@ register = template.Library()
 register.filter("standing", wording.standing)
 register.filter("verdict", wording.verdict)
 register.filter("decided_by", wording.decided_by)
-register.filter("agents_reason", unused.agents_reason)
+register.filter("agents_reason", never_ran.agents_reason)
 
 
 @register.simple_tag

@@ -9,7 +9,7 @@ from django.utils import timezone
 from approvals import lifecycle
 from approvals.audit import export, seals
 from approvals.errors import Conflict, Forbidden
-from approvals.lifecycle import erasure
+from approvals.lifecycle import erase
 from approvals.models import Action, Checkpoint, Delivery, Event, Run
 from approvals.reads import documents, queries
 from tests.audit.history import POLICIES, actions_of, faults, fresh, sweep
@@ -144,7 +144,7 @@ def test_nothing_open_or_needing_attention_is_erased(cast, do, settings, time_ma
 
 
 def test_retention_erases_in_batches_what_closed_long_enough_ago(do, settings, time_machine, monkeypatch):
-    monkeypatch.setattr(erasure, "_BATCH", 2)
+    monkeypatch.setattr(erase, "_BATCH", 2)
     time_machine.move_to(timezone.now())
     run = do.cancel(do.ready())
     old = [do.executed(), do.executed(), do.executed(), run, *actions_of(run)]

@@ -7,7 +7,7 @@ from django.utils.text import get_text_list
 from approvals.audit import reviews
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, Verdict
-from approvals.lifecycle import unused
+from approvals.lifecycle import never_ran
 from approvals.models import Action, Subject
 from approvals.security import deciders
 
@@ -61,7 +61,7 @@ def standing(subject: Subject) -> Standing:
     if not isinstance(subject, Action) or subject.is_pending:
         return _BY_STATUS[subject.status]
     if subject.never_ran:
-        return Standing("Approved, never ran", "warning", unused.IN_WORDS[subject.never_ran], subject)
+        return Standing("Approved, never ran", "warning", never_ran.IN_WORDS[subject.never_ran], subject)
     if subject.status == ActionStatus.EXPIRED:
         return CLOSED[subject.closed_reason]
     now = replace(_BY_STATUS[subject.status], decided=subject)

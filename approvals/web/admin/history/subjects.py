@@ -18,7 +18,7 @@ from approvals.audit.export import without_secrets
 from approvals.domain.actors import SYSTEM
 from approvals.domain.policies import OnTimeout
 from approvals.errors import Refusal
-from approvals.lifecycle import unused
+from approvals.lifecycle import never_ran
 from approvals.models import Action, Run
 from approvals.reads import queries
 from approvals.security import deciders
@@ -150,8 +150,8 @@ class ActionAdmin(SubjectAdmin[Action]):
             "ending": row.is_pending and _ending(row),
             "shortfall": row.is_pending and deciders.shortfall(row),
             "has_deciding_team": bool(deciding_teams(row.teams)),
-            "why_not": row.never_ran and unused.IN_WORDS[row.never_ran],
-            "agents_reason": row.never_ran and unused.agents_reason(row),
+            "why_not": row.never_ran and never_ran.IN_WORDS[row.never_ran],
+            "agents_reason": row.never_ran and never_ran.agents_reason(row),
             "entries": entries,
             "decision": next((entry for entry in entries if "verdict" in entry.event.facts), None),
             "replacement": row.replacements.first(),

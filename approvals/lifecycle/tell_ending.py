@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from approvals.domain.actors import Actor
-from approvals.lifecycle import locking
+from approvals.lifecycle import locks
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.models import Run
 from approvals.reads.queries import Id
@@ -13,7 +13,7 @@ from approvals.security import access
 @transition
 def take_ending(change: Change, *, actor: Actor, run_id: Id, lease_s: int | None) -> Run:
     """Takes the sole right to tell the application for `lease_s`. With None, says that it was told."""
-    run = locking.lock(change, Run, actor, run_id)
+    run = locks.lock(change, Run, actor, run_id)
     access.require_agent(actor, "take an ending")
     if lease_s is None:
         run.ending_due_at = None

@@ -5,7 +5,7 @@ from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.edits import Proposal
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import unused
+from approvals.lifecycle import never_ran
 from approvals.lifecycle.change import Change, written
 from approvals.models import Action, Audience, Content, Run
 
@@ -70,11 +70,11 @@ def close_run(
     change.move(run, status, actor=actor, content=written(reason=reason))
     change.call_back(run, f"run.{status}")
     offer_ending(change, run)
-    approvals = unused.approvals_in(change.park_of(run))
+    approvals = never_ran.approvals_in(change.park_of(run))
     for action in change.park_of(run):
         if action.status in WITHDRAWABLE:
             expire(change, action, ClosedReason.RUN_CLOSED, actor=actor)
-    unused.flag_left_behind(change, run, approvals)
+    never_ran.flag_left_behind(change, run, approvals)
 
 
 def offer_ending(change: Change, run: Run) -> None:

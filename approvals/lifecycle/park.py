@@ -18,7 +18,7 @@ from approvals.domain.states import PRIORITIES, ClosedReason, RunStatus
 from approvals.errors import Conflict, Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import claims, deadlines, locking, settling, unused
+from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
 from approvals.reads import documents, queries
@@ -51,7 +51,7 @@ def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | N
     earlier = _under_key(Action, actor, ask.idempotency_key)
     if not earlier and ask.revises:
         # A twin of this request may be revising the same action; once that is locked, the twin has committed.
-        locking.lock(change, Action, actor, ask.revises)
+        locks.lock(change, Action, actor, ask.revises)
         earlier = _under_key(Action, actor, ask.idempotency_key)
     if not earlier:
         [action] = _add_actions(change, actor, [ask], run=None)
@@ -59,7 +59,7 @@ def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | N
         _announce(change, actor, [action])
         return Parked(action, is_new=True)
 
-    action = locking.lock(change, Action, actor, earlier.id)
+    action = locks.lock(change, Action, actor, earlier.id)
     _require_same(action, exact_json.fingerprint(ask.substance()))
     if action.may_have_run:
         message = "The action under this idempotency key was already claimed or reported."
@@ -89,7 +89,7 @@ def park_again(*, actor: Actor, run_id: Id, park: NextPark) -> Run:
 def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | None) -> ParkedRun:
     if earlier := _under_key(Run, actor, park.idempotency_key):
         _require_same(earlier, park.fingerprint())
-        run = locking.lock(change, Run, actor, earlier.id)
+        run = locks.lock(change, Run, actor, earlier.id)
         return ParkedRun(run, is_new=False, park=change.park_of(run))
 
     run = new(
@@ -114,7 +114,7 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
 
 @transition
 def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed: _Packed | None) -> Run:
-    run = locking.lock(change, Run, actor, run_id)
+    run = locks.lock(change, Run, actor, run_id)
     access.require_agent(actor, "park")
     receipt = exact_json.fingerprint([park.fingerprint(), packed.sha256 if packed else None])
     if claims.is_repeat(run, park.claim_id, receipt):
@@ -133,7 +133,7 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed
     _describe_park(change, run, park, packed, earlier=earlier, context=context)
     claims.end(change, run, receipt)
     change.move(run, RunStatus.PARKED, actor=actor, content=run.ask, park=run.park)
-    unused.flag_left_behind(change, run, unused.approvals_in(ending))
+    never_ran.flag_left_behind(change, run, never_ran.approvals_in(ending))
     if packed:
         Checkpoint(run_id=run.id, compressed=packed.compressed).save()
     _announce(change, actor, actions)
@@ -156,7 +156,7 @@ def _describe_park(
     run.ask = Content.of(fields, context=context, findable_by=f"{run.title}\n{run.workflow}")
     run.version = str(fields["version"]) if "version" in fields else None
     run.conversation, run.parked_at = fields.get("conversation"), change.now
-    settling.route_run(change, run)
+    finalize.route_run(change, run)
 
 
 def _add_actions(change: Change, actor: Actor, asks: Sequence[Ask], *, run: Run | None) -> list[Action]:
@@ -216,7 +216,7 @@ def _announce(change: Change, actor: Actor, actions: Sequence[Action]) -> None:
         change.record(action, "created", actor=actor, content=action.ask, **place, **routing)
     for action in actions:
         if verdict := policies.verdict_at_once(action.rule):
-            settling.conclude(change, action, verdict, actor=policy_actor(action.rule.name))
+            finalize.conclude(change, action, verdict, actor=policy_actor(action.rule.name))
         else:
             change.notify(action, Notice.Reason.NEW)
 
@@ -232,8 +232,8 @@ def _withdraw_for_revision(change: Change, actor: Actor, action_id: str, run: Ru
     if earlier.may_have_run:
         raise conflict(earlier, "That action was claimed or executed, so it cannot be revised.")
     deadlines.catch_up(change, [earlier])
-    if earlier.status in settling.WITHDRAWABLE:
-        settling.expire(change, earlier, ClosedReason.REVISED, actor=actor)
+    if earlier.status in finalize.WITHDRAWABLE:
+        finalize.expire(change, earlier, ClosedReason.REVISED, actor=actor)
     return earlier
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from approvals.db.statements import compiled
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
-from approvals.lifecycle import locking
+from approvals.lifecycle import locks
 from approvals.lifecycle.change import Change, transition
 from approvals.models import Action, Run, Subject
 
@@ -56,9 +56,9 @@ def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
 @transition
 def _apply(change: Change, ids: Sequence[UUID]) -> bool:
     """`ids` are of runs, and of actions that stand alone."""
-    held = locking.hold_runs(change, locking.for_update(Run.objects.filter(id__in=ids), skip_locked=True))
-    held += map(change.hold, locking.for_update(Action.objects.filter(id__in=ids), skip_locked=True))
-    locking.bring_up_to_date(change, held)
+    held = locks.hold_runs(change, locks.for_update(Run.objects.filter(id__in=ids), skip_locked=True))
+    held += map(change.hold, locks.for_update(Action.objects.filter(id__in=ids), skip_locked=True))
+    locks.bring_up_to_date(change, held)
     return bool(held)
 
 

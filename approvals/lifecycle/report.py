@@ -6,7 +6,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, ActionResult, RunResolution, RunResult
 from approvals.domain.states import ActionStatus, ClosedReason
 from approvals.formats import exact_json
-from approvals.lifecycle import claims, deadlines, locking, obstacles, settling, unused
+from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran, obstacles
 from approvals.lifecycle.change import Change, conflict, require_status, transition, written
 from approvals.models import Action, Event, Notice, Run, Subject
 from approvals.reads.queries import Id
@@ -17,7 +17,7 @@ Result = ActionResult | RunResult
 
 @transition
 def report_action(change: Change, *, actor: Actor, action_id: Id, result: ActionResult) -> Action:
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_agent(actor, "report a result")
     if claims.is_repeat(action, result.claim_id, _receipt(result)):
         return action
@@ -28,28 +28,28 @@ def report_action(change: Change, *, actor: Actor, action_id: Id, result: Action
         _require_holder(change, action, actor, result, result.claim_id)
     else:
         _require_no_claim_needed(change, action, actor, result)
-    unused.retract(action)
+    never_ran.retract(action)
     _accept(change, action, actor, result)
-    unused.flag_if_reported(change, action, result)
+    never_ran.flag_if_reported(change, action, result)
     deadlines.resume_if_harmless(change, change.run_of(action))
     return action
 
 
 @transition
 def report_run(change: Change, *, actor: Actor, run_id: Id, result: RunResult) -> Run:
-    run = locking.lock(change, Run, actor, run_id)
+    run = locks.lock(change, Run, actor, run_id)
     access.require_agent(actor, "report a result")
     if not claims.is_repeat(run, result.claim_id, _receipt(result)):
         _require_holder(change, run, actor, result, result.claim_id)
         claims.require_nothing_executing(change, run, actor)
         _accept(change, run, actor, result)
-        unused.flag_left_behind(change, run, unused.approvals_in(change.park_of(run)))
+        never_ran.flag_left_behind(change, run, never_ran.approvals_in(change.park_of(run)))
     return run
 
 
 @transition
 def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution) -> Action:
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_resolver(actor, action, "resolve this")
     _require_unresolved(action)
     retry = resolution.outcome == "retry"
@@ -65,26 +65,26 @@ def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: A
 
 @transition
 def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunResolution) -> Run:
-    run = locking.lock(change, Run, actor, run_id)
+    run = locks.lock(change, Run, actor, run_id)
     access.require_resolver(actor, run, "resolve this")
     _require_unresolved(run)
     claims.require_nothing_executing(change, run, actor)
     content = written(comment=resolution.comment)
     if resolution.outcome != "retry":
         change.move(run, resolution.outcome, actor=actor, content=content, resolved=resolution.outcome)
-        settling.offer_ending(change, run)
-        unused.flag_left_behind(change, run, unused.approvals_in(change.park_of(run)))
+        finalize.offer_ending(change, run)
+        never_ran.flag_left_behind(change, run, never_ran.approvals_in(change.park_of(run)))
     elif obstacle := obstacles.to_resuming(actor, change.park_of(run)):
         raise obstacle.refusal(run)
     else:
-        settling.make_ready(change, run, actor=actor, content=content, resolved="retry")
+        finalize.make_ready(change, run, actor=actor, content=content, resolved="retry")
     return run
 
 
 @transition
 def acknowledge(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
     """Takes a late result, or an approval that never ran, off the list of what needs attention."""
-    subject = locking.lock(change, model, actor, subject_id)
+    subject = locks.lock(change, model, actor, subject_id)
     access.require_resolver(actor, subject, "acknowledge this")
     if subject.awaits_acknowledgement:
         subject.has_unseen_late_result = False
@@ -147,7 +147,7 @@ def _keep_late_result(change: Change, subject: Subject, actor: Actor, result: Re
     if subject.late_result_receipt != _receipt(result):
         subject.late_result_receipt, subject.has_unseen_late_result = _receipt(result), True
         if isinstance(subject, Action):
-            unused.retract(subject)
+            never_ran.retract(subject)
         content = None if subject.erased_at else written(detail=result.detail, payload=result.payload)
         change.record(subject, "late_result", actor=actor, content=content, reported=result.status)
         change.notify(subject, Notice.Reason.ATTENTION)

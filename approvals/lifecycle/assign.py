@@ -8,7 +8,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.inputs import Cancellation, NewComment
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus
 from approvals.errors import Invalid
-from approvals.lifecycle import deadlines, locking, settling
+from approvals.lifecycle import deadlines, finalize, locks
 from approvals.lifecycle.change import Change, conflict, require_status, transition, written
 from approvals.models import Action, Audience, Event, Notice, Run, Subject
 from approvals.reads.queries import Id
@@ -19,7 +19,7 @@ from approvals.security import access
 def add_comment(
     change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, said: NewComment
 ) -> Event:
-    subject = locking.lock(change, model, actor, subject_id)
+    subject = locks.lock(change, model, actor, subject_id)
     if subject.erased_at:
         raise conflict(subject, f"This {subject.noun} was erased, so it takes no more comments.")
     return change.record(subject, "commented", actor=actor, content=written(body=said.body))
@@ -27,24 +27,24 @@ def add_comment(
 
 @transition
 def cancel_action(change: Change, *, actor: Actor, action_id: Id, cancellation: Cancellation) -> Action:
-    action = locking.lock(change, Action, actor, action_id)
-    require_status(action, settling.WITHDRAWABLE, "cancelled")
-    settling.expire(change, action, ClosedReason.CANCELLED, actor=actor, reason=cancellation.reason)
+    action = locks.lock(change, Action, actor, action_id)
+    require_status(action, finalize.WITHDRAWABLE, "cancelled")
+    finalize.expire(change, action, ClosedReason.CANCELLED, actor=actor, reason=cancellation.reason)
     return action
 
 
 @transition
 def cancel_run(change: Change, *, actor: Actor, run_id: Id, cancellation: Cancellation) -> Run:
-    run = locking.lock(change, Run, actor, run_id)
+    run = locks.lock(change, Run, actor, run_id)
     require_status(run, [RunStatus.PARKED, RunStatus.READY, RunStatus.STALLED], "cancelled")
-    settling.close_run(change, run, RunStatus.CANCELLED, actor=actor, reason=cancellation.reason)
+    finalize.close_run(change, run, RunStatus.CANCELLED, actor=actor, reason=cancellation.reason)
     return run
 
 
 @transition
 def assign_action(change: Change, *, actor: Actor, action_id: Id, assignee: User | None) -> Action:
     """Says who is seeing to it. Anyone in a routed team can still decide."""
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_reviewer(actor, action, "assign this")
     require_status(action, [ActionStatus.PENDING], "assigned")
     if assignee and not (assignee.is_active and access.is_routed_to(access.person(assignee), action)):
@@ -60,7 +60,7 @@ def reroute_action(
     change: Change, *, actor: Actor, action_id: Id, team: Group, reason: str | None = None
 ) -> Action:
     """Sends a pending action to another team, which starts without the earlier team's approvals."""
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_admin(actor, "send an action to another team")
     require_status(action, [ActionStatus.PENDING], "sent to another team")
     if not access.deciding_teams([team.name]):
@@ -76,7 +76,7 @@ def reroute_action(
     )
     change.notify(action, Notice.Reason.NEW)
     if run := change.run_of(action):
-        settling.route_run(change, run)
+        finalize.route_run(change, run)
     return action
 
 
@@ -85,7 +85,7 @@ def extend_deadline(
     change: Change, *, actor: Actor, action_id: Id, seconds: int, reason: str | None = None
 ) -> Action:
     """Gives the current step more time, within the agent's `expires_in`."""
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_admin(actor, "extend a deadline")
     require_status(action, [ActionStatus.PENDING], "given more time")
     step_ends_at = action.step_ends_at + timedelta(seconds=seconds)

@@ -12,7 +12,7 @@ from approvals.audit.replay import ERASED_TITLE
 from approvals.db.transactions import empty_write_ahead_log
 from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.states import ActionStatus, ClosedReason
-from approvals.lifecycle import locking, settling
+from approvals.lifecycle import finalize, locks
 from approvals.lifecycle.change import Change, conflict, status_phrase, transition
 from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, Subject
 from approvals.reads.queries import Id
@@ -30,7 +30,7 @@ _UNFINISHED = Q(has_unseen_late_result=True) | Q(
 @transition
 def erase_content(change: Change, model: type[S], *, actor: Actor, subject_id: Id) -> S:
     """Erases a closed action, or a closed run with all its actions. Doing it again changes nothing."""
-    subject = locking.lock(change, model, actor, subject_id)
+    subject = locks.lock(change, model, actor, subject_id)
     access.require_admin(actor, "erase")
     if subject.erased_at:
         return subject
@@ -94,7 +94,7 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
             subject.conversation, subject.summary, subject.has_unseen_never_ran = None, None, False
             # Its run ended without claiming it. Nothing may stay approved with its arguments gone.
             if subject.status == ActionStatus.APPROVED:
-                settling.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)
+                finalize.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)
         change.record(subject, "erased", actor=actor, cause=cause)
 
     ids = [subject.id for subject in subjects]

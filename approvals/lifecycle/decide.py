@@ -11,7 +11,7 @@ from approvals.domain.states import ActionStatus, ClosedReason, Verdict
 from approvals.errors import Conflict, Issue, Refusal, Unacceptable
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import deadlines, locking, settling
+from approvals.lifecycle import deadlines, finalize, locks
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action
 from approvals.reads import queries
@@ -35,7 +35,7 @@ class BulkOutcome:
 
 @transition
 def decide_action(change: Change, *, actor: Actor, action_id: Id, decision: Decision) -> Action:
-    action = locking.lock(change, Action, actor, action_id)
+    action = locks.lock(change, Action, actor, action_id)
     access.require_reviewer(actor, action, "decide this")
     vote = {
         "user": actor.user_id,
@@ -94,10 +94,10 @@ def _approve(
     voided = action.approvers if changed else []
     action.votes = [vote] if changed else [*action.votes, vote]
     if len(action.votes) >= action.rule.approvals:
-        settling.conclude(change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment)
+        finalize.conclude(change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment)
     elif changed:
         action.revision += 1
-        action.proposal = settling.decision_content(action, final, decision.comment)
+        action.proposal = finalize.decision_content(action, final, decision.comment)
         action.summary = summaries.summary(final.payload)
         deadlines.forbid_default_approval(action)
         change.record(
@@ -115,7 +115,7 @@ def _reject(
         path = "edited" if decision.edited else "answer"
         raise Unacceptable.at(path, "goes with an approval; to ask for a change, say so in a comment")
     action.votes = [*action.votes, vote]
-    settling.conclude(
+    finalize.conclude(
         change,
         action,
         Verdict.REJECT,
