@@ -1,13 +1,7 @@
 """The only writer of actions and runs. Each function here is one transaction, and checks its actor's rights."""
 
-from approvals.lifecycle.assign import (
-    add_comment,
-    assign_action,
-    cancel_action,
-    cancel_run,
-    extend_deadline,
-    reroute_action,
-)
+from approvals.lifecycle.assign import assign_action, reroute_action
+from approvals.lifecycle.cancel import cancel_action, cancel_run
 from approvals.lifecycle.claims import (
     Grant,
     claim_action,
@@ -16,10 +10,13 @@ from approvals.lifecycle.claims import (
     resume_next_run,
     resume_run,
 )
+from approvals.lifecycle.comment import add_comment
 from approvals.lifecycle.decide import decide_action, decide_in_bulk
 from approvals.lifecycle.erase import apply_retention, erase_content, why_not_erasable
+from approvals.lifecycle.extend import extend_deadline
 from approvals.lifecycle.park import park_action, park_again, park_run
-from approvals.lifecycle.report import acknowledge, report_action, report_run, resolve_action, resolve_run
+from approvals.lifecycle.report import report_action, report_run
+from approvals.lifecycle.resolve import acknowledge, resolve_action, resolve_run
 from approvals.lifecycle.restore import OpenCounts, take_over_backup
 from approvals.lifecycle.sweep import sweep_due
 from approvals.lifecycle.tell_ending import take_ending

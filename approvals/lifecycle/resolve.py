@@ -1,0 +1,68 @@
+"""A person's ruling on an action or a run that needs attention."""
+
+from approvals.domain.actors import Actor
+from approvals.domain.inputs import ActionResolution, RunResolution
+from approvals.domain.states import ActionStatus
+from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran, obstacles
+from approvals.lifecycle.change import Change, conflict, transition, written
+from approvals.models import Action, Event, Run, Subject
+from approvals.reads.queries import Id
+from approvals.security import access
+
+
+@transition
+def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution) -> Action:
+    action = locks.lock(change, Action, actor, action_id)
+    access.require_resolver(actor, action, "resolve this")
+    _require_unresolved(action)
+    retry = resolution.outcome == "retry"
+    if retry and (obstacle := obstacles.to_retrying(action, change.run_of(action))):
+        raise obstacle.refusal(action)
+    status = ActionStatus.APPROVED if retry else resolution.outcome
+    change.move(
+        action, status, actor=actor, content=written(comment=resolution.comment), resolved=resolution.outcome
+    )
+    deadlines.resume_if_harmless(change, change.run_of(action))
+    return action
+
+
+@transition
+def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunResolution) -> Run:
+    run = locks.lock(change, Run, actor, run_id)
+    access.require_resolver(actor, run, "resolve this")
+    _require_unresolved(run)
+    claims.require_nothing_executing(change, run, actor)
+    content = written(comment=resolution.comment)
+    if resolution.outcome != "retry":
+        change.move(run, resolution.outcome, actor=actor, content=content, resolved=resolution.outcome)
+        finalize.offer_ending(change, run)
+        never_ran.flag_left_behind(change, run, never_ran.approvals_in(change.park_of(run)))
+    elif obstacle := obstacles.to_resuming(actor, change.park_of(run)):
+        raise obstacle.refusal(run)
+    else:
+        finalize.make_ready(change, run, actor=actor, content=content, resolved="retry")
+    return run
+
+
+@transition
+def acknowledge(change: Change, model: type[Subject], *, actor: Actor, subject_id: Id) -> Subject:
+    """Takes a late result, or an approval that never ran, off the list of what needs attention."""
+    subject = locks.lock(change, model, actor, subject_id)
+    access.require_resolver(actor, subject, "acknowledge this")
+    if subject.awaits_acknowledgement:
+        subject.has_unseen_late_result = False
+        if isinstance(subject, Action):
+            subject.has_unseen_never_ran = False
+        change.record(subject, "acknowledged", actor=actor)
+    return subject
+
+
+def _require_unresolved(subject: Subject) -> None:
+    """Says who got there first, if anyone did."""
+    if subject.is_unresolved:
+        return
+    message = f"The outcome of this {subject.noun} is not in doubt, so there is nothing to resolve."
+    resolutions = Event.objects.filter(chain=subject.id, data__contains='"resolved":')
+    if latest := resolutions.order_by("position").last():
+        message = f"This {subject.noun} was already resolved by {latest.actor_name}."
+    raise conflict(subject, message)
