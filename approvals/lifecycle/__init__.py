@@ -1,4 +1,4 @@
-"""The only writer of actions and runs. Each function here is one transaction, and checks its actor's rights."""
+"""The only writer of actions and runs. Each function is one transaction, and checks its actor's rights."""
 
 from approvals.lifecycle.assign import assign_action, reroute_action
 from approvals.lifecycle.cancel import cancel_action, cancel_run

@@ -1,3 +1,4 @@
+from approvals.domain.policies import AUDITORS
 from approvals.models.actions import Action
 from approvals.models.base import Subject, new_id
 from approvals.models.claims import Claim
@@ -5,7 +6,7 @@ from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Pref
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
 from approvals.models.identities import Identity
 from approvals.models.operations import Heartbeat
-from approvals.models.people import AUDITORS, Agent, Audience, Key
+from approvals.models.people import Agent, Audience, Key
 from approvals.models.policies import EscalationStep, Policy, PolicyCondition
 from approvals.models.runs import Checkpoint, Run
 from approvals.models.seals import Seal, UnsealedEvent

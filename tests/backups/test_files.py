@@ -19,7 +19,6 @@ import approvals.migrations
 from approvals.audit import seals, verify
 from approvals.db import batches
 from approvals.errors import Conflict, Invalid
-from approvals.lifecycle import restore
 from approvals.models import Action, Event
 from approvals.operations.backup import archive, dumping
 from tests.audit.history import faults
@@ -205,7 +204,7 @@ def test_a_restore_that_fails_at_its_last_step_leaves_nothing(cast, file, monkey
     databases.empty()
     before = every_row()
     with monkeypatch.context() as patch:
-        patch.setattr(restore, "_put_in_doubt", lambda *_: 1 / 0)
+        patch.setattr("approvals.lifecycle.restore._put_in_doubt", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             restore(file)
     assert every_row() == before
