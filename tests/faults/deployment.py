@@ -8,11 +8,11 @@ import sys
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
 
+from tests import ROOT
 from tests.faults.wire import Proxy
 from tests.harness.postgres import Cluster
 from tests.harness.processes import Process, Server, hitl
@@ -33,7 +33,7 @@ class Deployment:
             "HITL_RATE_LIMIT": "0",
             "HITL_LOG_UNFILTERED": "1",
         }
-        options = {"env": os.environ | self._env, "cwd": Path(__file__).parents[2]}
+        options = {"env": os.environ | self._env, "cwd": ROOT}
         self.keys = json.loads(
             subprocess.check_output([sys.executable, "-m", "tests.faults.cast"], **options)
         )

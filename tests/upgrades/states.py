@@ -8,9 +8,9 @@ from django.contrib.auth.models import Group, Permission
 from approvals.audit import seals
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.models import Action, Channel, Preference, Run
-from tests.audit.history import AWKWARD, POLICIES, Moves, actions_of, sweep
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
+from tests.integration.audit.history import AWKWARD, POLICIES, Moves, actions_of, sweep
 
 CHECKPOINT = {"step": 3, "ratio": 0.1, "large": 10**30, "text": AWKWARD}
 HOOK = "https://hooks.invalid/"  # no worker runs on this data, so nothing is sent

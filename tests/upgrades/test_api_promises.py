@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from tests import ROOT
 from tests.upgrades.breaking_changes import breaking_changes
 
 FROZEN = Path(__file__).parent / "openapi"
 FIRST = FROZEN / "0.1.0.json"
-PUBLISHED = Path(__file__).parents[2] / "docs/openapi.json"
+PUBLISHED = ROOT / "docs/openapi.json"
 GONE = object()
 
 LIST = ["paths", "/v1/actions", "get"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import ROOT
 from tests.harness.processes import Server, hitl
 from tests.upgrades.store import STORED
 
@@ -22,7 +23,7 @@ def stored(request, tmp_path_factory):
     # The version in the making is not stored until it is released.
     under = tmp_path_factory.mktemp("stored")
     command = [sys.executable, "-m", "tests.upgrades.store", request.param, "--under", under]
-    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
+    subprocess.run(command, check=True, cwd=ROOT)
     return under / request.param
 
 

@@ -1,0 +1,251 @@
+import time
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError, connection
+from django.utils import timezone
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from approvals.db.transactions import write_transaction
+from approvals.delivery import engine as outbox_engine
+from approvals.delivery import outbox, webhooks
+from approvals.delivery.concurrency import Lane, Traffic
+from approvals.delivery.sending import Outcome, failure
+from approvals.models import Agent, Attempt, Delivery
+from tests.harness.receivers import hang
+from tests.harness.waits import eventually
+from tests.integration.delivery.outbox import ended, failed_once
+
+
+def settled(cast, url):
+    return cast.reviewer.approve(cast.agent.park(callback_url=url))
+
+
+def queue_more(action, count):
+    now = timezone.now()
+    more = [
+        Delivery(event_type="action.settled", action_id=action.id, created_at=now, due_at=now)
+        for _ in range(count)
+    ]
+    with write_transaction():
+        Delivery.objects.bulk_create(more)
+        outbox.wake()
+
+
+def test_a_decision_arrives_signed_exact_and_without_its_context(agent, reviewer, receiver):
+    hook = receiver()
+    action = agent.park(callback_url=hook.url, context={"summary": "private"})
+    reviewer.reject(action, comment="Use €40, not €400")
+
+    [request] = hook.wait_for()
+    event = Webhook(agent.read("/me")["webhook_secret"]).verify(request.body, request.headers)
+    expected = agent.action(action)
+    del expected["context"]
+    assert event == {"type": "action.settled", "timestamp": expected["updated_at"], "data": expected}
+    assert event["data"]["decision"]["comment"] == "Use €40, not €400"
+    assert ended().state == "sent"
+
+
+def test_after_500_and_500_it_is_delivered_under_one_id(engine, cast, receiver, time_machine):
+    hook = receiver((500, b"broken \0 \xff"), 500, 200)
+    cast.reviewer.approve(cast.agent.park(callback_url=hook.url))
+
+    first, second = hook.wait_for(2)
+    due_at = failed_once(tries=2).due_at
+    assert 5 <= (due_at - Attempt.objects.last().ended_at).total_seconds() < 6
+    time_machine.move_to(due_at)
+    delivery = ended(state="sent")
+    assert {one.headers["webhook-id"] for one in hook.requests} == {str(delivery.id)}
+    assert 1 <= second.at - first.at < 5
+    assert len(hook.requests) == 3
+    assert list(delivery.attempts.values_list("succeeded", "summary", "detail")) == [
+        (False, "HTTP 500", "broken \ufffd \ufffd"),
+        (False, "HTTP 500", "ok"),
+        (True, "HTTP 200", ""),
+    ]
+
+
+def test_a_ready_run_arrives_with_its_actions_and_no_checkpoint(engine, cast, receiver):
+    hook = receiver()
+    run = cast.agent.park_run(callback_url=hook.url, checkpoint={"token": "kept back"})
+    cast.reviewer.approve(run.actions.get())
+
+    [request] = hook.wait_for()
+    assert request.json["type"] == "run.ready"
+    assert [one["status"] for one in request.json["data"]["actions"]] == ["approved"]
+    assert b"kept back" not in request.body
+
+
+def test_each_attempt_says_how_things_stand_then(agent, reviewer, receiver):
+    hook = receiver(lambda handler: hang(handler) and 500, 200)
+    action = agent.park(callback_url=hook.url)
+    reviewer.approve(action)
+    hook.wait_for()
+    agent.ok(f"/actions/{action['id']}/cancel")
+    hook.released.set()
+
+    told = [(one.json["type"], one.json["data"]["status"]) for one in hook.wait_for(3)]
+    assert told[0] == ("action.settled", "approved")
+    assert set(told[1:]) == {("action.settled", "expired"), ("action.withdrawn", "expired")}
+
+
+@pytest.mark.parametrize(("hours_ago", "old_one_works"), [(23, True), (25, False)])
+def test_the_previous_secret_signs_too_for_a_day(engine, cast, receiver, hours_ago, old_one_works):
+    hook, old = receiver(), cast.agent.agent
+    rotated_at = timezone.now() - timedelta(hours=hours_ago)
+    Agent.objects.update(
+        secret_seed="new", previous_secret_seed=old.secret_seed, secret_rotated_at=rotated_at
+    )
+    settled(cast, hook.url)
+
+    [request] = hook.wait_for()
+    assert Webhook(Agent.secret_from("new")).verify(request.body, request.headers)
+    try:
+        worked = bool(Webhook(old.webhook_secret).verify(request.body, request.headers))
+    except WebhookVerificationError:
+        worked = False
+    assert worked == old_one_works
+
+
+def test_it_backs_off_for_three_days_and_then_gives_up(cast, time_machine):
+    settled(cast, "http://127.0.0.1/never-called")
+    first = timezone.now()
+    while due_at := outbox.next_due(Traffic([])):
+        time_machine.move_to(max(due_at, first) + timedelta(milliseconds=1))
+        [taken] = outbox.take(Traffic([]))
+        outbox.record([outbox.Ended(taken, failure("HTTP 500"), timezone.now())])
+
+    assert Delivery.objects.get().state == "failed"
+    assert timedelta(days=3) <= Attempt.objects.last().started_at - first < timedelta(days=3, hours=8)
+
+
+def test_what_a_kill_cuts_off_or_never_starts_is_delivered_after_the_restart(start_server, cast, receiver):
+    hook, other = receiver(hang, 200), receiver()
+    server = start_server()
+    server.api(cast.reviewer).approve(server.api(cast.agent).park(callback_url=hook.url))
+    hook.wait_for()
+    server.kill()
+    cut_off = Delivery.objects.get()
+    assert cut_off.state == "waiting"
+    assert cut_off.due_at - timezone.now() < timedelta(seconds=10)
+    settled(cast, other.url)  # committed, with nobody to send it
+
+    server.start()
+    assert {one.headers["webhook-id"] for one in hook.wait_for(2)} == {str(cut_off.id)}
+    assert other.wait_for()[0].json["data"]["status"] == "approved"
+    attempts = ended(id=cut_off.id).attempts.all()
+    assert [(bool(one.ended_at), one.succeeded) for one in attempts] == [(False, False), (True, True)]
+
+
+def test_a_slow_attempt_keeps_its_lease_and_a_clean_stop_hands_it_back(
+    start_engine, cast, receiver, monkeypatch
+):
+    monkeypatch.setattr(outbox_engine, "_RENEW_S", 0.1)
+    hook = receiver(hang, 200)
+    stop = start_engine()
+    settled(cast, hook.url)
+    hook.wait_for()
+    leased_until = Delivery.objects.get().due_at
+    eventually(lambda: Delivery.objects.get().due_at > leased_until)
+
+    stop.set()
+    eventually(lambda: Delivery.objects.get().due_at < leased_until - timedelta(seconds=1))
+
+
+def test_receivers_that_hang_with_hundreds_queued_hold_up_no_other(engine, cast, receiver):
+    shared = receiver(lambda handler: hang(handler) if handler.path == "/hook" else 200)
+    stuck = [shared, *(receiver(hang) for _ in range(4))]
+    for hook in stuck:
+        queue_more(settled(cast, hook.url), 100)
+    eventually(lambda: not Delivery.objects.filter(receiver="").exists())
+    for hook in stuck:
+        hook.wait_for(8)
+
+    for hook, path in ((receiver(), "/hook"), (shared, "/another-path")):
+        count = len(hook.requests)
+        settled(cast, hook.url.replace("/hook", path))
+        decided = time.monotonic()
+        assert hook.wait_for(count + 1)[-1].at - decided < 3
+    assert [len(hook.requests) for hook in stuck] == [9, 8, 8, 8, 8]
+
+
+def test_in_a_crowd_only_a_receiver_with_nothing_open_is_admitted():
+    traffic = Traffic([Lane.of_url(f"https://{number}.example/") for number in range(256)])
+    assert not traffic.admit(Lane.of_url("https://1.example/"))
+    assert traffic.admit(Lane.of_url("https://fresh.example/"))
+
+
+@pytest.mark.postgres_only
+def test_several_engines_send_each_delivery_once(start_engine, cast, receiver):
+    hook = receiver()
+    for _ in range(3):
+        start_engine()
+    queue_more(settled(cast, hook.url), 99)
+
+    eventually(lambda: Delivery.objects.filter(state="sent").count() == 100)
+    assert len(hook.requests) == len({one.headers["webhook-id"] for one in hook.requests}) == 100
+
+
+@pytest.mark.postgres_only
+def test_an_answer_that_comes_after_the_connections_were_cut_is_still_recorded(start_server, cast, receiver):
+    hook = receiver(hang)
+    start_server()
+    settled(cast, hook.url)
+    hook.wait_for()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+    connection.pool.drain()
+    hook.released.set()
+
+    assert ended().state == "sent"
+    assert len(hook.requests) == 1
+
+
+def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, cast, receiver, monkeypatch):
+    hook = receiver()
+    bad, good = settled(cast, hook.url), settled(cast, hook.url)
+    prepare, record, outages = webhooks.prepare, outbox.record, [OperationalError("gone")] * 3
+
+    def record_once_it_is_back(batch):
+        if outages:
+            raise outages.pop()
+        record(batch)
+
+    monkeypatch.setattr(outbox, "record", record_once_it_is_back)
+    monkeypatch.setattr(
+        webhooks, "prepare", lambda one, http: prepare(one, http) if one.action == good else 1 / 0
+    )
+    start_engine()
+
+    assert ended(action=good.id).state == "sent"
+    assert "in hitl itself" in failed_once(action=bad.id).attempts.first().summary
+    assert len(hook.requests) == 1
+
+
+def test_erasure_clears_replies_even_one_still_on_its_way_and_ends_the_attempts(engine, cast, receiver):
+    hook = receiver((500, b"about Ann"), lambda handler: hang(handler) and (500, b"about Ann"))
+    action = settled(cast, hook.url)
+    hook.wait_for(2)
+    with write_transaction():
+        Delivery.objects.erase_about([action.id])
+    hook.released.set()
+
+    eventually(lambda: not Attempt.objects.filter(ended_at=None).exists())
+    assert list(Attempt.objects.values_list("summary", "detail")) == [("HTTP 500", "")] * 2
+    assert list(Delivery.objects.values_list("state", "due_at", "receiver")) == [("dropped", None, "")]
+
+
+def test_only_what_ended_a_month_ago_is_pruned(cast, time_machine):
+    settled(cast, "http://127.0.0.1/never-called")
+    [taken] = outbox.take(Traffic([]))
+    outbox.record([outbox.Ended(taken, Outcome(True, "HTTP 200"), timezone.now())])
+    waiting = settled(cast, "http://127.0.0.1/never-called")
+    assert not outbox.prune()
+
+    time_machine.move_to(timezone.now() + timedelta(days=31))
+    assert outbox.prune()
+    assert Delivery.objects.get().action_id == waiting.id
+    assert not Attempt.objects.exists()

@@ -1,0 +1,45 @@
+"""Whether the very thing that a page sent is on record."""
+
+from tests.acceptance.browser.desk import TWO_APPROVALS
+from tests.harness.cast import set_policies
+from tests.integration.web.review.forms import HTMX
+
+
+def send(client, action, **values):
+    return client.post(f"/{action.page_path}respond/", {"revision": 0} | values, headers=HTMX)
+
+
+def is_recorded(client, action, **values):
+    values = {"revision": 0, "position": 1} | values
+    return client.post(f"/{action.page_path}respond/recorded/", values, headers=HTMX).json()["recorded"]
+
+
+def test_only_the_same_verdict_edits_and_comment_by_the_same_person_count(cast, desk, client_of):
+    sendings = [
+        {"intent": "approve"},
+        {"intent": "approve", "comment": "Fine"},
+        {"intent": "approve", "comment": "Fine", "preview": "Refund 40 EUR."},
+        {"intent": "approve", "comment": "Fine", "preview": "Refund 400 EUR."},
+        {"intent": "reject"},
+        {"intent": "reject", "comment": "Fine"},
+        {"intent": "changes", "comment": "Fine"},
+        {"intent": "comment", "comment": "Fine"},
+    ]
+    set_policies(TWO_APPROVALS)
+    for kind in ("refund.issue", "wire.send"):
+        for sent in sendings:
+            action = cast.agent.park(kind=kind)
+            assert not is_recorded(desk, action, **sent)
+            assert send(desk, action, **sent).status_code == 204
+            assert [one for one in sendings if is_recorded(desk, action, **one)] == [sent]
+            assert not is_recorded(desk, action, **sent, position=2)
+            assert not is_recorded(client_of(cast.teammate), action, **sent)
+
+
+def test_an_approval_is_found_after_a_colleague_has_edited_over_it(cast, desk):
+    set_policies(TWO_APPROVALS)
+    action = cast.agent.park(kind="wire.send")
+    send(desk, action, intent="approve", preview="Refund 40 EUR.")
+    cast.teammate.approve(action, edited={"payload.amount": 4}, revision=1)
+    assert is_recorded(desk, action, intent="approve", preview="Refund 40 EUR.")
+    assert not is_recorded(desk, action, intent="approve", revision=2)
