@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.acceptance.sdk.support import ROOT, pending, receiving
+from tests import ROOT
+from tests.acceptance.sdk.support import pending, receiving
 from tests.harness.waits import eventually
 
 pytestmark = pytest.mark.one_database

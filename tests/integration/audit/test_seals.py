@@ -15,17 +15,8 @@ from django.utils import timezone
 from approvals.audit import seals, verify
 from approvals.db.transactions import unit_of_work
 from approvals.models import Event, Seal, UnsealedEvent
-from tests.harness.waits import eventually
 from tests.integration.audit.history import faults
-
-
-def sealed_ids():
-    ranges = (json.loads(seal.event_ids) for seal in Seal.objects.order_by("number"))
-    return [one for each in ranges for first, last in each for one in range(first, last + 1)]
-
-
-def event_ids():
-    return list(Event.objects.order_by("id").values_list("id", flat=True))
+from tests.integration.audit.support import event_ids, sealed_ids
 
 
 def test_new_events_are_sealed_in_linked_batches(cast, monkeypatch):
@@ -130,10 +121,3 @@ def test_a_seal_made_long_after_its_events_is_pointed_out(cast, time_machine):
     cast.agent.park()
     seals.seal_everything()
     assert verify.longest_wait() == (timedelta(days=2), 2)
-
-
-@pytest.mark.one_database
-def test_a_server_seals_by_itself(agent):
-    agent.park()
-    eventually(lambda: not UnsealedEvent.objects.exists(), within=60)
-    assert sealed_ids() == event_ids()

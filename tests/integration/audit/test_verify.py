@@ -1,8 +1,5 @@
-import json
 import threading
-from contextlib import contextmanager
 from datetime import timedelta
-from types import SimpleNamespace
 from zlib import compress
 
 import pytest
@@ -24,34 +21,8 @@ from approvals.models import (
     Seal,
     UnsealedEvent,
 )
-from tests.harness.databases import unguarded
-from tests.harness.processes import hitl
 from tests.integration.audit.history import RandomHistory, faults, fresh
-
-
-@pytest.fixture
-def record(cast, do):
-    """Three seals, over an executed action, a pending one and a parked run."""
-    done = cast.agent.park(context={"summary": "Why"})
-    do.comment(done, "Looks right")
-    seals.seal_new_events()
-    cast.reviewer.approve(done, edited={"payload.amount": 40})
-    do.report(done, detail="Sent")
-    seals.seal_new_events()
-    pending, run = cast.agent.park(), cast.agent.park_run(version="v1")
-    seals.seal_new_events()
-    assert faults() == []
-    return SimpleNamespace(done=fresh(done), pending=pending, run=run)
-
-
-@contextmanager
-def tampering():
-    with connection.constraint_checks_disabled(), unguarded():
-        yield
-
-
-def events(subject):
-    return Event.objects.filter(chain=subject.id).order_by("position")
+from tests.integration.audit.support import events, tampering
 
 
 def remove(rows):
@@ -321,22 +292,3 @@ def test_verifying_sees_one_instant_and_holds_up_no_writer(record, cast):
         assert Event.objects.count() == before
         assert list(verify.faults()) == []
     assert fresh(record.pending).status == "approved"
-
-
-@pytest.mark.one_database
-def test_the_commands_keep_a_seal_and_name_what_was_altered(record, cast, tmp_path, time_machine):
-    time_machine.move_to(timezone.now() - timedelta(days=2))
-    cast.agent.park()
-    kept = tmp_path / "seal.json"
-    kept.write_text(hitl("audit", "seal").stdout, encoding="utf-16")  # as PowerShell would save it
-    assert json.loads(kept.read_bytes())["number"] == 4
-    passed = hitl("audit", "verify", "--seal", kept)
-    assert ("kept seal, number 4" in passed.stdout, passed.stderr) == (True, "")
-    assert "Seal 4 was made 2 days" in passed.stdout
-
-    with tampering():
-        events(record.done).filter(position=2).update(type="action.\x1b[2J")
-    failed = hitl("audit", "verify", check=False)
-    assert failed.returncode == 1
-    assert f"Action {record.done.id}: event 2 (action.\\x1b[2J" in failed.stdout
-    assert failed.stderr == "hitl: The record does not verify. Faults found: 1.\n"

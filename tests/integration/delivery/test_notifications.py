@@ -1,7 +1,6 @@
 import re
 from datetime import timedelta
 
-import httpx2
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
@@ -13,52 +12,10 @@ from approvals.delivery import notices
 from approvals.models import Action, Attempt, Channel, Delivery, Notice, Preference
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
-from tests.harness.receivers import Mailbox, hang
+from tests.harness.receivers import hang
 from tests.harness.waits import eventually
 from tests.integration.delivery.outbox import ended, failed_once
-
-
-def plain(mail):
-    return mail.get_body(["plain"]).get_content()
-
-
-def test_a_real_server_mails_an_ask_and_its_lapsed_claims_and_no_link_decides(start_server, cast):
-    with Mailbox() as box:
-        server = start_server(env={"HITL_EMAIL_URL": box.url, "HITL_EMAIL_FROM": "Gate <gate@example.com>"})
-        agent, reviewer = server.api(cast.agent), server.api(cast.reviewer)
-        ask = {
-            "payload": {"amount": 1, "token": "sk-secret"},
-            "preview": "private words",
-            "idempotency_key": "k",
-        }
-        action = agent.park(**ask)
-        agent.park(**ask)
-
-        [mail] = box.wait_for()
-        assert (mail["From"], mail.recipients) == ("Gate <gate@example.com>", ["reviewer@example.com"])
-        assert mail["Subject"] == "Approval needed: Refund order 1042"
-        deadline = Action.objects.get().expires_at.strftime("%Y-%m-%d %H:%M UTC")
-        for part in mail.iter_parts():
-            text = part.get_content()
-            assert all(one in text for one in ("refund.issue", "billing-bot", deadline, action["inbox_url"]))
-            assert "sk-secret" not in text
-            assert "private words" not in text
-        for link in re.findall(r"http://\S+", plain(mail)):
-            for method in ("GET", "HEAD"):
-                assert link.startswith(server.url)
-                assert httpx2.request(method, link, trust_env=False, verify=False).status_code == 302
-        assert agent.action(action)["status"] == "pending"
-
-        reviewer.approve(action)
-        agent.ok(f"/actions/{action['id']}/claim", lease_s=1)
-        assert box.wait_for(2)[1]["Subject"] == "Needs attention (outcome unknown): Refund order 1042"
-
-        run = agent.park_run(title="Nightly refunds")
-        reviewer.approve(run["actions"][0])
-        agent.ok(f"/runs/{run['id']}/resume", lease_s=1)
-        stalled = "Needs attention (run stalled): Nightly refunds"
-        [mail] = eventually(lambda: [one for one in box.messages if one["Subject"] == stalled])
-        assert run["inbox_url"] in plain(mail)
+from tests.integration.delivery.support import plain
 
 
 def test_each_step_of_a_timeline_reaches_the_right_people_and_channels(

@@ -2,7 +2,7 @@ import time
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import OperationalError
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
@@ -15,10 +15,7 @@ from approvals.models import Agent, Attempt, Delivery
 from tests.harness.receivers import hang
 from tests.harness.waits import eventually
 from tests.integration.delivery.outbox import ended, failed_once
-
-
-def settled(cast, url):
-    return cast.reviewer.approve(cast.agent.park(callback_url=url))
+from tests.integration.delivery.support import settled
 
 
 def queue_more(action, count):
@@ -30,20 +27,6 @@ def queue_more(action, count):
     with write_transaction():
         Delivery.objects.bulk_create(more)
         outbox.wake()
-
-
-def test_a_decision_arrives_signed_exact_and_without_its_context(agent, reviewer, receiver):
-    hook = receiver()
-    action = agent.park(callback_url=hook.url, context={"summary": "private"})
-    reviewer.reject(action, comment="Use €40, not €400")
-
-    [request] = hook.wait_for()
-    event = Webhook(agent.read("/me")["webhook_secret"]).verify(request.body, request.headers)
-    expected = agent.action(action)
-    del expected["context"]
-    assert event == {"type": "action.settled", "timestamp": expected["updated_at"], "data": expected}
-    assert event["data"]["decision"]["comment"] == "Use €40, not €400"
-    assert ended().state == "sent"
 
 
 def test_after_500_and_500_it_is_delivered_under_one_id(engine, cast, receiver, time_machine):
@@ -76,19 +59,6 @@ def test_a_ready_run_arrives_with_its_actions_and_no_checkpoint(engine, cast, re
     assert b"kept back" not in request.body
 
 
-def test_each_attempt_says_how_things_stand_then(agent, reviewer, receiver):
-    hook = receiver(lambda handler: hang(handler) and 500, 200)
-    action = agent.park(callback_url=hook.url)
-    reviewer.approve(action)
-    hook.wait_for()
-    agent.ok(f"/actions/{action['id']}/cancel")
-    hook.released.set()
-
-    told = [(one.json["type"], one.json["data"]["status"]) for one in hook.wait_for(3)]
-    assert told[0] == ("action.settled", "approved")
-    assert set(told[1:]) == {("action.settled", "expired"), ("action.withdrawn", "expired")}
-
-
 @pytest.mark.parametrize(("hours_ago", "old_one_works"), [(23, True), (25, False)])
 def test_the_previous_secret_signs_too_for_a_day(engine, cast, receiver, hours_ago, old_one_works):
     hook, old = receiver(), cast.agent.agent
@@ -117,24 +87,6 @@ def test_it_backs_off_for_three_days_and_then_gives_up(cast, time_machine):
 
     assert Delivery.objects.get().state == "failed"
     assert timedelta(days=3) <= Attempt.objects.last().started_at - first < timedelta(days=3, hours=8)
-
-
-def test_what_a_kill_cuts_off_or_never_starts_is_delivered_after_the_restart(start_server, cast, receiver):
-    hook, other = receiver(hang, 200), receiver()
-    server = start_server()
-    server.api(cast.reviewer).approve(server.api(cast.agent).park(callback_url=hook.url))
-    hook.wait_for()
-    server.kill()
-    cut_off = Delivery.objects.get()
-    assert cut_off.state == "waiting"
-    assert cut_off.due_at - timezone.now() < timedelta(seconds=10)
-    settled(cast, other.url)  # committed, with nobody to send it
-
-    server.start()
-    assert {one.headers["webhook-id"] for one in hook.wait_for(2)} == {str(cut_off.id)}
-    assert other.wait_for()[0].json["data"]["status"] == "approved"
-    attempts = ended(id=cut_off.id).attempts.all()
-    assert [(bool(one.ended_at), one.succeeded) for one in attempts] == [(False, False), (True, True)]
 
 
 def test_a_slow_attempt_keeps_its_lease_and_a_clean_stop_hands_it_back(
@@ -184,24 +136,6 @@ def test_several_engines_send_each_delivery_once(start_engine, cast, receiver):
 
     eventually(lambda: Delivery.objects.filter(state="sent").count() == 100)
     assert len(hook.requests) == len({one.headers["webhook-id"] for one in hook.requests}) == 100
-
-
-@pytest.mark.postgres_only
-def test_an_answer_that_comes_after_the_connections_were_cut_is_still_recorded(start_server, cast, receiver):
-    hook = receiver(hang)
-    start_server()
-    settled(cast, hook.url)
-    hook.wait_for()
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-            " WHERE datname = current_database() AND pid <> pg_backend_pid()"
-        )
-    connection.pool.drain()
-    hook.released.set()
-
-    assert ended().state == "sent"
-    assert len(hook.requests) == 1
 
 
 def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, cast, receiver, monkeypatch):

@@ -10,8 +10,6 @@ from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule, St
 from approvals.errors import Invalid
 from approvals.formats.exact_json import Number
 
-pytestmark = pytest.mark.one_database
-
 CLEAN = """\
 [[policy]]
 name = "Große refunds"

@@ -17,8 +17,6 @@ from approvals.errors import Unacceptable
 from approvals.formats import exact_json
 from approvals.formats.schemas import budget, schema_issues, unchecked, value_issues
 
-pytestmark = pytest.mark.one_database
-
 ZOD = exact_json.parse((Path(__file__).parent / "zod_schemas.json").read_text())
 TWICE = r"^(.)\1$"  # no engine runs a back-reference in linear time
 

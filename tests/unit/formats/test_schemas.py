@@ -19,8 +19,6 @@ from approvals.formats import exact_json
 from approvals.formats.exact_json import Number
 from approvals.formats.schemas import budget, resolve, schema_issues, value_issues
 
-pytestmark = pytest.mark.one_database
-
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 DRAFT_2019 = "https://json-schema.org/draft/2019-09/schema"

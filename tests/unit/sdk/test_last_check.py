@@ -15,8 +15,6 @@ from hitl_client._approvals import Approvals, Call
 from hitl_client._errors import NotRun
 from hitl_client._execution import _failure
 
-pytestmark = pytest.mark.one_database
-
 
 def approvals(*payloads, approved=True):
     held = Approvals()

@@ -6,8 +6,6 @@ import pytest
 import hitl_client
 from hitl_client._cli import main
 
-pytestmark = pytest.mark.one_database
-
 
 def imported_by(*arguments):
     done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True)

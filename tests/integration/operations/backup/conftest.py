@@ -1,7 +1,7 @@
 import pytest
 from django.utils import timezone
 
-from tests.integration.audit.conftest import do  # noqa: F401
+from tests.integration.audit.conftest import do
 from tests.upgrades.states import fill
 
 

@@ -1,7 +1,6 @@
 import re
 from datetime import timedelta
 
-import httpx2
 import pytest
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
@@ -11,30 +10,16 @@ from django.utils import timezone
 from approvals.models import Event
 from approvals.web.accounts import demo_link, first_admin, invitations
 from approvals.web.admin.base import url_of
-from tests.harness.waits import at_once
 from tests.integration.web.accounts.pages import recorded, sign_in, signed_in_as, words
+from tests.integration.web.accounts.support import NEW
 from tests.integration.web.admin.pages import Visitor
 
-NEW = "a long and rare phrase"
 one_database = pytest.mark.one_database
 
 
 @pytest.fixture(autouse=True)
 def _same_host_as_the_links(settings):
     settings.HITL_BASE_URL = "http://testserver"
-
-
-def post_at_once(server, link, forms):
-    def poster(form):
-        def post():
-            with httpx2.Client(verify=False, trust_env=False, timeout=60) as browser:
-                browser.get(f"{server.url}/login/")
-                csrf = {"csrfmiddlewaretoken": browser.cookies["hitl_csrf"]}
-                return browser.post(link.replace("http://testserver", server.url), data=form | csrf)
-
-        return post
-
-    return sorted(response.status_code for response in at_once(map(poster, forms)))
 
 
 @one_database
@@ -79,17 +64,6 @@ def test_the_first_link_cannot_be_guessed_and_lasts_a_day(database, client, time
         assert client.post(wrong, {"username": "eve", "password": NEW}).status_code == 404
     time_machine.move_to(timezone.now() + timedelta(hours=25))
     assert client.get(link).status_code == 404
-
-
-def test_of_three_who_follow_the_first_link_at_once_one_becomes_admin(server):
-    forms = [{"username": f"admin-{number}", "password": NEW} for number in range(3)]
-    assert post_at_once(server, first_admin.link(), forms) == [302, 404, 404]
-    assert User.objects.count() == 1
-
-
-def test_of_three_who_follow_an_invitation_at_once_one_sets_the_password(server, cast):
-    forms = [{"password": f"{NEW} {number}"} for number in range(3)]
-    assert post_at_once(server, invitations.link_for(cast.reviewer.user), forms) == [302, 404, 404]
 
 
 @one_database

@@ -8,8 +8,6 @@ from approvals.limits import MIB
 from approvals.web.rendering import diff, fields, preview, safe_renderer, transcript
 from tests.unit.web.rendering.reading import Page
 
-pytestmark = pytest.mark.one_database
-
 
 def shown(form, body, language=None):
     return lambda: preview({"format": form, "body": body + " last", "language": language})

@@ -3,15 +3,12 @@
 import re
 from itertools import count
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.formats import exact_json
 from approvals.web.rendering import diff, fields, preview, transcript
 from tests.unit.web.rendering.reading import Page
-
-pytestmark = pytest.mark.one_database
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

@@ -4,8 +4,6 @@ from approvals.web.rendering import diff, preview
 from tests.unit.web.rendering import samples
 from tests.unit.web.rendering.reading import Page
 
-pytestmark = pytest.mark.one_database
-
 
 def markdown(body):
     return Page(preview({"format": "markdown", "body": body}))

@@ -8,8 +8,6 @@ from django.utils.safestring import SafeString
 from approvals.web.rendering import block, concerns, link, text
 from tests.unit.web.rendering.reading import Page
 
-pytestmark = pytest.mark.one_database
-
 
 def tags(letters):
     return "".join(chr(0xE0000 + ord(letter)) for letter in letters)

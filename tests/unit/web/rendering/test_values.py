@@ -5,8 +5,6 @@ from approvals.web.rendering import fields, transcript
 from tests.unit.web.rendering import samples
 from tests.unit.web.rendering.reading import Page
 
-pytestmark = pytest.mark.one_database
-
 
 def test_no_two_types_look_alike_and_every_digit_is_kept():
     value = exact_json.parse('[40, "40", null, "null", "", " ", [], {}, 1.10, 1e400, 0.10000000000000000001]')

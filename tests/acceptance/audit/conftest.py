@@ -1,0 +1,1 @@
+from tests.integration.audit.conftest import do, record

@@ -1,0 +1,1 @@
+from tests.integration.delivery.conftest import mailbox, receiver

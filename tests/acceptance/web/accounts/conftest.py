@@ -1,0 +1,1 @@
+from tests.integration.web.accounts.conftest import dana

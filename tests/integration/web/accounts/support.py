@@ -1,0 +1,1 @@
+NEW = "a long and rare phrase"
