@@ -1,4 +1,4 @@
-"""Django's settings, from the environment. docs/configuration.md lists what can be set."""
+"""Django's settings, from the environment. docs/reference/configuration.md lists what can be set."""
 
 from hitl.settings.accounts import *
 from hitl.settings.core import *

@@ -1,4 +1,4 @@
-"""Passwords, throttling and single sign-on. docs/accounts.md explains the choices."""
+"""Passwords, throttling and single sign-on. docs/how-to/accounts.md explains the choices."""
 
 from datetime import timedelta
 from importlib.util import find_spec

@@ -1,1 +1,1 @@
-"""The fault suite. docs/faults.md says what it does."""
+"""The fault suite. docs/explanation/faults.md says what it does."""

@@ -1,4 +1,4 @@
-"""An ordinary agent, for docs/integrations/langgraph.md. Its model is scripted, so it needs no key."""
+"""An ordinary agent, for docs/how-to/langgraph.md. Its model is scripted, so it needs no key."""
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware

@@ -1,4 +1,4 @@
-"""An ordinary agent, for docs/integrations/openai-agents.md. Its model is scripted, so it needs no key."""
+"""An ordinary agent, for docs/how-to/openai-agents.md. Its model is scripted, so it needs no key."""
 
 from agents import Agent, function_tool, set_tracing_disabled
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call

@@ -1,4 +1,4 @@
-"""An ordinary agent, for docs/integrations/pydantic-ai.md. Its model is scripted, so it needs no key."""
+"""An ordinary agent, for docs/how-to/pydantic-ai.md. Its model is scripted, so it needs no key."""
 
 from pydantic_ai import Agent, ModelResponse, TextPart, Tool, ToolCallPart
 from pydantic_ai.models.function import FunctionModel

@@ -74,7 +74,7 @@ def test_the_readme(hitl_env, reviewer, tmp_path):
 
 
 def test_the_client_page(hitl_env, reviewer, tmp_path):
-    page = Page("docs/client.md", tmp_path)
+    page = Page("docs/reference/client.md", tmp_path)
     commands = [*(f"python {file}" for file in page.files), "\n".join(page.commands)]
     printed = ["Paid 40 to Acme\n", "Sent: Edited\n", "Deploying to eu\n", "Edited"]
     for command, expected in zip(commands, printed, strict=True):
@@ -84,7 +84,7 @@ def test_the_client_page(hitl_env, reviewer, tmp_path):
 
 
 def test_the_durable_runs_page(hitl_env, reviewer, tmp_path):
-    page = Page("docs/durable-runs.md", tmp_path)
+    page = Page("docs/explanation/durable-runs.md", tmp_path)
     assert page.files == ["orders.py", "receiver.py", "nightly.py", "orders_v3.py"]
     park, first, second, dry_run = page.commands
     page.run(park)
@@ -102,7 +102,7 @@ def test_the_durable_runs_pages_webhook_handler(start_server, cast, tmp_path, mo
     server = start_server(env={"HITL_ALLOWED_TARGETS": "127.0.0.1"})
     monkeypatch.setenv("HITL_URL", server.url)
     monkeypatch.setenv("HITL_API_KEY", cast.agent.key)
-    Page("docs/durable-runs.md", tmp_path)
+    Page("docs/explanation/durable-runs.md", tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     import orders
     import receiver
@@ -119,7 +119,7 @@ def test_the_durable_runs_pages_webhook_handler(start_server, cast, tmp_path, mo
 
 
 def test_the_claude_code_page(hitl_env, reviewer, tmp_path):
-    page = Page("docs/integrations/claude-code.md", tmp_path)
+    page = Page("docs/how-to/claude-code.md", tmp_path)
     [settings] = map(json.loads, page.code("json"))
     [hook] = settings["hooks"]["PreToolUse"][0]["hooks"]
     assert int(re.search(r"--timeout (\d+)", hook["command"])[1]) < hook["timeout"]

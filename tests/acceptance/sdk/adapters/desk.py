@@ -24,7 +24,7 @@ def answer(value):
 
 def documented(page):
     """A page's Python examples, by file name."""
-    text = (ROOT / "docs/integrations" / page).read_text()
+    text = next(ROOT.glob(f"docs/*/{page}")).read_text()
     return {name: code for code, name in re.findall(r"```python\n(# (\S+)\n.*?)```", text, re.DOTALL)}
 
 

@@ -230,7 +230,7 @@ def test_text_and_a_number_read_differently():
 
 
 def test_the_manuals_example_imports_and_does_what_it_says(cast):
-    [example] = re.findall(r"```toml\n(.*?)```", Path("docs/policies.md").read_text(), re.DOTALL)
+    [example] = re.findall(r"```toml\n(.*?)```", Path("docs/reference/policies.md").read_text(), re.DOTALL)
     set_policies(example)
     small, large, unclear = (cast.agent.park(payload={"amount": amount}) for amount in (20, 900, "20"))
     assert (small.status, small.rule.name) == ("approved", "Small refunds")
