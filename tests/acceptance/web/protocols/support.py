@@ -13,6 +13,7 @@ import mcp
 from a2a.client import ClientConfig, create_client
 from mcp.client.streamable_http import streamable_http_client
 
+from tests import ROOT
 from tests.harness.waits import eventually
 
 HERE = Path(__file__).parent
@@ -81,7 +82,7 @@ def pending(api):
 
 
 def examples(page, language="python"):
-    text = (HERE.parent.parent / "docs" / "integrations" / page).read_text()
+    text = (ROOT / "docs/how-to" / page).read_text()
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
