@@ -10,7 +10,7 @@ from django.db import IntegrityError, models
 from django.utils import timezone
 
 from approvals.audit.append import next_event
-from approvals.db import statements
+from approvals.db import fast_path
 from approvals.db.transactions import write_transaction
 from approvals.domain import states
 from approvals.domain.actors import Actor
@@ -120,7 +120,7 @@ class Change:
             elif changed := _changed_columns(subject, stored):
                 self.update(subject, *changed)
         inserts = {model: self._inserts[model] for model in _REFERRED_TO if model in self._inserts}
-        statements.write(inserts | self._inserts, self._updates, also=announcements)
+        fast_path.write(inserts | self._inserts, self._updates, also=announcements)
         self._stored = {subject.id: vars(subject).copy() for subject in self._held.values()}
         self._inserts.clear()
         self._updates.clear()

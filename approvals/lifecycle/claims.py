@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from approvals.db.statements import compiled
+from approvals.db.fast_path import compiled
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
 from approvals.domain.states import ActionStatus, RunStatus

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.db.statements import compiled
+from approvals.db.fast_path import compiled
 from approvals.domain.actors import Actor
 from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.db.models import QuerySet
 
-from approvals.db.statements import compiled, new
+from approvals.db.fast_path import compiled, new
 from approvals.domain import policies, summaries
 from approvals.domain.actors import Actor, policy_actor
 from approvals.domain.asks import Ask, FirstPark, NextPark

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from approvals.db.statements import compiled
+from approvals.db.fast_path import compiled
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.lifecycle import locks
 from approvals.lifecycle.change import Change, transition

@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 from django.utils import timezone
 
-from approvals.db.statements import compiled
+from approvals.db.fast_path import compiled
 from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import Invalid, NotFound

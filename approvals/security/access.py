@@ -14,7 +14,7 @@ from django.contrib.auth.models import Group, User
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.db.statements import compiled
+from approvals.db.fast_path import compiled
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.domain.actors import Actor
 from approvals.errors import Forbidden, NotFound, TooMany, Unauthenticated

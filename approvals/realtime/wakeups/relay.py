@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from django.conf import settings
 from django.db import connection, transaction
 
-from approvals.db import statements
+from approvals.db import fast_path
 from approvals.db.transactions import is_postgresql, replace_pooled_connections, unit_of_work
 from approvals.errors import Unavailable
 from approvals.realtime.wakeups.hub import EVERYTHING, Hint, deliver
@@ -30,10 +30,10 @@ _THIS_PROCESS = secrets.token_hex(8)
 
 def publish(hints: Iterable[Hint]) -> None:
     """Wakes subscribers when the current transaction commits, and not if it rolls back."""
-    statements.write({}, [], also=announce(hints))
+    fast_path.write({}, [], also=announce(hints))
 
 
-def announce(hints: Iterable[Hint]) -> list[statements.Statement]:
+def announce(hints: Iterable[Hint]) -> list[fast_path.Statement]:
     """Like `publish`, but leaves the statements that tell other processes for the caller to run."""
     if not (unique := list(dict.fromkeys(hints))):
         return []

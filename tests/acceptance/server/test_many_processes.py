@@ -10,7 +10,7 @@ import pytest
 from django.db import connection, transaction
 from playwright.sync_api import expect
 
-from approvals.db.statements.running import execute
+from approvals.db.fast_path._execute import execute
 from approvals.models import Action, Run
 from hitl.server import supervisor
 from tests.harness import pgbouncer

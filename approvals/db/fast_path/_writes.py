@@ -9,8 +9,8 @@ from uuid import UUID
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Model
 
-from approvals.db.statements.instances import mark_stored
-from approvals.db.statements.running import execute
+from approvals.db.fast_path._execute import execute
+from approvals.db.fast_path._instances import mark_stored
 
 Statement = tuple[str, list[Any]]  # with a %s for each parameter
 

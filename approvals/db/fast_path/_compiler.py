@@ -12,8 +12,8 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, Model, QuerySet
 from django.db.models.query import ModelIterable
 
-from approvals.db.statements.instances import stored
-from approvals.db.statements.running import execute
+from approvals.db.fast_path._execute import execute
+from approvals.db.fast_path._instances import stored
 
 Row = TypeVar("Row")
 

@@ -4,8 +4,8 @@ Compiling a queryset costs several times what running it does, and so does a rou
 The queries are still stated as querysets, and the columns still come from the models.
 """
 
-from approvals.db.statements.instances import new
-from approvals.db.statements.reading import compiled
-from approvals.db.statements.writing import Statement, write
+from approvals.db.fast_path._compiler import compiled
+from approvals.db.fast_path._instances import new
+from approvals.db.fast_path._writes import Statement, write
 
 __all__ = ["Statement", "compiled", "new", "write"]

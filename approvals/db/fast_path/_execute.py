@@ -9,7 +9,7 @@ def execute(database: Any, sql: str, parameters: list[Any]) -> list[tuple[Any, .
         if database.vendor == "sqlite":
             runner, sql = database.connection, sql.replace("%s", "?")
         else:
-            from approvals.db.statements.postgresql import Session  # psycopg is slow to import
+            from approvals.db.fast_path._libpq import Session  # psycopg is slow to import
 
             runner = Session.of(database.connection)
         # Django's wrapper refuses to go on in a broken transaction, and lets tests count statements.
