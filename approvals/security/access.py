@@ -3,7 +3,6 @@
 import math
 import threading
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,6 +18,7 @@ from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.domain.actors import Actor
 from approvals.errors import Forbidden, NotFound, TooMany, Unauthenticated
 from approvals.models import AUDITORS, Audience, Key, Subject
+from approvals.security.teams import deciding_teams as deciding_teams
 
 S = TypeVar("S", bound=Subject)
 
@@ -101,11 +101,6 @@ class _RateLimit:
 
 
 count_request = _RateLimit()
-
-
-def deciding_teams(teams: Iterable[str]) -> list[str]:
-    """Auditors only read the record, even if something is routed to them."""
-    return [team for team in teams if team != AUDITORS]
 
 
 def is_routed_to(actor: Actor, subject: Subject) -> bool:

@@ -17,6 +17,7 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
 from approvals.errors import Forbidden
 from approvals.models.identities import Identity
+from approvals.security.teams import team_names
 from approvals.web.accounts import sign_ins
 
 Claims = Mapping[str, Any]
@@ -40,7 +41,7 @@ def admit(issuer: str, subject: str, *, claims: Claims) -> User:
             name, email = _free_name(claims), _email(claims)
             user = people.add_user(name, actor=_PROVIDER, teams=teams, email=email, is_admin=bool(is_admin))
             Identity.objects.create(user=user, issuer=issuer, subject=subject)
-    if user and user.is_active and (user.is_superuser or user.groups.exists()):
+    if user and user.is_active and (user.is_superuser or team_names(user)):
         return user
     sign_ins.record_failure(user, channel=CHANNEL)
     if user and not user.is_active:

@@ -16,6 +16,7 @@ from approvals.domain.policies import DEFAULT_TEAM
 from approvals.formats.exact_json import Json
 from approvals.models import AUDITORS
 from approvals.security.deciders import Roster
+from approvals.security.teams import team_names
 from approvals.web.accounts import invitations
 from approvals.web.admin import stranded_warnings
 from approvals.web.admin.base import Link, key_tools, url_of
@@ -103,7 +104,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
 
     @admin.display
     def teams(self, user: User) -> str:
-        return ", ".join(sorted(team.name for team in user.groups.all()))
+        return ", ".join(team_names(user))
 
     @admin.display(description="Admin", boolean=True, ordering="is_superuser")
     def is_admin(self, user: User) -> bool:

@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
@@ -16,6 +16,7 @@ from approvals.formats.exact_json import Json
 from approvals.models import AUDITORS, Action, Policy, Run
 from approvals.models.people import validate_name
 from approvals.security.deciders import Roster
+from approvals.security.teams import ACTIVE_MEMBER_COUNT, all_members
 from approvals.web.admin import stranded_warnings, wording
 from approvals.web.admin.base import url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
@@ -39,7 +40,7 @@ class TeamForm(forms.ModelForm[Group]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            self.fields["members"].initial = self.instance.user_set.all()
+            self.fields["members"].initial = all_members(self.instance)
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -62,14 +63,14 @@ class TeamAdmin(ConfigurationAdmin[Group]):
     ordering = ["name"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
-        return super().get_queryset(request).annotate(active=Count("user", filter=Q(user__is_active=True)))
+        return super().get_queryset(request).annotate(active=ACTIVE_MEMBER_COUNT)
 
     @admin.display(ordering="active")
     def active_members(self, team: Any) -> int:
         return int(team.active)
 
     def describe(self, row: Group) -> Json:
-        return {"members": sorted(row.user_set.values_list("username", flat=True))}
+        return {"members": sorted(all_members(row).values_list("username", flat=True))}
 
     def concerns(self, row: Group, before: Json, roster: Roster) -> list[str]:
         return stranded_warnings.concerns(roster)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule
 from approvals.formats import durations, exact_json
+from approvals.reads.wording import TIMEOUT_SETTINGS
 
 OPERATORS = {
     Op.EQ: "is",
@@ -15,11 +16,6 @@ OPERATORS = {
     Op.IN: "is one of",
     Op.CONTAINS: "contains",
     Op.EXISTS: "is present",
-}
-ENDINGS = {
-    OnTimeout.ABANDON: "it is abandoned",
-    OnTimeout.REJECT: "it is rejected",
-    OnTimeout.APPLY_RECOMMENDATION: "the agent's recommendation is applied",
 }
 
 
@@ -74,6 +70,6 @@ def _if_unjudged(rule: Rule) -> str:
 def _review(rule: Rule) -> str:
     needs = f" and needs {rule.approvals} approvals" if rule.approvals > 1 else ""
     waits = [rule.timeout, *(step.timeout for step in rule.escalate)]
-    events = [*(f"it also goes to {step.team}" for step in rule.escalate), ENDINGS[rule.on_timeout]]
+    events = [*(f"it also goes to {step.team}" for step in rule.escalate), TIMEOUT_SETTINGS[rule.on_timeout]]
     first, *later = (f"{durations.in_words(wait)} {event}" for wait, event in zip(waits, events, strict=True))
     return f"goes to {rule.team}{needs}. {'; after a further '.join([f'After {first}', *later])}."

@@ -8,6 +8,7 @@ from approvals.lifecycle.obstacles import Obstacle
 from approvals.models import Action, Run, Subject
 from approvals.reads import queries
 from approvals.security import access, deciders
+from approvals.security.teams import deciding_teams
 
 
 class Attention:
@@ -57,7 +58,7 @@ class Attention:
     @property
     def teams(self) -> list[str]:
         """Those whose members count."""
-        return access.deciding_teams(self._subject.teams)
+        return deciding_teams(self._subject.teams)
 
     @property
     def phase(self) -> str:

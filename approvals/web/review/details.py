@@ -15,10 +15,12 @@ from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import Action, Run
 from approvals.reads import queries
+from approvals.reads.wording import timeout_in_full
 from approvals.security import access
 from approvals.security.access import S
+from approvals.security.teams import deciding_members
 from approvals.web import rendering
-from approvals.web.review import revisions, timeline, wording
+from approvals.web.review import revisions, timeline
 from approvals.web.review.attention import Attention
 from approvals.web.review.editing import Editor, mismatch
 from approvals.web.review.precedents import Precedent, precedents
@@ -114,7 +116,7 @@ class ActionDetails(Details[Action]):
 
     @property
     def on_timeout(self) -> str:
-        return wording.on_timeout(self.subject)
+        return timeout_in_full(self.subject)
 
     @property
     def next_team(self) -> str:
@@ -183,8 +185,5 @@ class ActionDetails(Details[Action]):
 
     @cached_property
     def teammates(self) -> list[User]:
-        teams = access.deciding_teams(self.subject.teams)
-        members = User.objects.filter(is_active=True, groups__name__in=teams).only("username")
-        return list(
-            members.exclude(username=self.actor.name).distinct().order_by("username")[:_MOST_TEAMMATES]
-        )
+        others = deciding_members(self.subject.teams).exclude(username=self.actor.name)
+        return list(others.only("username").order_by("username")[:_MOST_TEAMMATES])

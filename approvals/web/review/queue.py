@@ -22,6 +22,7 @@ from approvals.models import Action, Audience, Run, Subject
 from approvals.reads import queries
 from approvals.security import access, deciders
 from approvals.security.access import S
+from approvals.security.teams import deciding_teams
 
 VIEWS = {"review": "To review", "mine": "Mine", "attention": "Needs attention", "history": "History"}
 PAGE_ROWS = 50
@@ -146,7 +147,7 @@ class Listing:
         return {
             "kind": sorted({kind for kind, _ in seen}),
             "agent": sorted({agent for _, agent in seen}),
-            "team": sorted(set(routed) if self.actor.is_admin else access.deciding_teams(self.actor.teams)),
+            "team": sorted(set(routed) if self.actor.is_admin else deciding_teams(self.actor.teams)),
         }
 
     @property

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from django.utils.text import get_text_list
 
 from approvals.audit import reviews
-from approvals.domain.policies import OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, Verdict
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Subject
-from approvals.security import deciders
 
 
 @dataclass(frozen=True)
@@ -90,16 +88,3 @@ def verdict(action: Action) -> str:
 
 def actor_name(actor_type: str | None, name: str | None) -> str:
     return f"the policy “{name}”" if actor_type == "policy" else name or ""
-
-
-def on_timeout(action: Action) -> str:
-    """Completes "If nobody answers, …"."""
-    outcome = deciders.timeout_outcome(action)
-    if outcome == OnTimeout.ABANDON:
-        if action.run_id:
-            return "it expires and its run is abandoned"
-        return "the question expires" if action.is_question else "it expires and will not run"
-    if outcome == OnTimeout.REJECT:
-        return "it is rejected"
-    approves = action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE
-    return f"it is {'approved' if approves else 'rejected'} as the agent recommends"

@@ -21,8 +21,10 @@ from approvals.errors import Refusal
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Run
 from approvals.reads import queries
+from approvals.reads.wording import TIMEOUT_SETTINGS, timeout_for_admins
 from approvals.security import deciders
-from approvals.security.access import S, deciding_teams
+from approvals.security.access import S
+from approvals.security.teams import deciding_teams
 from approvals.web.admin import wording
 from approvals.web.admin.base import Link, events_url, url_of
 from approvals.web.admin.history import timeline
@@ -39,19 +41,13 @@ def _posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
 
-def _ending(action: Action) -> str:
-    outcome = deciders.timeout_outcome(action)
-    because = "" if outcome == action.on_timeout else ": no timeout approves what too few people can decide"
-    return f"{wording.ENDINGS[outcome]}{because}"
-
-
 def _inherited_deadline(action: Action) -> str:
     """A new team gets only the time that is left, and its silence may then count as consent."""
     if not action.is_pending:
         return ""
     outcome, at = OnTimeout(action.on_timeout), localtime(action.expires_at)
     proviso = " if enough people could have decided" * (outcome == OnTimeout.APPLY_RECOMMENDATION)
-    return f" Its deadline stays at {at:%Y-%m-%d %H:%M:%S %Z}, when {wording.ENDINGS[outcome]}{proviso}."
+    return f" Its deadline stays at {at:%Y-%m-%d %H:%M:%S %Z}, when {TIMEOUT_SETTINGS[outcome]}{proviso}."
 
 
 class SubjectAdmin(HistoryAdmin[S]):
@@ -147,7 +143,7 @@ class ActionAdmin(SubjectAdmin[Action]):
             "decided_by": reviews.decided_by(row),
             "editors": reviews.editors(row),
             "policy": wording.sentence(row.rule),
-            "ending": row.is_pending and _ending(row),
+            "ending": row.is_pending and timeout_for_admins(row),
             "shortfall": row.is_pending and deciders.shortfall(row),
             "has_deciding_team": bool(deciding_teams(row.teams)),
             "why_not": row.never_ran and never_ran.IN_WORDS[row.never_ran],

@@ -19,6 +19,7 @@ from approvals.formats import durations, exact_json, paths
 from approvals.formats.exact_json import Json
 from approvals.models import Agent
 from approvals.reads import queries
+from approvals.reads.wording import TIMEOUT_SETTINGS
 from approvals.security.deciders import Roster
 from approvals.web.admin import wording
 from approvals.web.admin.fields import DurationField, JsonField
@@ -142,4 +143,4 @@ def _ending(rule: Rule, ask: Mapping[str, Json], plan: schedules.Timeline, roste
             return "It is abandoned: no timeout approves what too few people could have decided."
         return f"The agent's recommendation, to {verdict}, is applied, unless someone has edited the action."
     because = "" if outcome == rule.on_timeout else ": there is no recommendation that may be applied"
-    return f"{wording.ENDINGS[outcome].capitalize()}{because}."
+    return f"{TIMEOUT_SETTINGS[outcome].capitalize()}{because}."

@@ -13,6 +13,7 @@ from approvals.domain.states import ClosedReason, Verdict
 from approvals.formats import exact_json
 from approvals.models import Action
 from approvals.security import access
+from approvals.security.teams import deciding_teams
 
 OUTCOMES = {
     "approved": "Approved as asked",
@@ -84,7 +85,7 @@ def measure(actor: Actor, *, days: int) -> Figures:
     rows = list(settled.values_list(*columns, named=True)[: MOST_ACTIONS + 1])
     figures.is_cut = len(rows) > MOST_ACTIONS
 
-    own_teams = access.deciding_teams(actor.teams)
+    own_teams = deciding_teams(actor.teams)
     for row in rows[:MOST_ACTIONS]:
         outcome = _outcome(row)
         # Of another team's actions, a reviewer sees only those shared with their own: too few for a row.

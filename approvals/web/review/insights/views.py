@@ -9,6 +9,7 @@ from django.urls import path
 from django.views.decorators.http import require_safe
 
 from approvals.security import access
+from approvals.security.teams import deciding_teams
 from approvals.web.review.insights import charts
 from approvals.web.review.insights.figures import OUTCOMES, Tally, measure
 
@@ -28,7 +29,7 @@ def insights(request: HttpRequest) -> HttpResponse:
         "periods": _PERIODS.values(),
         "first_day": min(figures.days),
         "is_cut": figures.is_cut,
-        "own_teams": None if actor.is_admin else sorted(access.deciding_teams(actor.teams)),
+        "own_teams": None if actor.is_admin else sorted(deciding_teams(actor.teams)),
         "outcomes": OUTCOMES,
         "overall": _summary("All", figures.overall),
         "volume": charts.volume(figures.days),
