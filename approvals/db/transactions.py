@@ -6,10 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
+from typing import TypeVar
 
 from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
+from django.db.models import Model, QuerySet
 
 from approvals.errors import Unavailable
+
+M = TypeVar("M", bound=Model)
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +39,11 @@ def write_transaction() -> Iterator[None]:
         yield
 
 
+def for_update(rows: QuerySet[M], *, skip_locked: bool = False) -> QuerySet[M]:
+    # No key changes, so others can still insert rows that point at these.
+    return rows.select_for_update(no_key=True, skip_locked=skip_locked)
+
+
 @contextmanager
 def unit_of_work() -> Iterator[None]:
     """Database work outside a request: returns the connection after, and reports an outage as such."""
@@ -51,12 +60,12 @@ def empty_write_ahead_log() -> None:
     if is_postgresql():
         return
     with connection.cursor() as cursor:
-        [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()
+        [timeout] = cursor.execute("PRAGMA busy_timeout").fetchone()
         cursor.execute("PRAGMA busy_timeout = 100")
         try:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:
-            cursor.execute(f"PRAGMA busy_timeout = {patience}")
+            cursor.execute(f"PRAGMA busy_timeout = {timeout}")
 
 
 def outage(error: Exception) -> Unavailable:

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Generic, NamedTuple
 
-from django.db.models import Q, QuerySet
-
-from approvals.db.fast_path import compiled
+from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
 from approvals.domain.states import ActionStatus, RunStatus
@@ -51,7 +49,7 @@ def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -
     access.require_agent(actor, "claim")
     if earlier := _earlier_grant(change, Action, actor, claim.claim_id):
         return earlier
-    if action := _first_free(_next_to_dispatch, actor.name, claim.kind):
+    if action := _first_free(hot_queries.lock_next_to_dispatch, actor.name, claim.kind):
         return Grant(action, _grant(change, change.hold(action), actor, claim.claim_id, claim.lease_s))
     return _earlier_grant(change, Action, actor, claim.claim_id)  # a twin of this request may have just won
 
@@ -73,7 +71,9 @@ def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption)
     access.require_agent(actor, "resume")
     grant = _earlier_grant(change, Run, actor, resumption.claim_id)
     if not grant and (
-        run := _first_free(_next_to_resume, actor.name, resumption.workflow, resumption.loadable)
+        run := _first_free(
+            hot_queries.lock_next_to_resume, actor.name, resumption.workflow, resumption.loadable
+        )
     ):
         locks.hold_runs(change, [run])
         return _resumed(change, run, _grant_run(change, run, actor, resumption))
@@ -140,25 +140,6 @@ def _first_free(query: Callable[..., list[S]], *arguments: object) -> S | None:
     return None
 
 
-@compiled
-def _next_to_dispatch(agent: str, kind: str | None, skip_locked: bool) -> QuerySet[Action]:
-    offered = Action.objects.filter(agent_id=agent, status="approved", dispatch=True, run__isnull=True)
-    wanted = offered if kind is None else offered.filter(kind=kind)
-    return locks.for_update(wanted.order_by("offered_at"), skip_locked=skip_locked)[:1]
-
-
-@compiled
-def _next_to_resume(agent: str, workflow: str, versions: list[str], skip_locked: bool) -> QuerySet[Run]:
-    ready = Run.objects.filter(agent_id=agent, workflow=workflow, status="ready")
-    loadable = ready.filter(Q(version__isnull=True) | Q(version__in=versions))
-    return locks.for_update(loadable.order_by("offered_at"), skip_locked=skip_locked)[:1]
-
-
-@compiled
-def _claims(key: str) -> QuerySet[Claim]:
-    return Claim.objects.filter(key=key)
-
-
 def _resumed(change: Change, run: Run, claim_id: str) -> Grant[Run]:
     return Grant(run, claim_id, queries.checkpoint(run), change.park_of(run))
 
@@ -172,7 +153,7 @@ def _is_live(subject: Subject, claim_id: str | None) -> bool:
 
 
 def _bound_to(agent: str, claim_id: str | None) -> Claim | None:
-    return next(iter(_claims(_key(agent, claim_id))), None) if claim_id else None
+    return hot_queries.claim.first(_key(agent, claim_id)) if claim_id else None
 
 
 def _check_claim_id(subject: Subject, claim_id: str | None) -> bool:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.db.models import QuerySet
 
-from approvals.db.fast_path import compiled, new
+from approvals.db.fast_path import hot_queries, new_row
 from approvals.domain import policies, summaries
 from approvals.domain.actors import Actor, policy_actor
 from approvals.domain.asks import Ask, FirstPark, NextPark
@@ -92,7 +91,7 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
         run = locks.lock(change, Run, actor, earlier.id)
         return ParkedRun(run, is_new=False, park=change.park_of(run))
 
-    run = new(
+    run = new_row(
         Run,
         agent_id=actor.name,
         workflow=park.workflow,
@@ -182,7 +181,7 @@ def _new_action(
     fields = ask.given()
     rule = policies.choose(rules, agent=actor.name, ask=fields)
     context = fields.pop("context", None)
-    action = new(
+    action = new_row(
         Action,
         agent_id=actor.name,
         audience_id=Audience.key_of([rule.team]),
@@ -242,13 +241,8 @@ def _digest(idempotency_key: str | None) -> str | None:
 
 
 def _under_key(model: type[S], actor: Actor, idempotency_key: str | None) -> S | None:
-    found: list[S] = _keyed(model, actor.name, _digest(idempotency_key)) if idempotency_key else []
-    return next(iter(found), None)
-
-
-@compiled
-def _keyed(model: type[S], agent: str, digest: str) -> QuerySet[S]:
-    return model._default_manager.filter(agent_id=agent, idempotency_key=digest)
+    digest = _digest(idempotency_key)
+    return hot_queries.by_idempotency_key.first(model, actor.name, digest) if digest else None
 
 
 def _require_same(earlier: Action | Run, fingerprint: str) -> None:

@@ -3,41 +3,32 @@
 import logging
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
-from approvals.db.fast_path import compiled
-from approvals.db.transactions import OUT_OF_REACH, write_transaction
+from approvals.db.fast_path import hot_queries
+from approvals.db.transactions import OUT_OF_REACH, for_update, write_transaction
 from approvals.lifecycle import locks
 from approvals.lifecycle.change import Change, transition
-from approvals.models import Action, Run, Subject
+from approvals.models import Action, Run
 
 logger = logging.getLogger(__name__)
 
-_BATCH = 50
 _POSTPONEMENT = timedelta(minutes=1)
 
 
 def sweep_due() -> datetime | None:
     """Applies one batch of what is due. Returns when to sweep next: now if there may be more."""
     now = timezone.now()
-    upcoming = [
-        (due_at, run_id or own_id) for model in (Action, Run) for due_at, own_id, run_id in _soonest(model)
-    ]
+    upcoming = [(due_at, run_id or own_id) for due_at, own_id, run_id in hot_queries.soonest_due(Action)]
+    upcoming += hot_queries.soonest_due(Run)
     due = list({subject_id for due_at, subject_id in upcoming if due_at <= now})
     if not due:
         return min((due_at for due_at, _ in upcoming), default=None)
     # With nothing applied, others hold those rows and are seeing to them.
     return now if _apply_or_postpone(due) else now + timedelta(milliseconds=50)
-
-
-@compiled
-def _soonest(model: type[Subject]) -> QuerySet[Any, Any]:
-    scheduled = model._default_manager.filter(due_at__isnull=False).order_by("due_at")
-    return scheduled.values_list("due_at", "id", "run_id" if model is Action else "pk")[:_BATCH]
 
 
 def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
@@ -56,8 +47,8 @@ def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
 @transition
 def _apply(change: Change, ids: Sequence[UUID]) -> bool:
     """`ids` are of runs, and of actions that stand alone."""
-    held = locks.hold_runs(change, locks.for_update(Run.objects.filter(id__in=ids), skip_locked=True))
-    held += map(change.hold, locks.for_update(Action.objects.filter(id__in=ids), skip_locked=True))
+    held = locks.hold_runs(change, for_update(Run.objects.filter(id__in=ids), skip_locked=True))
+    held += map(change.hold, for_update(Action.objects.filter(id__in=ids), skip_locked=True))
     locks.bring_up_to_date(change, held)
     return bool(held)
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import reduce
-from operator import attrgetter, or_
+from operator import attrgetter
 from typing import Generic, Literal
 from uuid import UUID
 
@@ -14,12 +13,12 @@ from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
 from django.utils import timezone
 
-from approvals.db.fast_path import compiled
+from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import Invalid, NotFound
 from approvals.formats.exact_json import Verbatim
-from approvals.models import Action, Checkpoint, Content, Event, Policy, Run, Subject
+from approvals.models import Action, Checkpoint, Content, Event, Run, Subject
 from approvals.models.base import first_id_at
 from approvals.security import access
 from approvals.security.access import S
@@ -43,13 +42,8 @@ def parse_id(model: type[Subject], text: Id) -> UUID:
     raise NotFound(f"There is no such {model.noun}.")
 
 
-@compiled
-def _by_id(model: type[S], subject_id: UUID) -> QuerySet[S]:
-    return model._default_manager.filter(id=subject_id)
-
-
 def get(model: type[S], actor: Actor, subject_id: Id) -> S:
-    found: S | None = next(iter(_by_id(model, parse_id(model, subject_id))), None)
+    found = hot_queries.by_id.first(model, parse_id(model, subject_id))
     return access.require_visible(actor, found, model)
 
 
@@ -132,21 +126,10 @@ def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Pag
     return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
 
 
-@compiled
-def _parks(run_ids: list[UUID], numbers: list[int]) -> QuerySet[Action]:
-    wanted = [Q(run_id=run_id, park=number) for run_id, number in zip(run_ids, numbers, strict=True)]
-    return Action.objects.filter(reduce(or_, wanted))
-
-
 def latest_parks(parked: Sequence[Run]) -> list[Action]:
     """The actions of the park that each run had when it was read, in the order sent."""
-    found = _parks([run.id for run in parked], [run.park for run in parked]) if parked else []
+    found = hot_queries.actions_of_parks([run.id for run in parked], [run.park for run in parked])
     return sorted(found, key=attrgetter("id"))
-
-
-@compiled
-def _contents(ids: list[UUID], with_context: bool) -> QuerySet[Content]:
-    return Content.objects.filter(id__in=ids).defer("search_text", *(() if with_context else ["context"]))
 
 
 def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
@@ -160,19 +143,14 @@ def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
     ]
     if not missing:
         return
-    rows = _contents([content_id for *_, content_id in missing], context)
+    rows = hot_queries.contents([content_id for *_, content_id in missing], context)
     contents = {content.id: content for content in rows}
     for subject, field, content_id in missing:
         setattr(subject, field, contents[content_id])
 
 
-@compiled
-def _checkpoints(run_id: UUID) -> QuerySet[Checkpoint]:
-    return Checkpoint.objects.filter(run_id=run_id)
-
-
 def checkpoint(run: Run) -> Verbatim | None:
-    stored = next(iter(_checkpoints(run.id)), None)
+    stored = hot_queries.checkpoint.first(run.id)
     return stored.value if stored else None
 
 
@@ -191,10 +169,5 @@ def history(actor: Actor, subject: Subject) -> QuerySet[Event]:
     return events.defer("content__context", "content__search_text").order_by("id")
 
 
-@compiled
-def _published() -> QuerySet[Policy, tuple[str | None]]:
-    return Policy.objects.values_list("published")
-
-
 def published_rules() -> list[Rule]:
-    return [Rule.thaw(text) for [text] in _published() if text]
+    return [Rule.thaw(text) for [text] in hot_queries.published_policies() if text]

@@ -1,11 +1,11 @@
-"""A short way to the database, for the few queries that every request makes.
+"""The reads and writes that every request makes, without the ORM's cost for each call.
 
-Compiling a queryset costs several times what running it does, and so does a round trip for each row written.
-The queries are still stated as querysets, and the columns still come from the models.
+Compiling a queryset costs several times what running it does, and each row written costs a round trip.
+Everything else uses the ORM. Add a query here only when a profile asks for it.
 """
 
-from approvals.db.fast_path._compiler import compiled
-from approvals.db.fast_path._instances import new
+from approvals.db.fast_path._compiler import CompiledQuery as compiled  # noqa: N813
+from approvals.db.fast_path._instances import new_row
 from approvals.db.fast_path._writes import Statement, write
 
-__all__ = ["Statement", "compiled", "new", "write"]
+__all__ = ["Statement", "compiled", "new_row", "write"]

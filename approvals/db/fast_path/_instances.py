@@ -1,4 +1,4 @@
-"""Models made as unpickling makes them: `Model.__init__` takes longer over a wide row than its query does."""
+"""Builds instances without `Model.__init__`, which takes longer on a wide row than its query does."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -11,7 +11,7 @@ from django.db.models.base import ModelState
 M = TypeVar("M", bound=Model)
 
 
-def new(model: type[M], **columns: Any) -> M:
+def new_row(model: type[M], **columns: Any) -> M:
     """Like `model(**columns)`. A relation is given by its column, as in `run_id`."""
     fixed, makers = _defaults(model)
     if unknown := columns.keys() - fixed.keys():
@@ -21,7 +21,7 @@ def new(model: type[M], **columns: Any) -> M:
     return row
 
 
-def stored(model: type[M], columns: Iterable[tuple[str, Any]]) -> M:
+def stored_row(model: type[M], columns: Iterable[tuple[str, Any]]) -> M:
     row = model.__new__(model)
     vars(row).update(columns, _state=ModelState())
     mark_stored(row)

@@ -30,7 +30,7 @@ class Session:
         self._adapter = Transformer(connection)
         self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
         # Through a pooler, a statement's name could reach a session where it means another statement.
-        # A pooler makes up the process id that it tells its client, and so gives itself away.
+        # A pooler is detected by the process id that it reports, which is not the server's.
         process = connection.execute("SELECT pg_backend_pid()").fetchone()
         self.prepares = process == (connection.info.backend_pid,)
 

@@ -7,7 +7,16 @@ from typing import Any
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Model
+from django.db.models import (
+    BooleanField,
+    CharField,
+    DateTimeField,
+    Model,
+    PositiveIntegerField,
+    PositiveSmallIntegerField,
+    TextField,
+    UUIDField,
+)
 
 from approvals.db.fast_path._execute import execute
 from approvals.db.fast_path._instances import mark_stored
@@ -15,8 +24,10 @@ from approvals.db.fast_path._instances import mark_stored
 Statement = tuple[str, list[Any]]  # with a %s for each parameter
 
 _MOST_ROWS_IN_ONE = 16
-_PLAIN = {str, int, bool, bytes, type(None)}
-_NATIVE_TYPES = {"sqlite": _PLAIN, "postgresql": _PLAIN | {UUID, datetime}}
+# The Python type that each class of field passes to the driver unchanged.
+_PLAIN: dict[type, type] = {CharField: str, TextField: str, BooleanField: bool}
+_PLAIN |= {PositiveIntegerField: int, PositiveSmallIntegerField: int}
+_NATIVE_TYPES = {"sqlite": _PLAIN, "postgresql": _PLAIN | {UUIDField: UUID, DateTimeField: datetime}}
 
 
 def write(
@@ -24,7 +35,10 @@ def write(
     updates: Sequence[tuple[Model, Sequence[str]]],
     also: Sequence[Statement] = (),
 ) -> None:
-    """Inserts, then updates, in one round trip where the database allows. Generated ids are not read back."""
+    """Inserts, then updates, in one round trip where the database allows.
+
+    Unlike `Model.save`, it sends no signal, calls no `pre_save` and reads no generated id back.
+    """
     database = connections[DEFAULT_DB_ALIAS]
     changes = [_update(database, row, columns) for row, columns in updates]
     few = len(updates) + sum(map(len, inserts.values())) <= _MOST_ROWS_IN_ONE
@@ -53,11 +67,18 @@ def _fields(model: type[Model]) -> dict[str, Any]:
     }
 
 
+@cache
+def _native_types(model: type[Model], vendor: str) -> dict[str, type | None]:
+    columns = {name: getattr(field, "target_field", field) for name, field in _fields(model).items()}
+    return {name: _NATIVE_TYPES[vendor].get(type(field)) for name, field in columns.items()}
+
+
 def _prepared(database: Any, row: Model, names: Sequence[str]) -> list[Any]:
-    native, fields, values = _NATIVE_TYPES[database.vendor], _fields(type(row)), vars(row)
+    model, values = type(row), vars(row)
+    fields, native = _fields(model), _native_types(model, database.vendor)
     return [
         values[name]
-        if type(values[name]) in native
+        if values[name] is None or type(values[name]) is native[name]
         else fields[name].get_db_prep_save(values[name], database)
         for name in names
     ]

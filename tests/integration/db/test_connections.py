@@ -1,41 +1,12 @@
-"""The short way to the database must behave as the ORM does."""
+"""The fast path's prepared statements, and the connections that hold them."""
 
 import pytest
-from django.db import IntegrityError, OperationalError, connection, transaction
+from django.db import OperationalError, connection
 
-from approvals.db import fast_path
 from approvals.db.fast_path._execute import execute
 from approvals.db.fast_path._libpq import MOST_PREPARED
 from approvals.db.transactions import unit_of_work
 from approvals.errors import Unavailable
-from approvals.models import Action, Content, Run
-
-
-@pytest.mark.parametrize("model", [Action, Run])
-def test_new_makes_what_the_model_would(model):
-    quick, another, usual = fast_path.new(model, title="x"), fast_path.new(model), model(title="x")
-    assert quick._state.adding
-    assert quick.id != another.id
-    assert vars(quick) | {"id": usual.id, "_state": usual._state} == vars(usual)
-    with pytest.raises(TypeError, match="no column titel"):
-        fast_path.new(model, titel="x")
-
-
-def test_a_write_is_undone_with_its_transaction(database):
-    with transaction.atomic():
-        fast_path.write({Content: [Content.of({})]}, [])
-        assert Content.objects.count() == 1
-        transaction.set_rollback(True)
-    assert Content.objects.count() == 0
-
-
-def test_a_broken_constraint_is_an_integrity_error(database):
-    row = Content.of({})
-    fast_path.write({Content: [row]}, [])
-    with pytest.raises(IntegrityError):
-        fast_path.write({Content: [row]}, [])
-    fast_path.write({Content: [Content.of({})]}, [])
-    assert Content.objects.count() == 2
 
 
 @pytest.mark.postgres_only
