@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef
 from approvals import limits
 from approvals.audit.replay import ActionReplay, Replay, RunReplay, Written
 from approvals.db.batches import pages
+from approvals.domain.events import ERASED
 from approvals.domain.policies import OnTimeout
 from approvals.formats import exact_json
 from approvals.models import CONFIGURATION_CHAIN, Action, Checkpoint, ConfigurationChain, Event, Run, Subject
@@ -95,7 +96,7 @@ class _ChainCheck:
 
     def _content(self, event: Event) -> tuple[Written, str | None]:
         """What the event's content says, if that can be trusted, and what is wrong with it."""
-        if isinstance(self.end, Subject) and event.type == f"{self.end.noun}.erased":
+        if isinstance(self.end, Subject) and event.declaration is ERASED:
             kept, self.first_emptied = self.first_unerased, None
             return None, f"the content of {_label(kept)} is still there after its erasure." if kept else None
         if not (content := event.content):

@@ -1,38 +1,18 @@
-"""Every type of event, so that a misspelled one is refused. Finding those in use would read the table."""
+"""Selecting events by their type, or by a family of types."""
 
 from difflib import get_close_matches
 
 from django.db.models import F, Q
 
-from approvals.domain.states import RunStatus
+from approvals.domain import events
 
-_ANY_SUBJECT = ("commented", "late_result", "acknowledged", "restored", "erased")
-_FAMILIES = {
-    "action": (
-        *("created", "edited", "approval_given", "approved", "rejected", "expired"),
-        *("escalated", "rerouted", "extended", "assigned"),
-        *("claimed", "executed", "execute_failed", "outcome_unknown", "never_ran", *_ANY_SUBJECT),
-    ),
-    "run": (*RunStatus, *_ANY_SUBJECT),
-    "policy": ("created", "changed", "deleted", "reordered"),
-    "user": (
-        *("created", "changed", "invited", "signed_in", "signed_out", "sign_in_failed"),
-        *("password_set", "password_changed", "password_reset_requested", "notifications_changed"),
-    ),
-    "team": ("created", "changed", "deleted"),
-    "agent": ("created", "changed", "secret_shown", "secret_rotated"),
-    "key": ("created", "changed", "revoked"),
-    "channel": ("created", "changed", "deleted", "tested"),
-    "delivery": ("resent",),
-    "backup": ("restored",),
-}
-NAMES = [
-    name for family, ends in _FAMILIES.items() for name in (family, *(f"{family}.{end}" for end in ends))
-]
+_TYPES = [*events.SUBJECT_EVENTS, *map(str, events.ConfigEvent)]
+_FAMILIES = list(dict.fromkeys(name.partition(".")[0] for name in _TYPES))
+NAMES = [name for family in _FAMILIES for name in (family, *_TYPES) if name.partition(".")[0] == family]
 
 # Where one approval is enough, an edit has no event of its own.
 APPROVED_WITH_OWN_EDITS = Q(
-    type="action.approved", action__was_edited=True, action__revision=0, content=F("action__decision")
+    type__in=events.APPROVED.names, action__was_edited=True, action__revision=0, content=F("action__decision")
 )
 
 
@@ -45,4 +25,4 @@ def matching(name: str) -> Q:
         raise ValueError(f"No event has the type {name!r}. {advice}")
     if name in _FAMILIES:
         return Q(type__startswith=f"{name}.")
-    return Q(type=name) | APPROVED_WITH_OWN_EDITS if name == "action.edited" else Q(type=name)
+    return Q(type=name) | APPROVED_WITH_OWN_EDITS if name in events.EDITED.names else Q(type=name)

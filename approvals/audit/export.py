@@ -12,6 +12,7 @@ from django.db.models import Max, QuerySet
 
 from approvals.audit import reviews
 from approvals.db.batches import pages
+from approvals.domain.events import REMARK_FIELDS
 from approvals.domain.states import Verdict
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
@@ -37,7 +38,6 @@ _STORED = (
         "action__was_edited",
     ),
 )
-_REMARKS = ("comment", "body", "reason", "detail")  # what each kind of event calls its comment
 _LONGEST_CELL = 30_000  # Excel's limit is 32,767
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 
@@ -73,7 +73,7 @@ def _row(event: Mapping[str, Any]) -> dict[str, Json]:
         "actor_type": event["actor_type"],
         "actor": event["actor_name"],
         "channel": event["channel"],
-        "comment": next((written[name] for name in _REMARKS if name in written), None),
+        "comment": next((written[name] for name in REMARK_FIELDS if name in written), None),
         "data": Verbatim(event["data"]),
         "chain": str(event["chain"]),
         "position": event["position"],

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
+from approvals.domain.events import PARKED
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import Action, Event, Run
@@ -54,4 +55,4 @@ def earlier(run: Run, numbers: Container[int | None]) -> list[Park]:
 
 
 def _parked(run_id: UUID) -> QuerySet[Event]:
-    return Event.objects.filter(chain=run_id, type="run.parked").order_by("position")
+    return Event.objects.filter(chain=run_id, type__in=PARKED.names).order_by("position")

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from approvals.domain import schedules, states
+from approvals.domain import events, schedules, states
 from approvals.domain.policies import Rule
 from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, TaskState
 from approvals.formats import exact_json
@@ -16,8 +16,6 @@ ERASED_TITLE = "(erased)"
 
 Written = Mapping[str, Json] | None  # an event's content, or None if it was erased or cannot be trusted
 
-_RESULTS = {"executed", "execute_failed", "completed", "failed"}
-
 
 class Replay:
     """Fed a chain's events in order. `expected` then maps attributes of the row to their values."""
@@ -27,25 +25,32 @@ class Replay:
         self.expected["has_unseen_late_result"] = False
 
     def apply(self, event: Event, written: Written) -> None:
-        what, status = event.type.partition(".")[2], event.facts["status"]
+        status = event.facts["status"]
         if event.position == 1:
             self.expect(agent_id=event.actor_name, created_at=event.at)
         if states.is_final(status) and not self.expected["closed_at"]:
             self.expect(closed_at=event.at)
         self.expect(status=status, updated_at=event.at)
 
-        if what in _RESULTS and "resolved" not in event.facts:
+        if event.declaration.holds is events.Holds.RESULT and "resolved" not in event.facts:
             self.expect(result_id=event.content_id)
-        elif what in {"late_result", "acknowledged"}:
-            self.expect(has_unseen_late_result=what == "late_result")
-        elif what == "restored":
-            self.expect(restored_at=event.at)
-        elif what == "erased":
-            self.expect(erased_at=event.at, title=ERASED_TITLE, callback_url=None)
-        self.follow(what, event, written)
+        self.follow(event, written)
 
-    def follow(self, what: str, event: Event, written: Written) -> None:
-        raise NotImplementedError
+    def follow(self, event: Event, written: Written) -> None:
+        """Every type of event must have a case, here or in a subclass, even if it changes nothing more."""
+        match event.declaration:
+            case events.LATE_RESULT:
+                self.expect(has_unseen_late_result=True)
+            case events.ACKNOWLEDGED:
+                self.expect(has_unseen_late_result=False)
+            case events.RESTORED:
+                self.expect(restored_at=event.at)
+            case events.ERASED:
+                self.expect(erased_at=event.at, title=ERASED_TITLE, callback_url=None)
+            case events.COMMENTED:
+                pass
+            case _:
+                raise LookupError(f"{event.type} has no case in audit.replay")
 
     def expect(self, **values: Any) -> None:
         self.expected |= values
@@ -63,11 +68,21 @@ class RunReplay(Replay):
     checkpoint_sha256: str | None = None
     knows_checkpoint = False
 
-    def follow(self, what: str, event: Event, written: Written) -> None:
-        if what == "erased":
-            self.checkpoint_sha256, self.knows_checkpoint = None, True
-        if what != "parked":
-            return
+    def follow(self, event: Event, written: Written) -> None:
+        match event.declaration:
+            case events.PARKED:
+                self._parked(event, written)
+            case events.ERASED:
+                self.checkpoint_sha256, self.knows_checkpoint = None, True
+                super().follow(event, written)
+            case events.READY | events.RUNNING | events.STALLED:
+                pass
+            case events.COMPLETED | events.FAILED | events.ABANDONED | events.CANCELLED:
+                pass
+            case _:
+                super().follow(event, written)
+
+    def _parked(self, event: Event, written: Written) -> None:
         self.expect(ask_id=event.content_id, park=event.facts["park"], parked_at=event.at)
         self.expected.setdefault("workflow", event.facts.get("workflow"))  # only the first park names it
         self.expected.pop("version", None)
@@ -85,43 +100,56 @@ class ActionReplay(Replay):
     rule: Rule
     expires_at: int | None = None  # in whole seconds, as an extension records it
 
-    def follow(self, what: str, event: Event, written: Written) -> None:
+    def follow(self, event: Event, written: Written) -> None:
         facts = event.facts
         if "teams" in facts:
             self.expect(teams=facts["teams"])
-        if what in {*_RESULTS, "late_result"}:
-            self.expected.pop("never_ran", None)
-            self.expect(has_unseen_never_ran=False)
-        match what:
-            case "created":
+        match event.declaration:
+            case events.CREATED:
                 self._created(event, written)
-            case "escalated":
+            case events.ESCALATED:
                 step = self.expected["step"]
                 self.expect(step=step + 1)
                 self._schedule(event, self.rule.escalate[step].timeout)
-            case "extended":
+            case events.EXTENDED:
                 self.expires_at = facts["expires_at"]
-            case "edited":
+            case events.EDITED:
                 self.expect(revision=facts["revision"], proposal_id=event.content_id)
                 self.expect(approvers=[event.actor_name])
-            case "approval_given":
+            case events.APPROVAL_GIVEN:
                 self.expect(approvers=[*self.expected["approvers"], event.actor_name])
-            case "rerouted":
+            case events.REROUTED:
                 self.expect(approvers=[])
-            case "approved" | "rejected" if "verdict" in facts:  # without one, it is a retry
-                self._decided(event, written)
-            case "expired":
+            case events.APPROVED | events.REJECTED:
+                if "verdict" in facts:  # without one, it is a retry
+                    self._decided(event, written)
+            case events.EXPIRED:
                 self.expect(closed_reason=facts["closed_reason"])
                 timed_out = facts["closed_reason"] == ClosedReason.TIMEOUT
                 self._settle(event, TaskState.FAILED if timed_out else TaskState.CANCELED)
-            case "claimed":
+            case events.CLAIMED:
                 self.expect(was_claimed=True)
-            case "never_ran":
+            case events.NEVER_RAN:
                 self.expect(never_ran=facts["cause"], has_unseen_never_ran=True)
-            case "acknowledged":
+            case events.EXECUTED | events.EXECUTE_FAILED:
+                self._reported()
+            case events.LATE_RESULT:
+                self._reported()
+                super().follow(event, written)
+            case events.ACKNOWLEDGED:
                 self.expect(has_unseen_never_ran=False)
-            case "erased":
+                super().follow(event, written)
+            case events.ERASED:
                 self.expect(has_unseen_never_ran=False, summary=None)
+                super().follow(event, written)
+            case events.ASSIGNED | events.OUTCOME_UNKNOWN:
+                pass
+            case _:
+                super().follow(event, written)
+
+    def _reported(self) -> None:
+        self.expected.pop("never_ran", None)
+        self.expect(has_unseen_never_ran=False)
 
     def _created(self, event: Event, ask: Written) -> None:
         facts = event.facts

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from approvals.domain import events
 from approvals.domain.edits import Proposal
 from approvals.domain.states import Verdict
 from approvals.formats import exact_json
 from approvals.models import Action, Event
 
-VOTES = ("action.edited", "action.approval_given", "action.approved", "action.rejected")
+_VOTES = events.names_holding(events.Holds.VOTE)
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,22 @@ def reviews(action: Action) -> dict[int, Review]:
     """By the id of its event, oldest first. There are none once the action is erased."""
     if not (ask := action.ask.fields):
         return {}
-    votes = Event.objects.filter(chain=action.id, position__lte=action.chain_length, type__in=VOTES)
+    votes = Event.objects.filter(chain=action.id, position__lte=action.chain_length, type__in=_VOTES)
     found, revision, current = {}, 0, Proposal.of(ask)
     for event in votes.select_related("content").order_by("position"):
         # An action is `approved` again when it is retried, but that is no answer and names no revision.
         if "revision" in event.facts:
-            changes = event.type in {"action.edited", "action.approved"} and event.content
+            changes = event.declaration in {events.EDITED, events.APPROVED} and event.content
             final = Proposal.of(ask, changes.fields) if changes else current
             found[event.pk] = Review(event.actor_name, revision, current, final)
             current, revision = final, event.facts["revision"]
     return found
+
+
+def wording_facts(event: Event, review: Review | None) -> events.Facts:
+    """What an event's declared wording is filled from."""
+    vote = {"edited": review.edited, "answered": review.answered} if review else {}
+    return event.facts | {"actor": event.actor_name} | vote
 
 
 def editors(action: Action) -> list[str]:
@@ -58,7 +65,7 @@ def editors(action: Action) -> list[str]:
     if not (action.current.edited if action.is_pending else action.was_edited):
         return []
     if action.erased_at:  # which leaves no way to tell an edit from an answer
-        edits = Event.objects.filter(chain=action.id, type="action.edited").order_by("position")
+        edits = Event.objects.filter(chain=action.id, type__in=events.EDITED.names).order_by("position")
         return list(dict.fromkeys(edits.values_list("actor_name", flat=True)))
     return list(dict.fromkeys(review.by for review in reviews(action).values() if review.edited))
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.domain.fields import name_mistake
 from approvals.domain.policies import DEFAULT_TEAM
 from approvals.errors import Invalid, Issue
@@ -51,7 +52,7 @@ def ensure_team(name: str, *, actor: Actor) -> Group:
         teams = Group.objects.all()
         if team := teams.filter(name=name).first() or teams.filter(name__iexact=name).first():
             return team
-        record_configuration("team.created", actor=actor, name=name)
+        record_configuration(ConfigEvent.TEAM_CREATED, actor=actor, name=name)
         return Group.objects.create(name=name)
 
 
@@ -60,7 +61,7 @@ def ensure_agent(name: str, *, actor: Actor) -> Agent:
     with write_transaction():
         agent, created = Agent.objects.get_or_create(name=name)
         if created:
-            record_configuration("agent.created", actor=actor, name=name)
+            record_configuration(ConfigEvent.AGENT_CREATED, actor=actor, name=name)
     return agent
 
 
@@ -86,7 +87,9 @@ def add_user(
             raise Invalid.of([Issue(field, " ".join(said)) for field, said in by_field.items()]) from None
         user.save()
         user.groups.set([ensure_team(team, actor=actor) for team in teams])
-        record_configuration("user.created", actor=actor, name=user.username, after=describe_user(user))
+        record_configuration(
+            ConfigEvent.USER_CREATED, actor=actor, name=user.username, after=describe_user(user)
+        )
     return user
 
 
@@ -99,7 +102,7 @@ def issue_key(
     setattr(key, "agent" if isinstance(owner, Agent) else "user", owner)
     with write_transaction():
         key.save()
-        record_configuration("key.created", actor=actor, name=key.prefix, after=describe_key(key))
+        record_configuration(ConfigEvent.KEY_CREATED, actor=actor, name=key.prefix, after=describe_key(key))
     return key, token
 
 
@@ -109,7 +112,7 @@ def revoke_key(key: Key, *, actor: Actor) -> None:
     with write_transaction():
         key.revoked_at = timezone.now()
         key.save(update_fields=["revoked_at"])
-        record_configuration("key.revoked", actor=actor, name=key.prefix, before=describe_key(key))
+        record_configuration(ConfigEvent.KEY_REVOKED, actor=actor, name=key.prefix, before=describe_key(key))
 
 
 def rotate_webhook_secret(agent: Agent, *, actor: Actor) -> None:
@@ -117,7 +120,7 @@ def rotate_webhook_secret(agent: Agent, *, actor: Actor) -> None:
         agent.previous_secret_seed, agent.secret_seed = agent.secret_seed, new_seed()
         agent.secret_rotated_at = timezone.now()
         agent.save(update_fields=["previous_secret_seed", "secret_seed", "secret_rotated_at"])
-        record_configuration("agent.secret_rotated", actor=actor, name=agent.name)
+        record_configuration(ConfigEvent.AGENT_SECRET_ROTATED, actor=actor, name=agent.name)
 
 
 def _check_name(field: str, name: str) -> None:

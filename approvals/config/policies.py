@@ -9,6 +9,7 @@ from approvals.audit.append import lock_configuration, record_configuration
 from approvals.config.people import ensure_team
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.domain.policies import Rule
 from approvals.formats import exact_json
 from approvals.models import Audience, EscalationStep, Policy, PolicyCondition
@@ -27,7 +28,7 @@ def publish(policy: Policy, *, actor: Actor) -> None:
         Audience.ensure([rule.team])
         policy.published = rule.freeze()
         policy.save(update_fields=["published"])
-        what = "policy.changed" if before else "policy.created"
+        what = ConfigEvent.POLICY_CHANGED if before else ConfigEvent.POLICY_CREATED
         record_configuration(
             what, actor=actor, name=policy.name, before=before and before.document(), after=rule.document()
         )
@@ -36,7 +37,7 @@ def publish(policy: Policy, *, actor: Actor) -> None:
 def remove(policy: Policy, *, actor: Actor) -> None:
     with write_transaction():
         before = (policy.rule or policy.draft()).document()
-        record_configuration("policy.deleted", actor=actor, name=policy.name, before=before)
+        record_configuration(ConfigEvent.POLICY_DELETED, actor=actor, name=policy.name, before=before)
         policy.delete()
 
 
@@ -49,7 +50,9 @@ def reorder(names: Sequence[str], *, actor: Actor) -> bool:
         for position, name in enumerate(after):
             Policy.objects.filter(name=name).update(position=position)
         if after != before:
-            record_configuration("policy.reordered", actor=actor, name="policies", before=before, after=after)
+            record_configuration(
+                ConfigEvent.POLICY_REORDERED, actor=actor, name="policies", before=before, after=after
+            )
     return after != before
 
 

@@ -33,6 +33,14 @@ class ClosedReason(StrEnum):
     RUN_CLOSED = "run_closed"
 
 
+CLOSED_LABELS: Mapping[str, str] = {
+    ClosedReason.TIMEOUT: "Timed out",
+    ClosedReason.CANCELLED: "Cancelled",
+    ClosedReason.REVISED: "Replaced",
+    ClosedReason.RUN_CLOSED: "Withdrawn",
+}
+
+
 class NeverRan(StrEnum):
     """Why an approved action was never carried out."""
 

@@ -2,6 +2,7 @@
 
 from django.contrib.auth.models import Group, User
 
+from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.states import ActionStatus
 from approvals.errors import Invalid
@@ -22,7 +23,7 @@ def assign_action(change: Change, *, actor: Actor, action_id: Id, assignee: User
         raise Invalid.at("assignee", f"must be a member of {' or '.join(action.teams)}")
     if action.assignee_id != (assignee and assignee.pk):
         action.assignee = assignee
-        change.record(action, "assigned", actor=actor, assignee=assignee and assignee.username)
+        change.record(action, events.ASSIGNED, actor=actor, assignee=assignee and assignee.username)
     return action
 
 
@@ -43,7 +44,13 @@ def reroute_action(
     action.votes, action.assignee = [], None
     content = written(comment=reason)
     change.record(
-        action, "rerouted", actor=actor, content=content, before=before, teams=action.teams, voided=voided
+        action,
+        events.REROUTED,
+        actor=actor,
+        content=content,
+        before=before,
+        teams=action.teams,
+        voided=voided,
     )
     change.notify(action, Notice.Reason.NEW)
     if run := change.run_of(action):

@@ -12,7 +12,7 @@ from django.utils import timezone
 from approvals.audit.append import next_event
 from approvals.db import fast_path
 from approvals.db.transactions import write_transaction
-from approvals.domain import states
+from approvals.domain import events, states
 from approvals.domain.actors import Actor
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.errors import Conflict, Refusal
@@ -70,12 +70,19 @@ class Change:
         self._updates.append((row, columns))
 
     def record(
-        self, subject: Subject, what: str, *, actor: Actor, content: Content | None = None, **facts: Json
+        self,
+        subject: Subject,
+        what: events.SubjectEvent,
+        *,
+        actor: Actor,
+        content: Content | None = None,
+        **facts: Json,
     ) -> Event:
+        what.check(subject.noun, facts)
         if content:
             self.insert(content)
         facts = {"status": subject.status, **facts}
-        event_type = f"{subject.noun}.{what}"
+        event_type = f"{subject.noun}.{what.verb}"
         event = next_event(subject, event_type, actor=actor, at=self.now, facts=facts, content=content)
         self.insert(event)
         subject.updated_at = self.now
@@ -95,8 +102,7 @@ class Change:
             subject.offered_at = self.now
         if states.is_final(status):
             subject.closed_at, subject.claim_key = self.now, None
-        what = "claimed" if status == ActionStatus.EXECUTING else status
-        self.record(subject, what, actor=actor, content=content, **facts)
+        self.record(subject, events.on_entering(subject.noun, status), actor=actor, content=content, **facts)
 
     def call_back(self, subject: Subject, event_type: str) -> None:
         if subject.callback_url:

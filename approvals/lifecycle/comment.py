@@ -1,5 +1,6 @@
 """Commenting on an action or a run."""
 
+from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import NewComment
 from approvals.lifecycle import locks
@@ -15,4 +16,4 @@ def add_comment(
     subject = locks.lock(change, model, actor, subject_id)
     if subject.erased_at:
         raise conflict(subject, f"This {subject.noun} was erased, so it takes no more comments.")
-    return change.record(subject, "commented", actor=actor, content=written(body=said.body))
+    return change.record(subject, events.COMMENTED, actor=actor, content=written(body=said.body))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from approvals import limits
-from approvals.domain import schedules
+from approvals.domain import events, schedules
 from approvals.domain.actors import SYSTEM, policy_actor
 from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout
@@ -106,7 +106,7 @@ def _escalate(change: Change, action: Action) -> None:
     action.audience_id = Audience.ensure([*action.teams, step.team])
     schedule(change, action, step_ends_at=change.now + timedelta(seconds=step.timeout))
     change.record(
-        action, "escalated", actor=policy_actor(action.rule.name), team=step.team, teams=action.teams
+        action, events.ESCALATED, actor=policy_actor(action.rule.name), team=step.team, teams=action.teams
     )
     change.notify(action, Notice.Reason.ESCALATED)
     if run := change.run_of(action):

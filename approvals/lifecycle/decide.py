@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from approvals.domain import edits, policies, summaries
+from approvals.domain import edits, events, policies, summaries
 from approvals.domain.actors import Actor
 from approvals.domain.edits import Proposal
 from approvals.domain.inputs import BulkDecision, Decision
@@ -88,7 +88,7 @@ def _approve(
         _refuse_stricter_policy(action, actor, final)
     if not changed and any(earlier["user"] == actor.user_id for earlier in action.votes):
         if decision.comment:
-            change.record(action, "commented", actor=actor, content=written(body=decision.comment))
+            change.record(action, events.COMMENTED, actor=actor, content=written(body=decision.comment))
         return
 
     voided = action.approvers if changed else []
@@ -101,11 +101,16 @@ def _approve(
         action.summary = summaries.summary(final.payload)
         deadlines.forbid_default_approval(action)
         change.record(
-            action, "edited", actor=actor, content=action.proposal, revision=action.revision, voided=voided
+            action,
+            events.EDITED,
+            actor=actor,
+            content=action.proposal,
+            revision=action.revision,
+            voided=voided,
         )
     else:
         content = written(comment=decision.comment)
-        change.record(action, "approval_given", actor=actor, content=content, revision=action.revision)
+        change.record(action, events.APPROVAL_GIVEN, actor=actor, content=content, revision=action.revision)
 
 
 def _reject(

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from approvals.audit.replay import ERASED_TITLE
 from approvals.db.transactions import empty_write_ahead_log
+from approvals.domain import events
 from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.states import ActionStatus, ClosedReason
 from approvals.lifecycle import finalize, locks
@@ -95,7 +96,7 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
             # Its run ended without claiming it. Nothing may stay approved with its arguments gone.
             if subject.status == ActionStatus.APPROVED:
                 finalize.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)
-        change.record(subject, "erased", actor=actor, cause=cause)
+        change.record(subject, events.ERASED, actor=actor, cause=cause)
 
     ids = [subject.id for subject in subjects]
     written = Content.objects.filter(id__in=Event.objects.filter(chain__in=ids).values("content_id"))

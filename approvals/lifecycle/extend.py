@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.states import ActionStatus
 from approvals.errors import Invalid
@@ -30,6 +31,6 @@ def extend_deadline(
     deadlines.schedule(change, action, step_ends_at=step_ends_at)
     after = int(action.expires_at.timestamp())
     change.record(
-        action, "extended", actor=actor, content=written(comment=reason), before=before, expires_at=after
+        action, events.EXTENDED, actor=actor, content=written(comment=reason), before=before, expires_at=after
     )
     return action

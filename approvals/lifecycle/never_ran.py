@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from approvals.domain import events
 from approvals.domain.actors import SYSTEM
 from approvals.domain.inputs import ActionResult
 from approvals.domain.states import ActionStatus, NeverRan
@@ -54,5 +55,5 @@ def agents_reason(action: Action) -> str:
 
 def _flag(change: Change, action: Action, cause: NeverRan) -> None:
     action.never_ran, action.has_unseen_never_ran = cause, True
-    change.record(action, "never_ran", actor=SYSTEM, cause=cause)
+    change.record(action, events.NEVER_RAN, actor=SYSTEM, cause=cause)
     change.notify(action, Notice.Reason.ATTENTION)

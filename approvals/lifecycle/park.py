@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from approvals.db.fast_path import hot_queries, new_row
-from approvals.domain import policies, summaries
+from approvals.domain import events, policies, summaries
 from approvals.domain.actors import Actor, policy_actor
 from approvals.domain.asks import Ask, FirstPark, NextPark
 from approvals.domain.states import PRIORITIES, ClosedReason, RunStatus
@@ -104,7 +104,7 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
     )
     actions = _add_actions(change, actor, park.actions, run=change.hold(run))
     _describe_park(change, run, park, packed, earlier={}, context=park.context)
-    change.record(run, "parked", actor=actor, content=run.ask, park=run.park, workflow=run.workflow)
+    change.record(run, events.PARKED, actor=actor, content=run.ask, park=run.park, workflow=run.workflow)
     if packed:
         change.insert(Checkpoint(run_id=run.id, compressed=packed.compressed))
     _announce(change, actor, actions)
@@ -212,7 +212,7 @@ def _announce(change: Change, actor: Actor, actions: Sequence[Action]) -> None:
     for action in actions:
         place = {"kind": action.kind, "run_id": action.run_id and str(action.run_id), "park": action.park}
         routing = {"policy": action.rule.document(), "teams": action.teams}
-        change.record(action, "created", actor=actor, content=action.ask, **place, **routing)
+        change.record(action, events.CREATED, actor=actor, content=action.ask, **place, **routing)
     for action in actions:
         if verdict := policies.verdict_at_once(action.rule):
             finalize.conclude(change, action, verdict, actor=policy_actor(action.rule.name))

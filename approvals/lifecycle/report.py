@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResult, RunResult
 from approvals.domain.states import ActionStatus, ClosedReason
@@ -91,7 +92,7 @@ def _keep_late_result(change: Change, subject: Subject, actor: Actor, result: Re
         if isinstance(subject, Action):
             never_ran.retract(subject)
         content = None if subject.erased_at else written(detail=result.detail, payload=result.payload)
-        change.record(subject, "late_result", actor=actor, content=content, reported=result.status)
+        change.record(subject, events.LATE_RESULT, actor=actor, content=content, reported=result.status)
         change.notify(subject, Notice.Reason.ATTENTION)
         change.keep()
     message = "This result came too late to count. It is kept in the history, and the reviewers are told."

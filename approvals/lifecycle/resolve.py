@@ -1,5 +1,6 @@
 """A person's ruling on an action or a run that needs attention."""
 
+from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, RunResolution
 from approvals.domain.states import ActionStatus
@@ -53,7 +54,7 @@ def acknowledge(change: Change, model: type[Subject], *, actor: Actor, subject_i
         subject.has_unseen_late_result = False
         if isinstance(subject, Action):
             subject.has_unseen_never_ran = False
-        change.record(subject, "acknowledged", actor=actor)
+        change.record(subject, events.ACKNOWLEDGED, actor=actor)
     return subject
 
 

@@ -8,7 +8,9 @@ from django.db.models import F, Q
 from approvals.audit.append import record_configuration
 from approvals.db.batches import pages
 from approvals.db.transactions import write_transaction
+from approvals.domain import events
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change, transition
@@ -30,7 +32,7 @@ def take_over_backup(*, actor: Actor, backup_made_at: str, source_stopped: bool)
     doubts = OpenCounts()
     with write_transaction():
         backup = {"made_at": backup_made_at, "source_stopped": source_stopped}
-        record_configuration("backup.restored", actor=actor, name="backup", after=backup)
+        record_configuration(ConfigEvent.BACKUP_RESTORED, actor=actor, name="backup", after=backup)
         if source_stopped:
             return doubts
         # An approval whose park had ended could not have been claimed since.
@@ -48,7 +50,7 @@ def _put_in_doubt(change: Change, subjects: Sequence[Subject], actor: Actor) -> 
     for subject in map(change.hold, subjects):
         # With no claim that could lapse, not even what is idempotent is offered again.
         subject.restored_at, subject.claim_key = change.now, None
-        change.record(subject, "restored", actor=actor)
+        change.record(subject, events.RESTORED, actor=actor)
         if status := _IN_DOUBT.get(subject.status):
             change.move(subject, status, actor=actor, cause="restored")
             change.notify(subject, Notice.Reason.ATTENTION)

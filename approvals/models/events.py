@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.db import models
 
+from approvals.domain import events
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
 from approvals.models.base import Chain, new_id
@@ -99,6 +100,10 @@ class Event(models.Model):
     @cached_property
     def facts(self) -> dict[str, Json]:
         return dict(exact_json.loads(self.data))
+
+    @property
+    def declaration(self) -> events.SubjectEvent:
+        return events.declaration(self.type)
 
     def hash_after(self, previous: str) -> str:
         """The hash that this event must have, given that of the one before it ("" for the first)."""

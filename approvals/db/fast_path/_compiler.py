@@ -130,7 +130,7 @@ class _Plan:
 def _compile(queryset: Any, *, values: int) -> _Plan:
     query, database = queryset.query, connections[DEFAULT_DB_ALIAS]
     row_type = queryset._iterable_class
-    if row_type not in {ModelIterable, ValuesListIterable}:
+    if row_type is not ModelIterable and row_type is not ValuesListIterable:
         raise NotCompilable("Rows must be models, or the plain tuples of values_list().")
     if query.select_related or query.annotations or query.extra or queryset._prefetch_related_lookups:
         raise NotCompilable("Rows can hold only columns: no related objects, and no annotations.")

@@ -1,4 +1,4 @@
-"""The history of an action or a run, told as a thread."""
+"""The history of an action or a run, as the desk shows it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,49 +6,17 @@ from datetime import datetime
 from django.db.models import Q
 from django.db.models.functions import Length
 
-from approvals.audit.reviews import Review, reviews
+from approvals.audit.reviews import Review, reviews, wording_facts
 from approvals.domain.actors import Actor
+from approvals.domain.events import REMARK_FIELDS, Holds
 from approvals.formats.exact_json import Json
-from approvals.models import Action, Content, Event, Run, Subject
+from approvals.models import Action, Content, Run, Subject
 from approvals.reads import queries
 from approvals.web.review import wording
 
 LATEST_EVENTS = 200
 
-_LONGEST_QUOTED = 20_000  # in a run's thread, of what was written about one of its actions
-_ASKS = ("action.created", "run.parked")  # their content is the page itself
-_PHRASES = {
-    "created": "asked",
-    "commented": "commented",
-    "approval_given": "approved",
-    "edited": "approved with changes, which others must now approve",
-    "approved": "approved",
-    "rejected": "rejected",
-    "claimed": "began to execute",
-    "executed": "reported success",
-    "execute_failed": "reported failure",
-    "outcome_unknown": "does not know whether it ran",
-    "never_ran": "found that it never ran",
-    "extended": "gave it more time",
-    "acknowledged": "acknowledged it",
-    "erased": "erased the content",
-    "restored": "restored it from a backup",
-    "ready": "made the run ready to resume",
-    "running": "resumed the run",
-    "stalled": "found the run stalled",
-    "completed": "completed the run",
-    "failed": "reported that the run failed",
-    "abandoned": "abandoned the run",
-    "cancelled": "cancelled the run",
-}
-_RESOLVED = {"executed": "that it ran", "completed": "that it completed"}
-_TONES = {
-    **dict.fromkeys(["approved", "approval_given", "edited", "executed", "completed"], "success"),
-    **dict.fromkeys(["rejected", "execute_failed", "failed"], "error"),
-    **dict.fromkeys(["outcome_unknown", "stalled", "late_result", "escalated", "abandoned"], "warning"),
-    "never_ran": "warning",
-    "parked": "info",
-}
+_LONGEST_QUOTED = 20_000  # in a run's timeline, of what was written about one of its actions
 
 
 @dataclass(frozen=True)
@@ -58,13 +26,13 @@ class Entry:
     did: str
     tone: str
     written: dict[str, Json]
-    action: Action | None  # in a run's thread, the action that it concerns
+    action: Action | None  # in a run's timeline, the action that it concerns
     is_abridged: bool
     review: Review | None
 
     @property
     def words(self) -> Json:
-        return next(filter(None, map(self.written.get, ("body", "comment", "reason", "detail"))), None)
+        return next(filter(None, map(self.written.get, REMARK_FIELDS)), None)
 
     @property
     def values(self) -> dict[str, Json]:
@@ -87,7 +55,12 @@ def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
     is_cut = not whole and len(events) > LATEST_EVENTS
     events = events[: len(events) - is_cut][::-1]
 
-    said = {event.content_id: event.chain for event in events if event.content_id and event.type not in _ASKS}
+    # An ask is left out, since its content is the page itself.
+    said = {
+        event.content_id: event.chain
+        for event in events
+        if event.content_id and event.declaration.holds is not Holds.ASK
+    }
     own = [content_id for content_id, chain in said.items() if chain == subject.id]
     fits = Content.objects.alias(size=Length("body")).filter(
         Q(id__in=own) | Q(size__lte=_LONGEST_QUOTED) | Q(body=None)
@@ -104,43 +77,12 @@ def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
     reviewed = {key: review for chain in changed for key, review in reviews(of_chain[chain]).items()}
     entries = []
     for event in events:
-        what = event.type.partition(".")[2]
         written = contents[event.content_id].fields if event.content_id in contents else {}
         who = wording.actor_name(event.actor_type, event.actor_name)
         is_abridged = event.content_id in said and event.content_id not in contents
         review = None if is_abridged else reviewed.get(event.pk)
-        did, tone = _phrase(event, what, review), _TONES.get(what, "")
+        did, tone = event.declaration.phrase_for(wording_facts(event, review)), event.declaration.tone
         entries.append(
             Entry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged, review)
         )
     return Thread(entries, is_cut)
-
-
-def _phrase(event: Event, what: str, review: Review | None) -> str:
-    match what, event.facts:
-        case _, {"resolved": "retry"}:
-            return "let the agent try again"
-        case _, {"resolved": outcome}:
-            return f"recorded {_RESOLVED.get(outcome, 'that it failed')}"
-        case _, {"retry": _}:
-            return "offered it to the agent again, since repeating it is harmless"
-        case "parked", {"park": number}:
-            return "parked the run" if number == 1 else f"parked the run again (park {number})"
-        case "rejected", {"changes_requested": True}:
-            return "requested changes"
-        case "approved" | "edited", _ if review and (review.edited or review.answered):
-            did = "approved with edits" if review.edited else "answered"
-            return f"{did}, which others must now approve" if what == "edited" else did
-        case "expired", {"closed_reason": reason}:
-            return f"closed it: {wording.CLOSED[reason].label.lower()}"
-        case "assigned", {"assignee": None}:
-            return "released it"
-        case "assigned", {"assignee": name}:
-            return "took it" if name == event.actor_name else f"handed it to {name}"
-        case "escalated", {"team": team}:
-            return f"escalated it to {team}"
-        case "rerouted", {"teams": teams}:
-            return f"sent it to {', '.join(teams)}"
-        case "late_result", {"reported": status}:
-            return f"reported {'success' if status in _RESOLVED else 'failure'}, too late to count"
-    return _PHRASES.get(what, what.replace("_", " "))

@@ -1,9 +1,7 @@
 import csv
 import io
 import json
-import re
 import tracemalloc
-from pathlib import Path
 
 import pytest
 from django.utils import timezone
@@ -75,9 +73,7 @@ def test_a_long_edit_is_cut_to_fit_a_spreadsheets_cell(cast):
 def test_every_type_that_is_written_can_be_asked_for(cast, time_machine):
     time_machine.move_to(timezone.now())
     RandomHistory(cast, time_machine, seed=1).play(150)
-    sources = "".join(path.read_text() for path in Path(event_types.__file__).parents[1].rglob("*.py"))
-    named = re.findall(r'record_configuration\(\s*"([\w.]+)"', sources)
-    assert {*named, *Event.objects.values_list("type", flat=True)} <= set(event_types.NAMES)
+    assert set(Event.objects.values_list("type", flat=True)) <= set(event_types.NAMES)
 
 
 def test_awkward_text_survives(cast, do):

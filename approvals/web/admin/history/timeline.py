@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
-from approvals.audit.reviews import VOTES, Review
+from approvals.audit.reviews import Review, wording_facts
+from approvals.domain import events
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import Event
 
-_SAID = ("comment", "body", "reason", "detail")
-_ASKS = {"action.created", "run.parked"}
 # Shown in a place of their own, or telling no more than the event's type.
 _SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind", "run_id"}
 
@@ -27,20 +26,11 @@ class Entry:
 
     @property
     def headline(self) -> str:
-        what = self.event.type.partition(".")[2].replace("_", " ")
-        if self.event.facts.get("changes_requested"):
-            return "changes requested"
-        if what == "never ran":
-            return "found never to have run"
-        if what == "approved" and "verdict" not in self.event.facts:
-            return "offered to the agent again"
-        if self.review and self.review.edited:
-            return "approved with edits" if what == "approved" else what
-        return "answer proposed" if self.review and what == "edited" else what
+        return self.event.declaration.headline_for(wording_facts(self.event, self.review))
 
     @property
     def said(self) -> str | None:
-        return next((self.written[name] for name in _SAID if self.written.get(name)), None)
+        return next((self.written[name] for name in events.REMARK_FIELDS if self.written.get(name)), None)
 
     @property
     def is_erased(self) -> bool:
@@ -50,9 +40,9 @@ class Entry:
     def notes(self) -> list[str]:
         """The event's other facts, such as `teams: Reviewers, Leads`."""
         facts = {name: value for name, value in self.event.facts.items() if name not in _SHOWN_APART}
-        if self.event.type == "action.extended":
+        if self.event.declaration is events.EXTENDED:
             facts = {"deadline": _moment(facts["expires_at"]), "was": _moment(facts["before"])}
-        if self.event.type == "run.parked":
+        if self.event.declaration is events.PARKED:
             facts["version"] = self.written.get("version")
         if facts.get("approvers") == [self.event.actor_name]:
             del facts["approvers"]
@@ -64,7 +54,8 @@ class Entry:
 
     @property
     def result(self) -> Json:
-        return None if self.event.type in {*_ASKS, *VOTES} else self.written.get("payload")
+        is_proposal = self.event.declaration.holds in {events.Holds.ASK, events.Holds.VOTE}
+        return None if is_proposal else self.written.get("payload")
 
 
 def _moment(seconds: int) -> str:
