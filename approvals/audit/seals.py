@@ -7,13 +7,14 @@ from datetime import UTC
 from functools import cache
 
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 
+from approvals import keyring
 from approvals.audit.append import lock_configuration
 from approvals.db.transactions import write_transaction
 from approvals.errors import Conflict
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
+from approvals.keyring import key_id as key_id
 from approvals.models import Event, Seal, UnsealedEvent
 
 logger = logging.getLogger(__name__)
@@ -68,13 +69,7 @@ def document(seal: Seal) -> dict[str, Json]:
 
 
 def signature(sealed: Mapping[str, Json]) -> str:
-    signed = exact_json.encode([sealed[name] for name in SIGNED])
-    return salted_hmac("hitl.seal", signed, algorithm="sha256").hexdigest()
-
-
-def key_id() -> str:
-    """Tells one secret key from another."""
-    return salted_hmac("hitl.key-id", "", algorithm="sha256").hexdigest()[:16]
+    return keyring.seal_signature(exact_json.encode([sealed[name] for name in SIGNED]))
 
 
 def hashes_of(event_ids: Iterable[int]) -> dict[int, str]:
@@ -103,7 +98,7 @@ def _seal_batch() -> bool:
     with write_transaction():
         lock_configuration()  # sealers take turns, so that each links to the last
         last = latest()
-        if last and last.key_id != key_id():
+        if last and last.key_id != keyring.key_id():
             # A seal cannot be taken back, so one made with a stray key would fail verification for ever.
             raise WrongKey(
                 "Nothing is sealed, because HITL_SECRET_KEY is not the key that signed the record."
@@ -117,7 +112,7 @@ def _seal_batch() -> bool:
             event_ids=exact_json.dumps(as_ranges(event_ids)),
             digest=digest(hashes_of(event_ids)),
             previous=last.signature if last else "",
-            key_id=key_id(),
+            key_id=keyring.key_id(),
         )
         seal.signature = signature(document(seal))
         seal.save(force_insert=True)

@@ -6,8 +6,8 @@ salt, so it ends when any of those changes.
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.contrib.auth.tokens import PasswordResetTokenGenerator
 
+from approvals import keyring
 from approvals.models.people import LinkSalts, new_seed
 
 PATH = "password/set/"  # below the base URL; links already sent depend on it
@@ -24,8 +24,8 @@ def holder_of(token: str) -> User | None:
     if not (user := User.objects.filter(pk=int(user_id), is_active=True).first()):
         return None
     salts = salts_of(user)
-    is_signed = any(_signer(salt).check_token(user, proof) for salt in (salts.invitation, salts.reset))
-    return user if is_signed else None
+    signers = map(keyring.password_link_signer, (salts.invitation, salts.reset))
+    return user if any(signer.check_token(user, proof) for signer in signers) else None
 
 
 def salts_of(user: User) -> LinkSalts:
@@ -33,10 +33,5 @@ def salts_of(user: User) -> LinkSalts:
 
 
 def link(user: User, salt: str) -> str:
-    return f"{settings.HITL_BASE_URL}/{PATH}?token={user.pk}.{_signer(salt).make_token(user)}"
-
-
-def _signer(salt: str) -> PasswordResetTokenGenerator:
-    signer = PasswordResetTokenGenerator()
-    signer.key_salt += salt
-    return signer
+    proof = keyring.password_link_signer(salt).make_token(user)
+    return f"{settings.HITL_BASE_URL}/{PATH}?token={user.pk}.{proof}"

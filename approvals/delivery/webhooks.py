@@ -6,6 +6,7 @@ from functools import partial
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from approvals import keyring
 from approvals.delivery.http import GuardedHttp
 from approvals.delivery.sending import NotNeeded, Send
 from approvals.domain.actors import SYSTEM
@@ -50,5 +51,5 @@ def prepare(delivery: Delivery, http: GuardedHttp) -> Send:
 def _secrets(agent: Agent, now: datetime) -> list[str]:
     rotated_at, previous = agent.secret_rotated_at, agent.previous_secret_seed
     if previous and rotated_at and now < rotated_at + _ROTATION_OVERLAP:
-        return [agent.webhook_secret, Agent.secret_from(previous)]
+        return [agent.webhook_secret, keyring.webhook_secret(previous)]
     return [agent.webhook_secret]

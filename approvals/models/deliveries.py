@@ -3,7 +3,6 @@
 A delivery holds ids, not words. Each attempt composes its message from the rows as they stand then.
 """
 
-import base64
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, ClassVar
 from uuid import UUID
@@ -12,8 +11,8 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
-from django.utils.crypto import salted_hmac
 
+from approvals import keyring
 from approvals.models.base import Subject, new_id
 
 if TYPE_CHECKING:
@@ -82,7 +81,7 @@ class Channel(models.Model):
 def _cipher() -> "Fernet":
     from cryptography.fernet import Fernet
 
-    return Fernet(base64.urlsafe_b64encode(salted_hmac("hitl.channel", "url", algorithm="sha256").digest()))
+    return Fernet(keyring.channel_url_key())
 
 
 class Preference(models.Model):

@@ -1,6 +1,5 @@
 """Agents, keys and audiences. People are Django's users, and teams its groups."""
 
-import base64
 import hashlib
 import secrets
 from collections.abc import Iterable
@@ -11,9 +10,8 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 
-from approvals import limits
+from approvals import keyring, limits
 from approvals.domain.fields import name_mistake
 from approvals.formats import exact_json
 
@@ -56,12 +54,7 @@ class Agent(models.Model):
 
     @property
     def webhook_secret(self) -> str:
-        return self.secret_from(self.secret_seed)
-
-    @staticmethod
-    def secret_from(seed: str) -> str:
-        secret = salted_hmac("hitl.webhook", seed, algorithm="sha256").digest()
-        return "whsec_" + base64.b64encode(secret).decode()
+        return keyring.webhook_secret(self.secret_seed)
 
 
 class Key(models.Model):

@@ -9,6 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from approvals import keyring
 from approvals.audit.append import lock_configuration
 from approvals.config import people
 from approvals.db.transactions import write_transaction
@@ -59,4 +60,4 @@ def _is_live(token: str) -> bool:
 def _signer() -> TimestampSigner:
     # The record never forgets a user, so a used link stays dead even if every account is deleted.
     users_ever = Event.objects.filter(chain=CONFIGURATION_CHAIN, type="user.created").count()
-    return TimestampSigner(salt=f"hitl.first-admin.{users_ever}", sep="~")
+    return keyring.first_admin_link_signer(users_ever)

@@ -11,7 +11,8 @@ from django.conf import settings
 from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.crypto import salted_hmac
+
+from approvals import keyring
 
 Credentials = dict[str, Any] | None
 
@@ -42,9 +43,7 @@ def client_address(request: HttpRequest) -> str | None:
 
 
 def name_digest(request: HttpRequest, credentials: Credentials) -> str:
-    # What was typed as a name may be a password, so it is counted without being kept.
-    name = (credentials or request.POST).get("username") or ""
-    return salted_hmac("hitl.throttling", str(name), algorithm="sha256").hexdigest()
+    return keyring.username_digest(str((credentials or request.POST).get("username") or ""))
 
 
 def locked_out(request: HttpRequest, original: HttpResponse, credentials: Credentials) -> HttpResponse:

@@ -9,10 +9,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.crypto import salted_hmac
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
+from approvals import keyring
 from approvals.delivery import channels, notifications, outbox
 from approvals.delivery.forms import other_reasons, reasons_field
 from approvals.formats.exact_json import Json
@@ -84,13 +84,11 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
         css = {"all": ["css/deliveries.css"]}
 
     def describe(self, row: Channel) -> Json:
-        # Keyed, so that a guessable URL cannot be confirmed from the record.
-        fingerprint = salted_hmac("hitl.channel.fingerprint", row.url or "", algorithm="sha256").hexdigest()
         return {
             "name": row.name,
             "team": row.team.name,
             "service": row.service,
-            "url_fingerprint": fingerprint[:12],
+            "url_fingerprint": keyring.channel_url_fingerprint(row.url or ""),
             "told_about": other_reasons(row.muted),
             "active": row.is_active,
         }

@@ -13,10 +13,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals import lifecycle
+from approvals import keyring, lifecycle
 from approvals.audit.append import lock_configuration
 from approvals.config import people
 from approvals.db.transactions import write_transaction
@@ -88,10 +87,7 @@ def send_sample(request: HttpRequest) -> HttpResponse:
 
 def _starter_key(request: HttpRequest, actor: Actor) -> tuple[str | None, datetime | None]:
     """One short-lived key for each sign-in, derived from it, so that a reload makes no second one."""
-    token = (
-        "hitl_"
-        + salted_hmac("hitl.starter", request.session.session_key or "", algorithm="sha256").hexdigest()
-    )
+    token = keyring.starter_api_key(request.session.session_key or "")
     now = timezone.now()
     with write_transaction():
         lock_configuration()

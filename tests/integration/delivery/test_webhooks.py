@@ -6,6 +6,7 @@ from django.db import OperationalError
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from approvals import keyring
 from approvals.db.transactions import write_transaction
 from approvals.delivery import engine as outbox_engine
 from approvals.delivery import outbox, webhooks
@@ -69,7 +70,7 @@ def test_the_previous_secret_signs_too_for_a_day(engine, cast, receiver, hours_a
     settled(cast, hook.url)
 
     [request] = hook.wait_for()
-    assert Webhook(Agent.secret_from("new")).verify(request.body, request.headers)
+    assert Webhook(keyring.webhook_secret("new")).verify(request.body, request.headers)
     try:
         worked = bool(Webhook(old.webhook_secret).verify(request.body, request.headers))
     except WebhookVerificationError:
