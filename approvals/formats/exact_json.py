@@ -13,6 +13,7 @@ import simplejson
 
 from approvals import limits
 from approvals.errors import Invalid
+from approvals.formats.text import decode as decode
 
 Json = Any
 Verbatim = simplejson.RawJSON  # JSON text, in `.encoded_json`, that `dumps` writes as it stands
@@ -73,16 +74,6 @@ class _Reader:
 
 _trusting = json.JSONDecoder(parse_float=Number, parse_int=_integer)
 _encoder = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
-
-
-def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        name = encoding.removesuffix("-sig").upper()
-        raise Invalid(f"Byte {error.start} is not {name} text.", code="invalid_json") from None
 
 
 def parse(text: str) -> Json:
