@@ -1,7 +1,5 @@
 """What a reviewer may change in an action, and the diff of what they did."""
 
-import difflib
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +7,8 @@ from approvals import limits
 from approvals.domain.asks import PREVIEW_BODY
 from approvals.domain.fields import size_in_bytes
 from approvals.errors import Issue, TooLarge, Unacceptable
-from approvals.formats import exact_json, paths, schemas
+from approvals.formats import diff, exact_json, paths, schemas
 from approvals.formats.exact_json import Json
-
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_CONTEXT_LINES = 3
-_MOST_COMPARED_LINES = 5000  # difflib is quadratic; a longer change is shown as one replacement
 
 # What the desk's form can say and a request cannot. No parsed JSON is either of these.
 NULL_ANSWER = exact_json.Verbatim("null")  # in a request, a null answer is one that was not given
@@ -170,43 +164,6 @@ def _answer_issues(ask: Mapping[str, Json], answer: Json) -> list[Issue]:
 
 
 def _diff(before: Proposal, after: Proposal) -> str:
-    texts = {
-        "preview.body": (before.preview["body"], after.preview["body"]),
-        "payload": (exact_json.pretty(before.payload) + "\n", exact_json.pretty(after.payload) + "\n"),
-    }
-    return "".join(
-        f"--- a/{name}\n+++ b/{name}\n" + "".join(_hunks(_LINE.findall(old), _LINE.findall(new)))
-        for name, (old, new) in texts.items()
-        if old != new
-    )
-
-
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    shared_head = _shared_length(old, new)
-    shared_tail = _shared_length(old[shared_head:][::-1], new[shared_head:][::-1])
-    head, tail = max(shared_head - _CONTEXT_LINES, 0), max(shared_tail - _CONTEXT_LINES, 0)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-
-    groups: Sequence[Sequence[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
-    if max(len(old), len(new)) <= _MOST_COMPARED_LINES:
-        groups = list(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_LINES))
-    for group in groups:
-        first, last = group[0], group[-1]
-        yield f"@@ -{_range(head, first[1], last[2])} +{_range(head, first[3], last[4])} @@\n"
-        for tag, old_from, old_to, new_from, new_to in group:
-            yield from _marked(" " if tag == "equal" else "-", old[old_from:old_to])
-            yield from _marked("+", [] if tag == "equal" else new[new_from:new_to])
-
-
-def _shared_length(one: list[str], other: list[str]) -> int:
-    differences = (index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
-    return next(differences, min(len(one), len(other)))
-
-
-def _range(offset: int, start: int, end: int) -> str:
-    return f"{offset + start + (end > start)},{end - start}"
-
-
-def _marked(mark: str, lines: list[str]) -> Iterator[str]:
-    for line in lines:
-        yield mark + line + ("" if line.endswith("\n") else "\n\\ No newline at end of file\n")
+    payloads = (exact_json.pretty(one.payload) + "\n" for one in (before, after))
+    preview = diff.unified("preview.body", before.preview["body"], after.preview["body"])
+    return preview + diff.unified("payload", *payloads)

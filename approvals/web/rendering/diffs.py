@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
+from approvals.formats import diff
 from approvals.web.rendering import differences, marks, patches
 from approvals.web.rendering.patches import Row
 from approvals.web.rendering.safe_renderer import MOST_PARTS, Painter, Span, TooMuch, note, tag
@@ -33,8 +34,8 @@ def comparison(painter: Painter, before: str, after: str) -> str:
     if before == after:
         return note("No difference.")
     try:
-        rows = _compare(painter, patches.lines_of(before), patches.lines_of(after))
-    except TooMuch:
+        rows = _compare(painter, diff.lines_of(before), diff.lines_of(after))
+    except (TooMuch, diff.TooCostly):
         return (
             note("Shown as plain text, because the two are too large or complex to compare.")
             + f'<p class="r-caption">Before</p>{painter.block(before, "r-code")}'
@@ -46,7 +47,7 @@ def comparison(painter: Painter, before: str, after: str) -> str:
 def _compare(painter: Painter, old: list[str], new: list[str]) -> list[Row]:
     rows: list[Row] = []
     old_next = new_next = 0
-    for change in differences.changes(painter, old, new):
+    for change in diff.changes(old, new, is_late=painter.is_late):
         rows += _unchanged(old, range(old_next, change.old.start), new_next - old_next)
         if len(rows) + len(change.old) + len(change.new) > MOST_PARTS:
             raise TooMuch

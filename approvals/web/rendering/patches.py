@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from approvals.formats import diff
+
 _HUNK = re.compile(r"@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+([0-9]{1,9})(?:,([0-9]{1,9}))? @@")
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 Kind = Literal["added", "removed", "same", "hunk", "header"]
 
@@ -41,13 +42,8 @@ class File:
         return new if old == new else f"{old} → {new}"
 
 
-def lines_of(text: str) -> list[str]:
-    """Unlike `splitlines`, breaks only where a patch does."""
-    return _LINE.findall(text)
-
-
 def read(patch: str) -> list[File]:
-    lines = lines_of(patch)
+    lines = diff.lines_of(patch)
     files = [File()]
     old = new = range(0)  # the line numbers that the open hunk has yet to use
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
