@@ -24,9 +24,6 @@ from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.fields import SecretField
 from approvals.web.admin.site import actor_of, site
 
-# A proxy model could carry these names too, but would send its signals under another class than User.
-User._meta.verbose_name, User._meta.verbose_name_plural = "person", "people"
-
 
 class PersonForm(forms.ModelForm[User]):
     groups = forms.ModelMultipleChoiceField(

@@ -20,6 +20,7 @@ from django.utils.text import slugify
 from approvals.domain.actors import Actor
 from approvals.models import Heartbeat
 from approvals.security import access
+from approvals.web.admin.django_internals import model_admins
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -107,7 +108,7 @@ class Site(AdminSite):
         return redirect(index) if request.user.is_authenticated else redirect_to_login(index)
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
-        visible = [one for one in self._registry.values() if one.has_view_permission(request)]
+        visible = [one for one in model_admins(self).values() if one.has_view_permission(request)]
         warnings = [link for one in visible for link in getattr(one, "warnings", list)()]
         return super().index(request, {"warnings": warnings})
 
@@ -129,7 +130,7 @@ class Site(AdminSite):
         """By what the pages are for, not by the Django app that their models live in."""
         entries: dict[str, list[dict[str, Any]]] = {section: [] for section in SECTIONS}
         listed = {one["model"]: one for app in super().get_app_list(request) for one in app["models"]}
-        for model, model_admin in self._registry.items():
+        for model, model_admin in model_admins(self).items():
             if entry := listed.get(model):
                 section = getattr(model_admin, "section", "Other")
                 entries.setdefault(section, []).append(

@@ -22,8 +22,6 @@ from approvals.web.admin.base import url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.site import site
 
-Group._meta.verbose_name, Group._meta.verbose_name_plural = "team", "teams"
-
 
 class TeamForm(forms.ModelForm[Group]):
     members = forms.ModelMultipleChoiceField(
