@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from django.utils.text import get_text_list
+
 from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule
 from approvals.formats import durations, exact_json
 from approvals.reads.wording import TIMEOUT_SETTINGS
@@ -20,8 +22,7 @@ OPERATORS = {
 
 
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
-    *most, last = words
-    return f"{', '.join(most)} {conjunction} {last}" if most else last
+    return str(get_text_list(list(words), conjunction))
 
 
 def counted(number: int, noun: str) -> str:

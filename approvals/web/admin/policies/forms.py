@@ -26,6 +26,8 @@ def _glob_field(help_text: str) -> forms.CharField:
 
 
 class PolicyForm(forms.ModelForm[Policy]):
+    """Declares only the fields that differ from Django's default. `pages._fieldsets` lists them all."""
+
     kind = _glob_field("* stands for any text, as in refund.*. Letter case counts.")
     agent = _glob_field("The agent's name, or a pattern such as billing-*.")
     decide = forms.ChoiceField(
@@ -52,8 +54,6 @@ class PolicyForm(forms.ModelForm[Policy]):
     )
 
     class Meta:
-        model = Policy
-        fields = ["name", "kind", "agent", "decide", "team", "approvals", "timeout", "on_timeout"]
         help_texts = {"approvals": "From different people."}
 
 

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.auth.models import Group
+from django.forms import fields_for_model
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.shortcuts import redirect
 
@@ -38,6 +39,18 @@ class Steps(admin.TabularInline[EscalationStep, Policy]):
         return super().get_formset(request, obj, validate_max=True, **kwargs)
 
 
+def _fieldsets() -> list[Any]:
+    """A column that is added to `Policy` appears under "Who decides", unless it is placed here."""
+    which, ending = ["kind", "agent"], ["on_timeout"]
+    others = fields_for_model(Policy, exclude=["name", "position", *which, *ending])
+    return [
+        (None, {"fields": ["name"]}),
+        ("Which actions", {"fields": which}),
+        ("Who decides", {"fields": list(others)}),
+        ("If nobody answers", {"fields": ending}),
+    ]
+
+
 @admin.register(Policy, site=site)
 class PolicyAdmin(ConfigurationAdmin[Policy]):
     section = "Policies"
@@ -46,13 +59,7 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
     form = PolicyForm
     inlines = [Conditions, Steps]
     row_pages = ["move"]
-    # The template puts each inline after the group that it belongs with.
-    fieldsets = [
-        (None, {"fields": ["name"]}),
-        ("Which actions", {"fields": ["kind", "agent"]}),
-        ("Who decides", {"fields": ["decide", "team", "approvals", "timeout"]}),
-        ("If nobody answers", {"fields": ["on_timeout"]}),
-    ]
+    fieldsets = _fieldsets()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """All on one page and in one order, since the order is part of what they mean."""

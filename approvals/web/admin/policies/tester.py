@@ -88,10 +88,9 @@ def _try(agent: str, ask: Mapping[str, Json]) -> dict[str, Any]:
 
 
 def _why_not(rule: Rule, agent: str, ask: Mapping[str, Json]) -> str:
-    if not Rule(kind=rule.kind).judge(agent, ask):
-        return f"The kind does not match {rule.kind}."
-    if not replace(rule, when=()).judge(agent, ask):
-        return f"The agent does not match {rule.agent}."
+    for name, value in vars(replace(rule, when=())).items():
+        if not Rule(**{name: value}).judge(agent, ask):  # the default matches all, so this field is the cause
+            return f"The {name.replace('_', ' ')} does not match {value}."
     if false := [wording.condition(one) for one in rule.when if one.judge(ask) is False]:
         return f"It is not so that {wording.listed(false, 'or that')}."
     if unknown := _unjudged(rule, ask):

@@ -1,4 +1,6 @@
 import re
+from dataclasses import fields, replace
+from enum import Enum
 from pathlib import Path
 
 import pytest
@@ -236,3 +238,28 @@ def test_the_manuals_example_imports_and_does_what_it_says(cast):
     assert (small.status, small.rule.name) == ("approved", "Small refunds")
     assert (large.status, large.teams, large.rule.approvals) == ("pending", ["Support"], 2)
     assert (unclear.status, unclear.rule.name) == ("pending", "Large refunds")
+
+
+SETTINGS = [field.name for field in fields(Rule) if field.name not in {"name", "version", "unjudged"}]
+
+
+def other_than(value):
+    if isinstance(value, Enum):
+        return next(one for one in type(value) if one != value)
+    if isinstance(value, bool):
+        return not value
+    return value * 2 or 1
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_the_sentence_states_every_setting_of_a_policy(name):
+    rule = Rule(when=(Condition("title", Op.EXISTS),), escalate=(Step("Leads", 60),))
+    changed = replace(rule, **{name: other_than(getattr(rule, name))})
+    assert wording.sentence(changed) != wording.sentence(rule)
+
+
+def test_the_form_has_a_field_for_every_setting_of_a_policy(admin):
+    html = admin.open(ADD).html
+    inlines = {"when": "conditions-TOTAL_FORMS", "escalate": "steps-TOTAL_FORMS"}
+    places = {name: html.index(f'name="{inlines.get(name, name)}"') for name in SETTINGS}
+    assert places["agent"] < places["when"] < places["timeout"] < places["escalate"] < places["on_timeout"]
