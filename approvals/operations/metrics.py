@@ -23,7 +23,7 @@ from prometheus_client.registry import Collector
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.formats import exact_json
 from approvals.models import Action, Attempt, Delivery, Heartbeat, Run
-from approvals.security import deciders
+from approvals.security import access, deciders
 
 _RECENT = timedelta(hours=1)
 _LATEST = 5000
@@ -35,8 +35,8 @@ _PERCENTILES = (50, 90, 99)
 def scrape(request: HttpRequest) -> HttpResponse:
     if not settings.HITL_METRICS_TOKEN:
         raise Http404
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not constant_time_compare(token.strip(), settings.HITL_METRICS_TOKEN):
+    token = access.bearer_token(request.headers.get("Authorization"))
+    if not constant_time_compare(token, settings.HITL_METRICS_TOKEN):
         advice = "Send HITL_METRICS_TOKEN in the header `Authorization: Bearer TOKEN`.\n"
         return HttpResponse(advice, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
     return HttpResponse(generate_latest(_FromDatabase()), CONTENT_TYPE_PLAIN_0_0_4)

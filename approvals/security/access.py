@@ -17,7 +17,7 @@ from approvals.db.fast_path import compiled
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.domain.actors import Actor
 from approvals.errors import Forbidden, NotFound, TooMany, Unauthenticated
-from approvals.models import AUDITORS, Audience, Key, Subject
+from approvals.models import AUDITORS, Action, Audience, Key, Subject
 from approvals.security.teams import deciding_teams as deciding_teams
 
 S = TypeVar("S", bound=Subject)
@@ -55,12 +55,17 @@ def _key_with_owner(digest: str) -> QuerySet[Key, Any]:
     )
 
 
+def bearer_token(authorization: str | None) -> str:
+    """Empty if the `Authorization` header is missing or has another scheme."""
+    scheme, _, token = (authorization or "").strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
 def authenticate(authorization: str | None, *, channel: str = "api") -> Caller:
     """The caller behind an `Authorization` header."""
-    scheme, _, token = (authorization or "").strip().partition(" ")
-    if scheme.lower() != "bearer" or not token:
+    if not (token := bearer_token(authorization)):
         raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
-    if not (rows := _key_with_owner(Key.digest_of(token.strip()))):
+    if not (rows := _key_with_owner(Key.digest_of(token))):
         raise Unauthenticated("This key is unknown or was revoked.")
     key_id, expires_at, last_used_at, agent, agent_active, *user = rows[0]
     user_id, username, user_active, is_admin, _ = user
@@ -105,6 +110,16 @@ count_request = _RateLimit()
 
 def is_routed_to(actor: Actor, subject: Subject) -> bool:
     return actor.is_person and not actor.teams.isdisjoint(deciding_teams(subject.teams))
+
+
+def may_decide(actor: Actor, subject: Subject) -> bool:
+    return isinstance(subject, Action) and subject.is_pending and is_routed_to(actor, subject)
+
+
+def awaits(actor: Actor, subject: Subject) -> bool:
+    """Whether it is waiting for this person to decide or resolve it."""
+    is_undecided = isinstance(subject, Action) and subject.is_pending and actor.name not in subject.approvers
+    return (is_undecided or subject.needs_attention) and is_routed_to(actor, subject)
 
 
 def may_resolve(actor: Actor, subject: Subject) -> bool:

@@ -8,11 +8,12 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals.domain.actors import Actor
+from approvals.domain.states import PRIORITIES
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.lifecycle import never_ran
-from approvals.models import Subject
+from approvals.models import Action, Subject
 from approvals.security import access
 from approvals.web.review import wording
 from approvals.web.review.attention import Attention
@@ -21,7 +22,6 @@ register = template.Library()
 
 register.filter("standing", wording.standing)
 register.filter("verdict", wording.verdict)
-register.filter("decided_by", wording.decided_by)
 register.filter("agents_reason", never_ran.agents_reason)
 
 
@@ -38,8 +38,18 @@ def moment(at: datetime, style: str = "at") -> SafeString:
 
 
 @register.filter
-def routed_to(subject: Subject, actor: Actor) -> bool:
-    return access.is_routed_to(actor, subject)
+def decidable_by(subject: Subject, actor: Actor) -> bool:
+    return access.may_decide(actor, subject)
+
+
+@register.filter
+def awaits(subject: Subject, actor: Actor) -> bool:
+    return access.awaits(actor, subject)
+
+
+@register.filter
+def priority(action: Action) -> str:
+    return PRIORITIES[action.priority]
 
 
 @register.filter

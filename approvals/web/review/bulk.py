@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -13,15 +12,13 @@ from approvals.domain.actors import Actor
 from approvals.domain.inputs import BulkDecision
 from approvals.domain.states import Verdict
 from approvals.errors import Invalid, NotFound
+from approvals.lifecycle import bulk_eligibility
 from approvals.models import Action, Event
 from approvals.reads import queries
 from approvals.security import access
 from approvals.web.review import lost_replies, wording
 from approvals.web.review.desk import show, signed_in
 from approvals.web.review.subjects import typed_comment
-
-_LONGEST_SHOWN = 6000  # characters of an ask
-_TOO_LONG = "This is too long to show here, so it must be approved from its own page."
 
 _Report = list[tuple[Action | None, str | None]]  # each with the reason why it was left out
 
@@ -30,7 +27,7 @@ _Report = list[tuple[Action | None, str | None]]  # each with the reason why it 
 class Item:
     action: Action
     is_shown: bool
-    is_open: bool
+    may_decide: bool
     obstacle: str | None
 
 
@@ -61,17 +58,16 @@ def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
     items = [
         Item(
             action,
-            # After an edit, the ask is no longer what would run.
-            is_shown=not (_is_long(action) or action.revision or action.erased_at),
-            is_open=action.is_pending and access.is_routed_to(actor, action),
-            obstacle=_obstacle(actor, action),
+            is_shown=bulk_eligibility.can_show_ask(action),
+            may_decide=access.may_decide(actor, action),
+            obstacle=_why_left_out(actor, action),
         )
         for action in _listed(request, actor)
     ]
     queries.load_contents([item.action for item in items if item.is_shown], context=False)
     counts = {
         "approvable": sum(not item.obstacle for item in items),
-        "rejectable": sum(item.is_open for item in items),
+        "rejectable": sum(item.may_decide for item in items),
     }
     return show(request, actor, "review/panes/bulk.html", items=items, **counts)
 
@@ -86,7 +82,7 @@ def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
         for text, action in named.items()
         if decision.verdict == Verdict.APPROVE
         and action.is_pending
-        and (obstacle := _obstacle(actor, action))
+        and (obstacle := _why_left_out(actor, action))
     }
     rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in left_out]})
 
@@ -104,7 +100,7 @@ def _recount(request: HttpRequest, actor: Actor, verdict: Verdict) -> HttpRespon
         if any(vote["user"] == actor.user_id and vote["verdict"] == verdict for vote in action.votes):
             report.append((action, None))
         else:
-            report.append((action, _obstacle(actor, action) or "No decision of yours has been recorded."))
+            report.append((action, _why_left_out(actor, action) or "No decision of yours has been recorded."))
     return _report(request, actor, verdict, report)
 
 
@@ -119,31 +115,18 @@ def _listed(request: HttpRequest, actor: Actor) -> list[Action]:
 
 
 def _named(actor: Actor, texts: Sequence[str]) -> dict[str, Action]:
-    """Those that exist and that this person may see, in the order given, each with its `size`."""
+    """Those that exist and that this person may see, in the order given."""
     if len(texts) > limits.BULK_DECISIONS:
         raise Invalid(f"Select {limits.BULK_DECISIONS} actions at most.")
     ids = {}
     for text in texts:
         with suppress(NotFound):
             ids[text] = queries.parse_id(Action, text)
-    found = queries.actions(actor).annotate(size=Length("ask__body")).in_bulk(ids.values())
+    found = bulk_eligibility.with_ask_size(queries.actions(actor)).in_bulk(ids.values())
     return {text: found[one] for text, one in ids.items() if one in found}
 
 
-def _is_long(action: Action) -> bool:
-    return (vars(action)["size"] or 0) > _LONGEST_SHOWN
-
-
-def _obstacle(actor: Actor, action: Action) -> str | None:
-    """Why approving in bulk leaves this one out. For the others, the decision still checks for itself."""
+def _why_left_out(actor: Actor, action: Action) -> str | None:
     if not action.is_pending:
         return wording.standing(action).sentence
-    if not access.is_routed_to(actor, action):
-        return access.only_members(action, "decide this")
-    if action.is_question:
-        return "This is a question, so it needs an answer of its own."
-    if action.revision:
-        return "Someone has edited this, so it must be approved from its own page."
-    if actor.name in action.approvers:
-        return "You have approved this already. It is waiting for someone else to do so too."
-    return _TOO_LONG if _is_long(action) else None
+    return bulk_eligibility.why_left_out(actor, action)

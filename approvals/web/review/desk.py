@@ -12,6 +12,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from approvals import limits
 from approvals.domain.actors import Actor
 from approvals.security import access
 from approvals.web.review import queue_cache
@@ -46,7 +47,8 @@ def show(request: HttpRequest, actor: Actor, pane: str, **context: Any) -> HttpR
     if is_htmx(request):
         return render(request, pane, context)
     context.setdefault("listing", Listing(actor, Selection.read(request.GET)))
-    return render(request, "review/desk.html", context | {"desk": True, "pane": pane, "now": timezone.now()})
+    context |= {"desk": True, "pane": pane, "now": timezone.now(), "bulk_limit": limits.BULK_DECISIONS}
+    return render(request, "review/desk.html", context)
 
 
 @require_safe

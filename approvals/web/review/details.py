@@ -45,6 +45,11 @@ class Details(Generic[S]):
         return self.subject.ask.context_value
 
     @property
+    def has_comment_box(self) -> bool:
+        """An erased subject takes no comment of its own, but its resolution may carry one."""
+        return not self.subject.erased_at or self.subject.needs_attention
+
+    @property
     def phase(self) -> str:
         """Changes when the page's buttons or its content would."""
         subject = self.subject
@@ -104,7 +109,7 @@ class ActionDetails(Details[Action]):
 
     @property
     def may_decide(self) -> bool:
-        return self.is_routed and self.subject.is_pending
+        return access.may_decide(self.actor, self.subject)
 
     @property
     def has_approved(self) -> bool:

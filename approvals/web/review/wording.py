@@ -16,6 +16,13 @@ class Standing:
     tone: str = ""
     consequence: str = ""
     decided: Action | None = None
+    is_verdict: bool = False  # the label is the verdict, and nothing has happened since
+
+    @property
+    def label_with_decider(self) -> str:
+        return (
+            f"{self.label} by {_decided_by(self.decided)}" if self.decided and self.is_verdict else self.label
+        )
 
     @property
     def sentence(self) -> str:
@@ -64,17 +71,18 @@ def standing(subject: Subject) -> Standing:
         return CLOSED[subject.closed_reason]
     now = replace(_BY_STATUS[subject.status], decided=subject)
     if subject.status in (ActionStatus.APPROVED, ActionStatus.REJECTED):
-        return replace(now, label=verdict(subject), tone="warning" if subject.changes_requested else now.tone)
+        tone = "warning" if subject.changes_requested else now.tone
+        return replace(now, label=verdict(subject), tone=tone, is_verdict=True)
     return now
 
 
-def decided_by(action: Action) -> str:
+def _decided_by(action: Action) -> str:
     return get_text_list(list(reviews.decided_by(action)), "and")
 
 
 def _credit(action: Action) -> str:
     names, editors = reviews.decided_by(action), reviews.editors(action)
-    who = actor_name(action.decided_by_type, decided_by(action))
+    who = actor_name(action.decided_by_type, _decided_by(action))
     by_whom = "" if editors == names else f" by {get_text_list(list(editors), 'and')}"
     edits = f", with edits{by_whom}" if editors else ""
     return f"{verdict(action)} by {who}{edits}."

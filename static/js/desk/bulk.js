@@ -4,7 +4,7 @@ import { byId, on, root, toast, user } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 
-const MOST = 100;
+const MOST = Number(byId("desk").dataset.bulkLimit);
 const STORED_AS = `hitl:${root}:${user}:ticks`;
 
 // Kept for the tab, so that they outlast a search, another view and a row that leaves the page.

@@ -127,3 +127,16 @@ def test_only_someone_who_has_never_had_an_action_is_shown_the_first_steps(desk,
     cast.reviewer.approve(cast.agent.park())
     assert 'hx-get="/welcome/"' not in desk.get("/").text
     assert 'hx-get="/welcome/"' in client_of(cast.outsider).get("/").text
+
+
+def test_a_row_awaits_only_those_who_can_still_act_on_it(client_of, cast):
+    set_policies('[[policy]]\nname = "Two"\napprovals = 2')
+    cast.reviewer.approve(cast.agent.park())
+
+    def marks(person):
+        html = client_of(person).get("/").text
+        return "data-awaits-me" in html, 'class="row-select"' in html
+
+    assert marks(cast.teammate) == (True, True)
+    assert marks(cast.reviewer) == (False, True)
+    assert marks(cast.admin) == (False, False)
