@@ -18,7 +18,7 @@ from approvals.realtime import long_poll
 from approvals.web.api import asgi as api
 from hitl.asgi import application
 from hitl.server.background import background_work
-from hitl.server.http import BoundedFactory, BoundedRequest
+from hitl.server.daphne import BoundedFactory, BoundedRequest
 
 _FINISHING_S = 20
 _GOING_AWAY = 1001

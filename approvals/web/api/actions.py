@@ -11,7 +11,8 @@ from approvals.domain.fields import AnyCase
 from approvals.domain.states import ActionStatus
 from approvals.models import Action
 from approvals.reads import documents, queries
-from approvals.web.api import outputs, responses
+from approvals.web import responses
+from approvals.web.api import outputs
 from approvals.web.api.requests import Filter, Limit, Request, Since, Wait, with_header_key
 
 router = Router(tags=["actions"])

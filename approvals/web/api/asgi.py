@@ -12,7 +12,7 @@ from django.urls import Resolver404, get_resolver
 
 from approvals.errors import NotFound, Refusal
 from approvals.realtime import long_poll
-from approvals.web.api import responses
+from approvals.web import responses
 from approvals.web.api.requests import WATCH
 
 _URLCONF = "approvals.web.api.urls"

@@ -11,7 +11,8 @@ from approvals.domain.states import RunStatus
 from approvals.models import Run
 from approvals.reads import documents, queries
 from approvals.security import access
-from approvals.web.api import outputs, responses, work
+from approvals.web import responses
+from approvals.web.api import outputs, work
 from approvals.web.api.actions import TAKES_KEY_HEADER
 from approvals.web.api.requests import Filter, Limit, Request, Wait, with_header_key
 

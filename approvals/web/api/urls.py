@@ -13,7 +13,8 @@ from ninja.operation import Operation
 from approvals.errors import Unavailable
 from approvals.models import Agent
 from approvals.realtime import long_poll
-from approvals.web.api import actions, examples, outputs, responses, runs
+from approvals.web import responses
+from approvals.web.api import actions, examples, outputs, runs
 from approvals.web.api.requests import BearerKey, ExactParser, Request, known_parameters_only
 
 _ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}

@@ -8,7 +8,8 @@ from ninja import Router
 from approvals.domain.states import RunStatus
 from approvals.reads import queries
 from approvals.security import access
-from approvals.web.api import outputs, responses
+from approvals.web import responses
+from approvals.web.api import outputs
 from approvals.web.api.requests import Filter, Request, Wait
 
 router = Router(tags=["runs"])

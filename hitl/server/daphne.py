@@ -1,5 +1,7 @@
 """Daphne's HTTP, with bounds on what a sender or a slow reader can make it hold."""
 
+# ruff: noqa: N802, N815 (Twisted's names)
+
 import asyncio
 import time
 from collections.abc import Iterator
