@@ -1,4 +1,4 @@
-"""The ways a request is refused. Every door turns these into its own kind of answer."""
+"""The ways a request is refused. `approvals.web.refusals` turns them into responses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,6 +62,15 @@ class NotFound(Refusal):
     code = "not_found"
 
 
+class MethodNotAllowed(Refusal):
+    status = 405
+    code = "method_not_allowed"
+
+    def __init__(self, allowed: str) -> None:
+        super().__init__(f"This route takes {allowed}.")
+        self.allowed = allowed
+
+
 class Conflict(Refusal):
     status = 409
     code = "conflict"
@@ -77,6 +86,11 @@ class Unacceptable(Refusal):
 
     status = 422
     code = "unacceptable"
+
+
+class InternalError(Refusal):
+    status = 500
+    code = "internal_error"
 
 
 class TryLater(Refusal):

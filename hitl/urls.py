@@ -1,4 +1,4 @@
-"""The pages. The API's routes are in `approvals.web.api.urls`, served without the pages' middleware."""
+"""The pages and the API. `hitl.asgi` also serves MCP, A2A and the WebSocket, which have no Django views."""
 
 from django.urls import include, path
 
@@ -9,4 +9,5 @@ urlpatterns = [
     path("", include("approvals.web.accounts.urls")),
     path("", include("approvals.operations.urls")),
     path("admin/", site.urls),
+    path("", include("approvals.web.api.urls")),
 ]

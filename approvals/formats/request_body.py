@@ -1,4 +1,4 @@
-"""A request's body, however it was encoded."""
+"""A request's body as a JSON object, for /v1, MCP and A2A."""
 
 import json
 import re
@@ -11,19 +11,25 @@ from approvals.errors import Invalid, TooLarge
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
 
+_GZIP_MAGIC = b"\x1f\x8b"
+_LIMIT = f"{limits.BODY_BYTES // limits.MIB} MiB"
 _LARGE = 64 * 1024
 _MEMBER = re.compile(r'[ \t\r\n]*([{,])[ \t\r\n]*"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
 
 
 def read(body: bytes, content_encoding: str) -> dict[str, Json]:
-    text, checkpoint = _lift_checkpoint(exact_json.decode(_unzipped(body, content_encoding)))
+    text, checkpoint = _extract_checkpoint(exact_json.decode(_unzipped(body, content_encoding)))
     value = exact_json.parse(text)
     if not isinstance(value, dict):
         raise Invalid(f"The body must be a JSON object, not {exact_json.type_name(value)}.")
     return value | {"checkpoint": checkpoint} if checkpoint else value
 
 
-def _lift_checkpoint(text: str) -> tuple[str, Verbatim | None]:
+def too_large() -> TooLarge:
+    return TooLarge(f"A request's body may be {_LIMIT} at most.")
+
+
+def _extract_checkpoint(text: str) -> tuple[str, Verbatim | None]:
     """Takes a large checkpoint out as text, since its parsed form would be several times its size.
 
     Anything unusual is left in, for `exact_json.parse` to refuse with the cause and the place.
@@ -31,48 +37,46 @@ def _lift_checkpoint(text: str) -> tuple[str, Verbatim | None]:
     position, opening = 0, "{"
     with suppress(ValueError, RecursionError):
         while len(text) > _LARGE and (member := _MEMBER.match(text, position)) and member[1] == opening:
-            outline, position = _outliner.raw_decode(text, start := member.end())
+            nesting, position = _nesting_decoder.raw_decode(text, start := member.end())
             if member[2] == "checkpoint":
-                if not _LARGE < position - start <= limits.CHECKPOINT_BYTES or exact_json.is_too_deep(
-                    [outline]
-                ):
+                is_large = _LARGE < position - start <= limits.CHECKPOINT_BYTES
+                if not is_large or exact_json.is_too_deep([nesting]):
                     break
                 return f"{text[:start]}null{text[position:]}", Verbatim(text[start:position])
             opening = ","
     return text, None
 
 
-def _containers(pairs: list[tuple[str, Json]]) -> list[Json]:
+def _nested_values(pairs: list[tuple[str, Json]]) -> list[Json]:
     if len(dict(pairs)) < len(pairs):
         raise ValueError("duplicate key")
     return [value for _, value in pairs if type(value) is list]
 
 
-def _no_constant(name: str) -> NoReturn:
+def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(name)
 
 
-# Checks JSON, keeping little but its nesting.
-_outliner = json.JSONDecoder(
-    parse_float=len, parse_int=len, parse_constant=_no_constant, object_pairs_hook=_containers
+# Validates JSON, and keeps only enough of it to measure its depth.
+_nesting_decoder = json.JSONDecoder(
+    parse_float=len, parse_int=len, parse_constant=_refuse_constant, object_pairs_hook=_nested_values
 )
 
 
 def _unzipped(body: bytes, encoding: str) -> bytes:
-    encoding = encoding.strip().lower()
-    if encoding in {"", "identity"} and not body.startswith(b"\x1f\x8b"):
-        return body
-    if encoding not in {"", "identity", "gzip", "x-gzip", "deflate"}:
+    """Takes gzip and deflate, and gzip that is not declared. `gzip.decompress` has no bound on its output."""
+    encoding = encoding.strip().lower() or "identity"
+    if encoding not in {"identity", "gzip", "x-gzip", "deflate"}:
         raise Invalid(f"Content-Encoding {encoding[:40]} is not supported; use gzip, or none.")
+    if encoding == "identity" and not body.startswith(_GZIP_MAGIC):
+        return body
     unzipper = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # either header
     try:
         unzipped = unzipper.decompress(body, limits.BODY_BYTES + 1)
     except zlib.error:
         raise Invalid("The body is not valid gzip.") from None
     if len(unzipped) > limits.BODY_BYTES:
-        raise TooLarge(
-            f"Once unzipped, a request's body may be {limits.BODY_BYTES // limits.MIB} MiB at most."
-        )
+        raise TooLarge(f"Once unzipped, a request's body may be {_LIMIT} at most.")
     if not unzipper.eof or unzipper.unused_data:
         raise Invalid("The gzip body is cut short, or has something after its end.")
     return unzipped

@@ -1,4 +1,4 @@
-"""Notes when each request came, and gives it an id that its answer and its log lines carry."""
+"""Notes when each request came, and gives it an id that its response and its log lines carry."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ _access_log = logging.getLogger("hitl.access")
 _usable = re.compile(rb"[A-Za-z0-9-]{8,64}").fullmatch
 
 
-def tagged(door: Application) -> Application:
+def middleware(inner: Application) -> Application:
     """Wraps an ASGI application. Every request passes here, so it does little."""
 
     async def application(scope: Any, receive: Any, send: Any) -> None:
@@ -24,14 +24,14 @@ def tagged(door: Application) -> Application:
         current.set(request_id.decode())  # each connection is a task, with a context of its own
         began = scope["arrived_at"] = time.monotonic()
 
-        async def send_tagged(message: dict[str, Any]) -> None:
+        async def send_with_id(message: dict[str, Any]) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message.get("headers", ()), (b"X-Request-ID", request_id)]
                 if _access_log.isEnabledFor(logging.INFO):
                     _log(scope, message["status"], time.monotonic() - began)
             await send(message)
 
-        await door(scope, receive, send_tagged)
+        await inner(scope, receive, send_with_id)
 
     return application
 

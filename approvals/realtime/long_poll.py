@@ -1,9 +1,14 @@
-"""Waiting for a change while holding no thread and no database connection."""
+"""Waiting for a change while holding no thread and no database connection.
+
+A request is attempted on a pool thread. If `Poll.read` finds no answer yet, the attempt is abandoned, and
+the event loop makes it again from the start after a wake-up, so the key is checked each time.
+"""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -13,98 +18,113 @@ from approvals import limits
 from approvals.errors import TooMany
 from approvals.realtime import revocations
 from approvals.realtime.wakeups import Hint, Subscription
-from approvals.security import access
+from approvals.security.access import Caller
 
 T = TypeVar("T")
 
 # Agents' calls share these threads, which bounds the connections that they can take from reviewers.
 _pool = ThreadPoolExecutor(max_workers=4, thread_name_prefix="agents")
-_open: set["Watch"] = set()
+_waiting: set["LongPoll"] = set()
 _closing = False
 
 
-class Watch:
-    """Lets an attempt, which runs on a pool thread, ask to be made again when something changes."""
+class ClientDisconnected(Exception):
+    pass
+
+
+class _NoAnswerYet(BaseException):
+    """Abandons an attempt. Not an `Exception`, so that no error handler on the way out takes it."""
+
+
+class Poll:
+    """Reads once and never waits, for a request that has no event loop to wait on."""
+
+    is_first_attempt = True
+
+    def read(
+        self, find: Callable[[], T], *, until: Callable[[T], bool], topic: str, caller: Caller, seconds: float
+    ) -> T:
+        """What `find` returns once it satisfies `until`, or when the request has lasted `seconds`."""
+        return find()
+
+
+class LongPoll(Poll):
+    """One request's wait. Make it on the event loop."""
 
     def __init__(self) -> None:
-        self.is_first_attempt = True
-        self.holding = False
         self._loop = asyncio.get_running_loop()
         self._woken = asyncio.Event()
-        self._subscription = Subscription(self._wake)
-        self._started = self._until = time.monotonic()
+        self._subscription = Subscription(self.wake)
+        self._started = self._deadline = time.monotonic()
 
-    def follow(self, caller: access.Caller, topic: str, *, seconds: float) -> None:
-        """Call before reading, so that no change can fall between the read and the wait."""
+    async def run(
+        self, attempt: Callable[[Poll], T], *, disconnected: Callable[[], Awaitable[object]] | None = None
+    ) -> T:
+        """Repeats `attempt` until it returns. Raises `ClientDisconnected` if `disconnected()` ends first."""
+        disconnect: asyncio.Future[object] | None = None
+        try:
+            while True:
+                self._woken.clear()
+                if answers := await in_pool(lambda: self._try(attempt)):
+                    return answers[0]
+                self.is_first_attempt = False
+                if disconnected and not disconnect:
+                    disconnect = asyncio.ensure_future(disconnected())
+                    disconnect.add_done_callback(lambda _: self._woken.set())
+                if not (_closing or (disconnect and disconnect.done())):
+                    await self._sleep()
+                # Trying again for a client that has gone could claim work that nobody will do.
+                if disconnect and disconnect.done():
+                    raise ClientDisconnected
+        finally:
+            _waiting.discard(self)
+            self._subscription.close()
+            if disconnect:
+                disconnect.cancel()
+
+    def read(
+        self, find: Callable[[], T], *, until: Callable[[T], bool], topic: str, caller: Caller, seconds: float
+    ) -> T:
         if seconds <= 0:
-            return
-        self._until = self._started + seconds
+            return find()
+        self._deadline = self._started + seconds
         if caller.key_expires_at:
             key_lasts = (caller.key_expires_at - timezone.now()).total_seconds()
-            self._until = min(self._until, time.monotonic() + key_lasts)
+            self._deadline = min(self._deadline, time.monotonic() + key_lasts)
+        # Subscribe first, so that no change can fall between the read and the wait.
         self._subscription.add(topic, revocations.rights_topic(caller.actor))
-
-    def hold(self) -> bool:
-        """Call when the answer is not in yet. If True, what this attempt returns is thrown away."""
-        if _closing or time.monotonic() >= self._until:
-            return False
-        if self not in _open and len(_open) >= limits.OPEN_WAITS:
+        found = find()
+        if until(found) or _closing or time.monotonic() >= self._deadline:
+            return found
+        if self not in _waiting and len(_waiting) >= limits.OPEN_WAITS:
             raise TooMany("Too many requests are waiting already.", code="too_many_waits", retry_after=5)
-        _open.add(self)
-        self.holding = True
-        return True
+        _waiting.add(self)
+        raise _NoAnswerYet
 
-    def _wake(self, hint: Hint | None = None) -> None:
+    def wake(self, hint: Hint | None = None) -> None:
+        """Safe to call from any thread."""
         self._loop.call_soon_threadsafe(self._woken.set)
 
+    def _try(self, attempt: Callable[[Poll], T]) -> list[T]:
+        """The answer, if any. Caught here, since a future would keep the traceback and its rows alive."""
+        with suppress(_NoAnswerYet):
+            return [attempt(self)]
+        return []
+
     async def _sleep(self) -> None:
-        timer = self._loop.call_later(self._until - time.monotonic(), self._woken.set)
+        timer = self._loop.call_later(self._deadline - time.monotonic(), self._woken.set)
         try:
             await self._woken.wait()
         finally:
             timer.cancel()
 
 
-class CallerLeft(Exception):
-    pass
-
-
 def in_pool(work: Callable[[], T]) -> Awaitable[T]:
     return asyncio.get_running_loop().run_in_executor(_pool, copy_context().run, work)
 
 
-async def until_answered(
-    attempt: Callable[[Watch], T], *, left: Callable[[], Awaitable[object]] | None = None
-) -> T:
-    """Makes `attempt` until it no longer holds. Raises `CallerLeft` if `left()` completes first."""
-    watch = Watch()
-    departure: asyncio.Future[object] | None = None
-    try:
-        while True:
-            watch.holding = False
-            watch._woken.clear()
-            answer = await in_pool(lambda: attempt(watch))
-            if not watch.holding:
-                return answer
-            del answer
-            watch.is_first_attempt = False
-            if left and not departure:
-                departure = asyncio.ensure_future(left())
-                departure.add_done_callback(lambda _: watch._woken.set())
-            if not (_closing or (departure and departure.done())):
-                await watch._sleep()
-            # Trying again for a caller that has gone could claim work that nobody will do.
-            if departure and departure.done():
-                raise CallerLeft
-    finally:
-        _open.discard(watch)
-        watch._subscription.close()
-        if departure:
-            departure.cancel()
-
-
 def open_waits() -> int:
-    return len(_open)
+    return len(_waiting)
 
 
 def is_closing() -> bool:
@@ -112,8 +132,8 @@ def is_closing() -> bool:
 
 
 def answer_all() -> None:
-    """For shutting down: every wait, now and later, is answered as things stand."""
+    """For shutting down: every wait, open or still to come, is answered as things stand."""
     global _closing
     _closing = True
-    for watch in _open.copy():
-        watch._wake()
+    for poll in _waiting.copy():
+        poll.wake()

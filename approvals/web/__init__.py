@@ -1,1 +1,1 @@
-"""Every way in over HTTP. These packages translate and call; the rules live below them."""
+"""The HTTP entry points. They translate requests and responses; what is allowed is decided below them."""

@@ -1,26 +1,35 @@
-"""Daphne's HTTP, with bounds on what a sender or a slow reader can make it hold."""
+"""Daphne, with bounds on what a client can make it hold, and a graceful shutdown.
+
+Every use of a private or undocumented name of Daphne, Twisted or Autobahn is in this module, and
+pyproject.toml bounds their versions. Read it again before raising a bound.
+"""
 
 # ruff: noqa: N802, N815 (Twisted's names)
 
 import asyncio
+import signal
+import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from daphne.http_protocol import HTTPFactory, WebRequest
+from daphne.server import Server, reactor, twisted_loop
 from twisted.web.http import HTTPChannel
 
 from approvals import limits
-from approvals.errors import Refusal, TooLarge, Unavailable
-from approvals.formats import exact_json
+from approvals.errors import Refusal, Unavailable
+from approvals.formats import request_body
+from approvals.realtime import long_poll
+from approvals.web import refusals
 
-IDLE_S = 75
+SHUTDOWN_GRACE_S = 20
 
-
+_IDLE_S = 75
 _LINGER_S = 2
+_GOING_AWAY = 1001  # a WebSocket close code
 
 
 class TooSlow(Refusal):
@@ -28,7 +37,7 @@ class TooSlow(Refusal):
     code = "too_slow"
 
 
-class BoundedRequest(WebRequest):  # type: ignore[misc]
+class _BoundedRequest(WebRequest):  # type: ignore[misc]
     """Daphne buffers a whole body before the application sees any of it, so the limit must be here."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -69,38 +78,38 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         try:
             yield
         except OSError:
-            self._refuse(Unavailable("The server's disk is full. Try again later.", code="disk_full"))
+            message = "The server's disk is full. Try again later."
+            self._refuse(Unavailable(message, code="disk_full", retry_after=30))
             if self.content:
                 with suppress(OSError):
                     self.content.close()
 
     def _within_limit(self, size: int) -> bool:
         if size > limits.BODY_BYTES:
-            self._refuse(TooLarge(f"A request's body may be {limits.BODY_BYTES // limits.MIB} MiB at most."))
+            self._refuse(request_body.too_large())
         return not self._refused
 
     def _refuse(self, refusal: Refusal) -> None:
         if self._refused:
             return
         self._refused = True
-        body = exact_json.encode(refusal.document())
-        head = [f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}", "Connection: close"]
-        head += ["Content-Type: application/json", f"Content-Length: {len(body)}"]
-        head += ["Retry-After: 30"] if isinstance(refusal, Unavailable) else []
+        response = refusals.as_json(refusal)
+        response["Connection"], response["Content-Length"] = "close", len(response.content)
+        status_line = f"HTTP/1.1 {response.status_code} {response.reason_phrase}\r\n"
         transport = self.channel.transport
-        transport.write("\r\n".join([*head, "", ""]).encode() + body)
+        transport.write(status_line.encode() + response.serialize())
         # Closing on unread data would reset the connection, and the sender might never see the answer.
         self.channel.dataReceived = lambda data: None
         self.channel.callLater(_LINGER_S, transport.abortConnection)
 
     async def drained(self) -> None:
-        """Holds a streamed answer back to its reader's pace."""
+        """Backpressure: waits until the client can take more of a streamed response."""
         if self._writable is None:
             self._writable = asyncio.Event()
             self._writable.set()
             self.registerProducer(self, streaming=True)
         try:
-            await asyncio.wait_for(self._writable.wait(), IDLE_S)
+            await asyncio.wait_for(self._writable.wait(), _IDLE_S)
         except TimeoutError:
             self.channel.transport.abortConnection()
             self._writable.set()
@@ -121,22 +130,98 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         super().finish()
 
 
-class _Channel(HTTPChannel):
+class _Protocol(HTTPChannel):
     def lineReceived(self, line: bytes) -> None:
-        # curl sends `?q=café` as typed, which Twisted would refuse without a word.
+        # curl sends `?q=café` as typed, which Twisted would refuse with a bare 400.
         if self._HTTPChannel__first_line and not line.isascii():  # type: ignore[attr-defined]
             line = quote_from_bytes(line, safe=bytes(range(128))).encode()
         super().lineReceived(line)  # type: ignore[no-untyped-call]
 
 
-class BoundedFactory(HTTPFactory):  # type: ignore[misc]
-    protocol = _Channel
+class _BoundedFactory(HTTPFactory):  # type: ignore[misc]
+    protocol = _Protocol
 
     def buildProtocol(self, address: Any) -> Any:
         protocol = super().buildProtocol(address)
-        protocol.requestFactory = BoundedRequest
-        protocol.timeOut = IDLE_S
+        protocol.requestFactory = _BoundedRequest
+        protocol.timeOut = _IDLE_S
         return protocol
 
     def log(self, request: Any) -> None:
         """Twisted's access log goes nowhere, and would cost time to format."""
+
+
+class GracefulServer(Server):  # type: ignore[misc]
+    """Serves a bound socket. On SIGTERM or SIGINT it answers the waits and finishes the requests."""
+
+    def __init__(self, application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+        super().__init__(
+            application,
+            endpoints=["adopted below"],
+            signal_handlers=False,
+            request_buffer_size=256 * 1024,
+            websocket_max_message_size=16 * 1024,
+            ready_callable=lambda: reactor.callWhenRunning(self._listen),
+            server_name="hitl",
+        )
+        self.endpoints: list[str] = []
+        self._listener = listener
+        self._on_ready = on_ready
+        self._stopping: asyncio.Task[None] | None = None
+        self.failure: Exception | None = None
+        self.timed_out = False
+
+    def _listen(self) -> None:
+        self._port = reactor.adoptStreamPort(
+            self._listener.fileno(), self._listener.family, _BoundedFactory(self)
+        )
+        self._listener.close()  # Twisted has its own copy
+        for number in (signal.SIGTERM, signal.SIGINT):
+            twisted_loop.add_signal_handler(number, self._begin_stopping)
+        try:
+            self._on_ready()
+        except Exception as error:  # Twisted would swallow it
+            self.failure = error
+            self.stop()
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        if self._stopping and message["type"] == "http.response.start" and protocol.channel:
+            # Clients that asked again on the same connection would keep the server from ever being idle.
+            protocol.channel.persistent = False
+            protocol.setHeader(b"Connection", b"close")
+        if message.get("more_body") and isinstance(protocol, _BoundedRequest) and protocol.channel:
+            await protocol.drained()
+        await super().handle_reply(protocol, message)
+
+    def _begin_stopping(self) -> None:
+        self._stopping = self._stopping or twisted_loop.create_task(self._finish_and_stop())
+
+    async def _finish_and_stop(self) -> None:
+        self._port.stopListening()
+        long_poll.answer_all()
+        for protocol in self._open_connections():
+            if not isinstance(protocol, _BoundedRequest):
+                protocol.sendCloseFrame(_GOING_AWAY)
+        deadline = time.monotonic() + SHUTDOWN_GRACE_S
+        while time.monotonic() < deadline and (self._has_requests() or reactor.getWriters()):
+            await asyncio.sleep(0.02)
+        self.timed_out = self._has_requests()
+        self.stop()
+
+    def _open_connections(self) -> list[Any]:
+        return [protocol for protocol, details in self.connections.items() if "disconnected" not in details]
+
+    def _has_requests(self) -> bool:
+        """A page whose client has disconnected counts too: its thread needs the event loop to finish."""
+        for protocol, details in self.connections.items():
+            task = details.get("application_instance")
+            unfinished = "disconnected" not in details or (task and not task.done())
+            if unfinished and isinstance(protocol, _BoundedRequest):
+                return True
+        return False
+
+    def kill_all_applications(self) -> None:
+        # Daphne's own fails on a connection whose application has already been reaped.
+        for details in self.connections.values():
+            if task := details.get("application_instance"):
+                task.cancel()

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 from uuid import UUID
 
@@ -11,21 +12,26 @@ from approvals.domain.fields import AnyCase
 from approvals.domain.states import ActionStatus
 from approvals.models import Action
 from approvals.reads import documents, queries
-from approvals.web import responses
+from approvals.web import polls, responses
 from approvals.web.api import outputs
-from approvals.web.api.requests import Filter, Limit, Request, Since, Wait, with_header_key
+from approvals.web.api.requests import (
+    IDEMPOTENCY_KEY_HEADER,
+    ApiRequest,
+    Filter,
+    Limit,
+    Since,
+    Wait,
+    with_idempotency_key,
+)
 
 router = Router(tags=["actions"])
 
-_KEY_HEADER = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": 255}}
-TAKES_KEY_HEADER = {"parameters": [_KEY_HEADER]}
 
-
-def _answer(action: Action, status: int = 200) -> HttpResponse:
+def _response(action: Action, status: int = 200) -> HttpResponse:
     return responses.json(documents.action(action), status)
 
 
-def _granted(grant: lifecycle.Grant[Action]) -> HttpResponse:
+def _grant_response(grant: lifecycle.Grant[Action]) -> HttpResponse:
     claim = documents.claim(grant.claim_id, grant.subject)
     return responses.json(documents.action(grant.subject) | {"claim": claim})
 
@@ -33,17 +39,17 @@ def _granted(grant: lifecycle.Grant[Action]) -> HttpResponse:
 @router.post(
     "/actions",
     response={201: outputs.Action, 200: outputs.Action},
-    openapi_extra=TAKES_KEY_HEADER,
+    openapi_extra=IDEMPOTENCY_KEY_HEADER,
 )
-def park_action(request: Request, ask: Ask) -> HttpResponse:
+def park_action(request: ApiRequest, ask: Ask) -> HttpResponse:
     """Asks a person. The same idempotency key with the same content returns the earlier action, with 200."""
-    action, is_new = lifecycle.park_action(actor=request.actor, ask=with_header_key(request, ask))
-    return _answer(action, 201 if is_new else 200)
+    action, is_new = lifecycle.park_action(actor=request.actor, ask=with_idempotency_key(request, ask))
+    return _response(action, 201 if is_new else 200)
 
 
 @router.get("/actions", response=outputs.ActionPage)
 def list_actions(
-    request: Request,
+    request: ApiRequest,
     status: Annotated[ActionStatus, AnyCase] | None = None,
     kind: Filter | None = None,
     q: Filter | None = None,
@@ -59,7 +65,7 @@ def list_actions(
 
 
 @router.post("/actions/bulk-decision", response=outputs.BulkResults)
-def decide_in_bulk(request: Request, bulk: inputs.BulkDecision) -> HttpResponse:
+def decide_in_bulk(request: ApiRequest, bulk: inputs.BulkDecision) -> HttpResponse:
     """Approves or rejects each action on its own. It approves only revision 0, and no question."""
     results = [
         {
@@ -78,62 +84,58 @@ def decide_in_bulk(request: Request, bulk: inputs.BulkDecision) -> HttpResponse:
 
 
 @router.post("/actions/claim", response={200: outputs.ClaimedAction, 204: None})
-def claim_next_action(request: Request, claim: inputs.NextActionClaim, wait: Wait = 0) -> HttpResponse:
+def claim_next_action(request: ApiRequest, claim: inputs.NextActionClaim, wait: Wait = 0) -> HttpResponse:
     """Claims this agent's longest-waiting approved `dispatch` action; 204 if there is none."""
-    request.watch.follow(request.auth, f"work:{request.actor.name}", seconds=wait)
-    if grant := lifecycle.claim_next_action(actor=request.actor, claim=claim):
-        return _granted(grant)
-    request.watch.hold()
-    return responses.nothing()
+    claim_next = partial(lifecycle.claim_next_action, actor=request.actor, claim=claim)
+    grant = polls.work(request.poll, request.auth, claim_next, wait)
+    return _grant_response(grant) if grant else responses.no_content()
 
 
 @router.get("/actions/{id}", response=outputs.Action)
-def get_action(request: Request, id: str, wait: Wait = 0) -> HttpResponse:
+def get_action(request: ApiRequest, id: str, wait: Wait = 0) -> HttpResponse:
     """With `wait`, answers as soon as the action is settled, or as it stands when the time is up."""
-    request.watch.follow(request.auth, f"action:{queries.parse_id(Action, id)}", seconds=wait)
-    action = queries.get(Action, request.actor, id)
-    return responses.nothing() if action.is_pending and request.watch.hold() else _answer(action)
+    return _response(polls.settled_action(request.poll, request.auth, id, wait))
 
 
 @router.post("/actions/{id}/decision", response=outputs.Action)
-def decide(request: Request, id: str, decision: inputs.Decision) -> HttpResponse:
+def decide(request: ApiRequest, id: str, decision: inputs.Decision) -> HttpResponse:
     """Approves, with any edits, or rejects. Needs the key of a member of a routed team."""
-    return _answer(lifecycle.decide_action(actor=request.actor, action_id=id, decision=decision))
+    return _response(lifecycle.decide_action(actor=request.actor, action_id=id, decision=decision))
 
 
 @router.post("/actions/{id}/claim", response=outputs.ClaimedAction)
-def claim_action(request: Request, id: str, claim: inputs.ActionClaim) -> HttpResponse:
+def claim_action(request: ApiRequest, id: str, claim: inputs.ActionClaim) -> HttpResponse:
     """Takes the sole right to execute an approved action. One caller wins; the rest get 409."""
-    return _granted(lifecycle.claim_action(actor=request.actor, action_id=id, claim=claim))
+    return _grant_response(lifecycle.claim_action(actor=request.actor, action_id=id, claim=claim))
 
 
 @router.post("/actions/{id}/renew", response=outputs.Claim)
-def renew_action_claim(request: Request, id: str, renewal: inputs.Renewal) -> HttpResponse:
+def renew_action_claim(request: ApiRequest, id: str, renewal: inputs.Renewal) -> HttpResponse:
     """Makes a live lease end `lease_s` from now. It never grants."""
     action = lifecycle.renew_claim(Action, actor=request.actor, subject_id=id, renewal=renewal)
     return responses.json(documents.claim(renewal.claim_id, action))
 
 
 @router.post("/actions/{id}/result", response=outputs.Action)
-def report_action_result(request: Request, id: str, result: inputs.ActionResult) -> HttpResponse:
+def report_action_result(request: ApiRequest, id: str, result: inputs.ActionResult) -> HttpResponse:
     """Says what came of executing it. A claimed action needs its `claim_id`."""
-    return _answer(lifecycle.report_action(actor=request.actor, action_id=id, result=result))
+    return _response(lifecycle.report_action(actor=request.actor, action_id=id, result=result))
 
 
 @router.post("/actions/{id}/cancel", response=outputs.Action)
-def cancel_action(request: Request, id: str, cancellation: inputs.Cancellation) -> HttpResponse:
+def cancel_action(request: ApiRequest, id: str, cancellation: inputs.Cancellation) -> HttpResponse:
     """Withdraws a pending or approved action."""
-    return _answer(lifecycle.cancel_action(actor=request.actor, action_id=id, cancellation=cancellation))
+    return _response(lifecycle.cancel_action(actor=request.actor, action_id=id, cancellation=cancellation))
 
 
 @router.post("/actions/{id}/resolve", response=outputs.Action)
-def resolve_action(request: Request, id: str, resolution: inputs.ActionResolution) -> HttpResponse:
+def resolve_action(request: ApiRequest, id: str, resolution: inputs.ActionResolution) -> HttpResponse:
     """A reviewer's finding on an `outcome_unknown` action."""
-    return _answer(lifecycle.resolve_action(actor=request.actor, action_id=id, resolution=resolution))
+    return _response(lifecycle.resolve_action(actor=request.actor, action_id=id, resolution=resolution))
 
 
 @router.post("/actions/{id}/comments", response={201: outputs.Event})
-def comment_on_action(request: Request, id: str, said: inputs.NewComment) -> HttpResponse:
+def comment_on_action(request: ApiRequest, id: str, said: inputs.NewComment) -> HttpResponse:
     """Adds to the history. A comment never decides anything."""
     return responses.json(
         documents.event(lifecycle.add_comment(Action, actor=request.actor, subject_id=id, said=said)), 201
@@ -141,7 +143,7 @@ def comment_on_action(request: Request, id: str, said: inputs.NewComment) -> Htt
 
 
 @router.get("/actions/{id}/history", response=outputs.History)
-def get_action_history(request: Request, id: str) -> HttpResponse:
+def get_action_history(request: ApiRequest, id: str) -> HttpResponse:
     """Oldest first."""
     events = queries.history(request.actor, queries.get(Action, request.actor, id))
     return responses.json({"items": [documents.event(event) for event in events]})

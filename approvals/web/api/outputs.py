@@ -1,4 +1,4 @@
-"""What the answers look like, for the OpenAPI document. `approvals.reads.documents` makes them."""
+"""The schemas of the responses, for the OpenAPI document. `approvals.reads.documents` makes them."""
 
 from typing import Any, Literal
 
@@ -8,23 +8,23 @@ from approvals.domain.policies import OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
 
 
-class Shape(BaseModel):
+class Output(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Problem(Shape):
+class Problem(Output):
     path: str
     message: str
 
 
-class Error(Shape):
+class Error(Output):
     error: str
     message: str
     issues: list[Problem] = []
     current_status: str | None = None
 
 
-class Party(Shape):
+class Party(Output):
     type: Literal["agent", "reviewer", "policy", "system"]
     name: str
 
@@ -33,24 +33,24 @@ class Me(Party):
     webhook_secret: str | None = None
 
 
-class ShownPreview(Shape):
+class ShownPreview(Output):
     format: Literal["plain", "markdown", "diff", "code"]
     body: str
     language: str | None = None
 
 
-class Proposed(Shape):
+class Proposed(Output):
     preview: ShownPreview
     payload: Any
     answer: Any
 
 
-class Approvals(Shape):
+class Approvals(Output):
     required: int
     given: int
 
 
-class Outcome(Shape):
+class Outcome(Output):
     """The decision. Agents execute `final_preview` and `final_payload`."""
 
     verdict: Verdict
@@ -66,7 +66,7 @@ class Outcome(Shape):
     answer: Any
 
 
-class _Subject(Shape):
+class _Subject(Output):
     id: str
     agent: str
     title: str
@@ -122,13 +122,13 @@ class Run(_Subject):
     actions: list[Action]
 
 
-class Work(Shape):
+class Work(Output):
     ready: int
     endings: int
     mark: str
 
 
-class Claim(Shape):
+class Claim(Output):
     id: str
     expires_at: int
 
@@ -142,25 +142,25 @@ class ResumedRun(Run):
     checkpoint: Any
 
 
-class Checkpoint(Shape):
+class Checkpoint(Output):
     version: str | int | None
     checkpoint: Any
 
 
-class _Page(Shape):
+class _Paginated(Output):
     has_more: bool
     next_cursor: str | None
 
 
-class ActionPage(_Page):
+class ActionPage(_Paginated):
     items: list[Action]
 
 
-class RunPage(_Page):
+class RunPage(_Paginated):
     items: list[Run]
 
 
-class Event(Shape):
+class Event(Output):
     type: str
     at: int
     actor: Party
@@ -169,11 +169,11 @@ class Event(Shape):
     data: dict[str, Any]
 
 
-class History(Shape):
+class History(Output):
     items: list[Event]
 
 
-class BulkResult(Shape):
+class BulkResult(Output):
     id: str
     ok: bool
     status: ActionStatus | None
@@ -181,7 +181,7 @@ class BulkResult(Shape):
     message: str | None
 
 
-class BulkResults(Shape):
+class BulkResults(Output):
     results: list[BulkResult]
     succeeded: int
     failed: int

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Annotated, Any, TypeVar
@@ -17,29 +18,33 @@ from approvals.domain.asks import Ask, FirstPark
 from approvals.domain.fields import Input, mistake, range_schema, unknown_name, whole_number
 from approvals.errors import Invalid
 from approvals.formats import exact_json, request_body
-from approvals.realtime.long_poll import Watch
+from approvals.realtime.long_poll import Poll
 from approvals.security import access
 
-WATCH = "hitl.watch"
+POLL = "hitl.poll"  # its name in `request.META`
+_KEY_SCHEMA = {"type": "string", "maxLength": limits.KEY_CHARACTERS}
+IDEMPOTENCY_KEY_HEADER = {"parameters": [{"name": "Idempotency-Key", "in": "header", "schema": _KEY_SCHEMA}]}
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 
 Keyed = TypeVar("Keyed", Ask, FirstPark)
 
 
-class Request(HttpRequest):
+class ApiRequest(HttpRequest):
     """A request that has passed `BearerKey`."""
 
     auth: access.Caller
     actor: Actor
-    watch: Watch
+    poll: Poll
 
 
 class BearerKey(HttpBearer):
+    """Passes the whole header to `access`, which MCP and A2A use too."""
+
     def __call__(self, request: Any) -> access.Caller:
-        request.watch = request.META[WATCH]
+        request.poll = request.META[POLL]
         caller = self.authenticate(request, request.META.get("HTTP_AUTHORIZATION", ""))
         request.actor = caller.actor
-        if request.watch.is_first_attempt:
+        if request.poll.is_first_attempt:
             access.count_request(caller)
         return caller
 
@@ -52,6 +57,7 @@ class ExactParser(Parser):
         return request_body.read(request.body, request.META.get("HTTP_CONTENT_ENCODING", ""))
 
     def parse_querydict(self, data: Any, list_fields: list[str], request: HttpRequest) -> dict[str, Any]:
+        """An empty parameter counts as absent."""
         return {name: value for name, value in data.items() if value}
 
 
@@ -71,7 +77,8 @@ def known_parameters_only(view: Callable[..., HttpResponse]) -> Callable[..., Ht
     return checked
 
 
-def with_header_key(request: HttpRequest, body: Keyed) -> Keyed:
+def with_idempotency_key(request: HttpRequest, body: Keyed) -> Keyed:
+    # WSGI gives a header as Latin-1. Django's own decoding is lossy, and would make two keys equal.
     header = request.META.get("HTTP_IDEMPOTENCY_KEY", "").encode("latin-1").decode("utf-8", "surrogateescape")
     if not header:
         return body
@@ -83,23 +90,18 @@ def with_header_key(request: HttpRequest, body: Keyed) -> Keyed:
 
 
 def _seconds(value: str) -> float:
-    try:
-        seconds = float(value)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        raise mistake("must be a number of seconds, 0 or more")
-    return seconds
+    with suppress(ValueError):
+        if 0 <= (seconds := float(value)) < math.inf:
+            return seconds
+    raise mistake("must be a number of seconds, 0 or more")
 
 
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(min(seconds, _LAST_SECOND), UTC)
+def _moment(value: str) -> datetime:
+    return datetime.fromtimestamp(min(_seconds(value), _LAST_SECOND), UTC)
 
 
 _Seconds = Annotated[float, PlainValidator(_seconds), WithJsonSchema({"type": "number", "minimum": 0})]
 Wait = Annotated[_Seconds, AfterValidator(lambda seconds: min(seconds, limits.LONGEST_WAIT_S))]
-Since = Annotated[
-    datetime, PlainValidator(lambda value: _moment(_seconds(value))), range_schema(0, _LAST_SECOND)
-]
+Since = Annotated[datetime, PlainValidator(_moment), range_schema(0, _LAST_SECOND)]
 Limit = Annotated[int, whole_number(1, limits.LARGEST_PAGE), range_schema(1, limits.LARGEST_PAGE)]
 Filter = Annotated[str, AfterValidator(exact_json.storable)]

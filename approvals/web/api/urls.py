@@ -14,8 +14,8 @@ from approvals.errors import Unavailable
 from approvals.models import Agent
 from approvals.realtime import long_poll
 from approvals.web import responses
-from approvals.web.api import actions, examples, outputs, runs
-from approvals.web.api.requests import BearerKey, ExactParser, Request, known_parameters_only
+from approvals.web.api import actions, examples, handler, outputs, runs
+from approvals.web.api.requests import ApiRequest, BearerKey, ExactParser, known_parameters_only
 
 _ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
@@ -60,14 +60,14 @@ api = Api(
     urls_namespace="api",
 )
 for error_type in (Exception, HttpError, ValidationError):
-    api.add_exception_handler(error_type, responses.failure)
+    api.add_exception_handler(error_type, handler.error_response)
 api.add_decorator(known_parameters_only)
 api.add_router("", actions.router)
 api.add_router("", runs.router)
 
 
 @api.get("/me", response=outputs.Me, tags=["keys"])
-def get_me(request: Request) -> HttpResponse:
+def get_me(request: ApiRequest) -> HttpResponse:
     """Whose key this is."""
     me = {"type": request.actor.type, "name": request.actor.name}
     if request.actor.is_agent:
@@ -85,6 +85,10 @@ def reference(request: HttpRequest) -> HttpResponse:
     return response
 
 
+def alive(request: HttpRequest) -> HttpResponse:
+    return responses.json({"status": "ok"})
+
+
 def ready(request: HttpRequest) -> HttpResponse:
     if long_poll.is_closing():
         raise Unavailable("This process is stopping.")
@@ -93,4 +97,9 @@ def ready(request: HttpRequest) -> HttpResponse:
     return responses.json({"status": "ready"})
 
 
-urlpatterns = [path("v1/docs", reference), path("v1/", api.urls), path("readyz", ready)]
+urlpatterns = [
+    path("v1/docs", reference, name="api_reference"),
+    path("v1/", api.urls),  # named after their views: reverse("api:get_action", args=[id])
+    path("healthz", alive, name="healthz"),
+    path("readyz", ready, name="readyz"),
+]

@@ -1,31 +1,15 @@
-"""What both protocols say about an action, and how they wait for one."""
+"""What both protocols say about an action."""
 
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 
 from approvals.domain.states import ActionStatus
 from approvals.models import Action
-from approvals.reads import queries
-from approvals.realtime import long_poll
-from approvals.security import access
 
 LONGEST_WAIT_S = 86_400
-
-try:
-    SERVER_VERSION = version("hitl-approvals")
-except PackageNotFoundError:  # run from a checkout that was not installed
-    SERVER_VERSION = "0"
+SERVER_VERSION = version("hitl-approvals")
 
 
-def once_settled(
-    caller: access.Caller, watch: long_poll.Watch, action_id: str, seconds: float
-) -> Action | None:
-    """One attempt of a wait: the action as it stands, or None while the wait goes on."""
-    watch.follow(caller, f"action:{queries.parse_id(Action, action_id)}", seconds=seconds)
-    action = queries.get(Action, caller.actor, action_id)
-    return None if action.is_pending and watch.hold() else action
-
-
-def standing(action: Action) -> str:
+def describe_status(action: Action) -> str:
     """Where the action stands, in a sentence for a model."""
     match action.status:
         case ActionStatus.PENDING:

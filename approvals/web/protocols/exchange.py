@@ -1,11 +1,10 @@
 """One request to a protocol's route: its key, its exact JSON, and its work on the database.
 
-The SDKs parse numbers as floats and refuse half surrogate pairs. So a door takes what the agent asked out of
+The SDKs parse numbers as floats and refuse half surrogate pairs. So an endpoint takes the arguments out of
 the message, and lets the SDK see only the envelope.
 """
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
@@ -14,21 +13,21 @@ from django.http.request import split_domain_port, validate_host
 
 from approvals import limits
 from approvals.db import transactions
-from approvals.errors import Forbidden, Invalid, Refusal, TooLarge, TryLater, Unauthenticated
+from approvals.errors import Forbidden, Invalid, MethodNotAllowed, Refusal, TooLarge
 from approvals.formats import exact_json, request_body
 from approvals.formats.exact_json import Json
 from approvals.realtime import long_poll
+from approvals.realtime.long_poll import LongPoll, Poll
 from approvals.security import access
+from approvals.web import asgi, refusals, responses
 from approvals.web.protocols import plain_values
 
 T = TypeVar("T")
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-logger = logging.getLogger(__name__)
-
 _IN_SCOPE = "hitl.exchange"
 _PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
-_HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+_HEADERS = asgi.encode_headers(responses.PRIVATE_HEADERS.items())
 
 
 class WrongHost(Refusal):
@@ -36,18 +35,8 @@ class WrongHost(Refusal):
     code = "wrong_host"
 
 
-class WrongMethod(Refusal):
-    status = 405
-    code = "method_not_allowed"
-
-
-class Failure(Refusal):
-    status = 500
-    code = "internal_error"
-
-
 class Malformed(Invalid):
-    """A body that is not one unambiguous JSON object. Clients expect to hear of it in JSON-RPC's words."""
+    """A body that is not one unambiguous JSON object. Clients expect a JSON-RPC error."""
 
     def document(self) -> dict[str, Json]:
         code = _PARSE_ERROR if self.code == "invalid_json" else _INVALID_REQUEST
@@ -56,13 +45,13 @@ class Malformed(Invalid):
 
 
 class Exchange:
-    def __init__(self, scope: dict[str, Any], receive: Any, send: Any, *, channel: str) -> None:
+    def __init__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send, *, protocol: str) -> None:
         self.scope = scope
         self.message: dict[str, Json] = {}
-        self.asked: Json = None  # what the door took out of the message
+        self.arguments: Json = None  # what the endpoint took out of the message
         self._receive = receive
         self._send = send
-        self._channel = channel
+        self._protocol = protocol
         self._headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
 
     @staticmethod
@@ -71,16 +60,16 @@ class Exchange:
         exchange: Exchange = scope[_IN_SCOPE]
         return exchange
 
-    async def admit(self) -> None:
+    async def read_request(self) -> None:
         """Checks the key, then all else that comes before the protocol, and reads the message."""
-        body = await self._body()
+        body = await asgi.read_body(self._receive)
 
-        def check(caller: access.Caller, watch: long_poll.Watch) -> None:
+        def check(caller: access.Caller, poll: Poll) -> None:
             access.count_request(caller)
-            access.require_agent(caller.actor, f"use {self._channel.upper()}")
+            access.require_agent(caller.actor, f"use {self._protocol.upper()}")
             self._check_hosts()
             if self.scope["method"] != "POST":
-                raise WrongMethod("This route takes POST.")
+                raise MethodNotAllowed("POST")
             try:
                 self.message = request_body.read(body, self._headers.get("content-encoding", ""))
             except Invalid as refusal:
@@ -88,24 +77,21 @@ class Exchange:
 
         await self.wait(check)
 
-    async def wait(self, work: Callable[[access.Caller, long_poll.Watch], T]) -> T:
-        """Attempts `work` until it no longer holds, checking the key each time. Raises only refusals."""
+    async def wait(self, work: Callable[[access.Caller, Poll], T]) -> T:
+        """Attempts `work` until it has an answer, checking the key each time. Raises only refusals."""
 
-        def attempt(watch: long_poll.Watch) -> T:
+        def attempt(poll: Poll) -> T:
             with transactions.unit_of_work():
-                caller = access.authenticate(self._headers.get("authorization"), channel=self._channel)
-                return work(caller, watch)
+                caller = access.authenticate(self._headers.get("authorization"), channel=self._protocol)
+                return work(caller, poll)
 
         try:
-            return await long_poll.until_answered(attempt)
-        except Refusal:
-            raise
-        except Exception:
-            logger.exception("%s failed", self.scope["path"])
-            raise Failure("The server failed. Its log has the cause.") from None
+            return await LongPoll().run(attempt)
+        except Exception as error:
+            raise refusals.for_error(error, self.scope["method"], self.scope["path"]) from None
 
-    async def hand_to(self, application: Application) -> None:
-        """Lets an SDK answer what is left of the message. It is cancelled if the caller leaves."""
+    async def delegate_to(self, application: Application) -> None:
+        """Lets an SDK answer what is left of the message. It is cancelled if the client disconnects."""
         envelope = await long_poll.in_pool(self._envelope)
         unread = [{"type": "http.request", "body": envelope}]
 
@@ -116,45 +102,23 @@ class Exchange:
         headers = [*kept, (b"content-type", b"application/json")]
         scope = self.scope | {"headers": headers, _IN_SCOPE: self}
         serving = asyncio.ensure_future(application(scope, receive, self._send_uncached))
-        leaving = asyncio.ensure_future(self._until_disconnected())
+        disconnect = asyncio.ensure_future(self._until_disconnected())
         try:
-            await asyncio.wait([serving, leaving], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([serving, disconnect], return_when=asyncio.FIRST_COMPLETED)
             if serving.done():
                 serving.result()
         finally:
             serving.cancel()
-            leaving.cancel()
-
-    async def refuse(self, refusal: Refusal) -> None:
-        body = exact_json.encode(refusal.document())
-        headers = {"content-type": "application/json", "content-length": str(len(body))}
-        match refusal:
-            case TryLater():
-                headers["retry-after"] = str(refusal.retry_after)
-            case Unauthenticated():
-                headers["www-authenticate"] = "Bearer"
-            case WrongMethod():
-                headers["allow"] = "POST"
-        start = {"type": "http.response.start", "status": refusal.status, "headers": _encoded(headers)}
-        await self._send_uncached(start)
-        await self._send({"type": "http.response.body", "body": body})
-
-    async def _body(self) -> bytes:
-        chunks = []
-        while (event := await self._receive())["type"] == "http.request":
-            chunks.append(event.get("body", b""))
-            if not event.get("more_body"):
-                return b"".join(chunks)
-        raise long_poll.CallerLeft
+            disconnect.cancel()
 
     async def _until_disconnected(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    async def _send_uncached(self, event: dict[str, Any]) -> None:
+    async def _send_uncached(self, event: asgi.Message) -> None:
         if event["type"] == "http.response.start":
             named = {name for name, _ in event["headers"]}
-            added = [one for one in _encoded(_HEADERS) if one[0] not in named]
+            added = [one for one in _HEADERS if one[0] not in named]
             event = event | {"headers": [*event["headers"], *added]}
         await self._send(event)
 
@@ -167,22 +131,11 @@ class Exchange:
     def _check_hosts(self) -> None:
         """Both protocols ask for this, against DNS rebinding."""
         advice = f"This server's HITL_BASE_URL is {settings.HITL_BASE_URL}."
-        if not _is_ours(host := self._headers.get("host", "")):
+        if not _is_allowed_host(host := self._headers.get("host", "")):
             raise WrongHost(f"The host {host[:200]} is not served here. {advice}")
-        if (origin := self._headers.get("origin")) and not _is_ours(origin.partition("://")[2]):
+        if (origin := self._headers.get("origin")) and not _is_allowed_host(origin.partition("://")[2]):
             raise Forbidden(f"Pages at {origin[:200]} may not call this route. {advice}")
 
 
-def explain(refusal: Refusal) -> dict[str, Json]:
-    """The error as /v1 gives it, for an answer that has no headers of its own."""
-    return refusal.document() | (
-        {"retry_after": refusal.retry_after} if isinstance(refusal, TryLater) else {}
-    )
-
-
-def _is_ours(host: str) -> bool:
+def _is_allowed_host(host: str) -> bool:
     return validate_host(split_domain_port(host)[0], filter(None, settings.ALLOWED_HOSTS))
-
-
-def _encoded(headers: dict[str, str]) -> list[tuple[bytes, bytes]]:
-    return [(name.encode(), value.encode()) for name, value in headers.items()]

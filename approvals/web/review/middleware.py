@@ -1,4 +1,4 @@
-"""What every page shares: the reader's time zone, no caching, and refusals as designed pages."""
+"""What every page shares: the reader's time zone, no caching, and refusals as error pages."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo, available_timezones
 from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
-from django.template.loader import render_to_string
 from django.urls import get_script_prefix
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
@@ -15,12 +14,11 @@ from django.utils.functional import SimpleLazyObject
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from approvals.db import transactions
-from approvals.errors import Refusal, TryLater
-from approvals.formats import exact_json
+from approvals.errors import Refusal
 from approvals.security import access
+from approvals.web import refusals
 from approvals.web.review.desk import is_htmx
 
-_HEADINGS = {403: "Not allowed", 404: "Not found", 409: "That has changed", 503: "Back in a moment"}
 _zones = cache(available_timezones)
 
 
@@ -41,9 +39,8 @@ class ReviewMiddleware:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, transactions.OUT_OF_REACH):
-            error = transactions.outage(error)
-        return _refused(request, error) if isinstance(error, Refusal) else None
+        refusal = refusals.expected(error)
+        return _refused(request, refusal) if refusal else None
 
 
 def _may_read_history(request: HttpRequest) -> bool:
@@ -51,7 +48,7 @@ def _may_read_history(request: HttpRequest) -> bool:
 
 
 def _if_person_changed(request: HttpRequest) -> HttpResponse | None:
-    """An open desk says whose it is. This comes before the CSRF check, which an ended sign-in may fail."""
+    """An open page names its user. This comes before the CSRF check, which an ended session may fail."""
     if not is_htmx(request):
         return None
     if not request.user.is_authenticated:
@@ -62,13 +59,4 @@ def _if_person_changed(request: HttpRequest) -> HttpResponse | None:
 
 
 def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    message = exact_json.storable(refusal.message)
-    if is_htmx(request):
-        response = HttpResponse(message, status=refusal.status, content_type="text/plain; charset=utf-8")
-    else:
-        # Drawn without the request, since even looking up its user may need the database.
-        context = {"heading": _HEADINGS.get(refusal.status, "That did not work"), "message": message}
-        response = HttpResponse(render_to_string("review/error.html", context), status=refusal.status)
-    if isinstance(refusal, TryLater):
-        response["Retry-After"] = refusal.retry_after
-    return response
+    return refusals.as_text(refusal) if is_htmx(request) else refusals.as_page(refusal)

@@ -19,28 +19,30 @@ def routes():
     from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 
     from approvals.web import protocols
-    from approvals.web.api import urls as api_urls
+    from approvals.web.api import handler
+    from approvals.web.api.urls import api
     from approvals.web.protocols.mcp.tools import TOOLS
     from approvals.web.review import sockets
-    from hitl import urls as page_urls
+    from hitl.urls import urlpatterns
 
-    for path in paths(page_urls.urlpatterns):
+    api_paths = set(filter(handler.serves, paths(urlpatterns)))
+    for path in set(paths(urlpatterns)) - api_paths:
         yield from [("GET", path), ("POST", path)]
     yield from (("SOCKET", path) for path in paths(sockets.application.routes))
 
     operations = {
         (method, re.sub(r"{.*?}", "*", f"/v1{path}"))
-        for _, router in api_urls.api._routers
+        for _, router in api._routers
         for path, view in router.path_operations.items()
         for operation in view.operations
         for method in operation.methods
     }
-    plain = {"/healthz", *paths(api_urls.urlpatterns)} - {path for _, path in operations}
+    plain = api_paths - {path for _, path in operations}
     yield from operations | {("GET", path) for path in plain}
 
     calls = {"/mcp": [("MCP", tool) for tool in TOOLS]}
     calls["/a2a"] = [("A2A", method) for method in JsonRpcDispatcher.METHOD_TO_MODEL]
-    for path in protocols._PROTOCOLS:
+    for path in protocols.ROUTES:
         yield from calls.get(path, [("GET", path)])
 
 

@@ -1,7 +1,7 @@
 """Who gets in, for every route. A route that is missing here fails the walk.
 
 A key is `METHOD /path`, where `*` stands for a pending action, a parked run or a row. A page listed with no
-method has the same rule for GET and POST, and a page's method that is not listed must refuse everyone.
+method has the same entry for GET and POST, and a page's method that is not listed must refuse everyone.
 Whoever is not let in gets what the contract says: 401 or the sign-in page without credentials, 404 for what
 they may not see, and otherwise 403.
 """
@@ -171,7 +171,7 @@ PROTOCOLS = {
 }
 
 
-def _spelled_out(table, *, are_pages=False):
+def _expanded(table, *, are_pages=False):
     entries = {}
     for key, entry in table.items():
         methods, _, route = key.rpartition(" ")
@@ -183,8 +183,8 @@ def _spelled_out(table, *, are_pages=False):
     return entries
 
 
-DOORS = {
-    "pages": _spelled_out(PAGES, are_pages=True),
-    "api": _spelled_out(API),
-    "protocols": _spelled_out(PROTOCOLS),
+ENTRY_POINTS = {
+    "pages": _expanded(PAGES, are_pages=True),
+    "api": _expanded(API),
+    "protocols": _expanded(PROTOCOLS),
 }

@@ -1,4 +1,4 @@
-"""Every route, as every kind of caller, on a real server. The rules are in table.py."""
+"""Every route, as every kind of caller, on a real server. The expectations are in table.py."""
 
 import json
 import os
@@ -33,34 +33,34 @@ def test_every_route_has_an_entry_and_every_entry_a_route(everything_on):
     env = os.environ | everything_on | {"DJANGO_SETTINGS_MODULE": "hitl.settings"}
     listed = subprocess.check_output([sys.executable, "-m", "tests.acceptance.security.inventory"], env=env)
     routes = {tuple(route) for route in json.loads(listed)}
-    entries = {route for door in table.DOORS.values() for route in door}
+    entries = {route for entry_point in table.ENTRY_POINTS.values() for route in entry_point}
     assert not routes - entries, "Say in tests/acceptance/security/table.py who may use these."
     assert not entries - routes
 
 
-def expected(caller, door, route, entry):
+def expected(caller, entry_point, route, entry):
     if caller in entry.allowed:
         return LET_IN
     if not entry.allowed:
         return REFUSED
-    if caller in table.STRANGERS or (door == "pages" and caller in table.AGENTS):
+    if caller in table.STRANGERS or (entry_point == "pages" and caller in table.AGENTS):
         return {SIGN_IN}
-    if door == "protocols":
+    if entry_point == "protocols":
         return {404} if caller in table.AGENTS else {403}
     names_a_subject = re.match(r"(/v1)?/(actions|runs)/\*", route)
     return {404} if names_a_subject and caller not in table.AGENT | table.VIEWERS else {403}
 
 
-def may_read(caller, door, route):
-    if door == "pages":
+def may_read(caller, entry_point, route):
+    if entry_point == "pages":
         readers = table.OVERSEERS if route.startswith("/admin/") else table.VIEWERS
         return {CONTENT} if caller in readers else set()
     return {CONTENT, CHECKPOINT} if caller in table.AGENT else {CONTENT} if caller in table.VIEWERS else set()
 
 
-def faults(door, method, route, entry, callers, rows):
+def faults(entry_point, method, route, entry, callers, rows):
     """Every change is in the audit record, so its length says whether a call changed anything."""
-    is_page = door == "pages"
+    is_page = entry_point == "pages"
     writers = table.NOBODY if method == "GET" else entry.allowed if entry.writers is None else entry.writers
     tries = [(caller, False) for caller in sorted(table.EVERYONE, key=lambda one: (one in writers, one))]
     if is_page and method != "GET":
@@ -71,10 +71,16 @@ def faults(door, method, route, entry, callers, rows):
         before = Event.objects.count()
         status, text = callers.call(caller, method, target, body, is_page=is_page, forged=forged)
         who = f"{method} {route} as {caller}{', forged' * forged}"
-        wanted = {SIGN_IN if method == "SOCKET" else 403} if forged else expected(caller, door, route, entry)
+        wanted = (
+            {SIGN_IN if method == "SOCKET" else 403}
+            if forged
+            else expected(caller, entry_point, route, entry)
+        )
         if status not in wanted:
             yield f"{who}: {status}, not {sorted(wanted)}"
-        if leaked := {one for one in (CONTENT, CHECKPOINT) if one in text} - may_read(caller, door, route):
+        if leaked := {one for one in (CONTENT, CHECKPOINT) if one in text} - may_read(
+            caller, entry_point, route
+        ):
             yield f"{who}: showed {leaked}"
         if Event.objects.count() != before:
             rows.forget()
@@ -90,11 +96,11 @@ def test_each_caller_gets_in_sees_and_changes_only_what_the_table_allows(start_s
         rows = Rows(cast, receiver)
         found = [
             fault
-            for door, entries in table.DOORS.items()
+            for entry_point, entries in table.ENTRY_POINTS.items()
             for (method, route), entry in entries.items()
-            for fault in faults(door, method, route, entry, callers, rows)
+            for fault in faults(entry_point, method, route, entry, callers, rows)
         ]
-        # The walk can fail: were a wrong rule the true one, each kind of fault would be found.
+        # The walk can fail: were a wrong entry the true one, each kind of fault would be found.
         wrong = table.Entry(table.OUTSIDER, {"verdict": "approve"})
         noticed = "\n".join(faults("api", "POST", "/v1/actions/*/decision", wrong, callers, rows))
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.routing import Router
 
 from approvals.web.protocols import actions
-from approvals.web.protocols.a2a.handler import EXCHANGE, Handler
+from approvals.web.protocols.a2a.handler import EXCHANGE, TaskHandler
 from approvals.web.protocols.exchange import Exchange
 
 _MEDIA_TYPES = ["application/json", "text/plain"]
@@ -24,12 +24,12 @@ for _name in ("a2a.server.routes.jsonrpc_dispatcher", "a2a.compat.v0_3.jsonrpc_a
 async def serve(exchange: Exchange) -> None:
     match exchange.message:
         case {"params": {"message": {"parts": [_, *_] as parts} as message}}:
-            exchange.asked = parts
+            exchange.arguments = parts
             message["parts"] = [{"kind": "text", "text": "read from the exchange"}]
-    await exchange.hand_to(_router)
+    await exchange.delegate_to(_router)
 
 
-class _Contexts(DefaultServerCallContextBuilder):
+class _ContextBuilder(DefaultServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         context = super().build(request)
         context.state[EXCHANGE] = Exchange.of(request.scope)
@@ -75,6 +75,8 @@ def _card() -> types.AgentCard:
 _router = Router(
     [
         *create_agent_card_routes(_card(), cache_control="max-age=300"),
-        *create_jsonrpc_routes(Handler(), "/a2a", context_builder=_Contexts(), enable_v0_3_compat=True),
+        *create_jsonrpc_routes(
+            TaskHandler(), "/a2a", context_builder=_ContextBuilder(), enable_v0_3_compat=True
+        ),
     ]
 )

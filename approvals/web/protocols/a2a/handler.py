@@ -19,10 +19,12 @@ from approvals.formats.exact_json import Json
 from approvals.models import Action
 from approvals.reads import queries
 from approvals.realtime import long_poll
+from approvals.realtime.long_poll import Poll
 from approvals.security.access import Caller
+from approvals.web import polls, refusals
 from approvals.web.protocols import actions, plain_values
 from approvals.web.protocols.a2a import listing, messages, tasks
-from approvals.web.protocols.exchange import Exchange, explain
+from approvals.web.protocols.exchange import Exchange
 
 T = TypeVar("T")
 
@@ -51,7 +53,7 @@ _ERRORS: dict[type[Refusal], type[errors.A2AError]] = {  # the first that fits
 }
 
 
-class Handler(RequestHandler):
+class TaskHandler(RequestHandler):
     @validate_request_params
     async def on_message_send(
         self, params: types.SendMessageRequest, context: ServerCallContext
@@ -59,9 +61,10 @@ class Handler(RequestHandler):
         if params.configuration.HasField("task_push_notification_config"):
             _no_push_notifications()
         history = _history_length(params.configuration)
-        parts = context.state[EXCHANGE].asked
+        parts = context.state[EXCHANGE].arguments
         return await _run(
-            context, lambda actor: tasks.task(actor, _take(actor, params.message, parts), history=history)
+            context,
+            lambda actor: tasks.task(actor, _park_or_comment(actor, params.message, parts), history=history),
         )
 
     async def on_message_send_stream(
@@ -104,15 +107,14 @@ class Handler(RequestHandler):
     async def on_subscribe_to_task(
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        def attempt(caller: Caller, watch: long_poll.Watch) -> types.Task | None:
-            action = actions.once_settled(caller, watch, params.id, actions.LONGEST_WAIT_S)
-            return tasks.task(caller.actor, action, history=0) if action else None
+        def attempt(caller: Caller, poll: Poll) -> types.Task:
+            action = polls.settled_action(poll, caller, params.id, actions.LONGEST_WAIT_S)
+            return tasks.task(caller.actor, action, history=0)
 
         task = await _run(context, lambda actor: tasks.task(actor, _unfinished(actor, params.id, _Ended)))
         yield task
         while task.status.state == _WAITING and not long_poll.is_closing():
-            latest = await _wait(context, attempt)
-            task = latest or task
+            task = await _wait(context, attempt)
         about: dict[str, Any] = {"task_id": task.id, "context_id": task.context_id}
         for artifact in task.artifacts:
             yield types.TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **about)
@@ -130,18 +132,18 @@ class Handler(RequestHandler):
     on_delete_task_push_notification_config = _push_notifications
 
 
-def _take(actor: Actor, message: types.Message, parts: list[Json]) -> Action:
+def _park_or_comment(actor: Actor, message: types.Message, parts: list[Json]) -> Action:
     """Parks what the message asks; or, if it names a task, keeps it as a comment."""
     conversation = message.context_id
     if len(conversation) > limits.KEY_CHARACTERS or exact_json.storable(conversation) != conversation:
         raise Invalid.at("message.contextId", f"must be text of {limits.KEY_CHARACTERS} characters at most")
     if not message.task_id:
-        ask = messages.ask_in(parts)
+        ask = messages.read_ask(parts)
         return lifecycle.park_action(actor=actor, ask=ask, conversation=conversation or None).subject
     action = _unfinished(actor, message.task_id, _Ended)
     if conversation not in {"", tasks.context_id(action)}:
         raise Invalid.at("message.contextId", "is not that of the task")
-    lifecycle.add_comment(Action, actor=actor, subject_id=action.id, said=messages.comment_in(parts))
+    lifecycle.add_comment(Action, actor=actor, subject_id=action.id, said=messages.read_comment(parts))
     return queries.get(Action, actor, action.id)
 
 
@@ -163,10 +165,10 @@ def _no_push_notifications() -> NoReturn:
 
 
 async def _run(context: ServerCallContext, work: Callable[[Actor], T]) -> T:
-    return await _wait(context, lambda caller, watch: work(caller.actor))
+    return await _wait(context, lambda caller, poll: work(caller.actor))
 
 
-async def _wait(context: ServerCallContext, attempt: Callable[[Caller, long_poll.Watch], T]) -> T:
+async def _wait(context: ServerCallContext, attempt: Callable[[Caller, Poll], T]) -> T:
     exchange: Exchange = context.state[EXCHANGE]
     try:
         return await exchange.wait(attempt)
@@ -175,6 +177,6 @@ async def _wait(context: ServerCallContext, attempt: Callable[[Caller, long_poll
         # An error's metadata holds only strings.
         facts = {
             name: plain_values.text(value) if isinstance(value, str) else exact_json.dumps(value)
-            for name, value in explain(refusal).items()
+            for name, value in refusals.as_document(refusal).items()
         }
         raise error(facts.pop("message"), data=facts) from None

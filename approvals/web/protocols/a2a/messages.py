@@ -18,11 +18,11 @@ class UnreadablePart(Invalid):
     code = "unsupported_content"
 
 
-def ask_in(parts: list[Json]) -> Ask:
+def read_ask(parts: list[Json]) -> Ask:
     """An action as JSON, with any prose beside it as its summary; or else a question in plain text."""
     prose, objects = [], {}
     for content in map(_content, parts):
-        fields = _json_in(content) if isinstance(content, str) else _as_meant(content)
+        fields = _parse_json(content) if isinstance(content, str) else _restore_integers(content)
         if fields is None:
             prose.append(str(content))
         else:
@@ -41,7 +41,7 @@ def ask_in(parts: list[Json]) -> Ask:
     return Ask.read(fields | {"context": context | {"summary": summary}})
 
 
-def comment_in(parts: list[Json]) -> NewComment:
+def read_comment(parts: list[Json]) -> NewComment:
     texts = (one if isinstance(one, str) else exact_json.dumps(one) for one in map(_content, parts))
     return NewComment.read({"body": "\n\n".join(texts)})
 
@@ -59,7 +59,7 @@ def _content(part: Json) -> str | dict[str, Json]:
     raise UnreadablePart.at("message.parts", "each must be text, or data that is a JSON object")
 
 
-def _json_in(text: str) -> Json:
+def _parse_json(text: str) -> Json:
     """None for prose. Broken JSON is refused: as a question, any answer would complete the task."""
     text = text.lstrip("\ufeff").strip()
     if fenced := _FENCED.fullmatch(text):  # as models write it
@@ -79,13 +79,13 @@ def _question(text: str) -> dict[str, Json]:
     }
 
 
-def _as_meant(data: Json, path: tuple[str | int, ...] = ()) -> Json:
+def _restore_integers(data: Json, path: tuple[str | int, ...] = ()) -> Json:
     """A data part's numbers are doubles, so its sender's SDK wrote 1 as 1.0, and rounded large integers."""
     match data:
         case dict():
-            return {key: _as_meant(item, (*path, key)) for key, item in data.items()}
+            return {key: _restore_integers(item, (*path, key)) for key, item in data.items()}
         case list():
-            return [_as_meant(item, (*path, index)) for index, item in enumerate(data)]
+            return [_restore_integers(item, (*path, index)) for index, item in enumerate(data)]
         case Number() if data.copy_abs() > LARGEST_SAFE_INTEGER:
             message = "is too large for a data part, which may have rounded it; send the JSON in a text part"
             raise Invalid.at(paths.join(path), message)

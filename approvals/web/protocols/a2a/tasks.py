@@ -40,7 +40,7 @@ def task(actor: Actor, action: Action, *, history: int | None = None, artifacts:
 
 
 def _status_message(action: Action) -> types.Message:
-    text = actions.standing(action)
+    text = actions.describe_status(action)
     if action.is_pending:
         text += (
             f" They do so at {documents.inbox_url(action)}. Subscribe to this task, or get it again later."

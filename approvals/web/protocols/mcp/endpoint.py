@@ -14,10 +14,11 @@ from starlette.requests import Request
 from approvals.errors import Refusal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.realtime import long_poll
+from approvals.realtime.long_poll import Poll
 from approvals.security.access import Caller
+from approvals.web import refusals
 from approvals.web.protocols import actions, plain_values
-from approvals.web.protocols.exchange import Exchange, explain
+from approvals.web.protocols.exchange import Exchange
 from approvals.web.protocols.mcp import keepalive
 from approvals.web.protocols.mcp.tools import INSTRUCTIONS, TOOLS
 
@@ -28,7 +29,7 @@ _LISTING = [
         description=tool.description,
         input_schema=tool.input_schema(),
         annotations=types.ToolAnnotations(
-            read_only_hint=tool.only_reads, destructive_hint=False, open_world_hint=False
+            read_only_hint=tool.read_only, destructive_hint=False, open_world_hint=False
         ),
     )
     for name, tool in TOOLS.items()
@@ -38,8 +39,8 @@ _LISTING = [
 async def serve(exchange: Exchange) -> None:
     match exchange.message:
         case {"method": "tools/call", "params": {"arguments": dict()} as params}:
-            exchange.asked = params.pop("arguments")
-    await exchange.hand_to(_application)
+            exchange.arguments = params.pop("arguments")
+    await exchange.delegate_to(_application)
 
 
 async def _application(scope: Any, receive: Any, send: Any) -> None:
@@ -72,15 +73,15 @@ async def _call_tool(
     assert context.request
     exchange = Exchange.of(context.request.scope)
 
-    def attempt(caller: Caller, watch: long_poll.Watch) -> types.CallToolResult:
-        answer = tool.attempt(caller, watch, exchange.asked or {})
-        return _result(answer, answer["advice"]) if answer else types.CallToolResult(content=[])
+    def attempt(caller: Caller, poll: Poll) -> types.CallToolResult:
+        answer = tool.attempt(caller, poll, exchange.arguments or {})
+        return _result(answer, answer["advice"])
 
     progress = asyncio.create_task(_report_progress(context))
     try:
         return await exchange.wait(attempt)
     except Refusal as refusal:
-        return _result(explain(refusal), is_error=True)
+        return _result(refusals.as_document(refusal), is_error=True)
     finally:
         progress.cancel()
 

@@ -1,11 +1,10 @@
 """Keeps a proxy from closing a request whose JSON answer is slow to come."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-Send = Callable[[Any], Awaitable[None]]
+from approvals.web.asgi import Message, Send
 
 EVERY_S = 15
 
@@ -30,7 +29,7 @@ def padded(send: Send) -> Iterator[Send]:
             await send({"type": "http.response.body", "body": b"\n", "more_body": True})
             await asyncio.sleep(EVERY_S)
 
-    async def answer(event: dict[str, Any]) -> None:
+    async def answer(event: Message) -> None:
         padding.cancel()
         if not (has_begun and event["type"] == "http.response.start"):
             await send(event)

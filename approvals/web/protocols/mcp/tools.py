@@ -16,8 +16,9 @@ from approvals.formats.exact_json import Json
 from approvals.models import Action
 from approvals.reads import documents
 from approvals.reads.documents import Document
-from approvals.realtime.long_poll import Watch
+from approvals.realtime.long_poll import Poll
 from approvals.security.access import Caller
+from approvals.web import polls
 from approvals.web.protocols import actions
 
 INSTRUCTIONS = (
@@ -28,7 +29,7 @@ INSTRUCTIONS = (
 )
 
 
-class _Target(Input):
+class _ActionId(Input):
     action_id: Token
     """The action_id that push_action returned."""
 
@@ -40,7 +41,7 @@ def _seconds(value: Json) -> float:
     raise mistake("must be a number of seconds, 0 or more")
 
 
-class _Waiting(Input):
+class _Timeout(Input):
     timeout_s: Annotated[
         float,
         PlainValidator(_seconds),
@@ -49,9 +50,9 @@ class _Waiting(Input):
     """How long to wait. Keep it below your own time-out for a tool call; 0 only looks."""
 
 
-class _Call(NamedTuple):
+class _ToolCall(NamedTuple):
     caller: Caller
-    watch: Watch
+    poll: Poll
     action_id: str
 
 
@@ -59,20 +60,22 @@ class _Call(NamedTuple):
 class Tool:
     title: str
     description: str
-    shape: type[Input]
-    work: Callable[[_Call, Any], Document | None]
+    input_type: type[Input]
+    work: Callable[[_ToolCall, Any], Document]
     takes_action_id: bool = True
-    only_reads: bool = False
+    read_only: bool = False
 
-    def attempt(self, caller: Caller, watch: Watch, arguments: dict[str, Json]) -> Document | None:
+    def attempt(self, caller: Caller, poll: Poll, arguments: dict[str, Json]) -> Document:
         fields, action_id = dict(arguments), ""
         if self.takes_action_id:
-            action_id = _Target.read({"action_id": fields.pop("action_id", None)}).action_id
-        return self.work(_Call(caller, watch, action_id), self.shape.read(fields))
+            action_id = _ActionId.read({"action_id": fields.pop("action_id", None)}).action_id
+        return self.work(_ToolCall(caller, poll, action_id), self.input_type.read(fields))
 
     def input_schema(self) -> dict[str, Json]:
-        shapes: list[type[Input]] = [_Target, self.shape] if self.takes_action_id else [self.shape]
-        schemas = [_self_contained(one, one.get("$defs", {})) for one in map(_schema_of, shapes)]
+        input_types: list[type[Input]] = (
+            [_ActionId, self.input_type] if self.takes_action_id else [self.input_type]
+        )
+        schemas = [_inlined(one, one.get("$defs", {})) for one in map(_schema_of, input_types)]
         return {
             "type": "object",
             "properties": {name: field for one in schemas for name, field in one["properties"].items()},
@@ -81,32 +84,32 @@ class Tool:
         }
 
 
-def _schema_of(shape: type[Input]) -> dict[str, Json]:
-    schema = shape.model_json_schema()
+def _schema_of(input_type: type[Input]) -> dict[str, Json]:
+    schema = input_type.model_json_schema()
     if preview := schema.get("$defs", {}).get("Preview"):
         schema["$defs"]["Preview"] = {"anyOf": [{"type": "string"}, preview]}
     return schema
 
 
-def _self_contained(schema: Json, definitions: dict[str, Json]) -> Json:
+def _inlined(schema: Json, definitions: dict[str, Json]) -> Json:
     """Without references, titles or nulls: several models refuse the first, and the rest only cost tokens."""
     if isinstance(schema, list):
-        return [_self_contained(item, definitions) for item in schema]
+        return [_inlined(item, definitions) for item in schema]
     if not isinstance(schema, dict):
         return schema
     own = {key: value for key, value in schema.items() if key != "$defs" and value is not None}
     if isinstance(own.get("title"), str):
         del own["title"]
     if reference := own.pop("$ref", None):
-        return _self_contained(definitions[reference.rpartition("/")[2]] | own, definitions)
+        return _inlined(definitions[reference.rpartition("/")[2]] | own, definitions)
     if own.get("anyOf", [])[1:] == [{"type": "null"}]:
-        return _self_contained(own.pop("anyOf")[0] | own, definitions)
-    return {key: _self_contained(value, definitions) for key, value in own.items()}
+        return _inlined(own.pop("anyOf")[0] | own, definitions)
+    return {key: _inlined(value, definitions) for key, value in own.items()}
 
 
 def _answer(action: Action, advice: str | None = None, **more: Json) -> Document:
     """The advice is in the document, since many clients give the model only the structured content."""
-    advice = advice or actions.standing(action) + _next_step(action)
+    advice = advice or actions.describe_status(action) + _next_step(action)
     return {"action_id": str(action.id), "advice": advice, **documents.action(action), **more}
 
 
@@ -124,16 +127,15 @@ def _about_comment(action: Action) -> str:
     return " Read decision.comment." if action.decision and action.decision.fields.get("comment") else ""
 
 
-def _push(call: _Call, ask: Ask) -> Document:
+def _push(call: _ToolCall, ask: Ask) -> Document:
     return _answer(lifecycle.park_action(actor=call.caller.actor, ask=ask).subject)
 
 
-def _await(call: _Call, wait: _Waiting) -> Document | None:
-    action = actions.once_settled(call.caller, call.watch, call.action_id, wait.timeout_s)
-    return _answer(action) if action else None
+def _await(call: _ToolCall, wait: _Timeout) -> Document:
+    return _answer(polls.settled_action(call.poll, call.caller, call.action_id, wait.timeout_s))
 
 
-def _claim(call: _Call, claim: inputs.ActionClaim) -> Document:
+def _claim(call: _ToolCall, claim: inputs.ActionClaim) -> Document:
     grant = lifecycle.claim_action(actor=call.caller.actor, action_id=call.action_id, claim=claim)
     edited = ", which the reviewer edited," if grant.subject.was_edited else ""
     advice = f"Claimed. Execute decision.final_payload{edited} once, then call report_result with claim.id."
@@ -141,12 +143,12 @@ def _claim(call: _Call, claim: inputs.ActionClaim) -> Document:
     return _answer(grant.subject, advice, claim=documents.claim(grant.claim_id, grant.subject))
 
 
-def _report(call: _Call, result: inputs.ActionResult) -> Document:
+def _report(call: _ToolCall, result: inputs.ActionResult) -> Document:
     action = lifecycle.report_action(actor=call.caller.actor, action_id=call.action_id, result=result)
     return _answer(action, "Recorded. Nothing more is needed.")
 
 
-def _cancel(call: _Call, cancellation: inputs.Cancellation) -> Document:
+def _cancel(call: _ToolCall, cancellation: inputs.Cancellation) -> Document:
     actor = call.caller.actor
     return _answer(lifecycle.cancel_action(actor=actor, action_id=call.action_id, cancellation=cancellation))
 
@@ -167,9 +169,9 @@ TOOLS = {
         "pending, nobody has answered yet: call this again, and do not push it again. If approved, call "
         "claim_action; a question's answer is in decision.answer. If rejected or expired, do not act, and "
         "read decision.comment.",
-        _Waiting,
+        _Timeout,
         _await,
-        only_reads=True,
+        read_only=True,
     ),
     "claim_action": Tool(
         "Claim an approved action",

@@ -24,7 +24,7 @@ from tests.harness.api import an_ask
 from tests.harness.waits import eventually
 
 pytestmark = pytest.mark.one_database
-each_door = pytest.mark.parametrize("path", ["/mcp", "/a2a"])
+each_protocol = pytest.mark.parametrize("path", ["/mcp", "/a2a"])
 
 LISTING = {"/mcp": request("tools/list"), "/a2a": request("ListTasks")}
 
@@ -77,7 +77,7 @@ async def until_waits_are(count):
             await asyncio.sleep(0.02)
 
 
-@each_door
+@each_protocol
 def test_the_key_is_checked_before_anything_else(server, cast, path):
     for key in (None, "wrong"):
         refused = post(server, path, key, "not json", Host="elsewhere.example")
@@ -86,7 +86,7 @@ def test_the_key_is_checked_before_anything_else(server, cast, path):
     assert post(server, path, cast.reviewer.key, LISTING[path]).status_code == 403
 
 
-@each_door
+@each_protocol
 def test_bodies_are_read_as_the_api_reads_them(server, key, path):
     body = json.dumps(LISTING[path])
     for form in (gzip.compress(body.encode()), body.encode("utf-16")):
@@ -98,7 +98,7 @@ def test_bodies_are_read_as_the_api_reads_them(server, key, path):
     assert server.api(key).get(server.url + path).status_code == 405
 
 
-@each_door
+@each_protocol
 def test_an_odd_envelope_gets_an_error_and_no_crash(server, key, path):
     for method in ("tools/call", "SendMessage", "GetTask", "message/send", "\ud83d"):
         for params in (None, [], {"id": 1}, {"name": "\ud83d", "arguments": []}, {"message": {"parts": [1]}}):
@@ -147,7 +147,7 @@ def test_long_waits_are_kept_alive_and_are_answered_when_the_server_stops(start_
     assert "Traceback" not in server.output
 
 
-@each_door
+@each_protocol
 def test_a_wait_ends_when_its_caller_leaves_or_its_key_is_revoked(cast, path):
     key, body = cast.agent.key, waiting_for(path, cast.agent.park().id)
 
@@ -181,13 +181,13 @@ def test_revoking_a_key_in_the_admin_ends_its_open_waits_on_a_real_server(server
     assert call.result().json()["result"]["structuredContent"]["error"] == "unauthorized"
 
 
-@each_door
+@each_protocol
 def test_open_waits_are_limited(cast, monkeypatch, path):
     monkeypatch.setattr(limits, "OPEN_WAITS", 0)
     assert "too_many_waits" in call(path, cast.agent.key, waiting_for(path, cast.agent.park().id))[2]
 
 
-@each_door
+@each_protocol
 def test_an_outage_is_503(monkeypatch, database, path):
     def fail(*arguments, **options):
         raise OperationalError("connection refused")
@@ -214,7 +214,7 @@ def test_our_own_failure_is_logged_and_not_shown(cast, monkeypatch, caplog):
     ("path", "extra"), [("/mcp", "mcp"), ("/a2a", "a2a"), ("/.well-known/agent-card.json", "a2a")]
 )
 def test_without_its_extra_a_route_says_how_to_install_it(cast, monkeypatch, path, extra):
-    monkeypatch.setattr(protocols, "_doors", {})
+    monkeypatch.setattr(protocols, "_endpoints", {})
     monkeypatch.delitem(sys.modules, f"approvals.web.protocols.{extra}.endpoint", raising=False)
     monkeypatch.setitem(sys.modules, extra, None)
     status, _, body = call(path, cast.agent.key, {})

@@ -1,0 +1,72 @@
+"""Answers one request to the API. It is Django's handler less the middleware, which means nothing to a key.
+
+`asgi` calls it under Daphne, and `middleware` under Django's own handlers, so both give the same answers.
+"""
+
+import io
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import HttpRequest, HttpResponse
+from django.urls import Resolver404, get_resolver
+from ninja.errors import HttpError, ValidationError
+
+from approvals.domain import fields
+from approvals.errors import Invalid, MethodNotAllowed, NotFound
+from approvals.realtime.long_poll import Poll
+from approvals.web import refusals
+from approvals.web.api.requests import POLL
+
+# ROOT_URLCONF includes this one. Resolving here spares the pages' patterns, and their imports at start-up.
+_URLCONF = "approvals.web.api.urls"
+
+
+def serves(path: str) -> bool:
+    return path.startswith("/v1/") or path.rstrip("/") in {"/v1", "/healthz", "/readyz"}
+
+
+def warm_up() -> None:
+    get_resolver(_URLCONF).resolve("/readyz")
+
+
+def respond(environ: Any, path: str, body: bytes, poll: Poll) -> HttpResponse:
+    request = _request(environ, path, body, poll)
+    try:
+        view, _, arguments = get_resolver(_URLCONF).resolve(request.path_info)
+        response: HttpResponse = view(request, **arguments)
+    except Exception as error:
+        return error_response(request, error)
+    return refusals.as_json(MethodNotAllowed(response["Allow"])) if response.status_code == 405 else response
+
+
+def error_response(request: HttpRequest, error: Any) -> HttpResponse:
+    match error:
+        case Resolver404():
+            error = NotFound("There is no such route. /v1/docs lists them.")
+        case HttpError(__cause__=Exception() as cause):  # how ninja passes on what the parser raised
+            return error_response(request, cause)
+        case ValidationError(errors=errors):
+            error = fields.refusal_for(one | {"loc": _location(*one["loc"])} for one in errors)
+        case SuspiciousOperation():
+            error = Invalid(str(error))
+    return refusals.as_json(refusals.for_error(error, request.method, request.path))
+
+
+def _request(environ: Any, path: str, body: bytes, poll: Poll) -> WSGIRequest:
+    """Takes a trailing slash, HEAD, any Content-Type, and no body where every field is optional."""
+    method, body = environ["REQUEST_METHOD"], body or b"{}"
+    normalized = {
+        "REQUEST_METHOD": "GET" if method == "HEAD" else method,
+        "PATH_INFO": path.rstrip("/").encode().decode("latin-1"),
+        "CONTENT_TYPE": "application/json",
+        "CONTENT_LENGTH": str(len(body)),
+        "wsgi.input": io.BytesIO(body),
+        POLL: poll,
+    }
+    return WSGIRequest(environ | normalized)
+
+
+def _location(source: str, *path: str | int) -> tuple[str | int, ...]:
+    """ninja puts the source, and then the view's argument, before the path within the body."""
+    return path[1:] if source == "body" else path[1:] or path

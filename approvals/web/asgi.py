@@ -1,0 +1,43 @@
+"""Reading a request and writing a response in ASGI, for the entry points that bypass Django's handler."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpResponse
+
+from approvals.realtime.long_poll import ClientDisconnected
+
+Scope = dict[str, Any]
+Message = dict[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+
+def without_sub_path(path: str) -> str:
+    """A proxy may pass on the sub-path of HITL_BASE_URL, or strip it."""
+    prefix = settings.FORCE_SCRIPT_NAME
+    if prefix and f"{path}/".startswith(f"{prefix}/"):
+        return path.removeprefix(prefix) or "/"
+    return path
+
+
+async def read_body(receive: Receive) -> bytes:
+    chunks = []
+    while (event := await receive())["type"] == "http.request":
+        chunks.append(event.get("body", b""))
+        if not event.get("more_body"):
+            return b"".join(chunks)
+    raise ClientDisconnected
+
+
+async def send_response(send: Send, response: HttpResponse) -> None:
+    content, headers = response.content, encode_headers(response.items())
+    if response.status_code != 204:
+        headers.append((b"content-length", b"%d" % len(content)))
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": content})
+
+
+def encode_headers(headers: Iterable[tuple[str, str]]) -> list[tuple[bytes, bytes]]:
+    return [(name.lower().encode(), value.encode()) for name, value in headers]
