@@ -2,6 +2,7 @@ import fcntl
 import os
 import signal
 import socket
+import sys
 import threading
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -27,14 +28,16 @@ def serve(options: Namespace) -> None:
         if _sqlite_file():
             raise CommandError("More than one process needs PostgreSQL. Set DATABASE_URL.")
         prepare()
-        supervisor.supervise(
-            listener, options.processes, with_worker=not options.no_worker, on_ready=announce
-        )
+        host, port = listener.getsockname()[:2]
+    # The bind showed the port to be free. The children share it, and would have joined another server.
+    arguments = [host, str(port), str(int(not options.no_worker))]
+    command = [sys.executable, "-m", "hitl.commands.serve_child", *arguments]
+    supervisor.supervise(command, options.processes, on_ready=announce)
 
 
 def serve_on(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], None]) -> None:
     """One server process, until it is told to stop."""
-    with _sole_server():
+    with _sqlite_server_lock():
         prepare()
         from hitl.server import launcher
 
@@ -76,7 +79,7 @@ def _sqlite_file() -> Path | None:
 
 
 @contextmanager
-def _sole_server() -> Iterator[None]:
+def _sqlite_server_lock() -> Iterator[None]:
     with ExitStack() as held:
         if database := _sqlite_file():
             lock = held.enter_context(database.with_name(f"{database.name}.serving").open("w"))

@@ -1,4 +1,4 @@
-"""Keeps several server processes running on one port. Run as a module, this is one of them."""
+"""Keeps several server processes running on one port."""
 
 import os
 import selectors
@@ -13,32 +13,25 @@ from contextlib import suppress
 
 from django.core.management import CommandError
 
-from hitl.server import sockets
-
 _STOPPING_S = 30
 _RESTART_PAUSE_S = 1
 
 
 class _Child:
-    """Each side holds one end of `line`, and so learns at once when the other dies, even by SIGKILL."""
+    """Each side holds one end of `pipe`, and so learns at once when the other dies, even by SIGKILL."""
 
-    def __init__(self, host: str, port: int, with_worker: bool, core: int | None) -> None:
+    def __init__(self, command: Sequence[str], core: int | None) -> None:
         self.core = core
-        self.line, theirs = socket.socketpair()
+        self.pipe, theirs = socket.socketpair()
         with theirs:
-            arguments = [host, str(port), str(theirs.fileno()), str(int(with_worker))]
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", __name__, *arguments], pass_fds=[theirs.fileno()]
-            )
+            self.process = subprocess.Popen([*command, str(theirs.fileno())], pass_fds=[theirs.fileno()])
         if core is not None:
             with suppress(OSError):  # only speed depends on it
                 os.sched_setaffinity(self.process.pid, {core})
 
 
-def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: Callable[[], None]) -> None:
-    """`probe` has shown the port to be free; a shared socket would have joined another server unasked."""
-    host, port = probe.getsockname()[:2]
-    probe.close()
+def supervise(command: Sequence[str], count: int, *, on_ready: Callable[[], None]) -> None:
+    """Runs `command` `count` times over, each with one more argument to give to `connect_to_parent`."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -46,8 +39,8 @@ def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: 
     selector = selectors.DefaultSelector()
 
     def start(core: int | None) -> None:
-        child = _Child(host, port, with_worker, core)
-        selector.register(child.line, selectors.EVENT_READ, child)
+        child = _Child(command, core)
+        selector.register(child.pipe, selectors.EVENT_READ, child)
 
     for core in cores_for(count):
         start(core)
@@ -55,13 +48,13 @@ def supervise(probe: socket.socket, count: int, *, with_worker: bool, on_ready: 
     try:
         while not stop.is_set():
             for key, _ in selector.select(timeout=0.25):
-                if key.data.line.recv(1):
+                if key.data.pipe.recv(1):
                     starting -= 1
                     if starting == 0:
                         on_ready()
                     continue
                 selector.unregister(key.fileobj)
-                key.data.line.close()
+                key.data.pipe.close()
                 status = key.data.process.wait()
                 if starting > 0 and not stop.is_set():
                     raise CommandError(f"A server process failed to start (status {status}).")
@@ -94,22 +87,15 @@ def _stop(processes: list["subprocess.Popen[bytes]"]) -> None:
             process.kill()
 
 
-def _be_child(host: str, port: str, descriptor: str, with_worker: str) -> None:
-    from hitl.commands import one_line_errors
-    from hitl.commands.serve import serve_on
+def connect_to_parent(descriptor: int) -> Callable[[], None]:
+    """In a child: stops it when the parent dies. Returns the function by which it reports being ready."""
+    pipe = socket.socket(fileno=descriptor)
 
-    line = socket.socket(fileno=int(descriptor))
-
-    def follow_parent() -> None:
+    def stop_with_parent() -> None:
         try:
-            line.recv(1)
+            pipe.recv(1)
         finally:
             os.kill(os.getpid(), signal.SIGTERM)
 
-    threading.Thread(target=follow_parent, name="parent", daemon=True).start()
-    with one_line_errors(), sockets.bind(host, int(port), shared=True) as listener:
-        serve_on(listener, with_worker=with_worker == "1", on_ready=lambda: line.sendall(b"."))
-
-
-if __name__ == "__main__":
-    _be_child(*sys.argv[1:])
+    threading.Thread(target=stop_with_parent, name="parent", daemon=True).start()
+    return lambda: pipe.sendall(b".")
