@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any, NoReturn
 
 
@@ -22,18 +23,19 @@ def _number(least: int, most: int) -> Any:
     return read
 
 
-def _command(group: Any, name: str, handler: str, summary: str) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = group.add_parser(name, help=summary, description=summary)
+def _command(parent: Any, name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = parent.add_parser(name, help=summary, description=summary)
     parser.set_defaults(handler=handler)
     return parser
 
 
-def _family(group: Any, name: str, summary: str) -> Any:
-    return group.add_parser(name, help=summary).add_subparsers(required=True, metavar="COMMAND")
+def _group(parent: Any, name: str, summary: str) -> Any:
+    return parent.add_parser(name, help=summary).add_subparsers(required=True, metavar="COMMAND")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="hitl", description="A self-hosted approval gate for AI agents.")
+    parser.add_argument("--version", action="version", version=f"hitl {version('hitl-approvals')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     serve = _command(commands, "serve", "serve:serve", "serve the pages, the API and the timed work")
@@ -47,26 +49,26 @@ def _parser() -> argparse.ArgumentParser:
     demo = _command(commands, "demo", "demo:demo", "a throw-away server with sample agents")
     demo.add_argument("--port", type=_number(0, 65535), default=8000)
 
-    user = _command(_family(commands, "user", "add a person"), "add", "people:add_user", "add a person")
+    user = _command(_group(commands, "user", "add a person"), "add", "people:add_user", "add a person")
     user.add_argument("name")
     user.add_argument("--admin", action="store_true")
     user.add_argument("--team", action="append", help="may be repeated; default: Reviewers")
     user.add_argument("--email", default="", metavar="ADDRESS")
     user.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
 
-    key = _command(_family(commands, "key", "add an API key"), "add", "people:add_key", "print a new API key")
+    key = _command(_group(commands, "key", "add an API key"), "add", "people:add_key", "print a new API key")
     owner = key.add_mutually_exclusive_group(required=True)
     owner.add_argument("--agent", metavar="NAME", help="created if missing")
     owner.add_argument("--user", metavar="NAME")
     key.add_argument("--expires-in", metavar="DURATION", help="such as 90d; default: never")
 
-    policy = _family(commands, "policy", "import or export the policies")
+    policy = _group(commands, "policy", "import or export the policies")
     replace = _command(policy, "import", "policy:import_file", "replace all policies")
     replace.add_argument("file", help="TOML, or -")
     replace.add_argument("--dry-run", action="store_true", help="print the warnings and changes, and stop")
     _command(policy, "export", "policy:export", "print all policies as TOML")
 
-    audit = _family(commands, "audit", "verify, export or erase the audit record")
+    audit = _group(commands, "audit", "verify, export or erase the audit record")
     verify = _command(audit, "verify", "audit:verify", "check the record, and name what was altered")
     verify.add_argument("--seal", metavar="FILE", help="also check against a seal kept elsewhere")
     _command(audit, "seal", "audit:seal", "seal what is new, and print the latest seal to keep elsewhere")
@@ -91,9 +93,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "hitl.settings"
-    words = sys.argv[1:]
-    options = _parser().parse_args(words[:1] if words[:1] == ["manage"] else words)
-    options.rest = words[1:]
+    arguments = sys.argv[1:]
+    options = _parser().parse_args(arguments[:1] if arguments[:1] == ["manage"] else arguments)
+    options.rest = arguments[1:]
     module, function = options.handler.split(":")
 
     gc.set_threshold(20_000)  # at the default of 700, collecting takes a good part of start-up
