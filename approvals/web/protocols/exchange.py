@@ -119,7 +119,7 @@ class Exchange:
         if event["type"] == "http.response.start":
             named = {name for name, _ in event["headers"]}
             added = [one for one in _HEADERS if one[0] not in named]
-            event = event | {"headers": [*event["headers"], *added]}
+            event = {**event, "headers": [*event["headers"], *added]}
         await self._send(event)
 
     def _envelope(self) -> bytes:
