@@ -3,16 +3,13 @@
 import json
 from functools import reduce
 from operator import getitem
-from pathlib import Path
 
 import pytest
 
-from tests import ROOT
 from tests.upgrades.breaking_changes import breaking_changes
+from tests.upgrades.store import FROZEN_APIS, PUBLISHED_API
 
-FROZEN = Path(__file__).parent / "openapi"
-FIRST = FROZEN / "0.1.0.json"
-PUBLISHED = ROOT / "docs/openapi.json"
+FIRST = FROZEN_APIS / "0.1.0.json"
 GONE = object()
 
 LIST = ["paths", "/v1/actions", "get"]
@@ -42,9 +39,9 @@ def plus(item):
     return lambda items: [*items, item]
 
 
-@pytest.mark.parametrize("frozen", sorted({FIRST, *FROZEN.glob("*.json")}), ids=lambda path: path.stem)
+@pytest.mark.parametrize("frozen", sorted({FIRST, *FROZEN_APIS.glob("*.json")}), ids=lambda path: path.stem)
 def test_the_api_breaks_nothing_that_a_release_promised(frozen):
-    assert breaking_changes(json.loads(frozen.read_text()), json.loads(PUBLISHED.read_text())) == []
+    assert breaking_changes(json.loads(frozen.read_text()), json.loads(PUBLISHED_API.read_text())) == []
 
 
 @pytest.mark.parametrize(

@@ -1,43 +1,11 @@
 """What earlier versions stored must open for ever. Never change stored files to make these pass."""
 
-import gzip
 import json
-import subprocess
-import sys
-from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 
-from tests import ROOT
 from tests.harness.processes import Server, hitl
-from tests.upgrades.store import STORED
-
-VERSIONS = sorted({*(folder.name for folder in STORED.glob("*/")), version("hitl-approvals")})
-
-
-@pytest.fixture(scope="module", params=VERSIONS)
-def stored(request, tmp_path_factory):
-    if (STORED / request.param).is_dir():
-        return STORED / request.param
-    # The version in the making is not stored until it is released.
-    under = tmp_path_factory.mktemp("stored")
-    command = [sys.executable, "-m", "tests.upgrades.store", request.param, "--under", under]
-    subprocess.run(command, check=True, cwd=ROOT)
-    return under / request.param
-
-
-@pytest.fixture
-def expected(stored):
-    return json.loads(gzip.decompress((stored / "expected.json.gz").read_bytes()))
-
-
-@pytest.fixture
-def env(new_database, expected):
-    return new_database | {
-        "HITL_SECRET_KEY": expected["secret_key"],
-        "HITL_BASE_URL": "http://127.0.0.1:8000",
-    }
+from tests.upgrades.loading import DATABASE
 
 
 def as_before(now, before):
@@ -56,7 +24,8 @@ def complete(agent, run_id, claim_id):
     assert agent.ok(f"/runs/{run_id}/result", status="completed", claim_id=claim_id)["status"] == "completed"
 
 
-def assert_whole_and_working(env, expected, tmp_path):
+def assert_whole_and_working(stored, env, tmp_path):
+    expected = stored.expected
     server = Server("--no-worker", env=env)
     try:
         server.start()
@@ -84,14 +53,16 @@ def assert_whole_and_working(env, expected, tmp_path):
     assert hitl("audit", "verify", "--seal", tmp_path / "seal.json", env=env).stderr == ""
 
 
-@pytest.mark.one_database
-def test_a_stored_database_opens_whole_and_its_runs_resume(stored, expected, env, tmp_path):
-    folder = Path(env["HITL_DATA_DIR"])
-    folder.mkdir()
-    (folder / "hitl.sqlite3").write_bytes(gzip.decompress((stored / "hitl.sqlite3.gz").read_bytes()))
-    assert_whole_and_working(env, expected, tmp_path)
+def test_a_stored_database_opens_whole_and_its_runs_resume(release, new_database, tmp_path):
+    stored = release(DATABASE)
+    env = new_database | stored.settings
+    stored.load_database(env)
+    assert_whole_and_working(stored, env, tmp_path)
 
 
-def test_a_stored_backup_restores_whole_and_its_runs_resume(stored, expected, env, tmp_path):
-    hitl("restore", stored / "backup.hitl", "--source-stopped", env=env)
-    assert_whole_and_working(env, expected, tmp_path)
+@pytest.mark.parametrize("made_on", sorted({"sqlite", DATABASE}))
+def test_a_stored_backup_restores_whole_and_its_runs_resume(release, made_on, new_database, tmp_path):
+    stored = release(made_on)
+    env = new_database | stored.settings
+    hitl("restore", stored.folder / "backup.hitl", "--source-stopped", env=env)
+    assert_whole_and_working(stored, env, tmp_path)
