@@ -13,29 +13,29 @@ from approvals.formats.exact_json import Json
 
 @dataclass(frozen=True)
 class Unchecked:
-    """A keyword that is passed over. The rest of its schema still applies."""
+    """A keyword that cannot be checked. The rest of its schema still applies."""
 
     field: str  # the nearest one that it is about; empty for the whole value
     keyword: str
-    demand: Json
+    value: Json
 
 
 def schema_issues(schema: Json, *, at: str) -> list[Issue]:
     """Why values could not be checked against `schema`; nothing if they can."""
     from approvals.formats.schemas import check_schema
 
-    return [_issue(at, path, message) for path, message in check_schema.vet(schema).faults]
+    return [_issue(at, path, message) for path, message in check_schema.check(schema).faults]
 
 
 def value_issues(value: Json, schema: Json, *, at: str, before: Json = paths.MISSING) -> list[Issue]:
-    """Where `value` falls short of `schema`, other than as it did `before` an edit.
+    """Where `value` fails `schema`, leaving out the faults that it had `before` an edit.
 
-    A value that is too large to check falls short.
+    A value that is too large to check fails.
     """
     from approvals.formats.schemas import check_schema, validation
 
-    vetted = check_schema.vet(schema)
-    faults = validation.faults(value, vetted.schema, vetted.draft, before)
+    checked = check_schema.check(schema)
+    faults = validation.faults(value, checked.schema, checked.draft, before)
     return [_issue(at, path, message) for path, message in faults]
 
 
@@ -44,7 +44,7 @@ def unchecked(schema: Json) -> list[Unchecked]:
 
     return [
         Unchecked(_field_at(path), path[-1], paths.lookup(schema, path))
-        for path in check_schema.vet(schema).unchecked
+        for path in check_schema.check(schema).unchecked
     ]
 
 
@@ -66,7 +66,7 @@ def resolve(schema_node: Json, root: Json) -> dict[str, Any]:
 def forms(schema_node: Json, root: Json) -> list[dict[str, Any]]:
     """`schema_node` and the alternatives or parts that it lists, each resolved."""
     node = resolve(schema_node, root)
-    lists = [node[word] for word in ("anyOf", "oneOf", "allOf") if isinstance(node.get(word), list)]
+    lists = [node[name] for name in ("anyOf", "oneOf", "allOf") if isinstance(node.get(name), list)]
     return [node, *(resolve(form, root) for listed in lists for form in listed)]
 
 

@@ -1,4 +1,4 @@
-"""The work that one check, and one request's checks together, may do, and what the check had to pass over."""
+"""Limits on the work of one check and of one request's checks, and a count of what was left unchecked."""
 
 import math
 import time
@@ -23,14 +23,14 @@ class _Budget:
         self.deadline = time.thread_time() + CPU_SECONDS * share
 
 
-# jsonschema hands a keyword nothing of its caller's, so the budget travels beside the call.
+# jsonschema passes no context of ours to a keyword, so the budget is a context variable.
 _current: ContextVar[_Budget] = ContextVar("schema_budget")
 _request_deadline: ContextVar[float] = ContextVar("schema_request_deadline", default=math.inf)
 
 
 @contextmanager
 def one_request() -> Iterator[None]:
-    """A request may hold many checks. Once they have taken their time together, no more begin."""
+    """A request may hold many checks. Once they have used `CPU_SECONDS` together, no more begin."""
     token = _request_deadline.set(time.thread_time() + CPU_SECONDS)
     try:
         yield
@@ -44,7 +44,7 @@ def request_is_spent() -> bool:
 
 @contextmanager
 def limited(share: float = 1) -> Iterator[None]:
-    """`share` is of the processor time that a check may take."""
+    """Runs one check, with `share` of `CPU_SECONDS`."""
     token = _current.set(_Budget(share))
     try:
         yield

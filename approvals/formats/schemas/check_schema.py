@@ -16,75 +16,76 @@ from approvals.formats import exact_json, paths
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import Path
 from approvals.formats.schemas import budget, formats, messages, patterns, references, trimming, validation
-from approvals.formats.schemas.keywords import SKIPPED, Schema, Validator
+from approvals.formats.schemas.keywords import SKIPPED, Schema
+from approvals.formats.schemas.private_api import Validator
 from approvals.formats.schemas.validation import Fault
 
 LENIENT = "x-hitl-lenient"
 
-# Tried in turn on a lenient schema that is too much to check whole: its keywords, and its share of time.
-_PARTS = ((5000, 0.6), (200, 0.2), (0, 0.2))
+# Tried in turn on a lenient schema that is too large: how many keywords to keep, and the share of time.
+_TRIM_LEVELS = ((5000, 0.6), (200, 0.2), (0, 0.2))
 _NAME_MAPS = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
 
 
 @dataclass(frozen=True)
-class Vetted:
+class CheckedSchema:
     schema: Json  # as it is applied
     draft: Specification[Any]
     faults: list[Fault]
     unchecked: list[Path]  # of keywords
 
 
-def vet(schema: Json) -> Vetted:
+def check(schema: Json) -> CheckedSchema:
     encoded = exact_json.encode(schema)
     is_lenient = isinstance(schema, dict) and schema.get(LENIENT) is True
     if len(encoded) > trimming.LARGEST_BYTES:
         too_large = f"A schema may take {trimming.LARGEST_BYTES // 1024} KiB at most."
-        return _in_part(encoded) if is_lenient else _refused(schema, too_large)
-    vetted = _whole(encoded, is_lenient)
-    return _in_part(encoded) if is_lenient and vetted.faults else vetted
+        return _check_trimmed(encoded) if is_lenient else _refused(schema, too_large)
+    checked = _check_whole(encoded, is_lenient)
+    return _check_trimmed(encoded) if is_lenient and checked.faults else checked
 
 
 @lru_cache(maxsize=128)  # an agent sends the same few schemas again and again
-def _whole(encoded: bytes, is_lenient: bool) -> Vetted:
+def _check_whole(encoded: bytes, is_lenient: bool) -> CheckedSchema:
     return _within_budget(exact_json.loads(encoded.decode()), is_lenient)
 
 
 @lru_cache(maxsize=16)
-def _in_part(encoded: bytes) -> Vetted:
-    for most, share in _PARTS:
+def _check_trimmed(encoded: bytes) -> CheckedSchema:
+    for most, share in _TRIM_LEVELS:
         schema = exact_json.loads(encoded.decode())
         part, lost = trimming.trimmed(schema, references.draft_of(schema), most=most)
-        if not (vetted := _within_budget(part, is_lenient=True, share=share)).faults:
-            return replace(vetted, unchecked=list(dict.fromkeys(lost + vetted.unchecked)))
-    return vetted
+        if not (checked := _within_budget(part, is_lenient=True, share=share)).faults:
+            return replace(checked, unchecked=list(dict.fromkeys(lost + checked.unchecked)))
+    return checked
 
 
-def _within_budget(schema: Json, is_lenient: bool, share: float = 1) -> Vetted:
+def _within_budget(schema: Json, is_lenient: bool, share: float = 1) -> CheckedSchema:
     try:
         with budget.limited(share):
-            return _vet(schema, is_lenient)
+            return _check(schema, is_lenient)
     except (budget.Exhausted, RecursionError):
         return _refused(schema, "The schema is too large or complex to check.")
     except references.LEADS_NOWHERE:
         return _refused(schema, "The schema has a malformed `$id`, `$schema` or subschema.")
 
 
-def _refused(schema: Json, fault: str) -> Vetted:
-    return Vetted(schema, references.draft_of(schema), [((), fault)], [])
+def _refused(schema: Json, fault: str) -> CheckedSchema:
+    return CheckedSchema(schema, references.draft_of(schema), [((), fault)], [])
 
 
-def _vet(schema: Json, is_lenient: bool) -> Vetted:
+def _check(schema: Json, is_lenient: bool) -> CheckedSchema:
     draft = references.draft_of(schema)
     skipped: list[Path] = []
-    while True:  # until nothing more can be mended, or the budget ends
-        vetting = _Vetting(schema, draft)
-        faults = list(islice(vetting.faults(), validation.MOST_FAULTS))
+    while True:  # until no fault can be skipped, or the budget ends
+        inspection = _Inspection(schema, draft)
+        faults = list(islice(inspection.faults(), validation.MOST_FAULTS))
         if draft is DRAFT202012 and any(_is_old_tuple(schema, path) for path, _ in faults):
             draft = DRAFT201909
         elif is_lenient and faults and all(path for path, _ in faults):
             skipped += filter(None, [_skip(schema, path) for path, _ in faults])
         else:
-            return Vetted(schema, draft, faults, list(dict.fromkeys(skipped + vetting.unchecked)))
+            return CheckedSchema(schema, draft, faults, list(dict.fromkeys(skipped + inspection.unchecked)))
 
 
 def _is_old_tuple(root: Json, path: Path) -> bool:
@@ -94,7 +95,7 @@ def _is_old_tuple(root: Json, path: Path) -> bool:
 
 
 def _skip(root: Schema, path: Path) -> Path | None:
-    """Takes out the keyword that holds a fault, and returns its path. None if it is out already."""
+    """Removes the keyword that holds a fault, and returns its path. None if it is already gone."""
     if paths.lookup(root, path) is paths.MISSING:
         return None
     while not isinstance(holder := paths.lookup(root, path[:-1]), dict):
@@ -108,11 +109,13 @@ def _skip(root: Schema, path: Path) -> Path | None:
     return path
 
 
-class _Vetting:
+class _Inspection:
+    """One pass over a schema: its form, then its patterns and references, then its cycles."""
+
     def __init__(self, root: Json, draft: Specification[Any]) -> None:
         self.root = root
         self.draft = draft
-        self.places = dict(_places(root, ()))
+        self.places = dict(_places(root, ())) if isinstance(root, (dict, list)) else {}
         self.applies: dict[int, list[int]] = {}  # the schemas that each one applies to the same value
         self.unchecked: list[Path] = []
 
@@ -137,7 +140,8 @@ class _Vetting:
 
     def _malformed(self, schema: Json) -> list[Fault]:
         place = self.places.get(id(schema), ())
-        return [(place + path, message) for path, message in validation.check(_meta(self.draft), schema)]
+        faults = validation.check(_metaschema_validator(self.draft), schema)
+        return [(place + path, message) for path, message in faults]
 
     def _walk(self, schema: Json, resolver: references.Resolver, referred: list[Any]) -> Iterator[Fault]:
         if not isinstance(schema, dict) or id(schema) in self.applies:
@@ -182,9 +186,7 @@ class _Vetting:
 def _places(value: Json, path: Path) -> Iterator[tuple[int, Path]]:
     if isinstance(value, dict):
         yield id(value), path
-    for key, item in (
-        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    ):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(item, (dict, list)):
             budget.spend()
             yield from _places(item, (*path, str(key)))
@@ -211,7 +213,7 @@ def _has_unchecked_format(schema: Schema) -> bool:
 
 
 @cache
-def _meta(draft: Specification[Any]) -> Validator:
+def _metaschema_validator(draft: Specification[Any]) -> Validator:
     """The draft's metaschema with its vocabularies merged into one, which checks several times faster."""
     meta = dict(validation.STOCK[draft.name].META_SCHEMA)
     for part in meta.pop("allOf", ()):

@@ -1,4 +1,4 @@
-"""The values of `format` that are checked. Any other is only a note, as the standard has it."""
+"""The values of `format` that are checked. Any other is only an annotation, as the standard has it."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ _TIME = r"\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?"
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _DURATION = r"[+-]?P(?!$)(#Y)?(#M)?(#W)?(#D)?(T(?!$)(#H)?(#M)?(#S)?)?".replace("#", r"[+-]?\d++([.,]\d++)?")
 
-# These say how to show or store a text, and rule none out.
+# These say how to show or store a text, and do not constrain it.
 HINTS = {"binary", "multi-line", "password", "path", "textarea"}
 
 

@@ -1,25 +1,22 @@
-"""Keywords that jsonschema checks with `re`, in quadratic time, inexactly, or at the parent's path, and those
-that OpenAPI spells in its own way."""
+"""The keywords that replace jsonschema's own. `REPLACEMENTS` says why each is needed."""
 
 import json
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from jsonschema import ValidationError
+from jsonschema import Draft4Validator, Draft202012Validator, ValidationError
 from referencing.jsonschema import lookup_recursive_ref
 
 from approvals.formats.exact_json import Json
-from approvals.formats.schemas import budget, messages, patterns
+from approvals.formats.schemas import budget, messages, patterns, private_api
 from approvals.formats.schemas.formats import FORMATS
+from approvals.formats.schemas.private_api import Errors, Validator
 
-Validator = Any  # jsonschema makes its classes at run time
 Schema = dict[str, Any]
-Errors = Iterator[ValidationError]
 Keyword = Callable[[Validator, Json, Json, Schema], Iterable[ValidationError]]
 
-SKIPPED = "x-hitl-skipped"  # stands in for a keyword that had to be taken out
+SKIPPED = "x-hitl-skipped"  # stands in for a keyword that had to be removed
 
 _MOST_DIGITS = 1000
 
@@ -40,7 +37,7 @@ def _scientific(number: Json) -> tuple[str, int]:
 
 
 def identity(value: Json) -> str:
-    """Alike for values that JSON Schema calls equal: 1 is 1.0, but not true."""
+    """The same for values that JSON Schema calls equal: 1 is 1.0, but not true."""
     if isinstance(value, dict):
         budget.spend(len(value))
         return "{" + ",".join(json.dumps(key) + identity(value[key]) for key in sorted(value)) + "}"
@@ -85,32 +82,33 @@ def _matches(validator: Validator, pattern: str, text: str) -> bool | None:
     return patterns.matches(pattern, text, unicode_words=validator.UNICODE_WORDS)
 
 
-def _assertion(holds: Callable[[Json, Json], bool], of: str | None = None) -> Keyword:
-    def keyword(validator: Validator, demand: Json, value: Json, schema: Schema) -> Errors:
-        if (of is None or validator.is_type(value, of)) and not holds(demand, value):
-            yield ValidationError("")
+def _only_for(kind: str, keyword: Keyword) -> Keyword:
+    def checked(
+        validator: Validator, expected: Json, value: Json, schema: Schema
+    ) -> Iterable[ValidationError]:
+        return keyword(validator, expected, value, schema) if validator.is_type(value, kind) else ()
 
-    return keyword
-
-
-def _bound(is_beyond: Callable[[Json, Json], bool], exclusive: str) -> Keyword:
-    """`minimum` or `maximum`. In draft 4 and OpenAPI 3.0, a flag beside it rules out the bound itself."""
-
-    def keyword(validator: Validator, bound: Json, value: Json, schema: Schema) -> Errors:
-        if validator.is_type(value, "number") and (
-            is_beyond(value, bound) or (value == bound and schema.get(exclusive) is True)
-        ):
-            yield ValidationError("")
-
-    return keyword
+    return checked
 
 
-def _exclusive_bound(is_within: Callable[[Json, Json], bool]) -> Keyword:
-    return _assertion(lambda bound, value: isinstance(bound, bool) or is_within(value, bound), of="number")
+def _assertion(holds: Callable[[Json, Json], bool]) -> Keyword:
+    return lambda validator, expected, value, schema: () if holds(expected, value) else [ValidationError("")]
 
 
-def _pattern(validator: Validator, pattern: str, value: Json, schema: Schema) -> Errors:
-    if isinstance(value, str) and _matches(validator, pattern, value) is False:
+def _bound(name: str, flag: str) -> Keyword:
+    stock: Keyword = Draft4Validator.VALIDATORS[name]
+    return lambda validator, bound, value, schema: stock(
+        validator, bound, value, {flag: schema.get(flag) is True}
+    )
+
+
+def _exclusive_bound(name: str) -> Keyword:
+    stock: Keyword = Draft202012Validator.VALIDATORS[name]
+    return lambda validator, bound, *rest: () if isinstance(bound, bool) else stock(validator, bound, *rest)
+
+
+def _pattern(validator: Validator, pattern: str, text: str, schema: Schema) -> Errors:
+    if _matches(validator, pattern, text) is False:
         yield ValidationError("")
 
 
@@ -142,44 +140,37 @@ def _one_of(validator: Validator, forms: list[Json], value: Json, schema: Schema
 
 
 def _required(validator: Validator, names: list[str], value: Json, schema: Schema) -> Errors:
-    if isinstance(value, dict):
-        for name in names:
-            if name not in value:
-                yield ValidationError(messages.REQUIRED, validator="required", path=[name])
+    for name in names:
+        if name not in value:
+            yield ValidationError(messages.REQUIRED, validator="required", path=[name])
 
 
 def _dependent_required(validator: Validator, needs: Schema, value: Json, schema: Schema) -> Errors:
-    if isinstance(value, dict):
-        for name, names in needs.items():
-            if name in value:
-                yield from _required(validator, names, value, schema)
+    for name, names in needs.items():
+        if name in value:
+            yield from _required(validator, names, value, schema)
 
 
 def _property_names(validator: Validator, subschema: Json, value: Json, schema: Schema) -> Errors:
-    if isinstance(value, dict):
-        for name in value:
-            if not _fits(validator, name, subschema):
-                yield ValidationError("This name is not allowed.", validator="propertyNames", path=[name])
+    for name in value:
+        if not _fits(validator, name, subschema):
+            yield ValidationError("This name is not allowed.", validator="propertyNames", path=[name])
 
 
 def _pattern_properties(validator: Validator, subschemas: Schema, value: Json, schema: Schema) -> Errors:
-    if isinstance(value, dict):
-        for pattern, subschema in subschemas.items():
-            for name in value:
-                if _matches(validator, pattern, name):
-                    yield from validator.descend(value[name], subschema, path=name)
-
-
-def _additional_properties(validator: Validator, subschema: Json, value: Json, schema: Schema) -> Errors:
-    if isinstance(value, dict):
+    for pattern, subschema in subschemas.items():
         for name in value:
-            if not _declares(validator, schema, name):
+            if _matches(validator, pattern, name):
                 yield from validator.descend(value[name], subschema, path=name)
 
 
+def _additional_properties(validator: Validator, subschema: Json, value: Json, schema: Schema) -> Errors:
+    for name in value:
+        if not _declares(validator, schema, name):
+            yield from validator.descend(value[name], subschema, path=name)
+
+
 def _unevaluated_properties(validator: Validator, subschema: Json, value: Json, schema: Schema) -> Errors:
-    if not isinstance(value, dict):
-        return
     left = list(value)
     for each in _applied(validator, value):
         if "additionalProperties" in each.schema:
@@ -192,8 +183,6 @@ def _unevaluated_properties(validator: Validator, subschema: Json, value: Json, 
 
 
 def _unevaluated_items(validator: Validator, subschema: Json, value: Json, schema: Schema) -> Errors:
-    if not isinstance(value, list):
-        return
     left = list(range(len(value)))
     for each in _applied(validator, value):
         items = each.schema.get("items", [])
@@ -230,7 +219,7 @@ def _applied(validator: Validator, value: Json) -> Iterator[Validator]:
     waiting = [validator]
     while waiting:
         current = waiting.pop()
-        schema, resolver = current.schema, current._resolver
+        schema, resolver = current.schema, private_api.resolver_of(current)
         if isinstance(schema, bool):
             continue
         yield current
@@ -238,7 +227,7 @@ def _applied(validator: Validator, value: Json) -> Iterator[Validator]:
         targets = [resolver.lookup(schema[key]) for key in ("$ref", "$dynamicRef") if key in schema]
         if "$recursiveRef" in schema:
             targets.append(lookup_recursive_ref(resolver))
-        waiting += [current.evolve(schema=to.contents, _resolver=to.resolver) for to in targets]
+        waiting += [private_api.follow(current, target) for target in targets]
 
         options = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
         subschemas = [*schema.get("allOf", ()), *(one for one in options if _fits(current, value, one))]
@@ -251,25 +240,30 @@ def _applied(validator: Validator, value: Json) -> Iterator[Validator]:
 
 
 REPLACEMENTS: dict[str, Keyword] = {
-    "additionalProperties": _additional_properties,
+    # The stock ones match patterns with `re`, which can take exponential time.
+    "pattern": _only_for("string", _pattern),
+    "patternProperties": _only_for("object", _pattern_properties),
+    "additionalProperties": _only_for("object", _additional_properties),
+    "unevaluatedProperties": _only_for("object", _unevaluated_properties),
+    # The stock ones round, or compare values outside the budget.
     "const": _assertion(lambda constant, value: _is_among([constant], value)),
-    "dependentRequired": _dependent_required,
     "enum": _assertion(_is_among),
-    "exclusiveMaximum": _exclusive_bound(operator.lt),
-    "exclusiveMinimum": _exclusive_bound(operator.gt),
-    "format": _assertion(_fits_format, of="string"),
-    "if": _if,
-    "maximum": _bound(operator.gt, "exclusiveMaximum"),
-    "minimum": _bound(operator.lt, "exclusiveMinimum"),
-    "multipleOf": _assertion(_is_multiple, of="number"),
+    "multipleOf": _only_for("number", _assertion(_is_multiple)),
+    "uniqueItems": _only_for("array", _assertion(_is_unique)),
+    # The stock ones report the error at the parent, and not at the field or item.
+    "required": _only_for("object", _required),
+    "dependentRequired": _only_for("object", _dependent_required),
+    "propertyNames": _only_for("object", _property_names),
+    "unevaluatedItems": _only_for("array", _unevaluated_items),
+    # What cannot be checked passes, and must not be counted as a match by `not`, `if` or `oneOf`.
+    SKIPPED: _assertion(_pass_unchecked),
+    "format": _only_for("string", _assertion(_fits_format)),
     "not": _not,
+    "if": _if,
     "oneOf": _one_of,
-    "pattern": _pattern,
-    "patternProperties": _pattern_properties,
-    "propertyNames": _property_names,
-    "required": _required,
-    "unevaluatedItems": _unevaluated_items,
-    "unevaluatedProperties": _unevaluated_properties,
-    "uniqueItems": _assertion(_is_unique, of="array"),
+    # OpenAPI 3.0 names no draft and writes an exclusive bound as draft 4 does: as a flag beside the bound.
+    "minimum": _bound("minimum", flag="exclusiveMinimum"),
+    "maximum": _bound("maximum", flag="exclusiveMaximum"),
+    "exclusiveMinimum": _exclusive_bound("exclusiveMinimum"),
+    "exclusiveMaximum": _exclusive_bound("exclusiveMaximum"),
 }
-ADDITIONS: dict[str, Keyword] = {SKIPPED: _assertion(_pass_unchecked)}

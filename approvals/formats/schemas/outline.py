@@ -16,7 +16,7 @@ def resolve(node: Json, root: Json) -> Schema:
     others = [form for form in forms if not (isinstance(form, dict) and form.get("type") == "null")]
     allows_null = len(others) < len(forms) or schema.get("nullable") is True
     if len(others) < len(forms):
-        outer = {word: value for word, value in schema.items() if word not in ("anyOf", "oneOf")}
+        outer = {name: value for name, value in schema.items() if name not in ("anyOf", "oneOf")}
         schema = (schemas.resolve(others[0], root) if len(others) == 1 else {"anyOf": others}) | outer
     return schema | {"type": [*types(schema), "null"]} if allows_null else schema
 

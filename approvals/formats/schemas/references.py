@@ -8,7 +8,8 @@ from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202
 
 from approvals.formats.exact_json import Json
 
-Resolver = Any  # referencing does not export the class
+Resolver = Any  # referencing exports neither class
+Resolved = Any
 
 _LONGEST_CHAIN = 32
 _DRAFTS: dict[str, Specification[Any]] = {

@@ -1,4 +1,4 @@
-"""Cuts a schema that is too large to check down to the rules nearest its root."""
+"""Cuts a schema that is too large to check down to the keywords nearest its root."""
 
 from collections import deque
 from typing import Any
@@ -15,19 +15,19 @@ from approvals.formats.schemas.keywords import SKIPPED, Schema
 LARGEST_BYTES = 256 * 1024
 
 _DEEPEST = 40
-_RULES = {
+_CONSTRAINTS = {
     *(name for stock in validation.STOCK.values() for name in stock.VALIDATORS),
     *("$schema", "nullable", "then", "else", "minContains", "maxContains"),
 }
-# These apply to whatever their neighbours leave, so without a neighbour they would refuse good values.
-_FOR_THE_REST = ("additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems")
+# These apply to whatever their siblings do not declare, so without a sibling they would refuse good values.
+_CATCH_ALLS = ("additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems")
 _DECLARING = {"patternProperties", "prefixItems", "items", "$ref", "allOf", "anyOf", "oneOf"}
 
 
 def trimmed(root: Schema, draft: Specification[Any], *, most: int) -> tuple[Json, list[Path]]:
-    """A copy with about `most` keywords at most, and the paths of the rules that it lacks.
+    """A copy with about `most` keywords at most, and the paths of the constraints that it lacks.
 
-    Descriptions, and definitions that nothing refers to, rule nothing out and are dropped without a word.
+    Descriptions, and definitions that nothing refers to, constrain nothing and are not listed.
     """
     trimming = _Trimming(root, draft, most)
     while trimming.waiting:
@@ -42,7 +42,7 @@ class _Trimming:
         self.waiting = deque[Path]([()])
         self.reached: set[Path] = {()}
         self.whole: set[Path] = set()  # values that are copied as they are
-        self.on_the_way: set[Path] = set()
+        self.kept: set[Path] = set()  # every path in the copy, with its ancestors
         self.lost: dict[Path, None] = {}  # in order
         self.incomplete: set[Path] = set()
 
@@ -53,21 +53,21 @@ class _Trimming:
             return
         losses = len(self.lost)
         lacks_names = False
-        for keyword in sorted(_rules_of(schema), key=lambda name: name in (*_FOR_THE_REST, "items")):
+        for keyword in sorted(_constraints_of(schema), key=lambda name: name in (*_CATCH_ALLS, "items")):
             path = (*place, keyword)
-            is_for_the_rest = keyword in _FOR_THE_REST or (keyword == "items" and "prefixItems" in schema)
+            is_catch_all = keyword in _CATCH_ALLS or (keyword == "items" and "prefixItems" in schema)
             if keyword == "properties" and isinstance(schema[keyword], dict):
                 lacks_names |= not self._keep_fields(path, schema[keyword])
-            elif (is_for_the_rest and lacks_names) or not self._keep(path):
+            elif (is_catch_all and lacks_names) or not self._keep(path):
                 self.lost[path] = None
                 lacks_names |= keyword in _DECLARING
         if lacks_names or len(self.lost) > losses:
             self.incomplete.add(place)
 
     def _keep_fields(self, path: Path, fields: Schema) -> bool:
-        """As many as fit. Whether all did."""
+        """Keeps as many as fit, and returns whether all did."""
         left_out = [name for name in fields if not self._reach([(*path, name)])]
-        self.lost |= {(*path, name, rule): None for name in left_out for rule in _rules_of(fields[name])}
+        self.lost |= {(*path, name, key): None for name in left_out for key in _constraints_of(fields[name])}
         return not left_out
 
     def _keep(self, path: Path) -> bool:
@@ -82,7 +82,7 @@ class _Trimming:
             return False
         self.bytes_left -= size
         self.whole.add(path)
-        self._lead_to(path)
+        self._keep_path(path)
         return True
 
     def _subschemas(self, path: Path, value: Json) -> list[Path]:
@@ -99,18 +99,18 @@ class _Trimming:
 
     def _reach(self, places: list[Path]) -> bool:
         new = {one: paths.lookup(self.root, one) for one in places if one not in self.reached}
-        cost = sum(1 + len(_rules_of(schema)) for schema in new.values())
+        cost = sum(1 + len(_constraints_of(schema)) for schema in new.values())
         if cost > self.keywords_left or any(len(one) > _DEEPEST for one in new):
             return False
         self.keywords_left -= cost
         self.reached.update(new)
         self.waiting.extend(new)
         for place in places:
-            self._lead_to(place)
+            self._keep_path(place)
         return True
 
-    def _lead_to(self, path: Path) -> None:
-        self.on_the_way.update(path[:end] for end in range(len(path) + 1))
+    def _keep_path(self, path: Path) -> None:
+        self.kept.update(path[:end] for end in range(len(path) + 1))
 
     def copy(self, value: Json, path: Path) -> Json:
         if path in self.whole or not isinstance(value, (dict, list)):
@@ -118,16 +118,16 @@ class _Trimming:
         if isinstance(value, list):
             return [self.copy(one, (*path, str(at))) for at, one in enumerate(value)]
         inner = {key: (*path, key) for key in value}
-        kept = {
+        members = {
             key: self.copy(value[key], at)
             for key, at in inner.items()
-            if at in self.on_the_way and at not in self.lost
+            if at in self.kept and at not in self.lost
         }
-        return kept | {SKIPPED: True} if path in self.incomplete else kept
+        return members | {SKIPPED: True} if path in self.incomplete else members
 
 
-def _rules_of(schema: Json) -> list[str]:
-    return [name for name in schema if name in _RULES] if isinstance(schema, dict) else []
+def _constraints_of(schema: Json) -> list[str]:
+    return [name for name in schema if name in _CONSTRAINTS] if isinstance(schema, dict) else []
 
 
 def _pointer(reference: Json) -> Path | None:

@@ -1,5 +1,7 @@
-"""jsonschema's validators, on a budget and with messages for people."""
+"""Checks a value with jsonschema's validators, on a budget and with messages for people."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import Any
 
@@ -8,15 +10,17 @@ from jsonschema import ValidationError
 from jsonschema.exceptions import UnknownType
 from referencing import Specification
 
+from approvals.formats import paths
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING, Path
-from approvals.formats.schemas import best_match, budget, keywords, messages, patterns, references
-from approvals.formats.schemas.keywords import Errors, Keyword, Schema, Validator
-from approvals.formats.schemas.prior_errors import Leftovers
+from approvals.formats.schemas import budget, keywords, messages, patterns, private_api, references
+from approvals.formats.schemas.keywords import Keyword, Schema
+from approvals.formats.schemas.private_api import Validator
 
 Fault = tuple[Path, str]
 
 MOST_FAULTS = 50
+_SIZE_KEYWORDS = {"maxItems", "minItems", "maxProperties", "minProperties"}
 
 STOCK: dict[str, Validator] = {
     "draft-04": jsonschema.Draft4Validator,
@@ -38,8 +42,8 @@ def faults(value: Json, schema: Json, draft: Specification[Any], before: Json) -
 
 
 def validator_for(schema: Json, draft: Specification[Any]) -> Validator:
-    guarded = _validator_class(draft, has_unicode_words(schema))
-    return guarded(schema, _resolver=references.resolver_for(schema, draft))
+    cls = _validator_class(draft, has_unicode_words(schema))
+    return private_api.create(cls, schema, references.resolver_for(schema, draft))
 
 
 def has_unicode_words(root: Json) -> bool:
@@ -48,67 +52,66 @@ def has_unicode_words(root: Json) -> bool:
 
 
 def check(validator: Validator, value: Json, before: Json = MISSING) -> list[Fault]:
-    errors = list(best_match.explain(_errors(validator, value)))
+    """Faults that the value had `before` an edit are the agent's, so they do not count against the edit."""
+    errors = list(messages.explain(private_api.errors(validator, value)))
     if errors and before is not MISSING:
-        leftovers = Leftovers(_errors(validator, before), before)
-        errors = [(error, message) for error, message in errors if not leftovers.take(error, value)]
+        old = Counter(key for error in private_api.errors(validator, before) for key in _keys(error, before))
+        errors = [(error, message) for error, message in errors if not _take(old, _keys(error, value))]
     found = ((tuple(map(str, error.absolute_path)), message) for error, message in errors[:MOST_FAULTS])
     return list(dict.fromkeys(found))
 
 
-def _errors(validator: Validator, value: Json) -> Errors:
-    errors: Errors = validator.descend(value, validator.schema, resolver=validator._resolver)
-    return errors
+def _take(old: Counter[Hashable], keys: Iterator[Hashable]) -> bool:
+    """Uses up `keys` if all are in `old`. An old fault excuses one error, so a bad value cannot be copied."""
+    wanted = Counter(keys)
+    is_old = all(old[key] >= count for key, count in wanted.items())
+    if is_old:
+        old.subtract(wanted)
+    return is_old
+
+
+def _keys(error: ValidationError, whole: Json) -> Iterator[Hashable]:
+    """Identifies each cause by its field, keyword and value. Not by its index: an item may have moved."""
+    if meant := messages.forms_meant(error):
+        for cause in min(meant, key=len):
+            yield from _keys(cause, whole)
+        return
+    field = tuple(None if isinstance(key, int) else key for key in error.absolute_path)
+    value = paths.lookup(whole, tuple(map(str, error.absolute_path)))
+    if error.validator in _SIZE_KEYWORDS:
+        value = len(value)
+    yield field, id(error.schema), error.message, None if value is MISSING else keywords.identity(value)
 
 
 @cache
 def _validator_class(draft: Specification[Any], unicode_words: bool) -> Validator:
     stock = STOCK[draft.name]
-    guarded: Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
+    names = [*stock.VALIDATORS, keywords.SKIPPED]
+    cls: Validator = jsonschema.validators.extend(  # type: ignore[no-untyped-call]
         stock,
-        {
-            name: _guard(name, keywords.REPLACEMENTS.get(name, keyword))
-            for name, keyword in (stock.VALIDATORS | keywords.ADDITIONS).items()
-        },
+        {name: _guard(name, keywords.REPLACEMENTS.get(name) or stock.VALIDATORS[name]) for name in names},
         type_checker=stock.TYPE_CHECKER.redefine("integer", lambda _, value: keywords.is_whole(value)),
     )
-    guarded.UNICODE_WORDS = unicode_words
-    stock_descend = guarded.descend
-
-    def descend(self: Validator, instance: Json, schema: Json, path: Json = None, **rest: Any) -> Errors:
-        budget.spend()
-        if schema is False:  # the stock error quotes the value and loses the path
-            place = [] if path is None else [path]
-            return iter([ValidationError(messages.NOT_ALLOWED, validator="not", path=place)])
-        errors: Errors = stock_descend(self, instance, schema, path, **rest)
-        return errors
-
-    guarded.descend = descend
-    guarded.evolve = _evolve
-    return guarded
-
-
-def _evolve(self: Validator, *, schema: Json, _resolver: references.Resolver = None) -> Validator:
-    """The stock method goes back to an unguarded class wherever it meets `$schema`."""
-    budget.spend()
-    draft = references.declared_draft(schema)
-    guarded = _validator_class(draft, self.UNICODE_WORDS) if draft else type(self)
-    return guarded(schema, _resolver=_resolver or self._resolver)
+    cls.UNICODE_WORDS = unicode_words
+    private_api.guard_descent(cls, lambda declared: _validator_class(declared, unicode_words))
+    return cls
 
 
 def _guard(name: str, keyword: Keyword) -> Keyword:
-    def guarded(validator: Validator, demand: Json, value: Json, schema: Schema) -> list[ValidationError]:
-        if value is None and schema.get("nullable") is True:  # OpenAPI 3.0
+    """Adds the budget, OpenAPI 3.0's `nullable` and our messages to a keyword."""
+
+    def guarded(validator: Validator, expected: Json, value: Json, schema: Schema) -> list[ValidationError]:
+        if value is None and schema.get("nullable") is True:
             return []
         errors = []
         with budget.deeper():
-            for error in keyword(validator, demand, value, schema) or ():
+            for error in keyword(validator, expected, value, schema) or ():
                 budget.spend()
-                errors.append(error if isinstance(error.validator, str) else reword(error, demand, schema))
+                if not isinstance(error.validator, str):  # this keyword's own, which may quote the value
+                    error = ValidationError(
+                        messages.for_keyword(name, expected, schema), context=error.context
+                    )
+                errors.append(error)
         return errors
-
-    def reword(error: ValidationError, demand: Json, schema: Schema) -> ValidationError:
-        # A new error, since the stock one holds a copy of the whole value in its message.
-        return ValidationError(messages.for_keyword(name, demand, schema), context=error.context)
 
     return guarded

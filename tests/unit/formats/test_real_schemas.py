@@ -26,8 +26,8 @@ def fits(value, schema):
     return value_issues(value, schema, at="") == []
 
 
-def passed_over(schema):
-    return [(rule.field, rule.keyword) for rule in unchecked(schema)]
+def unchecked_keywords(schema):
+    return [(one.field, one.keyword) for one in unchecked(schema)]
 
 
 @pytest.mark.parametrize("case", ZOD)
@@ -93,7 +93,7 @@ def test_a_pattern_is_judged_as_python_does_or_else_is_listed(pieces, texts):
 
 
 @pytest.mark.parametrize(
-    ("rules", "keyword", "good", "bad"),
+    ("keywords", "keyword", "good", "bad"),
     [
         ({"pattern": TWICE, "maxLength": 2}, "pattern", "ab", "abc"),
         ({"pattern": "(?<=a)b", "type": "string"}, "pattern", "c", 1),
@@ -110,16 +110,16 @@ def test_a_pattern_is_judged_as_python_does_or_else_is_listed(pieces, texts):
         ),
     ],
 )
-def test_a_keyword_that_cannot_be_checked_loses_only_itself(rules, keyword, good, bad):
-    schema = {"properties": {"code": rules, "n": {"maximum": 5}}}
-    assert passed_over(schema) == [("code", keyword)]
+def test_a_keyword_that_cannot_be_checked_loses_only_itself(keywords, keyword, good, bad):
+    schema = {"properties": {"code": keywords, "n": {"maximum": 5}}}
+    assert unchecked_keywords(schema) == [("code", keyword)]
     assert fits({"code": good, "n": 5}, schema)
     assert not fits({"code": bad}, schema)
     assert not fits({"code": good, "n": 6}, schema)
 
 
 @pytest.mark.parametrize(
-    ("rules", "keyword"),
+    ("keywords", "keyword"),
     [
         ({"type": "text"}, "type"),
         ({"required": True}, "required"),
@@ -132,11 +132,11 @@ def test_a_keyword_that_cannot_be_checked_loses_only_itself(rules, keyword, good
         ("string", "properties"),
     ],
 )
-def test_a_lenient_schema_loses_only_its_faulty_keyword(rules, keyword):
-    schema = {"properties": {"properties": rules, "n": {"maximum": 5}}, "additionalProperties": False}
+def test_a_lenient_schema_loses_only_its_faulty_keyword(keywords, keyword):
+    schema = {"properties": {"properties": keywords, "n": {"maximum": 5}}, "additionalProperties": False}
     assert schema_issues(schema, at="schema")
     schema["x-hitl-lenient"] = True
-    assert passed_over(schema) == [("properties", keyword)]
+    assert unchecked_keywords(schema) == [("properties", keyword)]
     assert [fits({"properties": "a", "n": n}, schema) for n in (5, 6)] == [True, False]
 
 
@@ -169,7 +169,7 @@ def test_a_lenient_schema_that_is_too_large_loses_only_what_does_not_fit(fields,
     }
     assert "256 KiB" in schema_issues(schema, at="schema")[0].message
     schema["x-hitl-lenient"] = True
-    assert passed_over(schema)[-2:] == lost
+    assert unchecked_keywords(schema)[-2:] == lost
     assert [fits({"n": n, **good}, schema) for n in (5, 6)] == [True, False]
 
 

@@ -200,7 +200,7 @@ def test_costly_steps_run_out_of_time(monkeypatch):
     "schema",
     [{"$ref": "#"}, {"$ref": DRAFT_7}, {"type": "text"}, {"pattern": "("}, {"enum": 1}, 7, False],
 )
-def test_a_schema_that_was_never_vetted_accepts_nothing(schema):
+def test_a_schema_that_was_never_checked_accepts_nothing(schema):
     assert [issue.path for issue in value_issues("x", schema, at="answer")] == ["answer"]
 
 
