@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from django.utils.safestring import SafeString
 
 from approvals.formats.exact_json import Json
-from approvals.web.rendering import conversations, diffs, links, previews, values
+from approvals.web.rendering import diffs, links, previews, transcripts, values
 from approvals.web.rendering.marks import concerns
 from approvals.web.rendering.safe_renderer import Painter
 
@@ -49,7 +49,7 @@ def fields(value: Json, schema: Json = None, root: Json = None) -> SafeString:
 
 
 def transcript(messages: list[Json]) -> SafeString:
-    return SafeString(conversations.render(Painter(), messages))
+    return SafeString(transcripts.render(Painter(), messages))
 
 
 def link(url: str, label: str | None = None) -> SafeString:

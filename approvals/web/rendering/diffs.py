@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from approvals.formats import diff
-from approvals.web.rendering import differences, marks, patches
+from approvals.web.rendering import marks, patches, word_diff
 from approvals.web.rendering.patches import Row
 from approvals.web.rendering.safe_renderer import MOST_PARTS, Painter, Span, TooMuch, note, tag
 
@@ -72,7 +72,7 @@ def _table(painter: Painter, rows: list[Row]) -> str:
     words: dict[int, list[Span]] = {}
     odd_endings = {id(row) for row in rows if row.kind in _SIGNS and row.ending not in (usual_ending, "")}
     for removed, added in _pairs(rows):
-        words[id(removed)], words[id(added)] = differences.changed_words(painter, removed.text, added.text)
+        words[id(removed)], words[id(added)] = word_diff.changed_words(painter, removed.text, added.text)
         if removed.ending != added.ending:
             odd_endings |= {id(removed), id(added)}
 
