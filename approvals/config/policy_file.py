@@ -7,17 +7,16 @@ from datetime import date, time
 from typing import Annotated, Self
 
 import tomli_w
-from pydantic import BeforeValidator, PlainValidator, model_validator
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator, ValidateAs, model_validator
 
 from approvals.domain import policies
 from approvals.domain.fields import AnyCase, Input, Name, Text, mistake, whole_number
 from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule, Step
 from approvals.errors import Invalid
-from approvals.formats import durations, exact_json
+from approvals.formats import durations, text
 from approvals.formats.exact_json import Json, Number
 
 _HEADER = re.compile(r"^[ \t]*\[\[?[ \t]*policy\b", re.IGNORECASE | re.MULTILINE)
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def read(data: bytes) -> list[Rule]:
@@ -25,7 +24,9 @@ def read(data: bytes) -> list[Rule]:
     rules: dict[str | None, Rule] = {}
     for number, table in enumerate(_tables(_parse(data)), start=1):
         try:
-            rule = _Policy.read(table).rule()
+            rule = Rule(**vars(_PolicyTable.read(table)))
+            if len(rule.escalate) > policies.MOST_STEPS:
+                raise Invalid.at("escalate", f"may have {policies.MOST_STEPS} steps at most")
             if rule.name in rules:
                 raise Invalid.at("name", "an earlier policy has the same name")
         except Invalid as refusal:
@@ -39,35 +40,41 @@ def write(rules: Sequence[Rule]) -> str:
     return "\n".join(map(_write_policy, rules))
 
 
-def _parse(data: bytes) -> dict[str, Json]:
-    text = _decode(data).replace("\r\n", "\n").replace("\r", "\n")
-    # TOML would gather [[Policy]] apart from [[policy]], and lose the order that decides which one wins.
-    text = _HEADER.sub(lambda header: header[0].lower(), text)
+def _write_policy(rule: Rule) -> str:
     try:
-        return tomllib.loads(text, parse_float=_number)
+        toml = tomli_w.dumps({"policy": _PolicyTable.write(rule)}, indent=2)
+        toml.encode()
+    except (TypeError, UnicodeError):  # only a condition can hold either
+        raise _one_line(f'Policy "{rule.name}": when: TOML has no null or half surrogate pair') from None
+    # Given a list of short policies, tomli-w would write them inline, with no [[policy]] lines.
+    return toml.replace("[policy]", "[[policy]]", 1)
+
+
+def _parse(data: bytes) -> dict[str, Json]:
+    try:
+        toml = re.sub(r"\r\n?", "\n", text.decode(data))
+    except Invalid as refusal:
+        raise Invalid(f"{refusal.message} Save the file as UTF-8.") from None
+    # TOML would keep [[Policy]] apart from [[policy]], and lose the order that decides which one wins.
+    toml = _HEADER.sub(lambda header: header[0].lower(), toml)
+    try:
+        return tomllib.loads(toml, parse_float=_number)
     except tomllib.TOMLDecodeError as error:
-        raise _one_line(f"Not valid TOML: {_with_line(str(error), text)}") from None
+        raise _one_line(f"Not valid TOML: {_with_line(str(error), toml)}") from None
     except (RecursionError, ValueError):
         raise Invalid("Not valid TOML: a value is too long or too deeply nested.") from None
 
 
-def _with_line(problem: str, text: str) -> str:
+def _with_line(problem: str, toml: str) -> str:
     """Quotes the line, since a no-break space or a curly quote is hard to find by its column."""
-    lines = text.rstrip("\n").split("\n")
+    lines = toml.rstrip("\n").split("\n")
     place = re.search(r"\(at line (\d+), column \d+\)$", problem)
     number = min(int(place[1]), len(lines)) if place else len(lines)
     return f"{problem.replace('end of document', f'line {number}')}: {lines[number - 1][:100]}"
 
 
-def _decode(data: bytes) -> str:
-    try:
-        return exact_json.decode(data)
-    except Invalid as refusal:
-        raise Invalid(f"{refusal.message} Save the file as UTF-8.") from None
-
-
-def _number(spelling: str) -> Number:
-    return Number(spelling.replace("_", "").removeprefix("+"))
+def _number(literal: str) -> Number:
+    return Number(literal.replace("_", "").removeprefix("+"))
 
 
 def _tables(document: dict[str, Json]) -> list[Json]:
@@ -109,10 +116,16 @@ def _json(value: Json) -> Json:
 
 _Trimmed = BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)
 _Name = Annotated[Name, _Trimmed]
-_Duration = Annotated[int, PlainValidator(_duration)]
+_Duration = Annotated[int, PlainValidator(_duration), PlainSerializer(durations.brief)]
 
 
-class _Table(Input):
+class _TomlTable(Input):
+    """A TOML table, whose keys may be in any letter case."""
+
+    @classmethod
+    def write(cls, source: Rule | Condition | Step) -> dict[str, Json]:
+        return cls.model_construct(**vars(source)).model_dump(exclude_defaults=True)
+
     @classmethod
     def _respell(cls, value: Json) -> Json:
         if not isinstance(value, dict):
@@ -125,78 +138,46 @@ class _Table(Input):
         return lowered
 
 
-class _Condition(_Table):
+class _ConditionTable(_TomlTable):
     path: Text
     op: Annotated[Op, AnyCase]
     value: Annotated[Json, PlainValidator(_json)] = None
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
-        if wrong := self.condition().mistake():
+    def _check(self) -> Self:
+        if wrong := Condition(**vars(self)).mistake():
             field, message = wrong
             raise mistake(message, at=[field])
         return self
 
-    def condition(self) -> Condition:
-        return Condition(self.path, self.op, self.value)
 
-
-class _Step(_Table):
+class _StepTable(_TomlTable):
     team: _Name
     timeout: _Duration
 
 
-class _Policy(_Table):
+_Conditions = Annotated[
+    tuple[Condition, ...],
+    ValidateAs(list[_ConditionTable], lambda tables: tuple(Condition(**vars(table)) for table in tables)),
+    PlainSerializer(lambda conditions: list(map(_ConditionTable.write, conditions))),
+]
+_Steps = Annotated[
+    tuple[Step, ...],
+    ValidateAs(list[_StepTable], lambda tables: tuple(Step(**vars(table)) for table in tables)),
+    PlainSerializer(lambda steps: list(map(_StepTable.write, steps))),
+]
+
+
+class _PolicyTable(_TomlTable):
+    """The file's fields, named as in `Rule`. Each one's type says how it is both read and written."""
+
     name: _Name
     kind: _Name = Rule.kind
     agent: _Name = Rule.agent
-    when: list[_Condition] = []
+    when: _Conditions = Rule.when
     decide: Annotated[Decide, AnyCase] = Rule.decide
     team: _Name = Rule.team
     approvals: Annotated[int, whole_number(1, policies.MOST_APPROVALS)] = Rule.approvals
     timeout: _Duration = Rule.timeout
-    escalate: list[_Step] = []
+    escalate: _Steps = Rule.escalate
     on_timeout: Annotated[OnTimeout, AnyCase] = Rule.on_timeout
-
-    def rule(self) -> Rule:
-        if len(self.escalate) > policies.MOST_STEPS:
-            raise Invalid.at("escalate", f"may have {policies.MOST_STEPS} steps at most")
-        when = tuple(one.condition() for one in self.when)
-        escalate = tuple(Step(step.team, step.timeout) for step in self.escalate)
-        fields: dict[str, Json] = {**vars(self), "when": when, "escalate": escalate}
-        return Rule(**fields)
-
-
-def _write_policy(rule: Rule) -> str:
-    table = rule.document() | {
-        "when": [{key: item for key, item in vars(one).items() if item is not None} for one in rule.when],
-        "timeout": durations.brief(rule.timeout),
-        "escalate": [{"team": step.team, "timeout": durations.brief(step.timeout)} for step in rule.escalate],
-    }
-    lines = ["[[policy]]\n"]
-    for key in _Policy.model_fields:
-        if getattr(rule, key) == getattr(Rule, key):
-            continue
-        try:
-            lines.append(f"{key} = {_write_field(table[key])}\n")
-        except (TypeError, UnicodeError):
-            raise _one_line(f'Policy "{rule.name}": {key}: TOML has no null or half surrogate pair') from None
-    return "".join(lines)
-
-
-def _write_field(value: Json) -> str:
-    if isinstance(value, list) and len(value) > 1:
-        return "[\n" + "".join(f"  {_inline(item)},\n" for item in value) + "]"
-    return _inline(value)
-
-
-def _inline(value: Json) -> str:
-    """tomli-w picks a layout by line length, so that a small change could rewrite the whole file."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    if isinstance(value, dict):
-        pairs = (
-            f"{key if _BARE_KEY.fullmatch(key) else _inline(key)} = {_inline(value[key])}" for key in value
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    return tomli_w.dumps({"v": value}).encode().decode().removeprefix("v = ").removesuffix("\n")

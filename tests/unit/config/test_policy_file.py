@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import pytest
@@ -14,7 +15,9 @@ CLEAN = """\
 [[policy]]
 name = "Große refunds"
 kind = "refund.*"
-when = [{ path = "payload.amount", op = "gte", value = 500.10 }]
+when = [
+  { path = "payload.amount", op = "gte", value = 500.10 },
+]
 team = "Support"
 approvals = 2
 timeout = "30m"
@@ -43,6 +46,7 @@ RULES = [
 ]
 SAVED = {
     "clean": CLEAN.encode(),
+    "a list on one line": CLEAN.replace("[\n  { path", "[{ path").replace("10 },\n]", "10 }]").encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "CR": ("# ours\n" + CLEAN).replace("\n", "\r").encode(),
@@ -62,6 +66,23 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(form):
 
 def test_an_export_reads_as_a_person_would_write_it():
     assert write(RULES) == CLEAN
+
+
+def refusal_of(key):
+    with pytest.raises(Invalid) as refusal:
+        read(f"[[policy]]\n{key} = 1".encode())
+    return refusal.value.message
+
+
+def test_the_file_has_every_field_of_a_rule_that_a_person_sets():
+    unknown = {field.name for field in dataclasses.fields(Rule) if "unknown field" in refusal_of(field.name)}
+    assert unknown == {"version", "unjudged"}
+
+
+def test_a_condition_too_long_for_one_line_stays_with_its_policy():
+    rules = [Rule(name, when=(Condition("kind", Op.IN, [name, "[policy]"]),)) for name in ("[policy]", "B")]
+    assert "[[policy.when]]" in write(rules)
+    assert read(write(rules).encode()) == rules
 
 
 def test_a_decimal_keeps_every_digit_in_a_spelling_that_json_allows():
@@ -104,7 +125,7 @@ def test_a_mistake_names_the_policy_and_the_field(right, wrong, message):
     ("data", "words"),
     [
         (CLEAN.replace('name = "Reads"', "").encode(), "Policy 2: name: is required"),
-        (CLEAN.replace('"Support"', "Support").encode(), "line 5"),
+        (CLEAN.replace('"Support"', "Support").encode(), "line 7"),
         (b'[[policy]]\nname = "A', "line 2"),
         ('[[policy]]\nname =\xa0"A"'.encode(), 'name =\\xa0"A"'),
         (CLEAN.encode("cp1252"), "Save the file as UTF-8"),
@@ -120,9 +141,10 @@ def test_a_file_that_cannot_be_read_says_why(data, words):
         read(data)
 
 
-def test_a_value_that_toml_cannot_hold_is_refused_and_not_dropped():
+@pytest.mark.parametrize("value", [[1, None], [{"a": None}], ["\ud800"], [{"\ud800": 1}]], ids=range(4))
+def test_a_value_that_toml_cannot_hold_is_refused_and_not_dropped(value):
     with pytest.raises(Invalid, match='Policy "A": when'):
-        write([Rule(name="A", when=(Condition("payload.x", Op.IN, [1, None]),))])
+        write([Rule(name="A", when=(Condition("payload.x", Op.IN, value),))])
 
 
 TEXTS = st.text("aé😀 .*\"'\\#=[\n\r\0\x7f", max_size=6)
