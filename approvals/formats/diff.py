@@ -49,10 +49,10 @@ def aligned(old: Sequence[str], new: Sequence[str], *, most_items: int) -> list[
     ]
 
 
-def changes(old: Sequence[str], new: Sequence[str], *, is_late: Callable[[], bool]) -> list[Block]:
-    """The blocks that differ. Raises `TooCostly` once `is_late`, or if one search would take too long."""
+def changes(old: Sequence[str], new: Sequence[str], *, is_out_of_time: Callable[[], bool]) -> list[Block]:
+    """The blocks that differ. Raises `TooCostly` when time is out, or if one search would take too long."""
     head, tail = shared_ends(old, new)
-    matcher = _TimedMatcher(old[head : len(old) - tail], new[head : len(new) - tail], is_late)
+    matcher = _TimedMatcher(old[head : len(old) - tail], new[head : len(new) - tail], is_out_of_time)
     return [
         Block(range(head + old_start, head + old_end), range(head + new_start, head + new_end))
         for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes()
@@ -61,8 +61,8 @@ def changes(old: Sequence[str], new: Sequence[str], *, is_late: Callable[[], boo
 
 
 class _TimedMatcher(SequenceMatcher[str]):
-    def __init__(self, old: Sequence[str], new: Sequence[str], is_late: Callable[[], bool]) -> None:
-        self.is_late = is_late
+    def __init__(self, old: Sequence[str], new: Sequence[str], is_out_of_time: Callable[[], bool]) -> None:
+        self.is_out_of_time = is_out_of_time
         super().__init__(None, old, new, autojunk=len(old) * len(new) > _MOST_COMPARISONS)
         places: dict[str, list[int]] = self.b2j  # type: ignore[attr-defined]
         if sum(len(places.get(item, ())) for item in old) > _MOST_COMPARISONS:
@@ -71,7 +71,7 @@ class _TimedMatcher(SequenceMatcher[str]):
     def find_longest_match(
         self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
     ) -> Match:
-        if self.is_late():
+        if self.is_out_of_time():
             raise TooCostly
         return super().find_longest_match(alo, ahi, blo, bhi)
 

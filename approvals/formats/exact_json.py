@@ -23,70 +23,72 @@ _LONGEST_INT = 100
 
 
 class Number(Decimal):
-    """A JSON number that compares by its value and is written as it was spelled."""
+    """A JSON number that compares by its value and is written as it was sent."""
 
-    __slots__ = ("_spelling",)
-    _spelling: str
+    __slots__ = ("_literal",)
+    _literal: str
 
-    def __new__(cls, spelling: str) -> Self:
+    def __new__(cls, literal: str) -> Self:
         try:
-            number = super().__new__(cls, spelling)
+            number = super().__new__(cls, literal)
         except InvalidOperation:
-            raise Invalid(f"The exponent of {spelling[:40]} is out of range.") from None
-        number._spelling = spelling
+            raise Invalid(f"The exponent of {literal[:40]} is out of range.") from None
+        number._literal = literal
         return number
 
     def __str__(self) -> str:
-        return self._spelling
+        return self._literal
 
     __repr__ = __str__
 
 
-def _integer(spelling: str) -> int | Number:
+def _integer(literal: str) -> int | Number:
     # int() drops the sign of -0, and takes quadratic time over a long number.
-    return Number(spelling) if spelling == "-0" or len(spelling) > _LONGEST_INT else int(spelling)
+    return Number(literal) if literal == "-0" or len(literal) > _LONGEST_INT else int(literal)
 
 
-class _Flaw:
-    """Stands where the text had something ambiguous, so that the error can name the place."""
+class _Ambiguity:
+    """A placeholder for something ambiguous, so that the error can name the place."""
 
     def __init__(self, message: str, key: str | None = None) -> None:
         self.message = message
         self.key = key
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self.flawed = False
+class _StrictHooks:
+    """Decoder hooks for NaN, Infinity and duplicate keys, which `json` would accept."""
 
-    def constant(self, name: str) -> _Flaw:
-        self.flawed = True
-        return _Flaw(f"{name} is not a JSON number")
+    def __init__(self) -> None:
+        self.is_ambiguous = False
+
+    def constant(self, name: str) -> _Ambiguity:
+        self.is_ambiguous = True
+        return _Ambiguity(f"{name} is not a JSON number")
 
     def members(self, pairs: list[tuple[str, Json]]) -> Json:
         members = dict(pairs)
         if len(members) == len(pairs):
             return members
-        self.flawed = True
+        self.is_ambiguous = True
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        return _Flaw("duplicate key", key)
+        return _Ambiguity("duplicate key", key)
 
 
-_trusting = json.JSONDecoder(parse_float=Number, parse_int=_integer)
+_decoder = json.JSONDecoder(parse_float=Number, parse_int=_integer)
 _encoder = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def parse(text: str) -> Json:
     """Reads JSON from outside, refusing whatever is ambiguous."""
-    reader = _Reader()
+    hooks = _StrictHooks()
     too_deep = f"JSON may be nested {limits.NESTING} levels deep at most."
     try:
         value = json.loads(
             text,
             parse_float=cache(Number),  # a long list of numbers mostly repeats itself
             parse_int=cache(_integer),
-            parse_constant=reader.constant,
-            object_pairs_hook=reader.members,
+            parse_constant=hooks.constant,
+            object_pairs_hook=hooks.members,
         )
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
@@ -95,15 +97,15 @@ def parse(text: str) -> Json:
         raise Invalid(too_deep) from None
     if is_too_deep(value):
         raise Invalid(too_deep)
-    if reader.flawed:
-        path, flaw = next(_flaws(value, ()))
-        raise Invalid.at(".".join(path), flaw.message)
+    if hooks.is_ambiguous:
+        path, ambiguity = next(_ambiguities(value, ()))
+        raise Invalid.at(".".join(path), ambiguity.message)
     return value
 
 
 def loads(text: str) -> Json:
     """Reads JSON that `dumps` wrote."""
-    return _trusting.decode(text)
+    return _decoder.decode(text)
 
 
 def encode(value: Json) -> bytes:
@@ -122,12 +124,12 @@ def pretty(value: Json) -> str:
 
 
 def same(one: Json, other: Json) -> bool:
-    """Equal in type and spelling, whatever the order of keys: 1 is not 1.0, nor true."""
+    """Equal in type and digits, whatever the order of keys: 1 is not 1.0, nor true."""
     return _canonical(one) == _canonical(other)
 
 
 def fingerprint(value: Json) -> str:
-    """Alike for two values exactly when they are the `same`."""
+    """Equal for two values exactly when they are the `same`."""
     return hashlib.sha256(_canonical(value).encode()).hexdigest()
 
 
@@ -165,9 +167,9 @@ def _canonical(value: Json) -> str:
     return simplejson.dumps(value, sort_keys=True, separators=(",", ":"))
 
 
-def _flaws(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], _Flaw]]:
-    if isinstance(value, _Flaw):
+def _ambiguities(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], _Ambiguity]]:
+    if isinstance(value, _Ambiguity):
         yield (path if value.key is None else (*path, value.key)), value
     elif isinstance(value, (dict, list)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flaws(item, (*path, str(key)))
+            yield from _ambiguities(item, (*path, str(key)))

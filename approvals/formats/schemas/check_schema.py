@@ -179,7 +179,7 @@ class _Inspection:
             try:
                 if patterns.compiled(pattern, validation.has_unicode_words(self.root)) is None:
                     self.unchecked.append((*place, keyword))
-            except patterns.Malformed as error:
+            except patterns.MalformedPattern as error:
                 yield (*place, keyword), f"Not a regular expression: {error}."
 
 

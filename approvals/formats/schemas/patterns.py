@@ -53,7 +53,7 @@ _DURATION = r"P(?:(\d+W)|{}(\d+Y)?(\d+M)?(\d+D)?(T{}(\d+H)?(\d+M)?(\d+([.,]\d+)?
 _ZOD_DURATION = "^" + _DURATION.format(r"(?!.*W)(?=\d|T\d)", r"(?=\d)")
 
 
-class Malformed(Exception):
+class MalformedPattern(Exception):
     """A mistake in any dialect, and not just something that this engine lacks."""
 
 
@@ -87,7 +87,7 @@ def compiled(pattern: str, unicode_words: bool) -> list[_Part] | None:
         return None
     except SchemaError as error:
         if mistake := _MISTAKE.search(str(error)):
-            raise Malformed(mistake[1]) from None
+            raise MalformedPattern(mistake[1]) from None
         # Unicode's classes are large. If pydantic cannot compile the pattern, it was not meant for pydantic.
         return compiled(pattern, False) if unicode_words and "size limit" in str(error) else None
 

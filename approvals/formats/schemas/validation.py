@@ -37,7 +37,7 @@ def faults(value: Json, schema: Json, draft: Specification[Any], before: Json) -
             return check(validator_for(schema, draft), value, before)
     except (budget.Exhausted, RecursionError):
         return [((), "Too large or complex to check against the schema.")]
-    except (patterns.Malformed, UnknownType, ArithmeticError, *references.LEADS_NOWHERE):
+    except (patterns.MalformedPattern, UnknownType, ArithmeticError, *references.LEADS_NOWHERE):
         return [((), "Cannot be checked, because the schema is faulty.")]
 
 

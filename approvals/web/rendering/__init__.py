@@ -13,14 +13,14 @@ from django.utils.safestring import SafeString
 from approvals.formats.exact_json import Json
 from approvals.web.rendering import diffs, links, previews, transcripts, values
 from approvals.web.rendering.marks import concerns
-from approvals.web.rendering.safe_renderer import Painter
+from approvals.web.rendering.safe_renderer import SafeRenderer
 
 __all__ = ["block", "concerns", "diff", "fields", "link", "plain", "preview", "text", "transcript"]
 
 
 def text(value: str) -> SafeString:
-    """One line, such as a title, whose direction does not spill onto its neighbours."""
-    return SafeString(Painter().line(value))
+    """One line, such as a title, whose direction does not affect the text around it."""
+    return SafeString(SafeRenderer().line(value))
 
 
 def plain(value: str) -> str:
@@ -31,27 +31,27 @@ def plain(value: str) -> str:
 
 def block(value: str) -> SafeString:
     """Any number of lines, with their white space."""
-    return SafeString(Painter().block(value))
+    return SafeString(SafeRenderer().block(value))
 
 
 def preview(preview: Mapping[str, Json]) -> SafeString:
     """An action's `{format, body, language?}`."""
-    return SafeString(previews.render(Painter(), preview))
+    return SafeString(previews.render(SafeRenderer(), preview))
 
 
 def diff(before: str, after: str) -> SafeString:
-    return SafeString(diffs.comparison(Painter(), before, after))
+    return SafeString(diffs.comparison(SafeRenderer(), before, after))
 
 
 def fields(value: Json, schema: Json = None, root: Json = None) -> SafeString:
     """Any JSON as labelled fields, with the titles and defaults of `schema`, which may be part of `root`."""
-    return SafeString(values.render(Painter(), value, schema, root))
+    return SafeString(values.render(SafeRenderer(), value, schema, root))
 
 
 def transcript(messages: list[Json]) -> SafeString:
-    return SafeString(transcripts.render(Painter(), messages))
+    return SafeString(transcripts.render(SafeRenderer(), messages))
 
 
 def link(url: str, label: str | None = None) -> SafeString:
     """A link that shows where it leads. Anything but a plain http(s) address stays text."""
-    return SafeString(links.render(Painter(), url, label))
+    return SafeString(links.render(SafeRenderer(), url, label))

@@ -28,8 +28,8 @@ def _tags(letters: str) -> str:
     return "".join(chr(_TAG_OFFSET + ord(letter)) for letter in letters)
 
 
-# Where such a character does its everyday work, and its effect can be seen.
-_EVERYDAY = "|".join(
+# Ordinary uses with a visible effect: CRLF, emoji sequences, and joiners in Arabic and Indic scripts.
+_LEGITIMATE = "|".join(
     [
         r"\r(?=\n)",
         rf"(?<={_EMOJI})[\ufe0e\ufe0f]",
@@ -41,7 +41,7 @@ _EVERYDAY = "|".join(
 )
 _FLAG = rf"(?<=\U0001f3f4)(?:{'|'.join(map(_tags, ['gbeng', 'gbsct', 'gbwls']))})\U000e007f"
 _RUN = re.compile(
-    rf"(?={_HIDDEN})(?:{_FLAG}|{_EVERYDAY}|(?P<run>(?:(?!\r\n){_HIDDEN})++))|(?P<pile>{_ACCENT}{{5,}})"
+    rf"(?={_HIDDEN})(?:{_FLAG}|{_LEGITIMATE}|(?P<run>(?:(?!\r\n){_HIDDEN})++))|(?P<pile>{_ACCENT}{{5,}})"
 )
 
 
@@ -49,8 +49,8 @@ def hidden_runs(text: str) -> Iterator[re.Match[str]]:
     return (match for match in _RUN.finditer(text) if match.lastgroup)
 
 
-def spell(run: str) -> str:
-    """Names each character. Tag characters mirror ASCII, and models read them, so they are read out."""
+def describe(run: str) -> str:
+    """Names each character. Tag characters mirror ASCII, and models read them, so they are decoded."""
     parts = []
     for is_tag, characters in groupby(run, lambda character: 0x20 <= ord(character) - _TAG_OFFSET < 0x7F):
         if is_tag:

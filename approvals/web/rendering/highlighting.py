@@ -9,7 +9,7 @@ import sys
 from functools import lru_cache
 from pathlib import Path
 
-from approvals.web.rendering.safe_renderer import Span, TooMuch
+from approvals.web.rendering.safe_renderer import Span, TooComplex
 
 LONGEST = 100_000
 _WAIT_S = 10  # for a busy machine; the process limits its own use of the processor
@@ -26,13 +26,13 @@ def colours(snippets: list[Snippet]) -> dict[Snippet, list[Span]]:
     if not wanted:
         return {}
     if sum(len(language) + len(source) for language, source in snippets) > LONGEST:
-        raise TooMuch
+        raise TooComplex
     try:
         found = _lex(wanted)
-    except (OSError, subprocess.TimeoutExpired):  # the machine's fault, so not remembered
-        raise TooMuch from None
+    except (OSError, subprocess.TimeoutExpired):  # may be temporary, so it is not cached
+        raise TooComplex from None
     if found is None:
-        raise TooMuch
+        raise TooComplex
     return dict(zip(wanted, found, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""Host names and mail addresses that pass for others."""
+"""Host names and mail addresses that look like others."""
 
 import re
 import unicodedata
@@ -13,13 +13,13 @@ _USER_AS_HOST = re.compile(r"(?<=://)[\w-]++\.[\w.:%-]++@(?P<host>[\w.-]++)")
 
 # Alphabets that share shapes with Latin (phonetic, Greek, Cyrillic, Armenian, Cherokee, small capitals,
 # Coptic, Lisu), and Latin's own decorated copies (letter-like, circled, full-width, mathematical).
-_BORROWED = re.compile(
+_CONFUSABLE = re.compile(
     r"[\u0250-\u02af\u0370-\u058f\u13a0-\u13ff\u1d00-\u1d7f\u2c80-\u2cff\ua4d0-\ua4ff\uab70-\uabbf"
     r"\u2100-\u217f\u24b6-\u24e9\uff21-\uff5a\U0001d400-\U0001d7ff]"
 )
 _ACCENTED = re.compile(r"[\u0100-\u024f\u0300-\u036f\u1e00-\u1eff]")
-# The Cyrillic and Greek letters that can spell a Latin word by themselves.
-_TWINS = re.compile(
+# The Cyrillic and Greek letters that can imitate a Latin word by themselves.
+_HOMOGLYPHS = re.compile(
     r"[\u0430\u0433\u0435\u043a\u043e-\u0441\u0443\u0445\u044c\u0455\u0456\u0458\u04bb\u04cf\u0501\u051b\u051d"
     r"\u03b1\u03b9\u03ba\u03bd\u03bf\u03c1\u03c4\u03c5\u03c7\u24d0-\u24e9\uff41-\uff5a\U0001d400-\U0001d7ff0-9-]+"
 )
@@ -39,19 +39,19 @@ def look_alikes(text: str) -> Iterator[tuple[re.Match[str], str]]:
         if name.isascii():
             continue
         is_address = "@" in name or name.startswith("www.") or text.endswith("://", 0, match.start())
-        if letter := _impostor(name, is_address):
+        if letter := _deceptive_letter(name, is_address):
             script = unicodedata.name(letter, "odd").split()[0].title()
             yield match, f"look-alike: {script} {letter} {code_point(letter)}"
 
 
-def _impostor(name: str, is_address: bool) -> str | None:
-    # Accents are at home in a file's name, or in a sentence that lacks a space after its full stop.
+def _deceptive_letter(name: str, is_address: bool) -> str | None:
+    # Accents count only in an address. They are normal in a file name, or in prose that lacks a space.
     if is_address and (accented := _ACCENTED.search(name)):
         return accented[0]
     if not (is_address or _LATIN.search(name)):
         return None
     for label in _SEPARATOR.split(name):
-        borrowed = _BORROWED.search(label)
-        if borrowed and (_LATIN.search(label) or _TWINS.fullmatch(label.lower())):
-            return borrowed[0]
+        confusable = _CONFUSABLE.search(label)
+        if confusable and (_LATIN.search(label) or _HOMOGLYPHS.fullmatch(label.lower())):
+            return confusable[0]
     return None

@@ -7,7 +7,7 @@ from django.utils.encoding import iri_to_uri
 
 from approvals import limits
 from approvals.web.rendering import characters
-from approvals.web.rendering.safe_renderer import Painter, Span, tag
+from approvals.web.rendering.safe_renderer import SafeRenderer, Span, tag
 
 # Narrower than what browsers take, so that they cannot find another host in it than we do.
 _ADDRESS = re.compile(
@@ -16,10 +16,10 @@ _ADDRESS = re.compile(
 )
 
 
-def render(painter: Painter, url: str, label: str | None) -> str:
+def render(renderer: SafeRenderer, url: str, label: str | None) -> str:
     if not label or label == url:
-        return anchor(url, address(painter, url, url, "r-address"))
-    return f"{anchor(url, painter.line(label))} {address(painter, url, url)}"
+        return anchor(url, address(renderer, url, url, "r-address"))
+    return f"{anchor(url, renderer.line(label))} {address(renderer, url, url)}"
 
 
 def anchor(url: str, inner: str) -> str:
@@ -30,7 +30,7 @@ def anchor(url: str, inner: str) -> str:
     return f'<a class="r-link" href="{escape(href)}" target="_blank" rel="noopener noreferrer">{inner}</a>'
 
 
-def address(painter: Painter, url: str, written: str, css: str = "r-address r-quiet") -> str:
+def address(renderer: SafeRenderer, url: str, written: str, css: str = "r-address r-quiet") -> str:
     """`url` as its author wrote it, with the host picked out, or named if the writing obscures it."""
     spans, remark = [], ""
     if target := _target(url):
@@ -40,7 +40,7 @@ def address(painter: Painter, url: str, written: str, css: str = "r-address r-qu
             spans = [Span(start + match.start("host"), start + match.end("host"), "r-host")]
         if start not in (0, 1, 2) or host != match["host"].lower():
             remark = " " + tag(f"goes to {host}")
-    return f'<span class="{css}">{painter.paint(written, spans)}</span>{remark}'
+    return f'<span class="{css}">{renderer.inline(written, spans)}</span>{remark}'
 
 
 def _target(url: str) -> tuple[re.Match[str], str] | None:

@@ -6,36 +6,36 @@ from html import escape
 from markdown_it.token import Token
 
 from approvals.web.rendering import highlighting, links, markdown_parser
-from approvals.web.rendering.safe_renderer import Painter, TooMuch, note, tag
+from approvals.web.rendering.safe_renderer import SafeRenderer, TooComplex, note, tag
 
 _LAYOUT = str.maketrans("", "", " \t\n#>*=-_|:`~[]")
 _BEFORE_BOLD = re.compile(r"""[\s("'*_~]|[^\x00-\x7f]|$""")
-_LONGEST_REMINDER = 30
+_LONGEST_COLUMN_LABEL = 30
 _CLASSES = {"text-align:center": "r-centre", "text-align:right": "r-right"}
 
 
 class WouldHide(Exception):
-    pass
+    """The HTML would lack some of the source's text."""
 
 
-def render(painter: Painter, source: str) -> str:
+def render(renderer: SafeRenderer, source: str) -> str:
     source = source.replace("\r\n", "\n")
-    writer = _Writer(painter, markdown_parser.parse(painter, source))
+    writer = _MarkdownWriter(renderer, markdown_parser.parse(renderer, source))
     html = writer.html()
     if "".join(writer.shown).translate(_LAYOUT) != source.translate(_LAYOUT):
         raise WouldHide
     return f'<div class="r-markdown">{html}</div>'
 
 
-class _Writer:
-    def __init__(self, painter: Painter, tokens: list[Token]) -> None:
-        self.painter = painter
+class _MarkdownWriter:
+    def __init__(self, renderer: SafeRenderer, tokens: list[Token]) -> None:
+        self.renderer = renderer
         self.tokens = tokens
         self.shown: list[str] = []
         self.remark = ""
         try:
             self.colours = highlighting.colours([_snippet(one) for one in tokens if one.type == "fence"])
-        except TooMuch:
+        except TooComplex:
             self.colours = {}
             self.remark = note("Code is not coloured, because it is too large or complex.")
 
@@ -44,7 +44,7 @@ class _Writer:
 
     def _show(self, text: str) -> str:
         self.shown.append(text)
-        return self.painter.paint(text)
+        return self.renderer.inline(text)
 
     def _block(self, token: Token) -> str:
         match token.type:
@@ -55,7 +55,7 @@ class _Writer:
                 language, code = snippet = _snippet(token)
                 self.shown.append(code)
                 spans = self.colours.get(snippet, []) if language else []
-                return caption + self.painter.block(code, "r-code", spans)
+                return caption + self.renderer.block(code, "r-code", spans)
             case "list_item_open":
                 # As written: a browser would renumber, and a bullet would turn + and - into one sign.
                 marker = self._show(token.info + token.markup).replace("*", "•")
@@ -89,7 +89,7 @@ class _Writer:
                 case "link_close":
                     html[label_start:] = [self._link("".join(html[label_start:]), **token.meta)]
                 case _ if token.nesting > 0:
-                    # 2*3*4, __init__ and src/**/a/** need their signs; only plain **bold** can spare them.
+                    # 2*3*4, __init__ and src/**/a/** need their signs; only plain **bold** drops them.
                     is_bold = token.markup == "**" and _BEFORE_BOLD.match(previous[-1:])
                     sign = "" if is_bold else f'<span class="r-quiet">{token.markup}</span>'
                     html.append(f"{sign}<{token.tag}>")
@@ -101,7 +101,7 @@ class _Writer:
 
     def _link(self, label: str, *, url: str, written: str, is_image: bool) -> str:
         self.shown.append(written)
-        address = links.address(self.painter, url, written)
+        address = links.address(self.renderer, url, written)
         if is_image:
             return f"[{label}]{address} {tag('image, not loaded')}"
         anchor = links.anchor(url, label) if label.strip() else label
@@ -112,8 +112,8 @@ def _cell(token: Token) -> str:
     attributes = ' dir="auto"'
     if css := _CLASSES.get(str(token.attrs.get("style"))):
         attributes += f' class="{css}"'
-    if "column" in token.meta:  # a reminder for the stylesheet to show; the header itself is shown whole
-        name = "".join(filter(str.isprintable, token.meta["column"][:_LONGEST_REMINDER]))
+    if "column" in token.meta:  # the stylesheet labels the cell with it; the header is shown in full
+        name = "".join(filter(str.isprintable, token.meta["column"][:_LONGEST_COLUMN_LABEL]))
         attributes += f' data-column="{escape(name.strip("*`"))}"'
     return f"<{token.tag}{attributes}>"
 

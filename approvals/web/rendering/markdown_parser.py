@@ -9,7 +9,7 @@ from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from approvals.web.rendering.safe_renderer import Painter, TooMuch
+from approvals.web.rendering.safe_renderer import SafeRenderer, TooComplex
 
 _LONGEST = 200_000
 _MOST_TOKENS = 30_000
@@ -18,24 +18,24 @@ _COLUMNS_ON_A_PHONE = 3
 _DEEPEST = 16  # the parser drops what lies below its twentieth level
 
 
-def parse(painter: Painter, source: str) -> list[Token]:
+def parse(renderer: SafeRenderer, source: str) -> list[Token]:
     if len(source) > _LONGEST:
-        raise TooMuch
-    tokens = _parser.parse(source, {"painter": painter})
+        raise TooComplex
+    tokens = _parser.parse(source, {"renderer": renderer})
     if sum(1 + len(token.children or ()) for token in tokens) > _MOST_TOKENS:
-        raise TooMuch
+        raise TooComplex
     return tokens
 
 
 def _within_budget(state: StateBlock | StateInline, *_: object) -> bool:
-    state.env["painter"].check_time()
+    state.env["renderer"].check_time()
     if len(state.tokens) > _MOST_TOKENS or (isinstance(state, StateBlock) and state.level > _DEEPEST):
-        raise TooMuch
+        raise TooComplex
     return False
 
 
 def _escape(state: StateInline, silent: bool) -> bool:
-    r"""A backslash disarms the next character, but stays: `\\server` is not `\server`."""
+    r"""A backslash escapes the next character, and is still shown: `\\server` is not `\server`."""
     pair = state.src[state.pos : min(state.pos + 2, state.posMax)]
     if len(pair) < 2 or pair[0] != "\\" or pair[1] not in string.punctuation:
         return False
@@ -101,7 +101,7 @@ def _width(row: str) -> int:
     return len(cells) - (cells[0] == "") - (cells[-1] == "")
 
 
-class _Parser(MarkdownIt):
+class _MarkdownParser(MarkdownIt):
     """Leaves addresses alone: `links` decides which of them may be followed."""
 
     def validateLink(self, url: str) -> bool:  # noqa: N802
@@ -111,7 +111,7 @@ class _Parser(MarkdownIt):
         return url
 
 
-_parser = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_parser = _MarkdownParser("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _parser.disable(["autolink", "entity", "html_block", "html_inline", "image", "normalize", "reference"])
 _parser.block.ruler.at("table", _table, {"alt": ["paragraph"]})
 _parser.block.ruler.before("table", "budget", _within_budget, {"alt": ["paragraph", "blockquote", "list"]})

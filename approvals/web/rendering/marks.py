@@ -1,4 +1,4 @@
-"""The stretches of a text that a reader would miss or misread."""
+"""The parts of a text that a reader would miss or misread."""
 
 import re
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ _MANY_COLUMNS = 80
 _WHITE_SPACE = re.compile(rf"(?:[ \t\n{characters.ODD_SPACES}]|\r\n){{{MANY_BLANK_LINES + 1},}}+")
 _ODD_SPACE = re.compile(rf"[{characters.ODD_SPACES}]+")
 
-Kind = Literal["direction", "hidden", "host", "lines", "spaces", "odd-space"]
+MarkKind = Literal["direction", "hidden", "host", "lines", "spaces", "odd-space"]
 
-_CONCERNS: dict[Kind, str] = {
+_CONCERNS: dict[MarkKind, str] = {
     "direction": "characters that change the direction of text",
     "hidden": "hidden characters",
     "host": "a look-alike host name or address",
@@ -26,27 +26,27 @@ _CONCERNS: dict[Kind, str] = {
 class Mark(NamedTuple):
     start: int
     end: int
-    kind: Kind
+    kind: MarkKind
     label: str = ""
 
 
-def dangers(text: str) -> Iterator[Mark]:
+def suspicious(text: str) -> Iterator[Mark]:
     for run in characters.hidden_runs(text):
         yield Mark(*run.span(), "direction" if characters.DIRECTIONAL.search(run[0]) else "hidden")
-    for name, flaw in hosts.look_alikes(text):
-        yield Mark(*name.span(), "host", flaw)
+    for name, reason in hosts.look_alikes(text):
+        yield Mark(*name.span(), "host", reason)
     for run in _WHITE_SPACE.finditer(text):
         yield from _gaps(run[0], run.start())
 
 
 def odd_spaces(text: str) -> Iterator[Mark]:
-    """Common in prose, so no cause for alarm; but a shell does not split words at them."""
+    """Marked because a shell does not split words at them, but common in prose, so not a concern."""
     return (Mark(*run.span(), "odd-space") for run in _ODD_SPACE.finditer(text))
 
 
 def concerns(value: Json) -> list[str]:
     """What a banner should warn of, in any key or string of `value`."""
-    found = {mark.kind for mark in dangers("|".join(_strings(value)))}
+    found = {mark.kind for mark in suspicious("|".join(_strings(value)))}
     return [phrase for kind, phrase in _CONCERNS.items() if kind in found]
 
 
@@ -55,10 +55,10 @@ def _gaps(white: str, start: int) -> Iterator[Mark]:
     if len(lines) - 2 >= MANY_BLANK_LINES:
         label = f"{len(lines) - 2:,} blank lines"
         yield Mark(start + len(lines[0]) + 1, start + len(white) - len(lines[-1]) - 1, "lines", label)
-        stretches = [(start, lines[0]), (start + len(white) - len(lines[-1]), lines[-1])]
+        ranges = [(start, lines[0]), (start + len(white) - len(lines[-1]), lines[-1])]
     else:
-        stretches = [(start + line.start(), line[0]) for line in re.finditer(".+", white)]
-    for position, line in stretches:
+        ranges = [(start + line.start(), line[0]) for line in re.finditer(".+", white)]
+    for position, line in ranges:
         spaces = line.removesuffix("\r")
         if len(spaces.expandtabs(4)) >= _MANY_COLUMNS:
             what = "spaces and tabs" if "\t" in spaces else "spaces"

@@ -8,12 +8,12 @@ from approvals.formats import diff
 
 _HUNK = re.compile(r"@@ -([0-9]{1,9})(?:,([0-9]{1,9}))? \+([0-9]{1,9})(?:,([0-9]{1,9}))? @@")
 
-Kind = Literal["added", "removed", "same", "hunk", "header"]
+RowKind = Literal["added", "removed", "same", "hunk", "header"]
 
 
 @dataclass
-class Row:
-    kind: Kind
+class DiffRow:
+    kind: RowKind
     line: str  # with its line end, without its sign
     old: int | None = None
     new: int | None = None
@@ -28,8 +28,8 @@ class Row:
 
 
 @dataclass
-class File:
-    rows: list[Row] = field(default_factory=list)
+class FileDiff:
+    rows: list[DiffRow] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -42,9 +42,9 @@ class File:
         return new if old == new else f"{old} → {new}"
 
 
-def read(patch: str) -> list[File]:
+def read(patch: str) -> list[FileDiff]:
     lines = diff.lines_of(patch)
-    files = [File()]
+    files = [FileDiff()]
     old = new = range(0)  # the line numbers that the open hunk has yet to use
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         rows = files[-1].rows
@@ -52,24 +52,24 @@ def read(patch: str) -> list[File]:
         names_files = not (old or new) and line.startswith("--- ") and following.startswith("+++ ")
         in_header = bool(rows) and rows[-1].kind == "header"
         if line.startswith("diff ") or (names_files and not in_header):
-            files.append(File([Row("header", line)]))
+            files.append(FileDiff([DiffRow("header", line)]))
             old = new = range(0)
         elif names_files or (in_header and line.startswith("+++ ") and rows[-1].line.startswith("--- ")):
-            rows.append(Row("header", line))
+            rows.append(DiffRow("header", line))
         elif line.startswith("@@"):
-            rows.append(Row("hunk", line))
+            rows.append(DiffRow("hunk", line))
             old, new = _numbers(line)
         elif line[0] == "-":
-            rows.append(Row("removed", line[1:], old=_first(old)))
+            rows.append(DiffRow("removed", line[1:], old=_first(old)))
             old = old[1:]
         elif line[0] == "+":
-            rows.append(Row("added", line[1:], new=_first(new)))
+            rows.append(DiffRow("added", line[1:], new=_first(new)))
             new = new[1:]
         elif line[0] == " " or line in ("\n", "\r\n"):
-            rows.append(Row("same", line.removeprefix(" "), _first(old), _first(new)))
+            rows.append(DiffRow("same", line.removeprefix(" "), _first(old), _first(new)))
             old, new = old[1:], new[1:]
         else:
-            rows.append(Row("header" if in_header else "hunk", line))
+            rows.append(DiffRow("header" if in_header else "hunk", line))
     return [file for file in files if file.rows]
 
 

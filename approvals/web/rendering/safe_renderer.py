@@ -23,7 +23,7 @@ _escape = partial(escape, quote=False)  # never used in an attribute
 
 
 class Span(NamedTuple):
-    """Styles a stretch of the source. It cannot change the text, so no lexer or differ is trusted to."""
+    """Styles a range of the source. It cannot change the text, so lexers and diffs need no trust."""
 
     start: int
     end: int
@@ -31,36 +31,37 @@ class Span(NamedTuple):
     tag: str = "span"
 
 
-class TooMuch(Exception):
-    """Laying this out would take too long, so it is to be shown plainly."""
+class TooComplex(Exception):
+    """Laying this out would take too long, so it is shown as plain text."""
 
 
-class Painter:
-    """Holds what one rendering may still spend: marks, parts (rows, fields, messages) and time."""
+class SafeRenderer:
+    """Escapes and marks text, within one rendering's budget of marks, parts (fields, messages) and time."""
 
     def __init__(self) -> None:
         self.marks_left = MOST_MARKS
         self.parts_left = MOST_PARTS
         self._deadline = time.thread_time() + CPU_SECONDS
 
-    def is_late(self) -> bool:
+    def is_out_of_time(self) -> bool:
         return time.thread_time() > self._deadline
 
     def check_time(self) -> None:
-        if self.is_late():
-            raise TooMuch
+        if self.is_out_of_time():
+            raise TooComplex
 
     def line(self, text: str, css: str = "r-text") -> str:
-        html = re.sub(r"(?:\r?\n)+", tag("↵"), self.paint(text))
+        html = re.sub(r"(?:\r?\n)+", tag("↵"), self.inline(text))
         return f'<bdi class="{css}">{html}</bdi>'
 
     def block(self, text: str, css: str = "r-block", spans: Sequence[Span] = ()) -> str:
         css += " r-long-lines" * has_long_line(text)
-        return f'<div class="{css}">{self.paint(text, spans)}</div>'
+        return f'<div class="{css}">{self.inline(text, spans)}</div>'
 
-    def paint(self, text: str, spans: Sequence[Span] = ()) -> str:
-        found = list(islice(marks.dangers(text), self.marks_left + 1))
-        if len(found) > self.marks_left or any(map(_is_too_long_to_spell, found)):
+    def inline(self, text: str, spans: Sequence[Span] = ()) -> str:
+        """`text` escaped, with `spans` styled and anything hidden or deceptive marked."""
+        found = list(islice(marks.suspicious(text), self.marks_left + 1))
+        if len(found) > self.marks_left or any(map(_is_too_long_to_describe, found)):
             return _as_escapes(text)
         found += islice(marks.odd_spaces(text), (self.marks_left - len(found)) // 2)
         self.marks_left -= len(found)
@@ -82,7 +83,7 @@ def has_long_line(text: str) -> bool:
 
 
 def tag(words: str) -> str:
-    """A few words of ours, which the agent's text cannot imitate."""
+    """A short label from the server, in a style that the agent's text cannot imitate."""
     return f'<span class="r-tag">{_escape(words)}</span>'
 
 
@@ -101,7 +102,7 @@ def _marked(text: str, mark: Mark, spans: Sequence[Span]) -> str:
             return f'<span class="r-suspect">{inner}</span><span class="r-mark">{_escape(mark.label)}</span>'
         case "lines" | "spaces":
             return f'<span class="r-mark r-gap">{mark.label}</span>'
-    return f'<span class="r-mark" title="{_name(source[0])}">{_escape(characters.spell(source))}</span>'
+    return f'<span class="r-mark" title="{_name(source[0])}">{_escape(characters.describe(source))}</span>'
 
 
 def _styled(text: str, start: int, end: int, spans: Sequence[Span]) -> str:
@@ -120,12 +121,12 @@ def _name(character: str) -> str:
     return unicodedata.name(character, "control or unnamed character").capitalize()
 
 
-def _is_too_long_to_spell(mark: Mark) -> bool:
+def _is_too_long_to_describe(mark: Mark) -> bool:
     return mark.kind in ("direction", "hidden") and mark.end - mark.start > _LONGEST_RUN
 
 
 def _as_escapes(text: str) -> str:
     """Printable ASCII alone, in which nothing can hide."""
-    spelled = text.encode("unicode_escape").decode()
-    spelled = re.sub("  +", lambda run: run[0].replace("  ", r" \x20"), spelled)
-    return f'<span class="r-mark">too much to mark, so written with escapes</span>{_escape(spelled)}'
+    escaped = text.encode("unicode_escape").decode()
+    escaped = re.sub("  +", lambda run: run[0].replace("  ", r" \x20"), escaped)
+    return f'<span class="r-mark">too much to mark, so written with escapes</span>{_escape(escaped)}'

@@ -6,7 +6,7 @@ from approvals.errors import Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.web.rendering import values
-from approvals.web.rendering.safe_renderer import Painter, tag
+from approvals.web.rendering.safe_renderer import SafeRenderer, tag
 
 Members = dict[str, Json]
 
@@ -33,40 +33,40 @@ _OFTEN_EMPTY = {
 }
 
 
-def render(painter: Painter, messages: Json) -> str:
+def render(renderer: SafeRenderer, messages: Json) -> str:
     if not isinstance(messages, list):
-        return values.render(painter, messages)
-    return f'<div class="r-transcript">{_each(painter, messages, lambda one: _message(painter, one))}</div>'
+        return values.render(renderer, messages)
+    return f'<div class="r-transcript">{_each(renderer, messages, lambda one: _message(renderer, one))}</div>'
 
 
-def _each(painter: Painter, items: list[Json], show: Callable[[Json], str]) -> str:
+def _each(renderer: SafeRenderer, items: list[Json], show: Callable[[Json], str]) -> str:
     html = []
     for index, item in enumerate(items):
-        if painter.parts_left <= 0:
-            html.append(values.as_json(painter, items[index:]))
+        if renderer.parts_left <= 0:
+            html.append(values.as_json(renderer, items[index:]))
             break
-        painter.parts_left -= 1
+        renderer.parts_left -= 1
         html.append(show(item))
     return "".join(html)
 
 
-def _message(painter: Painter, message: Json) -> str:
+def _message(renderer: SafeRenderer, message: Json) -> str:
     if not isinstance(message, dict) or message.get("type") in ("function_call", "function_call_output"):
-        return f'<div class="r-message">{_part(painter, message, 0)}</div>'
+        return f'<div class="r-message">{_part(renderer, message, 0)}</div>'
     rest = _unwrapped(message)
     role = _take_text(rest, "role", "type") or "message"
     if rest.get("type") in ("message", role):
         del rest["type"]
-    heading = _heading(painter, painter.line(role, "r-text r-role"), rest, *_CALL_IDS)
-    body = _content(painter, _take(rest, "content"), 0)
+    heading = _heading(renderer, renderer.line(role, "r-text r-role"), rest, *_CALL_IDS)
+    body = _content(renderer, _take(rest, "content"), 0)
     if calls := rest.get("tool_calls"):
         del rest["tool_calls"]
         listed = calls if isinstance(calls, list) else [calls]
-        body += _each(painter, listed, lambda call: _call(painter, call))
+        body += _each(renderer, listed, lambda call: _call(renderer, call))
     if call := _take(rest, "function_call"):
-        body += _call(painter, call)
+        body += _call(renderer, call)
     css = f"r-message r-from-{_ROLES.get(role.lower(), 'other')}"
-    return f'<div class="{css}">{heading}{body}{_rest(painter, rest)}</div>'
+    return f'<div class="{css}">{heading}{body}{_rest(renderer, rest)}</div>'
 
 
 def _unwrapped(message: Members) -> Members:
@@ -81,47 +81,49 @@ def _unwrapped(message: Members) -> Members:
     return dict(message)
 
 
-def _content(painter: Painter, content: Json, depth: int) -> str:
+def _content(renderer: SafeRenderer, content: Json, depth: int) -> str:
     if content is None or content == "":
         return ""
     if isinstance(content, list) and depth < _DEEPEST:
-        return _each(painter, content, lambda part: _part(painter, part, depth + 1))
-    return painter.block(content) if isinstance(content, str) else values.render(painter, content)
+        return _each(renderer, content, lambda part: _part(renderer, part, depth + 1))
+    return renderer.block(content) if isinstance(content, str) else values.render(renderer, content)
 
 
-def _part(painter: Painter, part: Json, depth: int) -> str:
+def _part(renderer: SafeRenderer, part: Json, depth: int) -> str:
     if not isinstance(part, dict):
-        return painter.block(part) if isinstance(part, str) else values.render(painter, part)
+        return renderer.block(part) if isinstance(part, str) else values.render(renderer, part)
     rest = dict(part)
     kind = rest.pop("type", None)
     if kind in _CALLS:
-        return _call(painter, part)
+        return _call(renderer, part)
     if kind in _RESULTS:
         failed = rest.get("is_error") is True
         if isinstance(rest.get("is_error"), bool):
             del rest["is_error"]
-        heading = _heading(painter, tag("tool error" if failed else "tool result"), rest, *_CALL_IDS)
-        body = _content(painter, _take(rest, "content", "output"), depth)
-        return f'<div class="r-tool">{heading}{body}{_rest(painter, rest)}</div>'
+        heading = _heading(renderer, tag("tool error" if failed else "tool result"), rest, *_CALL_IDS)
+        body = _content(renderer, _take(rest, "content", "output"), depth)
+        return f'<div class="r-tool">{heading}{body}{_rest(renderer, rest)}</div>'
     if kind in _TEXTS and isinstance(rest.get("text"), str):
-        return painter.block(rest.pop("text")) + _rest(painter, rest)
+        return renderer.block(rest.pop("text")) + _rest(renderer, rest)
     if kind == "thinking" and isinstance(rest.get("thinking"), str):
-        return tag("thinking") + painter.block(rest.pop("thinking"), "r-block r-quiet") + _rest(painter, rest)
-    return values.render(painter, part)
+        return (
+            tag("thinking") + renderer.block(rest.pop("thinking"), "r-block r-quiet") + _rest(renderer, rest)
+        )
+    return values.render(renderer, part)
 
 
-def _call(painter: Painter, call: Json) -> str:
+def _call(renderer: SafeRenderer, call: Json) -> str:
     if not isinstance(call, dict):
-        return values.render(painter, call)
+        return values.render(renderer, call)
     rest = dict(call)
     if rest.get("type") in _CALLS:
         del rest["type"]
     if isinstance(function := rest.get("function"), dict) and rest.keys().isdisjoint(function):
         rest |= rest.pop("function")
-    heading = _heading(painter, tag("tool call"), rest, "call_id", "id")
+    heading = _heading(renderer, tag("tool call"), rest, "call_id", "id")
     arguments = _take(rest, "arguments", "args", "input")
-    body = "" if arguments is None else values.render(painter, _parsed(arguments))
-    return f'<div class="r-tool">{heading}{body}{_rest(painter, rest)}</div>'
+    body = "" if arguments is None else values.render(renderer, _parsed(arguments))
+    return f'<div class="r-tool">{heading}{body}{_rest(renderer, rest)}</div>'
 
 
 def _parsed(arguments: Json) -> Json:
@@ -132,12 +134,12 @@ def _parsed(arguments: Json) -> Json:
         return arguments
 
 
-def _heading(painter: Painter, lead: str, rest: Members, *id_keys: str) -> str:
+def _heading(renderer: SafeRenderer, lead: str, rest: Members, *id_keys: str) -> str:
     html = [lead]
     if name := _take_text(rest, "name"):
-        html.append(painter.line(name, "r-text r-tool-name"))
+        html.append(renderer.line(name, "r-text r-tool-name"))
     if call_id := _take_text(rest, *id_keys):
-        html.append(painter.line(call_id, "r-text r-quiet"))
+        html.append(renderer.line(call_id, "r-text r-quiet"))
     return f'<p class="r-speaker">{" ".join(html)}</p>'
 
 
@@ -149,8 +151,8 @@ def _take_text(members: Members, *keys: str) -> str:
     return next((members.pop(key) for key in keys if isinstance(members.get(key), str)), "")
 
 
-def _rest(painter: Painter, rest: Members) -> str:
+def _rest(renderer: SafeRenderer, rest: Members) -> str:
     shown = {
         key: value for key, value in rest.items() if key not in _OFTEN_EMPTY or value not in (None, {}, [])
     }
-    return values.render(painter, shown) if shown else ""
+    return values.render(renderer, shown) if shown else ""

@@ -5,7 +5,7 @@ import re
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.formats.schemas import outline
-from approvals.web.rendering.safe_renderer import Painter, TooMuch, note, tag
+from approvals.web.rendering.safe_renderer import SafeRenderer, TooComplex, note, tag
 
 _DEEPEST = 8  # below this, indentation leaves a phone no room for the value
 _LONGEST_TITLE = 200
@@ -14,30 +14,30 @@ _READS_AS_ANOTHER_TYPE = re.compile(r"[-+]?[\d.]++(?:e[-+]?\d++)?|true|false|nul
 EMPTY_NAMES = {"string": "empty text", "array": "empty list", "object": "empty object"}
 
 
-def render(painter: Painter, value: Json, schema: Json = None, root: Json = None) -> str:
+def render(renderer: SafeRenderer, value: Json, schema: Json = None, root: Json = None) -> str:
     """`root` is the whole schema, where `schema` is a part of one."""
-    parts = _count(value, painter.parts_left)
-    if parts > painter.parts_left:
-        return as_json(painter, value)
-    painter.parts_left -= parts
+    parts = _count(value, renderer.parts_left)
+    if parts > renderer.parts_left:
+        return as_json(renderer, value)
+    renderer.parts_left -= parts
     try:
-        return f'<div class="r-value">{_Fields(painter, root or schema).value(value, schema, 0)}</div>'
-    except TooMuch:
-        return as_json(painter, value)
+        return f'<div class="r-value">{_FieldWriter(renderer, root or schema).value(value, schema, 0)}</div>'
+    except TooComplex:
+        return as_json(renderer, value)
 
 
-def as_json(painter: Painter, value: Json) -> str:
+def as_json(renderer: SafeRenderer, value: Json) -> str:
     remark = note("Shown as JSON, because there is too much to lay out.")
-    return remark + painter.block(exact_json.dumps(value), "r-code")
+    return remark + renderer.block(exact_json.dumps(value), "r-code")
 
 
 def needs_quotes(text: str) -> bool:
     return text != text.strip() or bool(_READS_AS_ANOTHER_TYPE.fullmatch(text))
 
 
-class _Fields:
-    def __init__(self, painter: Painter, root: Json) -> None:
-        self.painter = painter
+class _FieldWriter:
+    def __init__(self, renderer: SafeRenderer, root: Json) -> None:
+        self.renderer = renderer
         self.root = root
 
     def value(self, value: Json, schema: Json, depth: int) -> str:
@@ -51,7 +51,7 @@ class _Fields:
         if kind == "string":
             return self._string(value)
         if depth == _DEEPEST:
-            return self.painter.block(exact_json.dumps(value), "r-code")
+            return self.renderer.block(exact_json.dumps(value), "r-code")
         members = value.items() if kind == "object" else enumerate(value)
         rows = "".join(self._field(key, item, outline.member(schema, key), depth) for key, item in members)
         rows += "".join(
@@ -60,7 +60,7 @@ class _Fields:
         return f'<dl class="r-fields r-{kind}">{rows}</dl>'
 
     def _string(self, text: str) -> str:
-        html = self.painter.paint(text)
+        html = self.renderer.inline(text)
         if needs_quotes(text):
             html = f"{_quoted(html)} {tag('text')}"
         return f'<div class="r-block">{html}</div>'
@@ -76,14 +76,14 @@ class _Fields:
 
     def _default(self, key: str, value: Json, schema: Json) -> str:
         """One schema may serve many objects, so its defaults count against what may be laid out."""
-        self.painter.parts_left -= 1 + len(spelled := exact_json.dumps(value)) // _SHORT_TEXT
-        if self.painter.parts_left < 0 or self.painter.is_late():
-            raise TooMuch
-        shown = f"{self.painter.line(spelled, 'r-text r-literal')} {tag('by default')}"
+        self.renderer.parts_left -= 1 + len(encoded := exact_json.dumps(value)) // _SHORT_TEXT
+        if self.renderer.parts_left < 0 or self.renderer.is_out_of_time():
+            raise TooComplex
+        shown = f"{self.renderer.line(encoded, 'r-text r-literal')} {tag('by default')}"
         return f'<div class="r-field"><dt>{self._label(key, schema)}</dt><dd>{shown}</dd></div>'
 
     def _label(self, key: str, schema: Json) -> str:
-        html = self.painter.line(key, "r-text r-key")
+        html = self.renderer.line(key, "r-text r-key")
         if not key or key != key.strip():
             html = _quoted(html)
         title = self._resolve(schema).get("title")
@@ -91,10 +91,10 @@ class _Fields:
             return html
         if title.lower() == key.lower().replace("_", " "):  # generated from the key, and says no more
             return html
-        return f"{self.painter.line(title, 'r-text r-title')} {html}"
+        return f"{self.renderer.line(title, 'r-text r-title')} {html}"
 
     def _resolve(self, schema: Json) -> dict[str, Json]:
-        return {} if self.painter.is_late() else outline.resolve(schema, self.root)
+        return {} if self.renderer.is_out_of_time() else outline.resolve(schema, self.root)
 
 
 def _quoted(html: str) -> str:

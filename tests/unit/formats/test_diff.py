@@ -21,14 +21,14 @@ def test_a_change_of_very_many_lines_is_written_as_one_replacement():
 
 
 def test_changes_are_indexed_from_the_start_of_each_sequence():
-    found = diff.changes(OLD, NEW, is_late=lambda: False)
+    found = diff.changes(OLD, NEW, is_out_of_time=lambda: False)
     assert found == [Block(range(1, 2), range(1, 2)), Block(range(4, 4), range(4, 5))]
     assert found[1].old.start == 4  # empty ranges are all equal
 
 
 def test_a_comparison_stops_when_its_caller_is_out_of_time():
     with pytest.raises(diff.TooCostly):
-        diff.changes(OLD, NEW, is_late=lambda: True)
+        diff.changes(OLD, NEW, is_out_of_time=lambda: True)
 
 
 def test_aligned_blocks_cover_both_sequences_up_to_a_length():
