@@ -1,4 +1,4 @@
-"""All timed work. Each duty has a thread, so that a slow one delays no other."""
+"""All timed work. Each job has a thread, so that a slow one delays no other."""
 
 import logging
 import threading
@@ -26,15 +26,15 @@ HEARTBEAT_INTERVAL = timedelta(seconds=15)
 
 class _Sweeper:
     def __init__(self) -> None:
-        self._next_beat = timezone.now()
+        self._next_heartbeat = timezone.now()
 
     def __call__(self) -> float:
         next_due = lifecycle.sweep_due()
         now = timezone.now()
-        if now >= self._next_beat:
+        if now >= self._next_heartbeat:
             with write_transaction():
                 Heartbeat.objects.update_or_create(id=1, defaults={"at": now})
-            self._next_beat = now + HEARTBEAT_INTERVAL
+            self._next_heartbeat = now + HEARTBEAT_INTERVAL
         return min((next_due - now).total_seconds(), _LONGEST_SLEEP_S) if next_due else _LONGEST_SLEEP_S
 
 
@@ -42,14 +42,14 @@ def _in_batches(batch: Callable[[], bool]) -> Callable[[], float]:
     return lambda: 0 if batch() else _HOUSEKEEPING_S
 
 
-def _repeat(duty: Callable[[], float], stop: threading.Event) -> None:
-    """`duty` returns the seconds until it is wanted again."""
+def _repeat(job: Callable[[], float], stop: threading.Event) -> None:
+    """`job` returns the seconds until its next run."""
     pause = 0.0
     while not stop.wait(max(pause, 0)):
         pause = _LONGEST_SLEEP_S
         try:
             with unit_of_work():
-                pause = duty()
+                pause = job()
         except Unavailable:
             continue
         except Exception:
@@ -59,14 +59,14 @@ def _repeat(duty: Callable[[], float], stop: threading.Event) -> None:
 @contextmanager
 def running() -> Iterator[None]:
     stop = threading.Event()
-    duties: dict[str, Callable[[threading.Event], None]] = {
+    jobs: dict[str, Callable[[threading.Event], None]] = {
         "deadlines": partial(_repeat, _Sweeper()),
         "seals": partial(_repeat, _in_batches(seals.seal_new_events)),
         "retention": partial(_repeat, _in_batches(lifecycle.apply_retention)),
         "deliveries": engine.run,
     }
     threads = [
-        threading.Thread(target=duty, args=[stop], name=name, daemon=True) for name, duty in duties.items()
+        threading.Thread(target=job, args=[stop], name=name, daemon=True) for name, job in jobs.items()
     ]
     for thread in threads:
         thread.start()

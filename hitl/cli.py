@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import Any, NoReturn
 
 
-class _Parser(argparse.ArgumentParser):
+class _OneLineParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
@@ -34,7 +34,7 @@ def _group(parent: Any, name: str, summary: str) -> Any:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="hitl", description="A self-hosted approval gate for AI agents.")
+    parser = _OneLineParser(prog="hitl", description="A self-hosted approval gate for AI agents.")
     parser.add_argument("--version", action="version", version=f"hitl {version('hitl-approvals')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 

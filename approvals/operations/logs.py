@@ -18,8 +18,14 @@ from django.template import TemplateDoesNotExist, TemplateSyntaxError
 
 from approvals.operations import request_ids
 
-_DISCREET_LOGGERS = {"approvals", "hitl", "django", "psycopg"}
-_ABOUT_CODE = (ImportError, NameError, ImproperlyConfigured, TemplateDoesNotExist, TemplateSyntaxError)
+_TRUSTED_LOGGERS = {"approvals", "hitl", "django", "psycopg"}
+_PROGRAMMING_ERRORS = (
+    ImportError,
+    NameError,
+    ImproperlyConfigured,
+    TemplateDoesNotExist,
+    TemplateSyntaxError,
+)
 _OUTAGES = {"OperationalError", "InterfaceError", "ConnectionTimeout", "PoolTimeout"}  # in any driver
 _MOST_CAUSES = 10
 
@@ -27,7 +33,7 @@ _MOST_CAUSES = 10
 _SECRETS = re.compile(r"\b(?:hitl|whsec)_[\w+/=-]{30,}|(?<=://)[^\s/@]{1,500}(?=@)|(?<=\?)\w+=\S+")
 
 
-class Lines(logging.Formatter):
+class LineFormatter(logging.Formatter):
     """One JSON object a line, or text for a person to read."""
 
     def __init__(self, *, as_json: bool, unfiltered: bool = False) -> None:
@@ -52,7 +58,7 @@ class Lines(logging.Formatter):
         elif record.name.startswith("django.security."):  # the sender's fault, so no traceback
             message, error = f"Refused a request: {record.name.rpartition('.')[2]}", None
         else:
-            message = record.getMessage() if self._unfiltered else _discreet_message(record)
+            message = record.getMessage() if self._unfiltered else _redacted_message(record)
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
@@ -63,7 +69,7 @@ class Lines(logging.Formatter):
         if request_id := request_ids.current.get():
             entry["request_id"] = request_id
         if error:
-            trace = traceback.format_exception(error) if self._unfiltered else _discreet_traceback(error)
+            trace = traceback.format_exception(error) if self._unfiltered else _redacted_traceback(error)
             entry["exception"] = "".join(trace).rstrip()
         return {
             key: _SECRETS.sub("[hidden]", one) if isinstance(one, str) else one for key, one in entry.items()
@@ -79,8 +85,8 @@ def _wrong_host(record: logging.LogRecord) -> str:
     )
 
 
-def _discreet_message(record: logging.LogRecord) -> str:
-    if record.name.partition(".")[0] not in _DISCREET_LOGGERS:
+def _redacted_message(record: logging.LogRecord) -> str:
+    if record.name.partition(".")[0] not in _TRUSTED_LOGGERS:
         return f"A library's message was left out; it is at {record.pathname}:{record.lineno}"
     if record.args and isinstance(record.args, tuple):
         arguments = tuple(_summary(one) if isinstance(one, BaseException) else one for one in record.args)
@@ -88,7 +94,7 @@ def _discreet_message(record: logging.LogRecord) -> str:
     return record.getMessage()
 
 
-def _discreet_traceback(error: BaseException) -> list[str]:
+def _redacted_traceback(error: BaseException) -> list[str]:
     """As Python prints one, earliest cause first."""
     chain = [error]
     while len(chain) < _MOST_CAUSES and (cause := _cause_of(chain[-1])):
@@ -110,7 +116,7 @@ def _cause_of(error: BaseException) -> BaseException | None:
 def _summary(error: BaseException) -> str:
     kind = type(error)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-    if isinstance(error, _ABOUT_CODE) or kind.__name__ in _OUTAGES:
+    if isinstance(error, _PROGRAMMING_ERRORS) or kind.__name__ in _OUTAGES:
         detail = str(error).partition("\n")[0]
     elif isinstance(error, OSError):
         detail = error.strerror or ""

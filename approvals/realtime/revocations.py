@@ -42,21 +42,21 @@ def _changed(instance: User | Agent | Key, **kwargs: Any) -> None:
         case Agent(name=name) | Key(agent_id=str(name)):
             publish([Hint(agent_topic(name))])
         case User(pk=user_id) | Key(user_id=user_id):
-            _tell([user_id])
+            _publish_for_users([user_id])
 
 
 def _team_deleted(instance: Group, **kwargs: Any) -> None:
-    _tell(instance.user_set.values_list("pk", flat=True))
+    _publish_for_users(instance.user_set.values_list("pk", flat=True))
 
 
 def _membership_changed(instance: User | Group, action: str, pk_set: set[int] | None, **kwargs: Any) -> None:
     if isinstance(instance, User):
-        _tell([instance.pk])
+        _publish_for_users([instance.pk])
     elif action == "pre_clear":
         _team_deleted(instance)
     else:
-        _tell(pk_set or ())
+        _publish_for_users(pk_set or ())
 
 
-def _tell(user_ids: Iterable[int | None]) -> None:
+def _publish_for_users(user_ids: Iterable[int | None]) -> None:
     publish(Hint(user_topic(user_id)) for user_id in user_ids)

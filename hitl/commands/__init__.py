@@ -15,7 +15,7 @@ from django.db import DatabaseError, InterfaceError, connection, connections
 
 from approvals.errors import Refusal
 
-_MIGRATION_LOCK = int.from_bytes(b"hitl")
+_ADVISORY_LOCK_ID = int.from_bytes(b"hitl")
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def prepare() -> None:
     django.setup()
     from django.db.migrations.executor import MigrationExecutor
 
-    with migrating_alone():
+    with migration_lock():
         executor = MigrationExecutor(connection)
         applied, known = executor.loader.applied_migrations, executor.loader.disk_migrations or {}
         if any(key[0] == "approvals" and key not in known for key in applied):
@@ -51,7 +51,7 @@ def prepare() -> None:
 
 
 @contextmanager
-def migrating_alone() -> Iterator[None]:
+def migration_lock() -> Iterator[None]:
     if connection.vendor == "sqlite":
         with open(f"{settings.DATABASES['default']['NAME']}.migrating", "w") as lock:  # noqa: PTH123
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -64,5 +64,5 @@ def migrating_alone() -> Iterator[None]:
     # Outside the pool, whose time-out would hide why it cannot connect.
     # The lock is a transaction's, since a session's would not survive PgBouncer.
     with connection.wrap_database_errors, psycopg.connect(**connection.get_connection_params()) as holder:
-        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
+        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK_ID])
         yield

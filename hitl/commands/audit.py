@@ -149,5 +149,5 @@ def _uuid(text: str) -> UUID:
 
 
 def _printable(fault: str) -> str:
-    """A fault quotes rows that someone has tampered with, who must not steer the terminal too."""
+    """A fault quotes rows that were tampered with, so its control characters are escaped."""
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in fault)

@@ -7,11 +7,11 @@ import django
 from django.core.management import CommandError
 
 from approvals.domain.actors import COMMAND_LINE
-from hitl.commands import migrating_alone, prepare
+from hitl.commands import migration_lock, prepare
 from hitl.commands.progress import progress
 from hitl.settings import environment
 
-_DOUBTS = {
+_UNCERTAIN = {
     "outcome_unknown": "Actions that may have been executed, for a reviewer to resolve",
     "stalled": "Runs that may have been resumed, for a reviewer to resolve",
     "pending": "Pending actions that may have been decided, marked as restored",
@@ -31,12 +31,12 @@ def backup(options: Namespace) -> None:
     kept_in = (
         "HITL_SECRET_KEY" if environment.text("HITL_SECRET_KEY") else environment.data_dir() / "secret_key"
     )
-    _say(f"Wrote {path} ({counts}).")
-    _say(f"It cannot be restored without the secret key, which it does not hold. Keep a copy of {kept_in}.")
+    _note(f"Wrote {path} ({counts}).")
+    _note(f"It cannot be restored without the secret key, which it does not hold. Keep a copy of {kept_in}.")
     if header["key_id"] != seals.key_id():
-        _say("Warning: that is the key that signed the record, and this command was given another.")
+        _note("Warning: that is the key that signed the record, and this command was given another.")
     if missed := dumping.tables_of_absent_apps():
-        _say(f"Warning: it lacks {', '.join(missed)}. Run this command with the server's settings.")
+        _note(f"Warning: it lacks {', '.join(missed)}. Run this command with the server's settings.")
 
 
 def restore(options: Namespace) -> None:
@@ -46,16 +46,16 @@ def restore(options: Namespace) -> None:
     django.setup()
     from approvals.operations.backup import loading
 
-    with migrating_alone():
-        doubts = loading.restore(
+    with migration_lock():
+        uncertain = loading.restore(
             path, actor=COMMAND_LINE, source_stopped=options.source_stopped, progress=progress
         )
-    _say(f"Restored {path}.")
-    for status, words in _DOUBTS.items():
-        if doubts[status]:
-            _say(f"{words}: {doubts[status]:,}.")
+    _note(f"Restored {path}.")
+    for status, label in _UNCERTAIN.items():
+        if uncertain[status]:
+            _note(f"{label}: {uncertain[status]:,}.")
     if not options.source_stopped:
-        _say("Keys, people and policies are as they were then: revoke again whatever was revoked since.")
+        _note("Keys, people and policies are as they were then: revoke again whatever was revoked since.")
 
 
 def _path(name: str) -> Path:
@@ -64,5 +64,5 @@ def _path(name: str) -> Path:
     return Path(name)
 
 
-def _say(line: str) -> None:
+def _note(line: str) -> None:
     print(line, file=sys.stderr)

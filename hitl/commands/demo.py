@@ -9,7 +9,7 @@ from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.policies import DEFAULT_TEAM
 from hitl.commands.serve import serve_on
 from hitl.demo.agents import AGENTS, POLICIES
-from hitl.demo.running import Runner
+from hitl.demo.running import AgentLoop
 from hitl.server import sockets
 
 
@@ -26,15 +26,15 @@ def demo(options: Namespace) -> None:
         serve_on(listener, with_worker=True, on_ready=lambda: _populate(url, Path(folder)))
 
 
-def _populate(url: str, world: Path) -> None:
+def _populate(url: str, workspace: Path) -> None:
     from approvals.config import people, policies
     from approvals.web.accounts import demo_link
 
     user = people.add_user("demo", actor=COMMAND_LINE, teams=[DEFAULT_TEAM], is_admin=True)
     policies.replace_all(policy_file.read(POLICIES), actor=COMMAND_LINE)
     print(f"Sign in to the demo: {demo_link.link_for(user)}")
-    print(f"The agents act in {world}. All of it is deleted when you press Ctrl+C.\n", flush=True)
+    print(f"The agents act in {workspace}. All of it is deleted when you press Ctrl+C.\n", flush=True)
     for agent in AGENTS:
         _, key = people.issue_key(people.ensure_agent(agent.name, actor=COMMAND_LINE), actor=COMMAND_LINE)
-        runner = Runner(agent, url=url, key=key, world=world)
-        threading.Thread(target=runner.run, name=agent.name, daemon=True).start()
+        loop = AgentLoop(agent, url=url, key=key, workspace=workspace)
+        threading.Thread(target=loop.run, name=agent.name, daemon=True).start()

@@ -24,7 +24,7 @@ def import_file(options: Namespace) -> None:
     from approvals.security.deciders import Roster
     from approvals.web.admin.policies import flags
 
-    # Judged once written, when each team has its stored spelling. A dry run then undoes the writing.
+    # Checked after writing, when each team has its stored spelling. A dry run then undoes the writing.
     with write_transaction():
         before = queries.published_rules()
         policies.replace_all(rules, actor=COMMAND_LINE)

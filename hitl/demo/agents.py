@@ -1,4 +1,4 @@
-"""Four agents. Each has something to ask, and a small world to act on once it is approved."""
+"""Four agents. Each has something to ask, and a scratch folder to act in once it is approved."""
 
 import difflib
 import sqlite3
@@ -85,9 +85,9 @@ def _ask_refund(round_: int) -> Document:
     }
 
 
-def _refund(decision: Document, world: Path) -> str:
+def _refund(decision: Document, workspace: Path) -> str:
     refund = decision["final_payload"]
-    with (world / "ledger.csv").open("a") as ledger:
+    with (workspace / "ledger.csv").open("a") as ledger:
         print(refund["order"], refund["amount"], refund["currency"], sep=",", file=ledger)
     return f"Refunded {refund['amount']} {refund['currency']} for order {refund['order']} (ledger.csv)."
 
@@ -104,11 +104,11 @@ def _ask_email(round_: int) -> Document:
     }
 
 
-def _send_email(decision: Document, world: Path) -> str:
+def _send_email(decision: Document, workspace: Path) -> str:
     message = EmailMessage()
     message["To"], message["Subject"] = decision["final_payload"]["to"], decision["final_payload"]["subject"]
     message.set_content(decision["final_preview"]["body"])
-    (world / "sent.eml").write_bytes(message.as_bytes())
+    (workspace / "sent.eml").write_bytes(message.as_bytes())
     return f"Wrote “{message['Subject']}” to sent.eml:\n{decision['final_preview']['body']}"
 
 
@@ -124,7 +124,7 @@ def _ask_sql(round_: int) -> Document:
     }
 
 
-def _run_sql(decision: Document, world: Path) -> str:
+def _run_sql(decision: Document, workspace: Path) -> str:
     with closing(sqlite3.connect(":memory:")) as database:
         database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # so no statement can reach a file
         database.execute("CREATE TABLE sessions (id, plan, idle_days)")
@@ -148,10 +148,10 @@ def _ask_patch(round_: int) -> Document:
     }
 
 
-def _apply_patch(decision: Document, world: Path) -> str:
+def _apply_patch(decision: Document, workspace: Path) -> str:
     hunk = decision["final_preview"]["body"].splitlines(keepends=True)[3:]  # one hunk holds the whole file
     patched = "".join(line[1:] for line in hunk if not line.startswith("-"))
-    (world / "payments.py").write_text(patched)
+    (workspace / "payments.py").write_text(patched)
     return f"Patched payments.py:\n{patched}"
 
 

@@ -15,7 +15,7 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
     """Daphne has no ASGI lifespan, so whoever launches a process starts its threads."""
     stop = threading.Event()
     if is_postgresql():
-        _require_hearing()
+        _require_listen()
         threading.Thread(target=wakeups.listen, args=[stop], name="listener", daemon=True).start()
     try:
         with worker.running() if with_worker else nullcontext():
@@ -26,9 +26,9 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
             empty_write_ahead_log()  # so that a stopped server's file holds everything
 
 
-def _require_hearing() -> None:
-    """A process that could not hear the others would seem to work, and leave its waiters asleep."""
-    if not wakeups.can_hear():
+def _require_listen() -> None:
+    """A process that got no notifications would seem to work, but never wake its long polls."""
+    if not wakeups.can_listen():
         raise ImproperlyConfigured(
             "This process cannot hear of other processes' changes. Set HITL_LISTEN_URL to the same database "
             "as DATABASE_URL, reached directly: PgBouncer in transaction mode cannot carry LISTEN."

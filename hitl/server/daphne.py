@@ -130,7 +130,7 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
         super().finish()
 
 
-class _Protocol(HTTPChannel):
+class _LenientHttp(HTTPChannel):
     def lineReceived(self, line: bytes) -> None:
         # curl sends `?q=café` as typed, which Twisted would refuse with a bare 400.
         if self._HTTPChannel__first_line and not line.isascii():  # type: ignore[attr-defined]
@@ -139,7 +139,7 @@ class _Protocol(HTTPChannel):
 
 
 class _BoundedFactory(HTTPFactory):  # type: ignore[misc]
-    protocol = _Protocol
+    protocol = _LenientHttp
 
     def buildProtocol(self, address: Any) -> Any:
         protocol = super().buildProtocol(address)

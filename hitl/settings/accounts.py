@@ -60,7 +60,7 @@ def _group_teams() -> list[tuple[str, str]]:
 def _check_single_sign_on() -> None:
     issuer = urlsplit(HITL_OIDC_ISSUER)
     is_local = issuer.scheme == "http" and issuer.hostname in {"localhost", "127.0.0.1", "::1"}
-    # The provider's tokens are believed because of the connection that they came over.
+    # The provider's tokens are trusted because of the connection that they came over.
     if not (is_local or (issuer.scheme == "https" and issuer.hostname)):
         raise ImproperlyConfigured(f"HITL_OIDC_ISSUER must be an https address, not {HITL_OIDC_ISSUER!r}.")
     if not environment.text("HITL_OIDC_CLIENT_ID"):

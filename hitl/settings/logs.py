@@ -15,7 +15,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "lines": {
-            "()": "approvals.operations.logs.Lines",
+            "()": "approvals.operations.logs.LineFormatter",
             "as_json": _format.lower() == "json",
             "unfiltered": bool(environment.count("HITL_LOG_UNFILTERED", 0)),
         }

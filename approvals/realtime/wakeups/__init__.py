@@ -7,10 +7,10 @@ Subscribe, then read, then wait. The topics:
     access:user:ID          what that person may do has changed; likewise access:agent:NAME
     deliveries              the outbox has something to send
 
-Subscribing to the part before the first colon (`action`) hears every topic of that kind.
+Subscribing to the part before the first colon (`action`) receives every topic of that kind.
 """
 
 from approvals.realtime.wakeups.hub import EVERYTHING, Hint, Subscription
-from approvals.realtime.wakeups.relay import announce, can_hear, listen, publish
+from approvals.realtime.wakeups.relay import announce, can_listen, listen, publish
 
-__all__ = ["EVERYTHING", "Hint", "Subscription", "announce", "can_hear", "listen", "publish"]
+__all__ = ["EVERYTHING", "Hint", "Subscription", "announce", "can_listen", "listen", "publish"]

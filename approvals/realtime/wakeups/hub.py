@@ -20,7 +20,7 @@ _subscribers: dict[str, set["Subscription"]] = {}
 
 
 class Subscription:
-    """Calls `wake` on the publisher's thread, so it must only set a flag or hand over."""
+    """Calls `wake` on the publisher's thread, so it must only set a flag or schedule a callback."""
 
     def __init__(self, wake: Callable[[Hint], object], *topics: str) -> None:
         self.wake = wake

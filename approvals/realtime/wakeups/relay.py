@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_CHANNEL = "hitl"
+_NOTIFY_NAME = "hitl"
 _LONGEST_PAYLOAD = 7900  # PostgreSQL refuses 8,000 bytes
-_QUIET_S = 5
-_ECHO_S = 5
+_PING_INTERVAL_S = 5
+_PROBE_TIMEOUT_S = 5
 _THIS_PROCESS = secrets.token_hex(8)
 
 
@@ -39,45 +39,45 @@ def announce(hints: Iterable[Hint]) -> list[fast_path.Statement]:
         return []
     transaction.on_commit(partial(deliver, unique))
     payloads = _payloads(unique) if is_postgresql() else ()
-    return [(f"SELECT pg_notify('{_CHANNEL}', %s)", [payload]) for payload in payloads]
+    return [(f"SELECT pg_notify('{_NOTIFY_NAME}', %s)", [payload]) for payload in payloads]
 
 
 def listen(stop: threading.Event) -> None:
     """Feeds other processes' hints to this one's subscribers, on one connection, until told to stop."""
     import psycopg
 
-    was_cut_off = False
+    is_reconnecting = False
     while not stop.is_set():
         try:
             with _connect("hitl-listener") as listener:
-                listener.execute(f"LISTEN {_CHANNEL}")
-                if was_cut_off:  # the pool's connections may have died too, and the woken will need them
+                listener.execute(f"LISTEN {_NOTIFY_NAME}")
+                if is_reconnecting:  # the pool's connections may have died too, and waiters will need them
                     replace_pooled_connections()
                     with unit_of_work():
                         connection.ensure_connection()
                 deliver([EVERYTHING])
                 while not stop.is_set():
-                    for notification in listener.notifies(timeout=_QUIET_S):
+                    for notification in listener.notifies(timeout=_PING_INTERVAL_S):
                         sender, *lines = notification.payload.split("\n")
                         if sender != _THIS_PROCESS:
                             deliver(Hint(*json.loads(line)) for line in lines)
-                    listener.execute("SELECT 1")  # a connection that died in silence shows itself here
+                    listener.execute("SELECT 1")  # detects a connection that was dropped silently
         except (psycopg.Error, Unavailable, ValueError, TypeError) as error:
             logger.warning("Listening again after: %s", str(error).partition("\n")[0])
-            was_cut_off = True
+            is_reconnecting = True
             stop.wait(0.5)
 
 
-def can_hear() -> bool:
+def can_listen() -> bool:
     """Whether what is published reaches a listener. A pooler accepts LISTEN, and then passes nothing on."""
-    channel = f"{_CHANNEL}_{_THIS_PROCESS}"
+    name = f"{_NOTIFY_NAME}_{_THIS_PROCESS}"
     with connection.wrap_database_errors, _connect("hitl") as listener:
-        listener.execute(f"LISTEN {channel}")
+        listener.execute(f"LISTEN {name}")
         with connection.cursor() as cursor:
-            cursor.execute(f"NOTIFY {channel}")
-        heard = list(listener.notifies(timeout=_ECHO_S, stop_after=1))
-        listener.execute(f"UNLISTEN {channel}")
-    return bool(heard)
+            cursor.execute(f"NOTIFY {name}")
+        received = list(listener.notifies(timeout=_PROBE_TIMEOUT_S, stop_after=1))
+        listener.execute(f"UNLISTEN {name}")
+    return bool(received)
 
 
 def _connect(name: str) -> "psycopg.Connection[Any]":

@@ -1,4 +1,4 @@
-"""The reference page's example of each request body. Left to itself it invents a value for every field.
+"""The reference page's example of each request body. Without one, Swagger UI invents a value for every field.
 
 Someone will send each as it stands to a live server. So none names an address, and those that take the next
 piece of work ask only for what the examples themselves park.

@@ -1,4 +1,4 @@
-"""Answers one request to the API. It is Django's handler less the middleware, which means nothing to a key.
+"""Answers one request to the API. No middleware runs: a key needs no session, cookie or CSRF check.
 
 `asgi` calls it under Daphne, and `middleware` under Django's own handlers, so both give the same answers.
 """

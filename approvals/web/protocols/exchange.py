@@ -35,7 +35,7 @@ class WrongHost(Refusal):
     code = "wrong_host"
 
 
-class Malformed(Invalid):
+class MalformedMessage(Invalid):
     """A body that is not one unambiguous JSON object. Clients expect a JSON-RPC error."""
 
     def document(self) -> dict[str, Json]:
@@ -73,7 +73,7 @@ class Exchange:
             try:
                 self.message = request_body.read(body, self._headers.get("content-encoding", ""))
             except Invalid as refusal:
-                raise Malformed(refusal.message, code=refusal.code, issues=refusal.issues) from None
+                raise MalformedMessage(refusal.message, code=refusal.code, issues=refusal.issues) from None
 
         await self.wait(check)
 

@@ -12,10 +12,10 @@ _LONGEST_WAIT_S = 5
 _PROBE_INTERVAL_S = 0.25
 
 
-class _Reach:
+class _Availability:
     """Whether the database takes connections.
 
-    The pool cannot tell an outage from a rush, so it would keep each request waiting in its turn.
+    The pool cannot tell an outage from heavy load, so each request would wait for its full time-out.
     """
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class _Reach:
             raise psycopg.OperationalError(failure)
 
 
-_reach = _Reach()
+_availability = _Availability()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -45,10 +45,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
         pool: Any = self.pool
         deadline = time.monotonic() + _LONGEST_WAIT_S
         # A database that is full refuses new connections, but still serves those that the pool has.
-        in_doubt = pool and _reach.failure and not pool.get_stats()["pool_available"]
+        in_doubt = pool and _availability.failure and not pool.get_stats()["pool_available"]
         while True:
             if in_doubt:
-                _reach.require(conn_params)
+                _availability.require(conn_params)
             try:
                 return super().get_new_connection(conn_params)
             except PoolTimeout:
@@ -57,5 +57,5 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 in_doubt = True
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
-        _reach.failure = None
+        _availability.failure = None
         return bool(super()._configure_connection(connection))  # type: ignore[misc]

@@ -7,7 +7,7 @@ import pytest
 from django.db import DatabaseError
 
 from approvals.models import Agent
-from approvals.operations.logs import Lines
+from approvals.operations.logs import LineFormatter
 from tests.integration.operations.support import PAYLOAD
 
 KEY = "hitl_" + "k" * 43
@@ -16,7 +16,7 @@ KEY = "hitl_" + "k" * 43
 def line(name, message, *arguments, **options):
     failure = sys.exc_info() if sys.exception() else None
     record = logging.LogRecord(name, logging.ERROR, "library.py", 7, message, arguments, failure)
-    return Lines(**{"as_json": True} | options).format(record)
+    return LineFormatter(**{"as_json": True} | options).format(record)
 
 
 def test_a_database_error_is_logged_without_the_row_that_caused_it(database):
