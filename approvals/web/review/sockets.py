@@ -1,4 +1,4 @@
-"""The desk's WebSocket. It says only that something changed; the browser fetches it over HTTP.
+"""The review page's WebSocket. It says only that something changed; the browser fetches it over HTTP.
 
     browser:  {"noun": "action", "id": "…"}    what is open, or {}; repeated as a heartbeat
     server:   {"queue": true}                  something that this person may see has changed
@@ -45,11 +45,11 @@ T = TypeVar("T")
 SIGNED_OUT, TRY_AGAIN = 4401, 4503
 _MODELS: dict[str, type[Subject]] = {"action": Action, "run": Run}
 _RECHECK_S = 60  # a sign-in that merely expires sends no hint
-_BREATH_S = 0.02
+_COALESCE_S = 0.02  # hints that come within this time cost one pass
 
 
 class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
-    """Hints and messages only leave notes. One task acts on them, so nothing here races."""
+    """Hints and messages only set flags. One task acts on them, so nothing here races."""
 
     _open: ClassVar[set["DeskConsumer"]] = set()
     _actor: Actor
@@ -58,9 +58,9 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
         self._session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
         actor = None
-        if self._session_key.isalnum() and _is_our_origin(headers):
+        if self._session_key.isalnum() and _is_allowed_origin(headers):
             with suppress(Unavailable):
-                actor = await _in_pool(partial(_person, self._session_key))
+                actor = await _in_pool(partial(_signed_in_person, self._session_key))
         if not actor:
             await self.close()
             return
@@ -68,12 +68,12 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._actor, self._loop, self._woken = actor, asyncio.get_running_loop(), asyncio.Event()
         self._queue_changed = self._subject_changed = False
         self._recheck_at = 0.0  # at once, in case rights changed just before the subscription began
-        self._pace = Pace()
-        self._wanted: dict[str, Any] | None = None
+        self._throttle = Pace()
+        self._opened: dict[str, Any] | None = None
         self._presence: Presence | None = None
-        self._heard: deque[Hint] = deque()
-        self._listening = Subscription(self._note)
-        self._subscription = Subscription(self._note, *_MODELS, revocations.rights_topic(actor))
+        self._presence_hints: deque[Hint] = deque()
+        self._presence_subscription = Subscription(self._on_hint)
+        self._subscription = Subscription(self._on_hint, *_MODELS, revocations.rights_topic(actor))
         self._open.add(self)
         await self.accept()
         self._task = asyncio.create_task(self._serve())
@@ -81,7 +81,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         with suppress(ValueError, RecursionError):
             if self in self._open and isinstance(message := json.loads(text_data or ""), dict):
-                self._wanted = message
+                self._opened = message
                 self._woken.set()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -91,46 +91,47 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if self in self._open:
                 self._open.discard(self)
                 self._subscription.close()
-                self._listening.close()
+                self._presence_subscription.close()
                 if task := getattr(self, "_task", None):
                     task.cancel()
                 with suppress(Unavailable):
-                    await self._say("left")
+                    await self._announce("left")
 
-    def _note(self, hint: Hint) -> None:
+    def _on_hint(self, hint: Hint) -> None:
         """Runs on the publisher's thread."""
         if hint == EVERYTHING or hint.topic.startswith("access:"):
             self._recheck_at = 0.0
             self._queue_changed = self._subject_changed = True
         elif hint.topic.startswith("presence-"):
-            self._heard.append(hint)
+            self._presence_hints.append(hint)
         elif not _may_see(self._actor, hint.audience):
             return
         else:
-            self._pace.hear()
+            self._throttle.hear()
             if (presence := self._presence) and hint.topic == presence.subject_topic:
                 self._subject_changed = True
             elif self._queue_changed:
-                return  # a flood must not wake the loop for each change
+                return  # a burst must not wake the loop for each change
             self._queue_changed = True
         self._loop.call_soon_threadsafe(self._woken.set)
 
     async def _serve(self) -> None:
-        pace = self._pace
+        throttle = self._throttle
         try:
             while await self._is_still_signed_in():
-                await self._keep_company()
+                await self._update_presence()
                 if self._subject_changed:
                     self._subject_changed = False
                     if self._presence:
-                        await self._tell(changed=self._presence.subject_id)
-                if self._queue_changed and not pace.delay(len(self._open)):
+                        await self._send_json(changed=self._presence.subject_id)
+                if self._queue_changed and not throttle.delay(len(self._open)):
                     self._queue_changed = False
-                    pace.tell(len(self._open))
-                    await self._tell(queue=True)
-                await asyncio.sleep(_BREATH_S)
+                    throttle.tell(len(self._open))
+                    await self._send_json(queue=True)
+                await asyncio.sleep(_COALESCE_S)
+                delay = throttle.delay(len(self._open)) if self._queue_changed else None
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(pace.delay(len(self._open)) if self._queue_changed else None):
+                    async with asyncio.timeout(delay):
                         await self._woken.wait()
                 self._woken.clear()
         except Unavailable:
@@ -142,47 +143,48 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if time.monotonic() < self._recheck_at:
             return True
         self._recheck_at = time.monotonic() + _RECHECK_S
-        actor = await _in_pool(partial(_person, self._session_key))
+        actor = await _in_pool(partial(_signed_in_person, self._session_key))
         if actor and actor != self._actor:
             self._actor, self._queue_changed = actor, True
             if presence := self._presence:
-                await self._tell(changed=presence.subject_id)
-                self._wanted = {"noun": presence.subject_topic.partition(":")[0], "id": presence.subject_id}
+                await self._send_json(changed=presence.subject_id)
+                self._opened = {"noun": presence.subject_topic.partition(":")[0], "id": presence.subject_id}
         return actor is not None
 
-    async def _keep_company(self) -> None:
-        wanted, self._wanted = self._wanted, None
-        if wanted is None and not self._heard:
+    async def _update_presence(self) -> None:
+        opened, self._opened = self._opened, None
+        if opened is None and not self._presence_hints:
             return
-        if wanted is not None:
-            await self._move_to(await _in_pool(partial(_find, self._actor, wanted)) if wanted else None)
-        heard = [self._heard.popleft() for _ in range(len(self._heard))]
+        if opened is not None:
+            subject = await _in_pool(partial(_find_subject, self._actor, opened)) if opened else None
+            await self._switch_to(subject)
+        hints = [self._presence_hints.popleft() for _ in range(len(self._presence_hints))]
         presence = self._presence
-        if presence and [hint for hint in heard if presence.hear(hint)]:
-            await self._say("stays")
-        await self._tell(id=presence and presence.subject_id, others=presence.others if presence else [])
+        if presence and [hint for hint in hints if presence.hear(hint)]:  # not any(): each is recorded
+            await self._announce("stays")
+        await self._send_json(id=presence and presence.subject_id, others=presence.others if presence else [])
 
-    async def _move_to(self, subject: Subject | None) -> None:
+    async def _switch_to(self, subject: Subject | None) -> None:
         if subject and self._presence and self._presence.subject_topic == subject.topic:
-            await self._say("stays")
+            await self._announce("stays")
             return
-        self._listening.close()
-        await self._say("left")
+        self._presence_subscription.close()
+        await self._announce("left")
         self._presence = Presence(subject, self._actor.name) if subject else None
         if self._presence:
-            self._listening = Subscription(self._note, self._presence.topic)
-            self._subject_changed = True  # it may have, between the page's fetch and now
-            await self._say("came")
+            self._presence_subscription = Subscription(self._on_hint, self._presence.topic)
+            self._subject_changed = True  # it may have changed between the page's fetch and now
+            await self._announce("came")
 
-    async def _say(self, word: str) -> None:
+    async def _announce(self, state: str) -> None:
         if self._presence:
-            await _in_pool(partial(self._presence.say, word))
+            await _in_pool(partial(self._presence.say, state))
 
-    async def _tell(self, **news: object) -> None:
-        await self.send(json.dumps(news))
+    async def _send_json(self, **message: object) -> None:
+        await self.send(json.dumps(message))
 
 
-def _person(session_key: str) -> Actor | None:
+def _signed_in_person(session_key: str) -> Actor | None:
     """Who is signed in under this key at this moment."""
     request = HttpRequest()
     request.session = SessionStore(session_key)
@@ -195,13 +197,13 @@ def _may_see(actor: Actor, audience: str | None) -> bool:
     return access.may_see(actor, Action(audience_id=audience or "[]"))
 
 
-def _find(actor: Actor, wanted: dict[str, Any]) -> Subject | None:
+def _find_subject(actor: Actor, opened: dict[str, Any]) -> Subject | None:
     with suppress(KeyError, NotFound):
-        return queries.get(_MODELS[str(wanted["noun"])], actor, str(wanted["id"]))
+        return queries.get(_MODELS[str(opened["noun"])], actor, str(opened["id"]))
     return None
 
 
-def _is_our_origin(headers: dict[str, str]) -> bool:
+def _is_allowed_origin(headers: dict[str, str]) -> bool:
     """As strict as the CSRF check. Channels' own validator would let in any port of an allowed host."""
     origin, host = headers.get("origin"), headers.get("host", "")
     scheme = settings.HITL_BASE_URL.partition(":")[0]
