@@ -8,8 +8,8 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 from typing import TypeVar
 
 from django.utils import timezone
@@ -65,7 +65,7 @@ class LongPoll(Poll):
         try:
             while True:
                 self._woken.clear()
-                if answers := await in_pool(lambda: self._try(attempt)):
+                if answers := await in_pool(partial(self._try, attempt)):
                     return answers[0]
                 self.is_first_attempt = False
                 if disconnected and not disconnect:
@@ -107,9 +107,10 @@ class LongPoll(Poll):
 
     def _try(self, attempt: Callable[[Poll], T]) -> list[T]:
         """The answer, if any. Caught here, since a future would keep the traceback and its rows alive."""
-        with suppress(_NoAnswerYet):
+        try:
             return [attempt(self)]
-        return []
+        except _NoAnswerYet:
+            return []
 
     async def _sleep(self) -> None:
         timer = self._loop.call_later(self._deadline - time.monotonic(), self._woken.set)

@@ -1,7 +1,5 @@
 """Serves the API from Daphne: each attempt on a pool thread, each wait on the event loop."""
 
-from contextlib import suppress
-
 from a2wsgi.wsgi import build_environ
 from django.db import close_old_connections
 from django.http import HttpResponse
@@ -21,10 +19,12 @@ async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send)
         finally:
             close_old_connections()
 
-    with suppress(ClientDisconnected):
+    try:
         body = await asgi.read_body(receive)
         if scope["path"].rstrip("/") == "/healthz":  # takes no thread, so it answers while the database hangs
             response = respond(Poll())
         else:
             response = await LongPoll().run(attempt, disconnected=receive)
-        await asgi.send_response(send, response)
+    except ClientDisconnected:
+        return
+    await asgi.send_response(send, response)
