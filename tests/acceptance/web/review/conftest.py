@@ -1,0 +1,1 @@
+from tests.integration.web.review.conftest import client_of
