@@ -13,9 +13,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from hitl_client import _errors, _json
-from hitl_client._approvals import Call
 from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._json import Json
+from hitl_client._last_check import Call
 
 # Python 3.14 evaluates annotations when they are asked for, and some names exist only for type checkers.
 if sys.version_info >= (3, 14):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, HitlError, Unavailable
 from hitl_client._http import log
 from hitl_client._io import ASYNC
-from hitl_client._news import News
+from hitl_client._long_polls import News
 from hitl_client._records import Run
 from hitl_client._workflow import Workflow
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hitl_client._commands._tool_calls import ask_about
+from hitl_client._commands._hook_asks import ask_about
 from tests.acceptance.sdk.support import CLIENT, hitl_client, pending, reaches
 from tests.acceptance.web.protocols.support import examples
 from tests.harness.stub import DROP, HANG, action, html, refusal

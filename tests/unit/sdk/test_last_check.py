@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from hitl_client._approvals import Approvals, Call
 from hitl_client._errors import NotRun
 from hitl_client._execution import _failure
+from hitl_client._last_check import Approvals, Call
 
 
 def approvals(*payloads, approved=True):

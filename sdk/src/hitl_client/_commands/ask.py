@@ -16,7 +16,7 @@ EXIT_UNANSWERED = 3
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
 
-    from hitl_client._commands._handover import hand_over
+    from hitl_client._commands._external_steps import hand_over
     from hitl_client._records import Ask
 
     ask = Ask(

@@ -100,8 +100,8 @@ def _answer(options: argparse.Namespace) -> dict[str, Json] | None:
     if not any(fnmatchcase(call["tool_name"], pattern) for pattern in patterns):
         return None
 
-    from hitl_client._commands._handover import hand_over
-    from hitl_client._commands._tool_calls import ask_about, updated_input
+    from hitl_client._commands._external_steps import hand_over
+    from hitl_client._commands._hook_asks import ask_about, updated_input
 
     ask = ask_about(call, expires_in=int(options.timeout) + 1)
     decision = hand_over(ask, to="Claude Code", timeout=stop_waiting_at - time.monotonic())

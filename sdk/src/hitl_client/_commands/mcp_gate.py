@@ -15,7 +15,7 @@ def main(argv: list[str]) -> int:
 
     import asyncio
 
-    from hitl_client._commands._gate.proxy import run
+    from hitl_client._commands._mcp_proxy.proxy import run
 
     interrupt_on_termination()
     return asyncio.run(run(command, list(chain(*options.tools)), name=options.name, timeout=options.timeout))

@@ -31,6 +31,6 @@ def main(argv: list[str]) -> int:
     )
     options = parser.parse_args(argv)
 
-    from hitl_client._commands._working import run
+    from hitl_client._commands._run_worker import run
 
     return run(options)

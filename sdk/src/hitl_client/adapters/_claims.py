@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hitl_client import _json
-from hitl_client._approvals import Approvals
 from hitl_client._errors import AlreadyUsed, NotApproved, NotRun
 from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
+from hitl_client._last_check import Approvals
 from hitl_client._records import Action, Decision
 from hitl_client._resumed import ResumedRun
 from hitl_client.adapters._streams import Stream

@@ -8,8 +8,8 @@ from langgraph.pregel import _algo
 from langgraph.types import Command
 
 from hitl_client import ConfigurationError
-from hitl_client.adapters._core import needs_extra
-from hitl_client.adapters.langgraph import DurableGraph, _probe
+from hitl_client.adapters._base import needs_extra
+from hitl_client.adapters.langgraph import DurableGraph, _self_test
 from tests.acceptance.sdk.adapters.graphs import HELLO, delegating, pay_tool, payer, payments, tool_loop
 
 pytestmark = pytest.mark.one_database
@@ -19,7 +19,7 @@ THREAD = {"configurable": {"thread_id": "t"}}
 
 @pytest.fixture(autouse=True)
 def _installed():
-    _probe.install()
+    _self_test.install()
 
 
 def test_a_graph_that_is_run_without_the_adapter_pauses_and_resumes_as_in_langgraph():
@@ -66,7 +66,7 @@ def unhooked(owner, name):
 )
 def test_a_langgraph_that_passes_a_hook_by_is_refused(desk, monkeypatch, change):
     monkeypatch.setattr(*change())
-    _probe.install.cache_clear()
+    _self_test.install.cache_clear()
     with pytest.raises(ConfigurationError, match=r"cannot guard calls in langgraph \d.*Upgrade hitl_client"):
         DurableGraph("flow", payer([], []))
 

@@ -12,9 +12,9 @@ import pytest
 
 from hitl_client import Client
 from hitl_client._cli import main
-from hitl_client._commands._gate import notes
-from hitl_client._commands._gate.asking import ToolCall, find_or_ask
-from hitl_client._commands._gate.screening import match
+from hitl_client._commands._mcp_proxy import notes
+from hitl_client._commands._mcp_proxy.asks import ToolCall, find_or_ask
+from hitl_client._commands._mcp_proxy.screening import match
 from tests.acceptance.web.protocols.support import (
     AWKWARD,
     CLIENT,

@@ -10,7 +10,7 @@ from langgraph.errors import GraphInterrupt
 
 from hitl_client._errors import UnsafeShape
 from hitl_client._io import ASYNC, IO
-from hitl_client.adapters.langgraph._hooks import Pad
+from hitl_client.adapters.langgraph._internals import Pad
 from hitl_client.adapters.langgraph._messages import digest, messages_in, transcript_of
 from hitl_client.adapters.langgraph._shape import Graph, tool_node_in
 

@@ -19,21 +19,21 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Run
 from hitl_client._workflow import Workflow
+from hitl_client.adapters._base import Adapter, Ended, Misfit, Outcome, Paused, Starting, Turn
 from hitl_client.adapters._claims import Claims, shown
-from hitl_client.adapters._core import Adapter, Ended, Misfit, Outcome, Paused, Starting, Turn
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import ToolOptions
-from hitl_client.adapters.langgraph import _fit, _probe
+from hitl_client.adapters.langgraph import _compatibility, _self_test
 from hitl_client.adapters.langgraph._answers import OnReject, answer
-from hitl_client.adapters.langgraph._calls import Calls
-from hitl_client.adapters.langgraph._guards import Guards
-from hitl_client.adapters.langgraph._leg import Leg, Notes
-from hitl_client.adapters.langgraph._levels import Level, read_levels
+from hitl_client.adapters.langgraph._guard import Guards
+from hitl_client.adapters.langgraph._interrupt_claims import Units
+from hitl_client.adapters.langgraph._invocation import Leg, Notes
 from hitl_client.adapters.langgraph._messages import messages_in
 from hitl_client.adapters.langgraph._shape import Graph, differences, names_now, shape, with_old_names
+from hitl_client.adapters.langgraph._snapshots import Level, read_levels
 from hitl_client.adapters.langgraph._store import Store, copy_thread
 from hitl_client.adapters.langgraph._threads import Thread
-from hitl_client.adapters.langgraph._units import Units
+from hitl_client.adapters.langgraph._tool_calls import Calls
 from hitl_client.adapters.langgraph._waits import Settled, waits_of
 
 _MOST_IN_VAIN = 3
@@ -76,7 +76,7 @@ class DurableGraph(Adapter):
             tools=tools,
             client=client,
         )
-        _probe.install()
+        _self_test.install()
         self._graph = graph
         self._on_reject = dict(on_reject or {})
         self._store = Store(graph, types)
@@ -171,7 +171,7 @@ class DurableGraph(Adapter):
         if self._keeps_its_own:
             root = await read_levels(io, self._graph, conversation)
             # A run outlasts its graph's last step, and a retry of it would carry on a later turn.
-            if not root or not (root.snapshot.tasks or _fit.RESUMED_FOR in root.saved.metadata):
+            if not root or not (root.snapshot.tasks or _compatibility.RESUMED_FOR in root.saved.metadata):
                 return None
         if run := await super()._latest_run(io, conversation):
             return run
@@ -248,7 +248,7 @@ class DurableGraph(Adapter):
                 f"The node {node} calls {act} after a yes and then asks again, which would repeat that call",
                 f"Make {act} a `@task` or a tool, or call it after the last interrupt().",
             )
-        pairs = _fit.with_unreached(pairs, root, unreached)
+        pairs = _compatibility.with_unreached(pairs, root, unreached)
         notes = leg.notes_for([wait for wait, _ in pairs], by_position=not ran)
         if notes.in_vain >= _MOST_IN_VAIN:
             raise UnsafeShape(
@@ -284,7 +284,7 @@ class DurableGraph(Adapter):
         self, io: IO, parked: Json, actions: Sequence[Action], options: dict[str, Any]
     ) -> Callable[[Claims], Awaitable[Ended | Paused]]:
         if parked["shape"] not in (None, self._shape):
-            raise _fit.changed(differences(parked["shape"], self._shape))
+            raise _compatibility.changed(differences(parked["shape"], self._shape))
         graph = with_old_names(self._graph, parked["renamed"])
         if parked["store"] is not None:
             if self._keeps_its_own:
@@ -294,15 +294,17 @@ class DurableGraph(Adapter):
             raise Misfit("its state is in a durable checkpointer, which the graph no longer has")
         lasting = parked.get("lasting", False)
         thread = Thread(io, parked["thread"], graph, options, self._store, parked["renamed"], lasting)
-        _fit.checked(await thread.read(), parked, actions)
+        _compatibility.checked(await thread.read(), parked, actions)
         return partial(self._answer, thread, parked)
 
     async def _answer(self, thread: Thread, parked: Json, claims: Claims) -> Ended | Paused:
         root = await thread.read()
-        settled = _fit.checked(root, parked, claims.actions)  # again: a thread of its own may have moved
+        settled = _compatibility.checked(
+            root, parked, claims.actions
+        )  # again: a thread of its own may have moved
         first_release = Notes(undivided=[wait.task for wait, _ in settled], by_position=True)
         notes = Notes(**parked["notes"]) if "notes" in parked else first_release
-        if _fit.got_further(root, settled):
+        if _compatibility.got_further(root, settled):
             return self._stop(thread, root, root.snapshot.values, Leg(self._store, notes), ran=False)
 
         names = names_now(thread.renamed)
@@ -323,7 +325,7 @@ class DurableGraph(Adapter):
                 Command(update=update) if update else None,
                 Guards(leg, calls, units),
                 claims.stream,
-                **{_fit.RESUMED_FOR: claims.actions[0].id},
+                **{_compatibility.RESUMED_FOR: claims.actions[0].id},
             )
         if not stopped:
             return self._stop(thread, root, output, leg, calls.unreached())

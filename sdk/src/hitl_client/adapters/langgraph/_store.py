@@ -15,7 +15,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from hitl_client._errors import ConfigurationError
 from hitl_client._json import Json
-from hitl_client.adapters._core import Misfit
+from hitl_client.adapters._base import Misfit
 from hitl_client.adapters.langgraph._shape import Graph, graphs
 
 _TABLES = ("storage", "writes", "blobs", "transcripts", "transcript_entries")

@@ -9,18 +9,18 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import StateSnapshot
 
-from hitl_client._approvals import same
 from hitl_client._http import log
 from hitl_client._io import BLOCKING, IO
+from hitl_client._last_check import same
 from hitl_client._records import Action, Run
 from hitl_client.adapters._claims import shown, what_became_of
 from hitl_client.adapters._streams import Stream
 from hitl_client.adapters._tools import Misfit
-from hitl_client.adapters.langgraph._guards import Guards
-from hitl_client.adapters.langgraph._hooks import top_config
-from hitl_client.adapters.langgraph._levels import Level, read_levels, unfinished
+from hitl_client.adapters.langgraph._guard import Guards
+from hitl_client.adapters.langgraph._internals import top_config
 from hitl_client.adapters.langgraph._messages import messages_in, open_calls, result_of
 from hitl_client.adapters.langgraph._shape import Graph
+from hitl_client.adapters.langgraph._snapshots import Level, read_levels, unfinished
 from hitl_client.adapters.langgraph._store import Store, checkpoints_of
 
 _NO_RESULT = "The turn ended without this call's result. It may have run, wholly or in part."

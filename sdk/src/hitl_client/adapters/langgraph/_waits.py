@@ -13,8 +13,7 @@ from hitl_client._json import Json
 from hitl_client._records import Action, Ask
 from hitl_client.adapters._asks import kind_of, tool_ask
 from hitl_client.adapters._claims import ordinary, shown
-from hitl_client.adapters.langgraph._hooks import calls_for
-from hitl_client.adapters.langgraph._levels import Level, unfinished
+from hitl_client.adapters.langgraph._internals import calls_for
 from hitl_client.adapters.langgraph._messages import (
     call_digest,
     digest,
@@ -24,6 +23,7 @@ from hitl_client.adapters.langgraph._messages import (
     without_messages,
 )
 from hitl_client.adapters.langgraph._shape import code_digest, place_of, tool_node_in
+from hitl_client.adapters.langgraph._snapshots import Level, unfinished
 
 Form = Literal["batched", "per_call", "inbox", "bare", "question", "pause"]
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from agents import Agent, RunContextWrapper
 
-from hitl_client._approvals import Approvals, Call
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
+from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ordinary, shown
-from hitl_client.adapters._under_way import UnderWay
+from hitl_client.adapters._shield import UnderWay
 from hitl_client.adapters.openai_agents._states import Waiting, key_of
 
 

@@ -20,19 +20,19 @@ from agents import (
 from agents.sandbox import SandboxAgent
 
 from hitl_client import _json
-from hitl_client._approvals import Call
 from hitl_client._client import Client
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
+from hitl_client._last_check import Call
 from hitl_client._records import Action, Ask, Run
 from hitl_client.adapters._asks import parsed_arguments, tool_ask
+from hitl_client.adapters._base import Adapter, Ended, Paused, Starting, Turn
 from hitl_client.adapters._claims import Claims, notice, refusal, shown, what_became_of
-from hitl_client.adapters._core import Adapter, Ended, Paused, Starting, Turn
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
 from hitl_client.adapters.openai_agents._calls import Calls
-from hitl_client.adapters.openai_agents._gate import Gate
+from hitl_client.adapters.openai_agents._guard import Gate
 from hitl_client.adapters.openai_agents._history import open_calls, results, transcript_of, with_results
 from hitl_client.adapters.openai_agents._internals import validated
 from hitl_client.adapters.openai_agents._states import Waiting, restored, stored, waiting_in

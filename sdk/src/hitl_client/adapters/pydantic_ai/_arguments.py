@@ -11,8 +11,8 @@ from pydantic_ai import ToolCallPart, ToolsetTool
 from pydantic_core import to_jsonable_python
 
 from hitl_client import _json
-from hitl_client._approvals import Call
 from hitl_client._json import Json
+from hitl_client._last_check import Call
 from hitl_client.adapters._asks import parsed_arguments
 from hitl_client.adapters._claims import shown
 

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic_ai import AbstractToolset, RunContext, ToolFailed, ToolReturn
 
 from hitl_client import _json
-from hitl_client._approvals import Call
 from hitl_client._errors import NotRun
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
+from hitl_client._last_check import Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ToolError, not_run, shown
-from hitl_client.adapters._under_way import UnderWay
+from hitl_client.adapters._shield import UnderWay
 from hitl_client.adapters.pydantic_ai._arguments import Arguments
-from hitl_client.adapters.pydantic_ai._toolsets import around_body, may_be_a_wrappers_own
+from hitl_client.adapters.pydantic_ai._internals import around_body, may_be_a_wrappers_own
 
 _NOT_REACHED = "The tool's validation or a hook stopped the call, or the tool was no longer offered."
 _ANSWERED = "A toolset around the tool answered the call, or refused it."

@@ -23,17 +23,17 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Ask, Run
 from hitl_client.adapters._asks import tool_ask
+from hitl_client.adapters._base import Adapter, Ended, Paused, Starting, Turn
 from hitl_client.adapters._claims import Claims, notice, refusal, what_became_of
-from hitl_client.adapters._core import Adapter, Ended, Paused, Starting, Turn
 from hitl_client.adapters._outcomes import Outcome
+from hitl_client.adapters._shield import UnderWay
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
-from hitl_client.adapters._under_way import UnderWay
 from hitl_client.adapters.pydantic_ai._arguments import payload_of
 from hitl_client.adapters.pydantic_ai._attempts import Attempt
-from hitl_client.adapters.pydantic_ai._gate import Gate, delegate_cannot_wait, refusing_delegates
+from hitl_client.adapters.pydantic_ai._guard import Gate, delegate_cannot_wait, refusing_delegates
 from hitl_client.adapters.pydantic_ai._history import History, conversation_of, open_calls, transcript_of
-from hitl_client.adapters.pydantic_ai._toolsets import function_name, function_tools
+from hitl_client.adapters.pydantic_ai._internals import function_name, function_tools
 
 Prompt = str | Sequence[messages.UserContent] | None
 

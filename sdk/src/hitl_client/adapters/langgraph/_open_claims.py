@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from hitl_client._errors import HitlError, NotRun
 from hitl_client._io import BLOCKING, IO
-from hitl_client.adapters._under_way import UnderWay
-from hitl_client.adapters.langgraph._hooks import Pad
+from hitl_client.adapters._shield import UnderWay
+from hitl_client.adapters.langgraph._internals import Pad
 
 T = TypeVar("T")
 Work = Callable[[], Awaitable[Any]]

@@ -9,7 +9,7 @@ from langgraph.errors import GraphBubbleUp
 
 from hitl_client._errors import HitlError, describe
 from hitl_client._json import Json
-from hitl_client.adapters.langgraph._hooks import Pad
+from hitl_client.adapters.langgraph._internals import Pad
 from hitl_client.adapters.langgraph._messages import digest
 from hitl_client.adapters.langgraph._store import Store
 

@@ -34,7 +34,7 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client.adapters.langgraph._shape import Graph
 
 if TYPE_CHECKING:
-    from hitl_client.adapters.langgraph._leg import Slot
+    from hitl_client.adapters.langgraph._invocation import Slot
 
 Parse = Callable[[Any], tuple[tuple[Any, ...], dict[str, Any]]]
 

@@ -18,7 +18,7 @@ from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.types import interrupt
 
 from hitl_client._errors import NotRun
-from hitl_client.adapters.langgraph._hooks import current, task_value
+from hitl_client.adapters.langgraph._internals import current, task_value
 from hitl_client.adapters.langgraph._messages import open_calls, without_messages
 from hitl_client.adapters.langgraph._shape import Graph
 

@@ -18,7 +18,7 @@ from langsmith import tracing_context
 
 from hitl_client._errors import ConfigurationError, describe
 from hitl_client._io import IO
-from hitl_client.adapters.langgraph import _hooks
+from hitl_client.adapters.langgraph import _internals
 from hitl_client.adapters.langgraph._shape import Graph
 
 _PACKAGES = ("langgraph", "langgraph-prebuilt", "langchain", "langchain-core")
@@ -29,7 +29,7 @@ _STEPS = ["sub-agent", "ToolNode", "hooks", "call", "arguments", "interrupt", "t
 def install() -> None:
     """Installs the hooks. One that is passed by would let a call run unchecked, so that is an error."""
     try:
-        _hooks.install()
+        _internals.install()
         with ThreadPoolExecutor(1) as thread:  # away from the caller's event loop and callbacks
             thread.submit(_probe).result()
     except Exception as error:
@@ -52,7 +52,7 @@ def _probe() -> None:
     with tracing_context(enabled=False):
         for invoke in (run.invoke, lambda *args: asyncio.run(run.ainvoke(*args))):
             witness = _Witness(outer)
-            invoke(value, {"configurable": _hooks.top_config(witness, run)})
+            invoke(value, {"configurable": _internals.top_config(witness, run)})
             if missed := [step for step in _STEPS if step not in witness.seen]:
                 raise LookupError(f"nothing reached the hook for {missed[0]}")
 
@@ -62,33 +62,35 @@ class _Witness:
         self._checked = checked
         self.seen: set[str] = set()
 
-    def interrupt(self, pad: _hooks.Pad, value: Any, caller: FrameType) -> Any:
+    def interrupt(self, pad: _internals.Pad, value: Any, caller: FrameType) -> Any:
         self.seen.add("interrupt")
         return value
 
-    def busy(self, pad: _hooks.Pad) -> AbstractContextManager[None]:
+    def busy(self, pad: _internals.Pad) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def failed(self, pad: _hooks.Pad) -> None:
+    def failed(self, pad: _internals.Pad) -> None:
         """Nothing fails here. Without this hook, a failure would only cut its neighbours short."""
 
-    def sub_agent(self, pad: _hooks.Pad, graph: Graph, value: Any, options: dict[str, Any]) -> Any:
+    def sub_agent(self, pad: _internals.Pad, graph: Graph, value: Any, options: dict[str, Any]) -> Any:
         self.seen.add("sub-agent")
         return graph, options, 0
 
-    async def tool(self, pad: _hooks.Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+    async def tool(
+        self, pad: _internals.Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]
+    ) -> Any:
         self.seen.add("tool")
         return await run()
 
-    async def tool_node(self, io: IO, pad: _hooks.Pad, node: ToolNode, invoke: Any) -> Any:
+    async def tool_node(self, io: IO, pad: _internals.Pad, node: ToolNode, invoke: Any) -> Any:
         async def around(step: str, io: IO, work: Any, *args: Any) -> Any:
             self.seen.add(step)
-            with _hooks.parsing(self._checked, self._parse):
+            with _internals.parsing(self._checked, self._parse):
                 return await work(*args)
 
         arounds = (functools.partial(around, step) for step in ("hooks", "call"))
-        return await invoke(_hooks.intercepted(node, lambda calls: self.seen.add("ToolNode"), *arounds))
+        return await invoke(_internals.intercepted(node, lambda calls: self.seen.add("ToolNode"), *arounds))
 
-    def _parse(self, given: Any, parse: _hooks.Parse) -> Any:
+    def _parse(self, given: Any, parse: _internals.Parse) -> Any:
         self.seen.add("arguments")
         return parse(given)

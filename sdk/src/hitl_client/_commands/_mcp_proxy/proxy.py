@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hitl_client._client import Client
 from hitl_client._commands import _stdio
-from hitl_client._commands._gate import screening
-from hitl_client._commands._gate.asking import ToolCall
-from hitl_client._commands._gate.child import Child
-from hitl_client._commands._gate.held import HeldCall
+from hitl_client._commands._mcp_proxy import screening
+from hitl_client._commands._mcp_proxy.asks import ToolCall
+from hitl_client._commands._mcp_proxy.child import Child
+from hitl_client._commands._mcp_proxy.held_calls import HeldCall
 from hitl_client._commands._stdio import Message
 
 

@@ -27,7 +27,7 @@ from hitl_client.adapters._claims import not_run
 from hitl_client.adapters.pydantic_ai._arguments import Arguments, jsonable
 from hitl_client.adapters.pydantic_ai._attempts import Attempt
 from hitl_client.adapters.pydantic_ai._history import with_distinct_ids
-from hitl_client.adapters.pydantic_ai._toolsets import is_checked
+from hitl_client.adapters.pydantic_ai._internals import is_checked
 
 _CANNOT_DEFER = "`DeferredToolRequests` is not among output types"
 

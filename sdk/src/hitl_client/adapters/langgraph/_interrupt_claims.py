@@ -12,14 +12,14 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.pregel import Pregel
 
-from hitl_client._approvals import Approvals, Call
 from hitl_client._errors import HitlError, NotRun
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
+from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ToolError, shown
-from hitl_client.adapters.langgraph._hooks import pad_in, task_id
-from hitl_client.adapters.langgraph._leg import Leg, Slot
+from hitl_client.adapters.langgraph._internals import pad_in, task_id
+from hitl_client.adapters.langgraph._invocation import Leg, Slot
 from hitl_client.adapters.langgraph._messages import result_of
 from hitl_client.adapters.langgraph._shape import Graph, place_of
 from hitl_client.adapters.langgraph._store import Store

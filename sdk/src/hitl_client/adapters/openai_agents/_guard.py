@@ -25,14 +25,14 @@ from agents import (
 from hitl_client._errors import UnsafeShape
 from hitl_client._io import ASYNC
 from hitl_client.adapters.openai_agents._calls import Calls, OfTool
-from hitl_client.adapters.openai_agents._functions import guarded_function
+from hitl_client.adapters.openai_agents._function_tools import guarded_function
 from hitl_client.adapters.openai_agents._internals import (
     agents_behind,
     agents_from,
     filter_hosted_approvals,
     get_public_agent,
 )
-from hitl_client.adapters.openai_agents._native import guarded_native
+from hitl_client.adapters.openai_agents._native_tools import guarded_native
 
 _current: ContextVar["Gate | None"] = ContextVar("hitl_gate", default=None)
 

@@ -6,7 +6,7 @@ The payload is the tool's whole input, and the only thing that can be edited, so
 import json
 from pathlib import Path
 
-from hitl_client._commands import _file_changes
+from hitl_client._commands import _file_diffs
 from hitl_client._errors import InvalidValue
 from hitl_client._json import Json
 from hitl_client._records import Ask, Decision
@@ -27,13 +27,13 @@ def ask_about(call: dict[str, Json], *, expires_in: int) -> Ask:
             preview = {"format": "code", "language": language, "body": command}
         case "Write", {"file_path": str(path), "content": str(content)}:
             title, editable = f"Write {path}", "payload.content"
-            preview = _file_changes.of_write(folder, path, content)
+            preview = _file_diffs.of_write(folder, path, content)
         case "Edit", {"file_path": str(path), "old_string": str(), "new_string": str()}:
             title, editable = f"Edit {path}", "payload.new_string"
-            preview = _file_changes.of_edits(folder, path, [given])
+            preview = _file_diffs.of_edits(folder, path, [given])
         case "MultiEdit", {"file_path": str(path), "edits": list(edits)}:
             title, editable = f"Edit {path}", "payload.edits"
-            preview = _file_changes.of_edits(folder, path, edits)
+            preview = _file_diffs.of_edits(folder, path, edits)
         case "ExitPlanMode", {"plan": str(plan)}:
             title, editable = "Approve a plan", "payload.plan"
             preview = {"format": "markdown", "body": plan}

@@ -10,17 +10,17 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from hitl_client._approvals import Call
 from hitl_client._errors import NotRun
 from hitl_client._io import IO
 from hitl_client._json import Json
+from hitl_client._last_check import Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal
-from hitl_client.adapters.langgraph._hooks import Pad, Parse, injected_arguments, parsing
-from hitl_client.adapters.langgraph._leg import Leg, Slot
+from hitl_client.adapters.langgraph._internals import Pad, Parse, injected_arguments, parsing
+from hitl_client.adapters.langgraph._interrupt_claims import catching, raising, recorded, replayed
+from hitl_client.adapters.langgraph._invocation import Leg, Slot
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, with_notice
 from hitl_client.adapters.langgraph._store import Store
-from hitl_client.adapters.langgraph._units import catching, raising, recorded, replayed
 from hitl_client.adapters.langgraph._waits import Settled, Wait
 
 Execute = Callable[[ToolCallRequest], Awaitable[Any]]

@@ -11,7 +11,7 @@ from typing import Self
 
 from hitl_client import _json
 from hitl_client._commands import _stdio
-from hitl_client._commands._gate.notes import with_place_for_notes
+from hitl_client._commands._mcp_proxy.notes import with_place_for_notes
 from hitl_client._commands._stdio import Message
 from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._json import Json

@@ -9,12 +9,11 @@ import sys
 from contextlib import suppress
 
 from hitl_client import _json
-from hitl_client._approvals import Call
 from hitl_client._client import Client
 from hitl_client._commands import _stdio
-from hitl_client._commands._gate.asking import REMEMBERED_S, UNFINISHED, ToolCall, find_or_ask
-from hitl_client._commands._gate.child import Child
-from hitl_client._commands._gate.notes import with_notes
+from hitl_client._commands._mcp_proxy.asks import REMEMBERED_S, UNFINISHED, ToolCall, find_or_ask
+from hitl_client._commands._mcp_proxy.child import Child
+from hitl_client._commands._mcp_proxy.notes import with_notes
 from hitl_client._commands._stdio import Message
 from hitl_client._errors import (
     AlreadyUsed,
@@ -26,6 +25,7 @@ from hitl_client._errors import (
 )
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
+from hitl_client._last_check import Call
 from hitl_client._records import Action, Decision
 
 _CONTINUATION_S = 3600

@@ -13,19 +13,19 @@ from typing import Any
 
 from langchain_core.messages import ToolCall
 
-from hitl_client._approvals import same
 from hitl_client._errors import HitlError
 from hitl_client._json import Json
+from hitl_client._last_check import same
 from hitl_client._records import Action
 from hitl_client.adapters._claims import shown
 from hitl_client.adapters.langgraph._answers import Answer
-from hitl_client.adapters.langgraph._between import Call, act_between, calls_to
 from hitl_client.adapters.langgraph._branches import Branches, Numbers
-from hitl_client.adapters.langgraph._held import Held
-from hitl_client.adapters.langgraph._hooks import NO_ANSWER, Pad, task_value
+from hitl_client.adapters.langgraph._internals import NO_ANSWER, Pad, task_value
 from hitl_client.adapters.langgraph._messages import latest_reply, messages_in, with_unique_ids
-from hitl_client.adapters.langgraph._once import ToolRuns, when_tool_ends
+from hitl_client.adapters.langgraph._open_claims import Held
+from hitl_client.adapters.langgraph._repeated_effects import Call, act_between, calls_to
 from hitl_client.adapters.langgraph._store import Store
+from hitl_client.adapters.langgraph._tool_runs import ToolRuns, when_tool_ends
 from hitl_client.adapters.langgraph._waits import Site, Wait, digest_of_shown
 
 _SPENT = ""  # in place of the digest of what an answer was for
