@@ -3,6 +3,7 @@
 import sys
 from importlib import import_module
 
+from hitl_client._commands import print_status
 from hitl_client._errors import HitlError
 
 # name: (module with `main(argv) -> int`, summary)
@@ -26,21 +27,17 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     if name not in COMMANDS:
         problem = f"there is no command {name!r}" if name else "a command is needed"
-        complain(f"{problem}; choose from {', '.join(COMMANDS)}.")
+        print_status(f"{problem}; choose from {', '.join(COMMANDS)}.")
         return EXIT_USAGE
     try:
         status: int = import_module(COMMANDS[name][0]).main(rest)
     except HitlError as error:
-        complain(error)
+        print_status(error)
         return EXIT_ERROR
     except KeyboardInterrupt:
-        complain("interrupted.")
+        print_status("interrupted.")
         return EXIT_INTERRUPTED
     return status
-
-
-def complain(problem: object) -> None:
-    print(f"hitl-client: {problem}", file=sys.stderr)
 
 
 def _help() -> str:

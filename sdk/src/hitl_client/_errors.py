@@ -1,12 +1,30 @@
-"""Every way the client fails."""
-
-from __future__ import annotations
+"""The client's exceptions. Pickles name this module, so it keeps its name."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from hitl_client._records import Action, Run
+
+# The records raise these errors, so this module cannot import them. It declares what it reads instead.
+class _Action(Protocol):
+    @property
+    def title(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def decision(self) -> Any: ...
+    @property
+    def closed_reason(self) -> str | None: ...
+    @property
+    def result_detail(self) -> str | None: ...
+
+
+class _Run(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def workflow(self) -> str: ...
+    @property
+    def status(self) -> str: ...
 
 
 class HitlError(Exception):
@@ -60,9 +78,9 @@ class Conflict(Refused):
 
 
 class _AboutAction(HitlError):
-    def __init__(self, action: Action, what: str) -> None:
+    def __init__(self, action: _Action, what: str) -> None:
         super().__init__(f'"{action.title}" {what}')
-        self.action = action
+        self.action: Any = action
 
 
 class NotApproved(_AboutAction):
@@ -72,7 +90,7 @@ class NotApproved(_AboutAction):
 class Rejected(NotApproved):
     """A reviewer or a policy said no."""
 
-    def __init__(self, action: Action) -> None:
+    def __init__(self, action: _Action) -> None:
         decision = action.decision
         self.comment = decision.comment if decision else None
         self.changes_requested = bool(decision and decision.changes_requested)
@@ -84,21 +102,21 @@ class Rejected(NotApproved):
 class Expired(NotApproved):
     """Nobody answered in time, or the action was withdrawn."""
 
-    def __init__(self, action: Action) -> None:
+    def __init__(self, action: _Action) -> None:
         super().__init__(action, f"expired ({action.closed_reason}).")
 
 
 class StillPending(NotApproved):
     """Nobody had answered when the caller stopped waiting."""
 
-    def __init__(self, action: Action) -> None:
+    def __init__(self, action: _Action) -> None:
         super().__init__(action, "has not been answered.")
 
 
 class AlreadyUsed(_AboutAction):
     """The approval was claimed before. `action.status` says what came of that."""
 
-    def __init__(self, action: Action) -> None:
+    def __init__(self, action: _Action) -> None:
         detail = f": {action.result_detail}" if action.result_detail else "."
         super().__init__(action, f"was claimed before, and is {action.status}{detail}")
 
@@ -106,7 +124,7 @@ class AlreadyUsed(_AboutAction):
 class Unreported(_AboutAction):
     """The function **did run**, and returned `result`, but the server has not recorded that."""
 
-    def __init__(self, action: Action, result: Any, cause: HitlError) -> None:
+    def __init__(self, action: _Action, result: Any, cause: HitlError) -> None:
         super().__init__(action, f"was executed, but reporting that failed: {cause}")
         self.result = result
 
@@ -129,12 +147,12 @@ class UnsafeShape(ConfigurationError):
 class ConversationParked(HitlError):
     """A new turn was not taken, because the conversation's last one, `run`, has not ended."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: _Run) -> None:
         way = "Try again once it has ended" + (
             "" if run.status == "running" else ', or pass if_parked="withdraw"'
         )
         super().__init__(f"This conversation waits on run {run.id}, which is {run.status}. {way}.")
-        self.run = run
+        self.run: Any = run
 
 
 class ClaimLost(HitlError):
@@ -144,9 +162,9 @@ class ClaimLost(HitlError):
 class CannotLoad(HitlError):
     """This workflow cannot read a run's checkpoint."""
 
-    def __init__(self, run: Run, reason: str) -> None:
+    def __init__(self, run: _Run, reason: str) -> None:
         super().__init__(f"Run {run.id} of {run.workflow} cannot be loaded: {reason}")
-        self.run = run
+        self.run: Any = run
         self.reason = reason
 
 

@@ -18,11 +18,14 @@ from hitl_client._errors import (
     Unreported,
     describe,
 )
-from hitl_client._http import Connection, log, path_of
+from hitl_client._http import Connection, path_of
 from hitl_client._io import IO, can_await
 from hitl_client._json import Json
 from hitl_client._leases import Lease
-from hitl_client._records import Action, Decision, without_nulls
+from hitl_client._log import log
+from hitl_client._records import Action, Decision, parse_action, without_nulls
+
+GATE_ATTRIBUTE = "_hitl_gate"  # where `@gate` keeps what makes a `Step` of its function
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Step:
     @staticmethod
     def of(function: Callable[..., Any], **extra: Any) -> "Step":
         """From a gated function, or from any other, which is handed the `Decision`."""
-        if gate := getattr(function, "_hitl_gate", None):
+        if gate := getattr(function, GATE_ATTRIBUTE, None):
             step: Step = gate.step(extra, bound_to=getattr(function, "__self__", None))
             return step
         return Step(
@@ -51,7 +54,7 @@ async def read_action(io: IO, connection: Connection, action_id: str, **how: Any
 
 
 def _same_action(action_id: str, document: Json) -> Action:
-    action = Action._read(document)
+    action = parse_action(document)
     if action.id != action_id:
         raise BadResponse(f"Asked about action {action_id}, the server answered about {action.id}.")
     return action
@@ -100,7 +103,7 @@ class Execution:
         body = without_nulls({**self._lease.terms, "kind": self._step.kind or kind})
         grant = await self._connection.request(io, "POST", "actions/claim", body, wait=wait)
         if grant is not None:
-            await self._under(io, Action._read(grant), grant)
+            await self._under(io, parse_action(grant), grant)
         return grant is not None
 
     def _require_runnable(self, io: IO) -> None:
@@ -127,7 +130,7 @@ class Execution:
         return result
 
     async def _report(self, io: IO, status: str, **outcome: Any) -> None:
-        Action._read(await self._lease.report(io, status, **outcome))
+        parse_action(await self._lease.report(io, status, **outcome))
         self.reported = True
 
 

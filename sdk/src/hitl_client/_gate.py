@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, cast, overload
 
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import ConfigurationError, InvalidValue
-from hitl_client._execution import Step
+from hitl_client._execution import GATE_ATTRIBUTE, Step
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Ask, Priority
@@ -78,7 +78,7 @@ def gate(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
         async_call if inspect.iscoroutinefunction(function) else blocking_call
     )
     gated.ask = core.ask
-    gated._hitl_gate = core
+    setattr(gated, GATE_ATTRIBUTE, core)
     return gated
 
 
@@ -108,7 +108,7 @@ class _Gate:
 
     async def call(self, io: IO, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
         arguments = self._signature.bind(args, kwargs, later=False)
-        return await self._client._call(io, self._ask(arguments), self.step(arguments), self._timeout)
+        return await api_of(self._client).call(io, self._ask(arguments), self.step(arguments), self._timeout)
 
     def ask(self, /, *args: Any, **kwargs: Any) -> Ask:
         args = (None, *args) if self._signature.receiver else args

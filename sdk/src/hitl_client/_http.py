@@ -1,7 +1,6 @@
 """Requests to `/v1`, repeated until they are answered. Each one that the client makes is safe to repeat."""
 
 import functools
-import logging
 import os
 import random
 import ssl
@@ -23,11 +22,10 @@ from hitl_client._errors import (
     Unauthorized,
     Unavailable,
 )
-from hitl_client._io import IO
+from hitl_client._io import BLOCKING, IO
 from hitl_client._json import Json
+from hitl_client._log import log
 from hitl_client._records import without_nulls
-
-log = logging.getLogger("hitl_client")
 
 _ANSWER_S = 30.0
 _FIRST_PAUSE_S = 0.2
@@ -40,7 +38,7 @@ def path_of(collection: str, record_id: str) -> str:
 
 
 @functools.cache
-def _tls() -> ssl.SSLContext:
+def tls_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
@@ -68,7 +66,7 @@ class Connection:
         backoff = _FIRST_PAUSE_S
         while True:
             try:
-                response = await io.send(self, request)
+                response = self.send(request) if io is BLOCKING else await self.asend(request)
             except httpx2.RequestError as error:
                 trouble, asked_pause = str(error) or type(error).__name__, 0.0
             else:
@@ -88,35 +86,43 @@ class Connection:
     def send(self, request: httpx2.Request) -> httpx2.Response:
         # A forked child must not share its parent's sockets.
         if (pool := self._pools.get(os.getpid())) is None:
-            pool = httpx2.Client(verify=_tls(), limits=httpx2.Limits(max_keepalive_connections=10))
+            pool = httpx2.Client(verify=tls_context(), limits=httpx2.Limits(max_keepalive_connections=10))
             weakref.finalize(self, pool.close)
             self._pools[os.getpid()] = pool
         return pool.send(request)
 
     async def asend(self, request: httpx2.Request) -> httpx2.Response:
         # An async pool belongs to one event loop, and a client outlives many.
-        async with httpx2.AsyncClient(verify=_tls()) as once:
+        async with httpx2.AsyncClient(verify=tls_context()) as once:
             return await once.send(request)
 
     def _build(
         self, method: str, path: str, body: Json, query: Mapping[str, Json], wait: int
     ) -> httpx2.Request:
-        headers = {
-            "Authorization": f"Bearer {self._key()}",
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": "hitl-client",
-        }
+        headers = self.headers()
         return httpx2.Request(
             method,
-            f"{self._base_url()}/v1/{path}",
+            f"{self.base_url()}/v1/{path}",
             params=without_nulls(query),
             headers=headers,
             content=None if body is None else _json.dumps(body).encode(),
             extensions={"timeout": httpx2.Timeout(_ANSWER_S + wait, connect=10).as_dict()},
         )
 
-    def _base_url(self) -> str:
+    def headers(self) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {self._key()}",
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": "hitl-client",
+        }
+
+    def check_settings(self) -> None:
+        """Raises `ConfigurationError` without waiting for the first request."""
+        self.base_url()
+        self._key()
+
+    def base_url(self) -> str:
         url = (self._url or os.environ.get("HITL_URL", "")).strip().rstrip("/")
         try:
             parts = httpx2.URL(url)

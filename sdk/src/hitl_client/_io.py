@@ -9,12 +9,7 @@ import functools
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
-
-if TYPE_CHECKING:
-    import httpx2
-
-    from hitl_client._http import Connection
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -22,8 +17,6 @@ T = TypeVar("T")
 
 
 class IO(Protocol):
-    async def send(self, connection: "Connection", request: "httpx2.Request") -> "httpx2.Response": ...
-
     async def sleep(self, seconds: float) -> None: ...
 
     async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -31,9 +24,6 @@ class IO(Protocol):
 
 
 class _Blocking:
-    async def send(self, connection: "Connection", request: "httpx2.Request") -> "httpx2.Response":
-        return connection.send(request)
-
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
@@ -43,9 +33,6 @@ class _Blocking:
 
 
 class _Async:
-    async def send(self, connection: "Connection", request: "httpx2.Request") -> "httpx2.Response":
-        return await connection.asend(request)
-
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 

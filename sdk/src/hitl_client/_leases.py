@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from hitl_client._errors import BadResponse, ClaimLost, Conflict, HitlError, NotFound, Refused
-from hitl_client._http import Connection, log
+from hitl_client._http import Connection
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
+from hitl_client._log import log
 from hitl_client._records import member, without_nulls
 
 

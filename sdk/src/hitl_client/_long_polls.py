@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from hitl_client._client import _LONG_POLL_S
+from hitl_client._api import LONG_POLL_S
+from hitl_client._client import api_of
 from hitl_client._errors import BadResponse, NotFound, Unavailable
 from hitl_client._io import ASYNC
 from hitl_client._records import member
@@ -39,8 +40,8 @@ class News:
         while True:
             asked_at = time.monotonic()
             try:
-                answer = await workflow.client._connection.request(
-                    ASYNC, "GET", "work", query=query, wait=_LONG_POLL_S, retry_for=0
+                answer = await api_of(workflow.client).connection.request(
+                    ASYNC, "GET", "work", query=query, wait=LONG_POLL_S, retry_for=0
                 )
                 self._marks[workflow] = member(answer, "mark", str)
             except (Unavailable, BadResponse, NotFound):  # the first release has no such route

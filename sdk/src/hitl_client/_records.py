@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from hitl_client import _json
 from hitl_client._errors import BadResponse, Expired, NotApproved, Rejected, StillPending
@@ -37,26 +37,6 @@ class Ask:
     dispatch: bool | None = None
     revises: str | None = None
 
-    def _document(self) -> dict[str, Json]:
-        given = without_nulls({one.name: getattr(self, one.name) for one in fields(self)})
-        return {"preview": self.title, **_json.plain(given)}
-
-
-def without_nulls(members: Mapping[str, Json]) -> dict[str, Json]:
-    return {name: value for name, value in members.items() if value is not None}
-
-
-def member(document: Json, name: str, kind: type) -> Json:
-    """A member that the client relies on, so one that must be there."""
-    if not isinstance(document, dict) or name not in document or not isinstance(document[name], kind):
-        raise BadResponse(f"The server's answer has no valid `{name}`.")
-    return document[name]
-
-
-def version_of(document: Mapping[str, Json]) -> str | None:
-    """Versions are compared as text, though other clients may have sent a number."""
-    return None if document.get("version") is None else str(document["version"])
-
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
@@ -71,20 +51,6 @@ class Decision:
     edited: tuple[str, ...]
     decided_by: str | None
     _by_person: bool = field(default=True, repr=False)
-
-    @classmethod
-    def _read(cls, document: Json) -> Self:
-        return cls(
-            verdict=member(document, "verdict", str),
-            payload=member(document, "final_payload", object),
-            preview=member(member(document, "final_preview", dict), "body", str),
-            answer=document.get("answer"),
-            comment=document.get("comment"),
-            changes_requested=bool(document.get("changes_requested")),
-            edited=tuple(member(document, "edited", list)),
-            decided_by=member(document, "decided_by", dict).get("name"),
-            _by_person=document["decided_by"].get("type") not in ("policy", "system"),
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,21 +87,6 @@ class Action:
                 raise Expired(self)
         raise NotApproved(self, f"has the status {self.status!r}, and no approval that this client knows.")
 
-    @classmethod
-    def _read(cls, document: Json) -> Self:
-        return cls(
-            id=member(document, "id", str),
-            kind=member(document, "kind", str),
-            title=member(document, "title", str),
-            status=member(document, "status", str),
-            decision=Decision._read(document["decision"]) if document.get("decision") else None,
-            inbox_url=document.get("inbox_url"),
-            closed_reason=document.get("closed_reason"),
-            result=document.get("result_payload"),
-            result_detail=document.get("result_detail"),
-            document={name: value for name, value in document.items() if name != "claim"},
-        )
-
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -151,30 +102,6 @@ class Run:
     result_detail: str | None
     document: Mapping[str, Json] = field(repr=False)
 
-    @classmethod
-    def _read(cls, document: Json) -> Self:
-        return cls(
-            id=member(document, "id", str),
-            workflow=member(document, "workflow", str),
-            version=version_of(document),
-            status=member(document, "status", str),
-            actions=tuple(map(Action._read, member(document, "actions", list))),
-            inbox_url=document.get("inbox_url"),
-            result=document.get("result_payload"),
-            result_detail=document.get("result_detail"),
-            document={name: value for name, value in document.items() if name not in ("claim", "checkpoint")},
-        )
-
-    @property
-    def _has_ended(self) -> bool:
-        return self.status in ("completed", "failed", "abandoned", "cancelled")
-
-    @property
-    def _park(self) -> int:
-        """Tells one park of this run from the next."""
-        number: int = member(self.document, "park", int)
-        return number
-
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
@@ -184,11 +111,90 @@ class Event:
     action: Action | None
     run: Run | None
 
-    @classmethod
-    def _read(cls, document: Json) -> Self:
-        name, data = member(document, "type", str), member(document, "data", dict)
-        return cls(
-            type=name,
-            action=Action._read(data) if name.startswith("action.") else None,
-            run=Run._read(data) if name.startswith("run.") else None,
-        )
+
+def without_nulls(members: Mapping[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def member(document: Json, name: str, kind: type) -> Json:
+    """A member that the client relies on, so one that must be there."""
+    if not isinstance(document, dict) or name not in document or not isinstance(document[name], kind):
+        raise BadResponse(f"The server's answer has no valid `{name}`.")
+    return document[name]
+
+
+def version_of(document: Mapping[str, Json]) -> str | None:
+    """Versions are compared as text, though other clients may have sent a number."""
+    return None if document.get("version") is None else str(document["version"])
+
+
+def ask_document(ask: Ask) -> dict[str, Json]:
+    given = without_nulls({one.name: getattr(ask, one.name) for one in fields(ask)})
+    return {"preview": ask.title, **_json.plain(given)}
+
+
+def _parse_decision(document: Json) -> Decision:
+    return Decision(
+        verdict=member(document, "verdict", str),
+        payload=member(document, "final_payload", object),
+        preview=member(member(document, "final_preview", dict), "body", str),
+        answer=document.get("answer"),
+        comment=document.get("comment"),
+        changes_requested=bool(document.get("changes_requested")),
+        edited=tuple(member(document, "edited", list)),
+        decided_by=member(document, "decided_by", dict).get("name"),
+        _by_person=document["decided_by"].get("type") not in ("policy", "system"),
+    )
+
+
+def parse_action(document: Json) -> Action:
+    return Action(
+        id=member(document, "id", str),
+        kind=member(document, "kind", str),
+        title=member(document, "title", str),
+        status=member(document, "status", str),
+        decision=_parse_decision(document["decision"]) if document.get("decision") else None,
+        inbox_url=document.get("inbox_url"),
+        closed_reason=document.get("closed_reason"),
+        result=document.get("result_payload"),
+        result_detail=document.get("result_detail"),
+        document={name: value for name, value in document.items() if name != "claim"},
+    )
+
+
+def parse_run(document: Json) -> Run:
+    return Run(
+        id=member(document, "id", str),
+        workflow=member(document, "workflow", str),
+        version=version_of(document),
+        status=member(document, "status", str),
+        actions=tuple(map(parse_action, member(document, "actions", list))),
+        inbox_url=document.get("inbox_url"),
+        result=document.get("result_payload"),
+        result_detail=document.get("result_detail"),
+        document={name: value for name, value in document.items() if name not in ("claim", "checkpoint")},
+    )
+
+
+def parse_event(document: Json) -> Event:
+    name, data = member(document, "type", str), member(document, "data", dict)
+    return Event(
+        type=name,
+        action=parse_action(data) if name.startswith("action.") else None,
+        run=parse_run(data) if name.startswith("run.") else None,
+    )
+
+
+def is_by_person(decision: Decision) -> bool:
+    """False for a decision by a policy or a timeout."""
+    return decision._by_person  # noqa: SLF001
+
+
+def has_ended(run: Run) -> bool:
+    return run.status in ("completed", "failed", "abandoned", "cancelled")
+
+
+def park_number(run: Run) -> int:
+    """Tells one park of a run from the next."""
+    number: int = member(run.document, "park", int)
+    return number

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from hitl_client import _checkpoints
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed, ClaimLost, ConfigurationError, HitlError, NotApproved
 from hitl_client._execution import Step
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._leases import Lease
-from hitl_client._records import Action, Ask, Run, without_nulls
+from hitl_client._records import Action, Ask, Run, ask_document, without_nulls
 
 T = TypeVar("T")
 
@@ -25,15 +25,51 @@ class Park:
         self.asks = asks
         self.context = context
 
-    def _document(self, version: str) -> dict[str, Json]:
-        return without_nulls(
-            {
-                "version": version,
-                "context": self.context,
-                "checkpoint": _checkpoints.wrap(self.state),
-                "actions": [ask._document() for ask in self.asks],
-            }
-        )
+
+def park_document(park: Park, version: str) -> dict[str, Json]:
+    return without_nulls(
+        {
+            "version": version,
+            "context": park.context,
+            "checkpoint": _checkpoints.wrap(park.state),
+            "actions": [ask_document(ask) for ask in park.asks],
+        }
+    )
+
+
+class RunClaim:
+    """Executes a run's actions under its lease, and records what would keep the run from ending."""
+
+    def __init__(self, client: Client, run: Run, lease: Lease) -> None:
+        self._client, self._run, self._lease = client, run, lease
+        self.attempted: set[str] = set()
+        self.interruption: HitlError | None = None
+
+    async def execute(self, io: IO, action: Action, step: Step) -> Any:
+        self.attempted.add(action.id)
+        execution = api_of(self._client).execution(step)
+        try:
+            if self._lease.lost:
+                raise ClaimLost(
+                    f'"{action.title}" was not started: the claim on run {self._run.id} has ended.'
+                )
+            return await execution.of(io, action, self._lease.id)
+        except NotApproved:
+            raise
+        except AlreadyUsed as used:
+            if used.action.status == "outcome_unknown":
+                self.interruption = used
+            raise
+        except HitlError as error:
+            # Agent frameworks catch a tool's errors and carry on. The run must not then look finished.
+            if not execution.reported:
+                self.interruption = error
+            raise
+
+    def skipped(self) -> list[Action]:
+        """Approved steps that the workflow's function never tried to execute."""
+        steps = (action for action in self._run.actions if action.document.get("answer_schema") is None)
+        return [action for action in steps if action.status == "approved" and action.id not in self.attempted]
 
 
 class ResumedRun:
@@ -43,10 +79,8 @@ class ResumedRun:
         self.id = run.id
         self.state = state
         self.actions = run.actions
-        self._client = client
+        self._claim = RunClaim(client, run, lease)
         self._lease = lease
-        self._attempted: set[str] = set()
-        self._interruption: HitlError | None = None
 
     @property
     def lost(self) -> bool:
@@ -55,7 +89,7 @@ class ResumedRun:
 
     def execute(self, action: Action, function: Callable[..., T], /, **extra: Any) -> T:
         """As `Client.execute`, under this run's claim. `extra` goes to the function. Thread-safe."""
-        result: T = block(self._execute(BLOCKING, action, Step.of(function, **extra)))
+        result: T = block(self._claim.execute(BLOCKING, action, Step.of(function, **extra)))
         return result
 
     @overload
@@ -63,30 +97,9 @@ class ResumedRun:
     @overload
     async def aexecute(self, action: Action, function: Callable[..., T], /, **extra: Any) -> T: ...
     async def aexecute(self, action: Action, function: Callable[..., Any], /, **extra: Any) -> Any:
-        return await self._execute(ASYNC, action, Step.of(function, **extra))
+        return await self._claim.execute(ASYNC, action, Step.of(function, **extra))
 
-    async def _execute(self, io: IO, action: Action, step: Step) -> Any:
-        self._attempted.add(action.id)
-        execution = self._client._execution(step)
-        try:
-            if self.lost:
-                raise ClaimLost(f'"{action.title}" was not started: the claim on run {self.id} has ended.')
-            return await execution.of(io, action, self._lease.id)
-        except NotApproved:
-            raise
-        except AlreadyUsed as used:
-            if used.action.status == "outcome_unknown":
-                self._interruption = used
-            raise
-        except HitlError as error:
-            # Agent frameworks catch a tool's errors and carry on. The run must not then look finished.
-            if not execution.reported:
-                self._interruption = error
-            raise
 
-    def _skipped(self) -> list[Action]:
-        """Approved steps that the workflow's function never tried to execute."""
-        steps = (action for action in self.actions if action.document.get("answer_schema") is None)
-        return [
-            action for action in steps if action.status == "approved" and action.id not in self._attempted
-        ]
+def claim_of(run: ResumedRun) -> RunClaim:
+    """How the rest of the package uses a resumed run."""
+    return run._claim  # noqa: SLF001

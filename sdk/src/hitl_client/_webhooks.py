@@ -10,7 +10,7 @@ from hitl_client import _json
 from hitl_client._errors import BadResponse, InvalidSignature
 from hitl_client._http import Connection
 from hitl_client._io import IO
-from hitl_client._records import Event, member
+from hitl_client._records import Event, member, parse_event
 
 # A rotated secret is picked up, but forged requests cannot spend the key's rate limit.
 _REFETCH_S = 5
@@ -40,6 +40,6 @@ def _verified(secret: str, body: bytes | str, headers: Mapping[str, str]) -> Eve
     except (WebhookVerificationError, ValueError) as error:
         raise InvalidSignature(f"The webhook is not authentic: {error}") from None
     try:
-        return Event._read(_json.loads(body))
+        return parse_event(_json.loads(body))
     except ValueError as error:
         raise BadResponse(f"The webhook's body is not JSON: {error}") from None

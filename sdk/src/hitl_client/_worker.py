@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, HitlError, Unavailable
-from hitl_client._http import log
 from hitl_client._io import ASYNC
+from hitl_client._log import log
 from hitl_client._long_polls import News
-from hitl_client._records import Run
-from hitl_client._workflow import Workflow
+from hitl_client._records import Run, park_number
+from hitl_client._workflow import Workflow, worker_interface
 
 T = TypeVar("T")
 
@@ -149,11 +149,12 @@ class _Worker:
         self._missed_a_look = False
         ready: dict[_Job, Run] = {}
         for workflow in self._workflows:
+            interface = worker_interface(workflow)
             try:
-                runs = await self._unless_stopped(workflow._runs(ASYNC, "ready"))
-                ready |= {_Job(workflow, run.id, run._park): run for run in runs}
-                if workflow._hears_endings:
-                    runs = await self._unless_stopped(workflow._runs(ASYNC, ending="due"))
+                runs = await self._unless_stopped(interface.list_runs(ASYNC, "ready"))
+                ready |= {_Job(workflow, run.id, park_number(run)): run for run in runs}
+                if interface.wants_endings:
+                    runs = await self._unless_stopped(interface.list_runs(ASYNC, ending="due"))
                     ready |= {_Job(workflow, run.id, None): run for run in runs}
             except (Unavailable, BadResponse) as error:
                 if not patient:
@@ -203,10 +204,11 @@ class _Worker:
 
     async def _do(self, job: _Job, run: Run) -> str | None:
         """What came of it; None if another worker was quicker."""
+        interface = worker_interface(job.workflow)
         if job.park is None:
-            return "told" if await job.workflow._tell_ending(ASYNC, run) else None
-        loaded = await self._unless_stopped(job.workflow._load_ready(ASYNC, run))
-        if not (ended := await job.workflow._carry_on(ASYNC, loaded) if loaded else None):
+            return "told" if await interface.tell_ending(ASYNC, run) else None
+        loaded = await self._unless_stopped(interface.load(ASYNC, run))
+        if not (ended := await interface.resume(ASYNC, loaded) if loaded else None):
             return None
         # A policy may have answered a new park already.
         return ended.status if ended.status in ("completed", "failed") else "parked"

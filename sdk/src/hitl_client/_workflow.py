@@ -1,12 +1,12 @@
 """Workflows: park a run, and resume it once, in any process."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from hitl_client import _checkpoints
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import (
     CannotLoad,
     ConfigurationError,
@@ -17,12 +17,13 @@ from hitl_client._errors import (
     describe,
 )
 from hitl_client._execution import recordable
-from hitl_client._http import log, path_of
+from hitl_client._http import path_of
 from hitl_client._io import IO, awaitable, blocking
 from hitl_client._json import Json
 from hitl_client._leases import Lease, fresh_id
-from hitl_client._records import Ask, Run, member, version_of, without_nulls
-from hitl_client._resumed import Park, ResumedRun
+from hitl_client._log import log
+from hitl_client._records import Ask, Run, member, park_number, parse_run, version_of, without_nulls
+from hitl_client._resumed import Park, ResumedRun, claim_of, park_document
 
 Migration = TypeVar("Migration", bound=Callable[[Any], Any])
 
@@ -36,6 +37,17 @@ class Loaded:
     run: Run
     version: str
     state: Any
+
+
+@dataclass(frozen=True)
+class WorkerInterface:
+    """The methods of a workflow that a worker calls, and an application does not."""
+
+    list_runs: Callable[..., Coroutine[Any, Any, list[Run]]]
+    load: Callable[[IO, Run], Coroutine[Any, Any, Loaded | None]]
+    resume: Callable[[IO, Loaded], Coroutine[Any, Any, Run | None]]
+    tell_ending: Callable[[IO, Run], Coroutine[Any, Any, bool]]
+    wants_endings: bool
 
 
 class Workflow:
@@ -101,14 +113,14 @@ class Workflow:
             "idempotency_key": fresh_id() if idempotency_key is None else idempotency_key,
             "idempotent": self._idempotent,
             **more,
-            **park._document(self.version),
+            **park_document(park, self.version),
         }
-        send = partial(self.client._connection.request, io, "POST", "runs")
+        send = partial(api_of(self.client).connection.request, io, "POST", "runs")
         return await self._submit(send, without_nulls(body))
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
         """Every park goes through here, so that an adapter can mend one that the server refuses."""
-        return Run._read(await send(park))
+        return parse_run(await send(park))
 
     async def _resume(self, io: IO, run_id: str) -> Run | None:
         """Resumes one run here, and returns it as it ends up. None if it is not ready, or was taken."""
@@ -116,14 +128,14 @@ class Workflow:
         return await self._carry_on(io, loaded) if loaded else None
 
     async def _load_by_id(self, io: IO, run_id: str) -> Loaded | None:
-        run = await self.client._get_run(io, run_id)
+        run = await api_of(self.client).get_run(io, run_id)
         if run.workflow != self.name:
             raise CannotLoad(run, f"this workflow is {self.name}")
         return await self._load_ready(io, run) if run.status == "ready" else None
 
     async def _handle_webhook(self, io: IO, body: bytes | str, headers: Mapping[str, str]) -> Run | None:
         """Verifies a webhook, and resumes its run. None for a duplicate, or an event about something else."""
-        run = (await self.client._verify_webhook(io, body, headers)).run
+        run = (await api_of(self.client).verify_webhook(io, body, headers)).run
         if run is None or run.workflow != self.name:
             return None
         if run.status == "ready":
@@ -152,13 +164,18 @@ class Workflow:
     handle_webhook, ahandle_webhook = blocking(_handle_webhook), awaitable(_handle_webhook)
     dry_run, adry_run = blocking(_dry_run), awaitable(_dry_run)
 
+    def _for_worker(self) -> WorkerInterface:
+        return WorkerInterface(
+            self._runs, self._load_ready, self._carry_on, self._tell_ending, self._hears_endings
+        )
+
     async def _runs(self, io: IO, status: str | None = None, **filters: str) -> list[Run]:
         """Oldest first."""
         runs: list[Run] = []
         query = without_nulls({"workflow": self.name, "status": status, "limit": 100, **filters})
         while True:
-            page = await self.client._connection.request(io, "GET", "runs", query=query)
-            runs += map(Run._read, member(page, "items", list))
+            page = await api_of(self.client).connection.request(io, "GET", "runs", query=query)
+            runs += map(parse_run, member(page, "items", list))
             if not page.get("has_more"):
                 return runs[::-1]
             query["cursor"] = member(page, "next_cursor", str)
@@ -168,8 +185,8 @@ class Workflow:
         try:
             return await self._load(io, run)
         except CannotLoad:
-            now = await self.client._get_run(io, run.id)
-            if (now.status, now._park) == ("ready", run._park):
+            now = await api_of(self.client).get_run(io, run.id)
+            if (now.status, park_number(now)) == ("ready", park_number(run)):
                 raise
             return None
 
@@ -177,7 +194,9 @@ class Workflow:
         return await self._read(io, run, self._load_state)
 
     async def _read(self, io: IO, run: Run, load: Callable[[Any, Run], Any] | None = None) -> Loaded:
-        stored = await self.client._connection.request(io, "GET", f"{path_of('runs', run.id)}/checkpoint")
+        stored = await api_of(self.client).connection.request(
+            io, "GET", f"{path_of('runs', run.id)}/checkpoint"
+        )
         checkpoint = member(stored, "checkpoint", object)
         version = version_of(stored) or _FIRST_VERSION
         migrations = self._route(run, version)
@@ -212,15 +231,15 @@ class Workflow:
 
     async def _carry_on(self, io: IO, loaded: Loaded) -> Run | None:
         """Claims a loaded run, calls the function, and parks or finishes. None if the claim is refused."""
-        path = path_of("runs", loaded.run.id)
-        lease = Lease(self.client._connection, self.client._lease_s)
+        api, path = api_of(self.client), path_of("runs", loaded.run.id)
+        lease = Lease(api.connection, api.lease_s)
         # Naming the park ties the claim to the checkpoint that was read.
-        wanted = {"park": loaded.run._park, "version": self.version, "migrates_from": [loaded.version]}
+        wanted = {"park": park_number(loaded.run), "version": self.version, "migrates_from": [loaded.version]}
         try:
-            grant = await self.client._connection.request(io, "POST", f"{path}/resume", lease.terms | wanted)
+            grant = await api.connection.request(io, "POST", f"{path}/resume", lease.terms | wanted)
         except Conflict:
             return None
-        run = Run._read(grant)
+        run = parse_run(grant)
         await lease.accept(io, path, grant, status="running")
         try:
             with lease.kept_alive():
@@ -231,23 +250,24 @@ class Workflow:
             raise
 
     async def _conclude(self, io: IO, run: ResumedRun, lease: Lease) -> Run:
+        claim = claim_of(run)
         try:
             outcome = await io.call(self._function, run)
         except Exception as error:
-            if run._interruption:
-                raise run._interruption from None
+            if claim.interruption:
+                raise claim.interruption from None
             if isinstance(error, Unavailable):  # a passing outage must not end the run for good
                 raise
             return await self._fail(io, run, lease, error)
-        if run._interruption:
-            raise run._interruption
-        for action in run._skipped():
+        if claim.interruption:
+            raise claim.interruption
+        for action in claim.skipped():
             log.warning("Run %s goes on without executing its approved action %s.", run.id, action.id)
 
         if not isinstance(outcome, Park):
-            return Run._read(await lease.report(io, "completed", **recordable(outcome)))
+            return parse_run(await lease.report(io, "completed", **recordable(outcome)))
         try:
-            return await self._submit(partial(lease.post, io, "park"), outcome._document(self.version))
+            return await self._submit(partial(lease.post, io, "park"), park_document(outcome, self.version))
         except Conflict:
             raise
         except (InvalidValue, Refused) as error:
@@ -255,7 +275,11 @@ class Workflow:
 
     async def _fail(self, io: IO, run: ResumedRun, lease: Lease, error: Exception) -> Run:
         log.error("Run %s of %s failed.", run.id, self.name, exc_info=error)
-        return Run._read(await lease.report(io, "failed", detail=describe(error)))
+        return parse_run(await lease.report(io, "failed", detail=describe(error)))
+
+
+def worker_interface(workflow: Workflow) -> WorkerInterface:
+    return workflow._for_worker()  # noqa: SLF001
 
 
 def workflow(

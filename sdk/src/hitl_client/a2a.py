@@ -11,7 +11,7 @@ from typing import cast
 from uuid import uuid4
 
 from hitl_client import _json
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed, BadResponse, Conflict, NotApproved
 from hitl_client._io import ASYNC
 from hitl_client._records import Action, Ask, Decision
@@ -94,7 +94,7 @@ async def _relay(remote: Remote, client: Client, task: Task, ask: Ask) -> Action
 
     action = await _find_or_create(client, ask)
     while action.status == "pending":
-        action = await client._poll(ASYNC, action.id)
+        action = await api_of(client).poll(ASYNC, action.id)
         with suppress(A2AClientError):  # a person may take days, and the agent be away for some of them
             if action.status == "pending" and not await is_still_asked():
                 break

@@ -22,6 +22,7 @@ from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 import hitl_client as hitl
 from hitl_client import Client, _json, gate
+from hitl_client._records import ask_document
 from tests.harness.stub import Reply, action, decision, grant
 
 pytestmark = pytest.mark.one_database
@@ -64,7 +65,7 @@ def approve(stub):
 
 def through_json(gated, *args, **kwargs):
     """What the function is called with after its ask was parked, and approved as it was."""
-    payload = _json.loads(_json.dumps(gated.ask(*args, **kwargs)._document()))["payload"]
+    payload = _json.loads(_json.dumps(ask_document(gated.ask(*args, **kwargs))))["payload"]
     return gated._hitl_gate._signature.call(payload, {})
 
 

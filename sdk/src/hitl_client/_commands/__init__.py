@@ -3,6 +3,11 @@
 import argparse
 import math
 import signal
+import sys
+
+
+def print_status(message: object) -> None:
+    print(f"hitl-client: {message}", file=sys.stderr)
 
 
 def seconds(text: str) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed
 from hitl_client._io import BLOCKING, block
 from hitl_client._records import Action, Ask, Decision
@@ -13,7 +13,7 @@ def hand_over(
 ) -> Decision:
     """Waits for approval and uses it up, so that it lets one caller through, once."""
     client = Client()
-    action = block(client._settle(BLOCKING, ask, timeout, announce))
+    action = block(api_of(client).create_and_wait(BLOCKING, ask, timeout, announce))
     granted: list[Decision] = []
 
     def take(decision: Decision) -> dict[str, str]:

@@ -10,7 +10,7 @@ import httpx2
 from hitl_client import _json
 from hitl_client._commands import _stdio
 from hitl_client._commands._stdio import Message
-from hitl_client._http import Connection, _tls
+from hitl_client._http import Connection, tls_context
 from hitl_client._json import Json
 
 _SILENCE_S = 60  # the server pings every 15 seconds while it waits
@@ -20,17 +20,12 @@ _LAST_ANSWERS_S = 1.5  # clients end a server that is still there two seconds af
 class Bridge:
     def __init__(self) -> None:
         connection = Connection(None, None, retry_for=0)
-        self._url = f"{connection._base_url()}/mcp"
+        self._url = f"{connection.base_url()}/mcp"
         self._http = httpx2.AsyncClient(
-            verify=_tls(),
+            verify=tls_context(),
             timeout=httpx2.Timeout(_SILENCE_S, connect=10),
             limits=httpx2.Limits(max_connections=None),
-            headers={
-                "Authorization": f"Bearer {connection._key()}",
-                "Accept": "application/json, text/event-stream",
-                "Content-Type": "application/json",
-                "User-Agent": "hitl-client",
-            },
+            headers=connection.headers() | {"Accept": "application/json, text/event-stream"},
         )
         self._agreed_revision: str | None = None
         self._open: dict[asyncio.Task[None], Json] = {}  # the id of the request that each relays

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hitl_client._errors import ConfigurationError
+from hitl_client._log import log
 from hitl_client._worker import awork, with_signals
 from hitl_client._workflow import Workflow
 
@@ -53,7 +54,6 @@ async def _opened(found: dict[str, Any]) -> AsyncIterator[list[Workflow]]:
 
 async def _work(found: dict[str, Any], options: argparse.Namespace, stop: asyncio.Event) -> int:
     async with _opened(found) as workflows:
-        log = logging.getLogger("hitl_client")
         if not log.hasHandlers():
             logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
             log.setLevel(logging.INFO)

@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 from hitl_client import _json
-from hitl_client._cli import complain
-from hitl_client._commands import interrupt_on_termination, seconds
+from hitl_client._commands import interrupt_on_termination, print_status, seconds
 from hitl_client._errors import NotApproved, Rejected
 
 EXIT_REJECTED = 1
@@ -36,10 +35,10 @@ def main(argv: list[str]) -> int:
             ask,
             to="hitl-client ask",
             timeout=options.timeout,
-            announce=lambda action: complain(f"waiting for a decision at {action.inbox_url}"),
+            announce=lambda action: print_status(f"waiting for a decision at {action.inbox_url}"),
         )
     except NotApproved as error:
-        complain(error)
+        print_status(error)
         return EXIT_REJECTED if isinstance(error, Rejected) else EXIT_UNANSWERED
     sys.stdout.buffer.write(decision.preview.encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()

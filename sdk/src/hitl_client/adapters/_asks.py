@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from hitl_client import _json
 from hitl_client._errors import Refused
-from hitl_client._http import log
 from hitl_client._json import Json
+from hitl_client._log import log
 from hitl_client._records import Ask
 from hitl_client._schemas import UNCHECKED, loosened
 

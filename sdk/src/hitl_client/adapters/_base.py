@@ -15,7 +15,7 @@ from itertools import zip_longest
 from typing import Any, ClassVar, TypedDict, Unpack, get_args
 
 from hitl_client import _json
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import (
     CannotLoad,
     ConfigurationError,
@@ -29,17 +29,15 @@ from hitl_client._http import path_of
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._leases import Lease
-from hitl_client._records import Action, Ask, Run
+from hitl_client._records import Action, Ask, Run, has_ended, parse_run
 from hitl_client._resumed import Park, ResumedRun
 from hitl_client._workflow import Migration, Workflow
 from hitl_client.adapters._asks import loosen_refused_schema, with_conversation
 from hitl_client.adapters._claims import Claims, refusal
 from hitl_client.adapters._conversations import Conversations, IfParked, key_of
-from hitl_client.adapters._outcomes import Outcome as Outcome
-from hitl_client.adapters._outcomes import outcome_of
+from hitl_client.adapters._outcomes import Outcome, outcome_of
 from hitl_client.adapters._streams import Stream, astreamed, streamed
-from hitl_client.adapters._tools import Misfit as Misfit
-from hitl_client.adapters._tools import ToolOptions, checked, presented
+from hitl_client.adapters._tools import Misfit, ToolOptions, checked, presented
 
 _FORMAT = 1
 
@@ -186,7 +184,7 @@ class Adapter(Workflow):
             async with self._conversations.turn(io, conversation):
                 earlier = None if conversation is None else await self._latest_run(io, conversation)
                 withdrew = False
-                if earlier and not earlier._has_ended:
+                if earlier and not has_ended(earlier):
                     if if_parked == "raise":
                         raise ConversationParked(earlier)
                     earlier, withdrew = await self._conversations.withdraw(io, earlier), True
@@ -242,10 +240,10 @@ class Adapter(Workflow):
 
     async def _tell_ending(self, io: IO, run: Run) -> bool:
         path = f"{path_of('runs', run.id)}/ending"
-        post = partial(self.client._connection.request, io, "POST", path)
+        post = partial(api_of(self.client).connection.request, io, "POST", path)
         data = await self._data_of(io, run)
         try:
-            run = Run._read(await post({"lease_s": self.client._lease_s}))
+            run = parse_run(await post({"lease_s": api_of(self.client).lease_s}))
         except Conflict:
             return False
         await self._tell(io, outcome_of(run, data))
@@ -305,7 +303,7 @@ class Adapter(Workflow):
                 if isinstance(restored.leg, Ended) and run.status == "completed":
                     return _completed(restored.leg, restored.data, run.id)
                 return outcome_of(run, restored.data, restored.leg and restored.leg.output)
-        run = await self.client._get_run(io, run_id)
+        run = await api_of(self.client).get_run(io, run_id)
         return outcome_of(run, await self._data_of(io, run))
 
     def _resumed(self, run: ResumedRun) -> Any:

@@ -12,8 +12,8 @@ from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._last_check import Approvals
-from hitl_client._records import Action, Decision
-from hitl_client._resumed import ResumedRun
+from hitl_client._records import Action, Decision, is_by_person
+from hitl_client._resumed import ResumedRun, claim_of
 from hitl_client.adapters._streams import Stream
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Claims:
     """A resumed run's actions. A gated body takes one of `approvals`, and then runs through `call`."""
 
     def __init__(self, run: ResumedRun, stream: Stream | None = None) -> None:
-        self._run = run
+        self._claim = claim_of(run)
         self.actions = run.actions
         self.approvals = Approvals()
         self.stream = stream
@@ -39,10 +39,10 @@ class Claims:
     @property
     def interrupted(self) -> bool:
         """Whether a claim or a report went wrong, so that the run will stall."""
-        return self._run._interruption is not None
+        return self._claim.interruption is not None
 
     def untried(self, action: Action) -> bool:
-        return action.status == "approved" and action.id not in self._run._attempted
+        return action.status == "approved" and action.id not in self._claim.attempted
 
     async def under(
         self,
@@ -76,7 +76,7 @@ class Claims:
 
             step = Step(lambda decision: block(claimed(decision))) if io is BLOCKING else Step(claimed)
             try:
-                return await self._run._execute(io, rest[0], step)
+                return await self._claim.execute(io, rest[0], step)
             except NotRun:
                 if not inside:
                     raise
@@ -117,15 +117,15 @@ class Claims:
 
     async def close(self, io: IO) -> None:
         """Tells reviewers of approvals that came to nothing, which would otherwise look about to run."""
-        if self._run._interruption:
-            raise self._run._interruption
+        if self._claim.interruption:
+            raise self._claim.interruption
 
         def unused(action: Action, _: Decision) -> None:
             raise NotRun(self.approvals.why_unused(action) or _NOT_REACHED)
 
-        for action in self._run._skipped():
+        for action in self._claim.skipped():
             with suppress(NotRun, NotApproved):
-                await self._run._execute(io, action, Step(partial(unused, action)))
+                await self._claim.execute(io, action, Step(partial(unused, action)))
 
 
 def ordinary(value: Json) -> Json:
@@ -142,14 +142,14 @@ def refusal(action: Action) -> str:
         return "This call was withdrawn, so it was not run."
     if decision.changes_requested:
         return f"A reviewer asked for changes, so this call was not run: {decision.comment}"
-    if not decision._by_person:
+    if not is_by_person(decision):
         return "A policy does not allow this call, so it was not run. Do not try it again."
     reason = f"Their reason: {decision.comment}" if decision.comment else "Do not try it again."
     return f"A reviewer rejected this call, so it was not run. {reason}"
 
 
 def _by_timeout(decision: Decision) -> bool:
-    return not decision._by_person and (decision.comment or "").startswith(_TIMED_OUT)
+    return not is_by_person(decision) and (decision.comment or "").startswith(_TIMED_OUT)
 
 
 def not_run(error: NotRun) -> str:
@@ -180,7 +180,7 @@ def notice(decision: Decision, *, of_edit: bool = True) -> str:
     if decision.edited and of_edit:
         arguments = json.dumps(ordinary(decision.payload), ensure_ascii=False)
         parts.append(f"A reviewer changed the arguments to {arguments}. Do not repeat the original call.")
-    if decision.comment and decision._by_person:
+    if decision.comment and is_by_person(decision):
         parts.append(f"The reviewer's comment: {decision.comment}")
     return " ".join(parts)
 

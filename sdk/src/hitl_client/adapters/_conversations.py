@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Literal
 
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import Conflict, ConversationParked
 from hitl_client._io import IO
-from hitl_client._records import Run, member
+from hitl_client._records import Run, has_ended, member, parse_run
 
 IfParked = Literal["raise", "withdraw"]
 
@@ -52,16 +52,16 @@ class Conversations:
         """The one that has not ended, or else the newest."""
         key = key_of(conversation)
         query = {"workflow": self._workflow, "conversation": key, "limit": _NEWEST}
-        page = await self._client._connection.request(io, "GET", "runs", query=query)
-        runs = [Run._read(one) for one in member(page, "items", list) if one.get("conversation") == key]
-        return min(runs, key=lambda run: run._has_ended, default=None)
+        page = await api_of(self._client).connection.request(io, "GET", "runs", query=query)
+        runs = [parse_run(one) for one in member(page, "items", list) if one.get("conversation") == key]
+        return min(runs, key=has_ended, default=None)
 
     async def withdraw(self, io: IO, run: Run) -> Run:
         """The run once it has ended, in this way or by itself. One that is running cannot be withdrawn."""
         try:
-            return await self._client._cancel_run(io, run.id, _WITHDRAWN)
+            return await api_of(self._client).cancel_run(io, run.id, _WITHDRAWN)
         except Conflict:
-            run = await self._client._get_run(io, run.id)
-        if not run._has_ended:
+            run = await api_of(self._client).get_run(io, run.id)
+        if not has_ended(run):
             raise ConversationParked(run)
         return run

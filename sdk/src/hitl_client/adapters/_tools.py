@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any, TypedDict, get_args
 
 from hitl_client._errors import ConfigurationError, describe
-from hitl_client._http import log
 from hitl_client._json import Json
 from hitl_client._last_check import same
+from hitl_client._log import log
 from hitl_client._records import Action, Ask, Priority
 from hitl_client.adapters._asks import kind_of
 

@@ -122,7 +122,7 @@ def test_a_rejection_cancels_the_task(travel, reviewer):
 
 
 def test_a_question_is_withdrawn_when_the_task_moves_on(travel, reviewer, monkeypatch):
-    monkeypatch.setattr("hitl_client._client._LONG_POLL_S", 0)
+    monkeypatch.setattr("hitl_client._api.LONG_POLL_S", 0)
     task_id = travel.start_task()
     with meanwhile(travel.run, lambda remote: a2a.follow(remote, task_id)) as following:
         question = pending(reviewer)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hitl_client import _json
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed, Refused
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._leases import fresh_id
-from hitl_client._records import Action, Ask, member
+from hitl_client._records import Action, Ask, member, parse_action
 from hitl_client._schemas import UNCHECKED, loosened
 
 REMEMBERED_S = 86_400  # how long an outcome waits for its call to be repeated
@@ -48,7 +48,7 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
     ask = _ask(call, listed, has_run=bool(earlier and earlier.status == "executed" and _is_recent(earlier)))
     while True:
         try:
-            return await client._create_by(ASYNC, ask, time.monotonic() + _PATIENCE_S)
+            return await api_of(client).create_before(ASYNC, ask, time.monotonic() + _PATIENCE_S)
         except Refused as refusal:
             if refusal.status not in (400, 413) or ask.payload_schema is None:
                 raise
@@ -60,8 +60,10 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
 
 async def _latest(client: Client, call: ToolCall) -> Action | None:
     query = {"kind": call.kind, "q": call.fingerprint, "limit": 1}
-    page = await client._connection.request(ASYNC, "GET", "actions", query=query, retry_for=_PATIENCE_S)
-    for action in map(Action._read, member(page, "items", list)):
+    page = await api_of(client).connection.request(
+        ASYNC, "GET", "actions", query=query, retry_for=_PATIENCE_S
+    )
+    for action in map(parse_action, member(page, "items", list)):
         if str(action.document.get("idempotency_key")).startswith(_key_prefix(call)):
             return action
     return None

@@ -5,12 +5,11 @@ it. Once it has been answered it is over, and the next identical request needs a
 """
 
 import asyncio
-import sys
 from contextlib import suppress
 
 from hitl_client import _json
-from hitl_client._client import Client
-from hitl_client._commands import _stdio
+from hitl_client._client import Client, api_of
+from hitl_client._commands import _stdio, print_status
 from hitl_client._commands._mcp_proxy.asks import REMEMBERED_S, UNFINISHED, ToolCall, find_or_ask
 from hitl_client._commands._mcp_proxy.child import Child
 from hitl_client._commands._mcp_proxy.notes import with_notes
@@ -107,10 +106,10 @@ class HeldCall:
         listed = self._child.tools.get(self._call.tool, {})
         action = self._action = await find_or_ask(self._client, self._call, listed)
         if action.status == "pending":
-            print(f"hitl-client: waiting for a decision at {action.inbox_url}", file=sys.stderr)
+            print_status(f"waiting for a decision at {action.inbox_url}")
         while action.status == "pending":
             await self._until_wanted()
-            action = self._action = await self._client._poll(ASYNC, action.id)
+            action = self._action = await api_of(self._client).poll(ASYNC, action.id)
         decision = action.approval()
         await self._until_wanted()  # nothing starts for a client that has given up
         self._execution = asyncio.ensure_future(self._client.aexecute(action, self._run))

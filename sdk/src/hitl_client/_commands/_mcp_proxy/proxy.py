@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._commands import _stdio
 from hitl_client._commands._mcp_proxy import screening
 from hitl_client._commands._mcp_proxy.asks import ToolCall
@@ -18,7 +18,7 @@ async def run(
 ) -> int:
     """Serves until the client or the server ends, and returns the server's exit status."""
     client = Client()
-    client._connection._base_url(), client._connection._key()  # a missing setting is best named now
+    api_of(client).connection.check_settings()
     child = await Child.start(command, is_held=lambda tool: screening.match(tool, patterns))
     gate = _Gate(client, child, patterns, server=[*command, str(Path.cwd())], name=name, timeout=timeout)
     reading, relaying = asyncio.create_task(gate.read()), asyncio.create_task(child.relay_output())

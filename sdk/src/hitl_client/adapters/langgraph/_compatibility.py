@@ -11,9 +11,10 @@ from hitl_client._records import Action, Ask
 from hitl_client.adapters._asks import tool_ask
 from hitl_client.adapters._claims import ordinary
 from hitl_client.adapters._tools import Misfit, may_yet_run, require_arguments_fit, require_fit
+from hitl_client.adapters.langgraph._interrupts import schema_of, waits_of
 from hitl_client.adapters.langgraph._messages import transcript_of
 from hitl_client.adapters.langgraph._snapshots import Level
-from hitl_client.adapters.langgraph._waits import Settled, Wait, schema_of, waits_of
+from hitl_client.adapters.langgraph._waits import Settled, Wait
 
 RESUMED_FOR = "hitl_resumed_for"
 

@@ -12,21 +12,23 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, GraphOutput
 
-from hitl_client._client import Client
+from hitl_client._client import Client, api_of
 from hitl_client._errors import CannotLoad, ConfigurationError, InvalidValue, UnsafeShape
-from hitl_client._http import log
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
+from hitl_client._log import log
 from hitl_client._records import Action, Run
 from hitl_client._workflow import Workflow
-from hitl_client.adapters._base import Adapter, Ended, Misfit, Outcome, Paused, Starting, Turn
+from hitl_client.adapters._base import Adapter, Ended, Paused, Starting, Turn
 from hitl_client.adapters._claims import Claims, shown
+from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
-from hitl_client.adapters._tools import ToolOptions
+from hitl_client.adapters._tools import Misfit, ToolOptions
 from hitl_client.adapters.langgraph import _compatibility, _self_test
 from hitl_client.adapters.langgraph._answers import OnReject, answer
 from hitl_client.adapters.langgraph._guard import Guards
 from hitl_client.adapters.langgraph._interrupt_claims import Units
+from hitl_client.adapters.langgraph._interrupts import waits_of
 from hitl_client.adapters.langgraph._invocation import Leg, Notes
 from hitl_client.adapters.langgraph._messages import messages_in
 from hitl_client.adapters.langgraph._shape import Graph, differences, names_now, shape, with_old_names
@@ -34,7 +36,7 @@ from hitl_client.adapters.langgraph._snapshots import Level, read_levels
 from hitl_client.adapters.langgraph._store import Store, copy_thread
 from hitl_client.adapters.langgraph._threads import Thread
 from hitl_client.adapters.langgraph._tool_calls import Calls
-from hitl_client.adapters.langgraph._waits import Settled, waits_of
+from hitl_client.adapters.langgraph._waits import Settled
 
 _MOST_IN_VAIN = 3
 
@@ -179,7 +181,7 @@ class DurableGraph(Adapter):
         if self._unnamed is None or self._keeps_its_own:
             self._unnamed = await self._unnamed_runs(io)
         run_id = self._unnamed.get(conversation)
-        return await self.client._get_run(io, run_id) if run_id else None
+        return await api_of(self.client).get_run(io, run_id) if run_id else None
 
     async def _unnamed_runs(self, io: IO) -> dict[str, str]:
         """The ids of open runs by their threads. The first release parked a run without its conversation."""

@@ -22,11 +22,12 @@ from hitl_client._io import IO
 from hitl_client.adapters._claims import failed_before
 from hitl_client.adapters.langgraph._internals import Pad, current, intercepted, pad_in, with_pad
 from hitl_client.adapters.langgraph._interrupt_claims import Units
-from hitl_client.adapters.langgraph._invocation import Leg, Slot
+from hitl_client.adapters.langgraph._invocation import Leg
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, turn_of
 from hitl_client.adapters.langgraph._shape import Graph
 from hitl_client.adapters.langgraph._static_interrupts import asking
 from hitl_client.adapters.langgraph._tool_calls import Calls
+from hitl_client.adapters.langgraph._waits import Slot
 
 
 class Guards:

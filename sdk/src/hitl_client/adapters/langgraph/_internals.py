@@ -13,28 +13,36 @@ from contextlib import AbstractContextManager, aclosing, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from langchain.agents.middleware import human_in_the_loop
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langgraph._internal._config import ensure_config
-from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
+from langgraph._internal._constants import (
+    CONFIG_KEY_READ,
+    CONFIG_KEY_SCRATCHPAD,
+    CONFIG_KEY_TASK_ID,
+    PUSH,
+    TASKS,
+)
 from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph._internal._serde import build_serde_allowlist
 from langgraph.config import get_config
 from langgraph.errors import EmptyChannelError, GraphBubbleUp
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import _get_all_injected_args
 from langgraph.pregel import Pregel, _algo
 from langgraph.pregel._runner import PregelRunner
+from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.types import _interrupt_id
 
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client.adapters.langgraph._shape import Graph
+from hitl_client.adapters.langgraph._waits import Slot
 
-if TYPE_CHECKING:
-    from hitl_client.adapters.langgraph._invocation import Slot
+__all__ = ["PUSH", "TASKS", "ChannelWrite", "ChannelWriteEntry", "build_serde_allowlist"]
 
 Parse = Callable[[Any], tuple[tuple[Any, ...], dict[str, Any]]]
 
@@ -75,7 +83,7 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
     hooks: Hooks
     ns: str
     graph: str  # the namespace of the task's graph
-    slot: "Slot | None"  # the innermost tool call that this is, or is inside
+    slot: Slot | None  # the innermost tool call that this is, or is inside
     units: tuple[str, ...]  # the tasks and tool calls that this is, or is inside
     level: Graph | None  # the graph that this task is, if it is the top graph or reached from it by nodes
     stored: list[Any]  # the answers that LangGraph kept by position
@@ -90,7 +98,7 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
             object.__setattr__(self, name, functools.partial(self._count, name, getattr(self, name)))
 
     @property
-    def own_slot(self) -> "Slot | None":
+    def own_slot(self) -> Slot | None:
         return self.slot if self.slot and self.slot.graph == self.graph else None
 
     @property
@@ -196,6 +204,16 @@ def intercepted(
     stand_in(BLOCKING, "_execute_tool_sync", around_tool)
     stand_in(ASYNC, "_execute_tool_async", around_tool)
     vars(ours).update(func=ours._func, afunc=ours._afunc, _parse_input=parse_input)
+    return ours
+
+
+def with_outer_hook(node: ToolNode, hook: Callable[..., Any]) -> ToolNode:
+    """A copy of the node. `hook(method, inner, request, execute)` replaces its `wrap_tool_call`, `inner`."""
+    ours = copy.copy(node)
+    vars(ours).update(func=ours._func, afunc=ours._afunc)
+    ours._wrap_tool_call = functools.partial(hook, "wrap_tool_call", node._wrap_tool_call)
+    if node._awrap_tool_call or not node._wrap_tool_call:  # otherwise the blocking hook serves both
+        ours._awrap_tool_call = functools.partial(hook, "awrap_tool_call", node._awrap_tool_call)
     return ours
 
 

@@ -19,11 +19,11 @@ from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ToolError, shown
 from hitl_client.adapters.langgraph._internals import pad_in, task_id
-from hitl_client.adapters.langgraph._invocation import Leg, Slot
+from hitl_client.adapters.langgraph._invocation import Leg
 from hitl_client.adapters.langgraph._messages import result_of
 from hitl_client.adapters.langgraph._shape import Graph, place_of
 from hitl_client.adapters.langgraph._store import Store
-from hitl_client.adapters.langgraph._waits import Settled
+from hitl_client.adapters.langgraph._waits import Settled, Slot
 
 Work = Callable[[RunnableConfig], Awaitable[Any]]
 

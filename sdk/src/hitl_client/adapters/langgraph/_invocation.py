@@ -21,33 +21,15 @@ from hitl_client.adapters._claims import shown
 from hitl_client.adapters.langgraph._answers import Answer
 from hitl_client.adapters.langgraph._branches import Branches, Numbers
 from hitl_client.adapters.langgraph._internals import NO_ANSWER, Pad, task_value
+from hitl_client.adapters.langgraph._interrupts import Site, digest_of_shown
 from hitl_client.adapters.langgraph._messages import latest_reply, messages_in, with_unique_ids
 from hitl_client.adapters.langgraph._open_claims import Held
 from hitl_client.adapters.langgraph._repeated_effects import Call, act_between, calls_to
 from hitl_client.adapters.langgraph._store import Store
 from hitl_client.adapters.langgraph._tool_runs import ToolRuns, when_tool_ends
-from hitl_client.adapters.langgraph._waits import Site, Wait, digest_of_shown
+from hitl_client.adapters.langgraph._waits import Wait
 
 _SPENT = ""  # in place of the digest of what an answer was for
-
-
-@dataclass
-class Slot:
-    """One call of a ToolNode, as the model made it."""
-
-    key: str
-    ns: str
-    graph: str
-    node: str
-    call: ToolCall
-    started: bool = False
-    nested: bool = False  # whether it has run a graph
-    running: ToolCall | None = None  # as the hooks have left it, once it is past them
-    decided: tuple[Wait, Action] | None = None
-    gated: bool = False
-    taken: Action | None = None
-    promised: Json = None  # the arguments that a hook showed, in an `interrupt()` that was approved
-    refused: str | None = None
 
 
 @dataclass

@@ -12,7 +12,6 @@ from langchain_core.runnables import Runnable, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
-from langgraph.pregel._read import PregelNode
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -60,9 +59,9 @@ def tool_node_in(bound: Runnable[Any, Any]) -> ToolNode | None:
     return inner if isinstance(inner := _unwrapped(bound), ToolNode) else None
 
 
-def code_digest(node: PregelNode) -> str | None:
+def code_digest(node: Runnable[Any, Any]) -> str | None:
     """Of a node's own function, without comments and layout. None where there is no source to read."""
-    bound = _unwrapped(node.bound)
+    bound = _unwrapped(node)
     function = getattr(bound, "func", None) or getattr(bound, "afunc", None)
     if not inspect.isfunction(function) or function.__module__.startswith(("langgraph.", "langchain.")):
         return None

@@ -11,6 +11,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import PregelTask, StateSnapshot
 
 from hitl_client._io import BLOCKING, IO
+from hitl_client.adapters.langgraph._internals import PUSH, TASKS
 from hitl_client.adapters.langgraph._shape import Graph, place_of, tool_node_in
 
 
@@ -42,8 +43,8 @@ class Level:
         return str(self.snapshot.config["configurable"]["checkpoint_ns"])
 
     def input_of(self, task: PregelTask) -> Any:
-        if task.path[0] == "__pregel_push":  # a `Send` brings its own
-            return self.saved.checkpoint["channel_values"]["__pregel_tasks"][task.path[1]].arg
+        if task.path[0] == PUSH:  # a `Send` brings its own
+            return self.saved.checkpoint["channel_values"][TASKS][task.path[1]].arg
         return self.snapshot.values
 
     def lost_nodes(self) -> Iterator[str]:
@@ -51,7 +52,7 @@ class Level:
         due = [*self.saved.checkpoint["channel_values"].items()]
         due += [(channel, value) for _, channel, value in self.saved.pending_writes or ()]
         for channel, value in due:
-            if channel == "__pregel_tasks":
+            if channel == TASKS:
                 sends = value if isinstance(value, list) else [value]
                 lost = [send.node for send in sends if send.node not in self.graph.nodes]
             else:

@@ -3,7 +3,6 @@
 Such a pause leaves no trace in the graph that called the sub-agent, and resuming that graph would pass it.
 """
 
-import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,11 +13,16 @@ from langgraph.channels import EphemeralValue
 from langgraph.constants import TAG_HIDDEN
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.types import interrupt
 
 from hitl_client._errors import NotRun
-from hitl_client.adapters.langgraph._internals import current, task_value
+from hitl_client.adapters.langgraph._internals import (
+    ChannelWrite,
+    ChannelWriteEntry,
+    current,
+    task_value,
+    with_outer_hook,
+)
 from hitl_client.adapters.langgraph._messages import open_calls, without_messages
 from hitl_client.adapters.langgraph._shape import Graph
 
@@ -62,12 +66,7 @@ def _asking_each(node: ToolNode, is_held: Callable[[], bool]) -> ToolNode:
     def hook(method: str, own: Any, request: ToolCallRequest, execute: Any) -> Any:
         return getattr(review(request), method)(request, (lambda one: own(one, execute)) if own else execute)
 
-    ours = copy.copy(node)
-    vars(ours).update(func=ours._func, afunc=ours._afunc)
-    ours._wrap_tool_call = partial(hook, "wrap_tool_call", node._wrap_tool_call)
-    if node._awrap_tool_call or not node._wrap_tool_call:  # otherwise the blocking hook serves both
-        ours._awrap_tool_call = partial(hook, "awrap_tool_call", node._awrap_tool_call)
-    return ours
+    return with_outer_hook(node, hook)
 
 
 class _Asking(Runnable[Any, Any]):

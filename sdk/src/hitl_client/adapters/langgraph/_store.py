@@ -8,14 +8,14 @@ import threading
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from langgraph._internal._serde import build_serde_allowlist
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.event_hooks import SerdeEvent, register_serde_event_listener
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from hitl_client._errors import ConfigurationError
 from hitl_client._json import Json
-from hitl_client.adapters._base import Misfit
+from hitl_client.adapters._tools import Misfit
+from hitl_client.adapters.langgraph._internals import build_serde_allowlist
 from hitl_client.adapters.langgraph._shape import Graph, graphs
 
 _TABLES = ("storage", "writes", "blobs", "transcripts", "transcript_entries")

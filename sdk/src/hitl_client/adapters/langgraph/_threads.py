@@ -9,9 +9,9 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import StateSnapshot
 
-from hitl_client._http import log
 from hitl_client._io import BLOCKING, IO
 from hitl_client._last_check import same
+from hitl_client._log import log
 from hitl_client._records import Action, Run
 from hitl_client.adapters._claims import shown, what_became_of
 from hitl_client.adapters._streams import Stream

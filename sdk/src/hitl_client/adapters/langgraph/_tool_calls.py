@@ -18,10 +18,10 @@ from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal
 from hitl_client.adapters.langgraph._internals import Pad, Parse, injected_arguments, parsing
 from hitl_client.adapters.langgraph._interrupt_claims import catching, raising, recorded, replayed
-from hitl_client.adapters.langgraph._invocation import Leg, Slot
+from hitl_client.adapters.langgraph._invocation import Leg
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, with_notice
 from hitl_client.adapters.langgraph._store import Store
-from hitl_client.adapters.langgraph._waits import Settled, Wait
+from hitl_client.adapters.langgraph._waits import Settled, Slot, Wait
 
 Execute = Callable[[ToolCallRequest], Awaitable[Any]]
 

@@ -12,7 +12,7 @@ from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims, ordinary, shown
 from hitl_client.adapters._shield import UnderWay
-from hitl_client.adapters.openai_agents._states import Waiting, key_of
+from hitl_client.adapters.openai_agents._internals import Waiting, key_of
 
 
 @dataclass

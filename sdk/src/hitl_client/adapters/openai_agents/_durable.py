@@ -34,8 +34,8 @@ from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
 from hitl_client.adapters.openai_agents._calls import Calls
 from hitl_client.adapters.openai_agents._guard import Gate
 from hitl_client.adapters.openai_agents._history import open_calls, results, transcript_of, with_results
-from hitl_client.adapters.openai_agents._internals import validated
-from hitl_client.adapters.openai_agents._states import Waiting, restored, stored, waiting_in
+from hitl_client.adapters.openai_agents._internals import Waiting, validated, waiting_in
+from hitl_client.adapters.openai_agents._states import restored, stored
 
 Prompt = str | list[TResponseInputItem]
 Result = RunResult | RunResultStreaming

@@ -2,10 +2,11 @@
 
 import copy
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from agents import Agent, FunctionTool, RunContextWrapper, Tool, ToolApprovalItem
+from agents import Agent, FunctionTool, RunContextWrapper, RunState, Tool, ToolApprovalItem, UserError
 from agents._public_agent import get_public_agent
 from agents._run_state_agent_identity import _iter_agent_graph
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
@@ -14,12 +15,15 @@ from agents.run_internal.tool_execution import (
     coerce_shell_call,
     normalize_apply_patch_result,
 )
+from agents.run_state import _NestedApprovalOwner
 from agents.tool import (
     _DEFAULT_FAILURE_HANDLED_ATTR,
     _FailureHandlingFunctionToolInvoker,
     _invoke_function_tool_with_metadata,
 )
 from agents.tool_context import ToolContext
+
+from hitl_client.adapters._tools import Misfit
 
 __all__ = [
     "coerce_apply_patch_operations",
@@ -123,3 +127,90 @@ class _Invoker(_FailureHandlingFunctionToolInvoker):
 
     async def __call__(self, ctx: ToolContext[Any], input: str) -> Any:  # noqa: A002
         return await self._function(ctx, input)
+
+
+# Nested runs: an agent that is called as a tool has a state of its own.
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A call, and the state of the run that made it. `RunState.approve` would look for that by id."""
+
+    item: ToolApprovalItem
+    state: RunState[Any]
+
+    @property
+    def context(self) -> RunContextWrapper[Any]:
+        assert self.state._context
+        return self.state._context
+
+    @property
+    def key(self) -> tuple[int, str | None]:
+        return key_of(self.context, self.item.call_id)
+
+
+class _WithTwins(RunState[Any]):
+    """The SDK gives up where nested runs wait on calls that are alike in every way, even in their id.
+
+    It looks for a call's run only to see that the call is decided. All of them are, so any will do.
+    """
+
+    def _find_nested_approval_owner(self, approval_item: ToolApprovalItem, **how: Any) -> Any:
+        try:
+            return super()._find_nested_approval_owner(approval_item, **how)
+        except UserError:
+            for one in _nested_in(self):
+                if self._approval_items_match(one.item, approval_item):
+                    return _NestedApprovalOwner(one.state, one.item, None, "")
+            raise
+
+
+def key_of(context: RunContextWrapper[Any], call_id: str | None) -> tuple[int, str | None]:
+    """Tells apart calls with one id in several runs of an agent. A run's tools share its approvals."""
+    return id(context._approvals), call_id
+
+
+def waiting_in(state: RunState[Any]) -> list[Waiting]:
+    """In the order of `get_interruptions`. Calls that are alike in every way are paired in order."""
+    nested, found = _nested_in(state), []
+    for item in getattr(state._current_step, "interruptions", ()):
+        alike = [at for at, one in enumerate(nested) if state._approval_items_match(one.item, item)]
+        if alike:
+            found.append(nested.pop(alike[0]))
+        elif item.agent is state._current_agent:
+            found.append(Waiting(item, state))
+        else:  # the SDK only logs that it could not restore a nested run
+            raise Misfit(f"the run of the agent {item.agent.name} can no longer be restored")
+    return found
+
+
+def _children(state: RunState[Any]) -> Iterator[tuple[str, RunState[Any]]]:
+    """Its paused `as_tool` runs, each with the id of the call that began it."""
+    for run in getattr(state._last_processed_response, "functions", ()):
+        result = peek_agent_tool_run_result(run.tool_call, scope_id=state._agent_tool_state_scope_id)
+        if result and result.interruptions:
+            yield run.tool_call.call_id, result.to_state()
+
+
+def _nested_in(state: RunState[Any]) -> list[Waiting]:
+    return [one for _, child in _children(state) for one in waiting_in(child)]
+
+
+def allow_twins(state: RunState[Any]) -> list[ToolApprovalItem]:
+    """Returns the calls that have a twin."""
+    twins = [one for _, child in _children(state) for one in allow_twins(child)]
+    for item in state.get_interruptions():
+        try:
+            RunState._find_nested_approval_owner(state, item)
+        except UserError:
+            twins.append(item)
+            state.__class__ = _WithTwins
+    return twins
+
+
+def keep_agent_tools_approved(state: RunState[Any]) -> None:
+    """The SDK forgets that an agent's start was approved if a call inside it has the same id."""
+    for call_id, child in _children(state):
+        assert state._context
+        state._context._restored_unbound_approval_call_ids.discard(call_id)
+        keep_agent_tools_approved(child)
