@@ -38,8 +38,10 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON number")
 
 
-def loads(text: str | bytes) -> Json:
-    return json.loads(text, parse_float=_fraction, parse_constant=_refuse_constant)
+def loads(text: str | bytes, **hooks: Any) -> Json:
+    """`hooks` are keywords for `json.loads`. By default `NaN` and `Infinity` are refused."""
+    hooks.setdefault("parse_constant", _refuse_constant)
+    return json.loads(text, parse_float=_fraction, **hooks)
 
 
 def dumps(value: Json) -> str:

@@ -5,7 +5,6 @@ revisions that an SDK does not know.
 """
 
 import asyncio
-import json
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -65,24 +64,24 @@ def encode(message: Message) -> bytes:
 
 def parse(line: bytes) -> Message:
     """A client's message. Whatever two parsers could read differently is refused."""
-    repeated: list[str] = []
+    has_duplicate_key = False
 
-    def note_repeats(members: list[tuple[str, Json]]) -> None:
-        if len(dict(members)) < len(members):
-            repeated.append("A key appears twice in one object.")
+    def make_object(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+        nonlocal has_duplicate_key
+        members = dict(pairs)
+        has_duplicate_key |= len(members) < len(pairs)  # refused below, once the request's id is known
+        return members
 
     try:
-        text = line.decode("utf-8-sig")
-        message = _json.loads(text)
-        json.loads(text, object_pairs_hook=note_repeats)
-        _json.dumps(message)
+        message = _json.loads(line.decode("utf-8-sig"), object_pairs_hook=make_object)
+        _json.dumps(message)  # refuses what is nested too deeply to be relayed
     except (ValueError, RecursionError) as cause:
         raise Unreadable(None, PARSE_ERROR, f"Not valid JSON: {cause}") from None
     if not isinstance(message, dict):
         raise Unreadable(None, INVALID_REQUEST, "Send one JSON-RPC message a line; batches are not taken.")
     request_id = message["id"] if is_request(message) else None
-    if repeated:
-        raise Unreadable(request_id, INVALID_REQUEST, repeated[0])
+    if has_duplicate_key:
+        raise Unreadable(request_id, INVALID_REQUEST, "A key appears twice in one object.")
     # Some parsers match keys in any letter case, and would take `Method` for `method`.
     if message.keys() - _MEMBERS or not isinstance(message.get("method", ""), str):
         raise Unreadable(request_id, INVALID_REQUEST, "This is not a JSON-RPC message.")

@@ -1,7 +1,6 @@
 """The MCP server behind the gate."""
 
 import asyncio
-import json
 import os
 import shutil
 import sys
@@ -108,9 +107,7 @@ class Child:
 
 
 def _read(line: bytes) -> Json:
-    text = line.decode(errors="replace")
     with suppress(ValueError, RecursionError):
-        return _json.loads(text)
-    with suppress(ValueError, RecursionError):  # a NaN must not leave a finished call unanswered
-        return json.loads(text, parse_constant=lambda name: None)
+        # A bad byte or a NaN must not leave a finished call unanswered.
+        return _json.loads(line.decode(errors="replace"), parse_constant=lambda _: None)
     return None
