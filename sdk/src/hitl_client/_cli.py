@@ -25,6 +25,11 @@ def main(argv: list[str] | None = None) -> int:
     if name in ("-h", "--help"):
         print(_help())
         return 0
+    if name == "--version":
+        from importlib.metadata import version  # slow to import
+
+        print(f"hitl-client {version('hitl-approvals-client')}")
+        return 0
     if name not in COMMANDS:
         problem = f"there is no command {name!r}" if name else "a command is needed"
         print_status(f"{problem}; choose from {', '.join(COMMANDS)}.")
@@ -43,6 +48,6 @@ def main(argv: list[str] | None = None) -> int:
 def _help() -> str:
     commands = "\n".join(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items())
     return (
-        f"usage: hitl-client COMMAND [--help] ...\n\n{commands}\n\n"
+        f"usage: hitl-client COMMAND [--help] ...\n       hitl-client --version\n\n{commands}\n\n"
         "HITL_URL names the server, and HITL_API_KEY holds an agent's key."
     )

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -22,7 +23,12 @@ def test_every_public_name_exists_and_is_documented():
 def test_help_loads_nothing_heavy(command):
     modules = imported_by("-m", "hitl_client", *command, "--help")
     assert "hitl_client._cli" in modules
-    assert not modules & {"httpx2", "pydantic", "asyncio"}
+    assert not modules & {"httpx2", "pydantic", "asyncio", "importlib.metadata"}
+
+
+def test_version_is_that_of_the_installed_package(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"hitl-client {metadata.version('hitl-approvals-client')}\n"
 
 
 def test_a_workflow_needs_neither_django_nor_pydantic():
