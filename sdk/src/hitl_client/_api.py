@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending
-from hitl_client._execution import Execution, Step, read_action
+from hitl_client._execution import Execution, Step, fetch_action
 from hitl_client._http import Connection, path_of
 from hitl_client._io import IO
-from hitl_client._leases import fresh_id
+from hitl_client._leases import random_id
 from hitl_client._log import log
 from hitl_client._records import (
     Action,
@@ -49,7 +49,7 @@ class Api:
         return await self.create_before(io, ask, math.inf)
 
     async def create_before(self, io: IO, ask: Ask, deadline: float) -> Action:
-        body = {"idempotency_key": fresh_id(), **ask_document(ask)}
+        body = {"idempotency_key": random_id(), **ask_document(ask)}
         retry_for = min(self.connection.retry_for, deadline - time.monotonic())
         try:
             return parse_action(
@@ -61,11 +61,11 @@ class Api:
             action = parse_action(member(conflict.document, "action", dict))
         if ask.idempotency_key is not None:
             raise AlreadyUsed(action)
-        return action  # our own first try got through, and a worker was quick
+        return action  # our own first try got through, and a worker has already claimed it
 
     async def get(self, io: IO, action_id: str) -> Action:
         """The action as it stands."""
-        return await read_action(io, self.connection, action_id)
+        return await fetch_action(io, self.connection, action_id)
 
     async def wait_for(self, io: IO, action_id: str, *, timeout: float | None = None) -> Action:
         """The action once it is settled, or as it stands after `timeout` seconds. It outlasts any outage."""
@@ -82,7 +82,7 @@ class Api:
         began = time.monotonic()
         left = max(0, deadline - began)
         wait = int(min(left, LONG_POLL_S))
-        action = await read_action(io, self.connection, action_id, wait=wait, retry_for=left)
+        action = await fetch_action(io, self.connection, action_id, wait=wait, retry_for=left)
         if action.status == "pending":  # a server that is stopping answers early
             await io.sleep(max(0, min(began + _SHORTEST_POLL_S, deadline) - time.monotonic()))
         return action
@@ -122,7 +122,7 @@ class Api:
         except GeneratorExit:
             raise
         except BaseException:
-            # Without a key nobody can come back for the answer, so spare the reviewer.
+            # Without a key nobody can come back for the answer, so withdraw the action.
             if ask.idempotency_key is None:
                 path = f"{path_of('actions', action.id)}/cancel"
                 with suppress(HitlError):

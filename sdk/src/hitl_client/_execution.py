@@ -49,7 +49,7 @@ class Step:
         )
 
 
-async def read_action(io: IO, connection: Connection, action_id: str, **how: Any) -> Action:
+async def fetch_action(io: IO, connection: Connection, action_id: str, **how: Any) -> Action:
     return _same_action(action_id, await connection.request(io, "GET", path_of("actions", action_id), **how))
 
 
@@ -86,7 +86,7 @@ class Execution:
         try:
             grant = await self._connection.request(io, "POST", f"{path_of('actions', action.id)}/claim", body)
         except Conflict as conflict:
-            action = await read_action(io, self._connection, action.id)
+            action = await fetch_action(io, self._connection, action.id)
             action.approval()
             if action.status == "executed":
                 return self._step.revive(action.result)
@@ -95,7 +95,7 @@ class Execution:
             if run_claim_id or conflict.code == "claim_ended":
                 raise ClaimLost(f'"{action.title}" was not started: {conflict}') from conflict
             raise
-        return await self._under(io, _same_action(action.id, grant), grant)
+        return await self._run_claimed(io, _same_action(action.id, grant), grant)
 
     async def of_next(self, io: IO, kind: str | None, wait: int) -> bool:
         """Executes the longest-waiting `dispatch` action, if there is one."""
@@ -103,14 +103,14 @@ class Execution:
         body = without_nulls({**self._lease.terms, "kind": self._step.kind or kind})
         grant = await self._connection.request(io, "POST", "actions/claim", body, wait=wait)
         if grant is not None:
-            await self._under(io, parse_action(grant), grant)
+            await self._run_claimed(io, parse_action(grant), grant)
         return grant is not None
 
     def _require_runnable(self, io: IO) -> None:
         if self._step.is_async and not can_await(io):
             raise ConfigurationError("In async code, await the method's twin, such as `aexecute`.")
 
-    async def _under(self, io: IO, action: Action, grant: Json) -> Any:
+    async def _run_claimed(self, io: IO, action: Action, grant: Json) -> Any:
         decision = action.approval()
         await self._lease.accept(io, path_of("actions", action.id), grant, status="executing")
         # An interrupt or a cancellation reports nothing: the lease lapses, and the outcome is unknown.
@@ -120,13 +120,13 @@ class Execution:
             except Exception as error:
                 try:
                     await self._report(io, "execute_failed", detail=_failure(error))
-                except HitlError as trouble:
-                    log.error("Could not report that action %s failed: %s", action.id, trouble)
+                except HitlError as report_error:
+                    log.error("Could not report that action %s failed: %s", action.id, report_error)
                 raise
             try:
                 await self._report(io, "executed", **recordable(result))
-            except HitlError as trouble:
-                raise Unreported(action, result, trouble) from trouble
+            except HitlError as report_error:
+                raise Unreported(action, result, report_error) from report_error
         return result
 
     async def _report(self, io: IO, status: str, **outcome: Any) -> None:
@@ -135,7 +135,7 @@ class Execution:
 
 
 def _failure(error: Exception) -> str:
-    """Only this step's own `NotRun` may read as one, since reviewers are then told that nothing ran."""
+    """The detail starts with `NotRun` only for this step's own, since that tells reviewers nothing ran."""
     if isinstance(error, NotRun) and not error.reported:
         error.reported = True
         return describe(error)

@@ -65,20 +65,20 @@ def gate(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
     """
     if function is None:
         return functools.partial(gate, **options)
-    core = _Gate(function, options)
+    state = _Gate(function, options)
 
     def blocking_call(*args: Any, **kwargs: Any) -> Any:
-        return block(core.call(BLOCKING, args, kwargs))
+        return block(state.call(BLOCKING, args, kwargs))
 
     async def async_call(*args: Any, **kwargs: Any) -> Any:
-        return await core.call(ASYNC, args, kwargs)
+        return await state.call(ASYNC, args, kwargs)
 
     # A real function, so that frameworks which inspect their tools see what they expect.
     gated: Any = functools.wraps(function)(
         async_call if inspect.iscoroutinefunction(function) else blocking_call
     )
-    gated.ask = core.ask
-    setattr(gated, GATE_ATTRIBUTE, core)
+    gated.ask = state.ask
+    setattr(gated, GATE_ATTRIBUTE, state)
     return gated
 
 
@@ -121,15 +121,15 @@ class _Gate:
                 )
         return self._ask(arguments)
 
-    def step(self, at_hand: Mapping[str, Any], bound_to: object = None) -> Step:
+    def step(self, local_args: Mapping[str, Any], bound_to: object = None) -> Step:
         signature = self._signature
         if signature.receiver and bound_to is not None:
-            at_hand = {signature.receiver: bound_to, **at_hand}
+            local_args = {signature.receiver: bound_to, **local_args}
         return Step(
-            lambda decision: signature.call(decision.payload, at_hand),
+            lambda decision: signature.call(decision.payload, local_args),
             kind=self._kind,
             revive=signature.revive,
-            require_fit=lambda payload: signature.require_fit(payload, at_hand),
+            require_fit=lambda payload: signature.require_fit(payload, local_args),
             is_async=signature.is_async,
         )
 

@@ -68,14 +68,14 @@ class Connection:
             try:
                 response = self.send(request) if io is BLOCKING else await self.asend(request)
             except httpx2.RequestError as error:
-                trouble, asked_pause = str(error) or type(error).__name__, 0.0
+                problem, asked_pause = str(error) or type(error).__name__, 0.0
             else:
                 if response.status_code < 500 and response.status_code not in (408, 429):
                     return _read(response)
-                trouble, asked_pause = f"HTTP {response.status_code}", _retry_after(response)
+                problem, asked_pause = f"HTTP {response.status_code}", _retry_after(response)
 
             left = give_up_at - time.monotonic()
-            message = f"{_origin(request)} is not available ({trouble})."
+            message = f"{_origin(request)} is not available ({problem})."
             if left <= asked_pause:
                 raise Unavailable(message)
             if backoff == _FIRST_PAUSE_S:

@@ -85,7 +85,7 @@ def blocking(
     def method(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return block(core(self, BLOCKING, *args, **kwargs))
 
-    _present(method, core, prefix="")
+    _copy_signature(method, core, prefix="")
     return method
 
 
@@ -97,11 +97,11 @@ def awaitable(
     async def method(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await core(self, ASYNC, *args, **kwargs)
 
-    _present(method, core, prefix="a")
+    _copy_signature(method, core, prefix="a")
     return method
 
 
-def _present(method: Any, core: Callable[..., Any], *, prefix: str) -> None:
+def _copy_signature(method: Any, core: Callable[..., Any], *, prefix: str) -> None:
     """Makes `help()` show the method as its callers see it."""
     functools.update_wrapper(method, core, assigned=("__module__", "__doc__"))
     method.__name__ = prefix + core.__name__.removeprefix("_")

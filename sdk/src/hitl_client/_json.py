@@ -12,26 +12,26 @@ Json = Any
 
 
 class Number(float):
-    """A float that remembers a spelling which `float` would lose: `Decimal(str(number))` is exact."""
+    """A float that keeps the digits that `float` would lose: `Decimal(str(number))` is exact."""
 
-    __slots__ = ("_spelling",)
-    _spelling: str
+    __slots__ = ("_text",)
+    _text: str
 
-    def __new__(cls, spelling: str) -> Self:
-        number = super().__new__(cls, spelling)
-        number._spelling = spelling
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number._text = text
         return number
 
     def __repr__(self) -> str:
-        return self._spelling
+        return self._text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Number, (self._spelling,)
+        return Number, (self._text,)
 
 
-def _fraction(spelling: str) -> float:
-    number = float(spelling)
-    return number if repr(number) == spelling else Number(spelling)
+def _fraction(text: str) -> float:
+    number = float(text)
+    return number if repr(number) == text else Number(text)
 
 
 def _refuse_constant(name: str) -> None:

@@ -1,4 +1,4 @@
-"""The last check before a gated body: it runs only with an unused approval for its very arguments."""
+"""The last check before a gated body: it runs only with an unused approval for exactly its arguments."""
 
 import math
 import threading
@@ -15,7 +15,7 @@ from hitl_client._records import Action, Decision
 
 _ABSENT = object()
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
-_MADE_UP = (str, int, float, bytes, UUID, datetime, time, *_LOCKS)
+_GENERATED_TYPES = (str, int, float, bytes, UUID, datetime, time, *_LOCKS)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Approvals:
         self._lock = threading.Lock()
 
     def add(self, action: Action, tool: str, *, scope: Hashable = None, hint: Hashable = None) -> None:
-        """Whatever is not approved is left out."""
+        """Ignores an action that is not approved."""
         if action.approved:
             self._all.append(_Approval(action, tool, scope, hint))
 
@@ -101,13 +101,13 @@ class Approvals:
             raise NotRun(reason)
 
     def leave_unused(self, action: Action, why: str) -> None:
-        """Notes, for reviewers, what kept the approved call from its body."""
+        """Records, for reviewers, why the approved call did not run."""
         for one in self._all:
             if one.action.id == action.id:
                 one.missed = why
 
     def why_unused(self, action: Action) -> str | None:
-        """Why a call that came close did not get this approval."""
+        """Why this approval was not used, if that is known."""
         return next((one.missed for one in self._all if one.action.id == action.id), None)
 
 
@@ -117,7 +117,7 @@ def same(one: Any, other: Any) -> bool:
 
 
 def _covers(given: Any, approved: Any, again: Any) -> bool:
-    """Where two conversions of one payload differ, the schema makes the value up, as `uuid4` does."""
+    """A value that differs between two conversions of one payload is generated, as by `uuid4`."""
     ours, first, second = _members(given), _members(approved), _members(again)
     if ours is not None and first is not None and second is not None:
         return (
@@ -125,10 +125,10 @@ def _covers(given: Any, approved: Any, again: Any) -> bool:
             and ours.keys() == first.keys() == second.keys()
             and all(_covers(ours[name], first[name], second[name]) for name in ours)
         )
-    if isinstance(approved, float) and math.isnan(approved):  # it differs from itself, but is not made up
+    if isinstance(approved, float) and math.isnan(approved):  # it differs from itself, but is not generated
         return isinstance(given, float) and math.isnan(given)
-    made_up = isinstance(approved, _MADE_UP) and type(given) is type(approved) and approved != again
-    return _equal(given, approved) or made_up
+    generated = isinstance(approved, _GENERATED_TYPES) and type(given) is type(approved) and approved != again
+    return _equal(given, approved) or generated
 
 
 def _equal(one: Any, other: Any) -> bool:

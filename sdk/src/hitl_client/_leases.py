@@ -14,7 +14,7 @@ from hitl_client._log import log
 from hitl_client._records import member, without_nulls
 
 
-def fresh_id() -> str:
+def random_id() -> str:
     return secrets.token_urlsafe(24)
 
 
@@ -22,7 +22,7 @@ class Lease:
     """One attempt at a claim. Its id is made here, so a retry after a lost answer finds the same grant."""
 
     def __init__(self, connection: Connection, seconds: int) -> None:
-        self.id = fresh_id()
+        self.id = random_id()
         self.lost = False
         self._connection = connection
         self._seconds = seconds
@@ -45,7 +45,7 @@ class Lease:
     def kept_alive(self) -> Iterator[None]:
         # A thread, for async callers too: work that blocks the event loop must not cost the lease.
         done = threading.Event()
-        threading.Thread(target=self._beat, args=[done], name="hitl-lease", daemon=True).start()
+        threading.Thread(target=self._heartbeat, args=[done], name="hitl-lease", daemon=True).start()
         try:
             yield
         finally:
@@ -64,8 +64,8 @@ class Lease:
             # The outcome matters more than the value.
             return await self.report(io, status, detail=f"The result was not stored: {refusal}")
 
-    async def let_lapse(self, io: IO) -> None:
-        """Brings the end of the lease forward, so that people hear of it now."""
+    async def expire_soon(self, io: IO) -> None:
+        """Shortens the lease to one second, so that reviewers see the stall at once."""
         try:
             await self._renew(io, 1, retry_for=0)
         except HitlError as error:
@@ -79,7 +79,7 @@ class Lease:
             self.lost = True
             raise ClaimLost(f"The claim on {self._path} has ended.") from refusal
 
-    def _beat(self, done: threading.Event) -> None:
+    def _heartbeat(self, done: threading.Event) -> None:
         interval = self._seconds / 3
         while not done.wait(interval):
             try:

@@ -1,4 +1,4 @@
-"""How an idle worker hears that there may be something to do: one long poll for each workflow."""
+"""The long polls that wake an idle worker: one for each workflow."""
 
 import asyncio
 import time
@@ -12,8 +12,8 @@ from hitl_client._records import member
 from hitl_client._workflow import Workflow
 
 
-class News:
-    """The server's mark is read before the runs are listed, so nothing can fall between a list and a wait."""
+class WorkPolls:
+    """The server's change marker is read before the runs are listed, so no change is missed."""
 
     def __init__(self, workflows: Sequence[Workflow], interval: float) -> None:
         self._workflows = set(workflows)
@@ -22,7 +22,7 @@ class News:
         self._polls: dict[Workflow, asyncio.Task[None]] = {}
 
     async def wait(self) -> None:
-        """Cancelling this leaves the polls open, and their news is kept for the next call."""
+        """Cancelling this leaves the polls open, and the next call gets their results."""
         for workflow in self._workflows - self._polls.keys():
             self._polls[workflow] = asyncio.create_task(self._until_changed(workflow))
         await asyncio.wait(self._polls.values(), return_when=asyncio.FIRST_COMPLETED)
@@ -44,7 +44,7 @@ class News:
                     ASYNC, "GET", "work", query=query, wait=LONG_POLL_S, retry_for=0
                 )
                 self._marks[workflow] = member(answer, "mark", str)
-            except (Unavailable, BadResponse, NotFound):  # the first release has no such route
+            except (Unavailable, BadResponse, NotFound):  # a 0.1.0 server has no such route
                 self._marks[workflow] = None
                 await asyncio.sleep(self._interval)
                 return

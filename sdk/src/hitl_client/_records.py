@@ -1,4 +1,4 @@
-"""What is sent to the server, and what it answers."""
+"""What is sent to the server, and what it answers. Pickles name this module, so it keeps its name."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
@@ -117,7 +117,7 @@ def without_nulls(members: Mapping[str, Json]) -> dict[str, Json]:
 
 
 def member(document: Json, name: str, kind: type) -> Json:
-    """A member that the client relies on, so one that must be there."""
+    """A required member of the server's answer. Raises `BadResponse`."""
     if not isinstance(document, dict) or name not in document or not isinstance(document[name], kind):
         raise BadResponse(f"The server's answer has no valid `{name}`.")
     return document[name]

@@ -10,7 +10,7 @@ UNCHECKED = "The tool's schema could not be used, so an edit is not checked agai
 def loosened(schema: Json) -> Json:
     """What to send in place of a refused schema.
 
-    First the same, marked so that the server passes over its faulty keywords and tells the reviewer which.
-    Then None: the schema is too large to check at all, or the server is of the first release.
+    First the same, marked so that the server ignores its invalid keywords and tells the reviewer which.
+    Then None: the schema is too large to check at all, or the server is 0.1.0.
     """
     return {**schema, _LENIENT: True} if isinstance(schema, dict) and _LENIENT not in schema else None

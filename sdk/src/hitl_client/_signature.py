@@ -27,7 +27,7 @@ else:
 
 
 class NotRun(_errors.NotRun, InvalidValue, ConfigurationError):
-    """The approved payload does not fit. Callers catch the last two, and the server goes by this name."""
+    """The approved payload does not fit. Callers catch the last two, and the server matches this name."""
 
 
 class _Unreadable(ConfigurationError):
@@ -84,32 +84,32 @@ class Signature:
         properties = {name: forms[name, "validation"] for name in names}
         return {"type": "object", "properties": properties, "required": list(names), **shared}
 
-    def require_fit(self, approved: Json, at_hand: Collection[str]) -> None:
-        """Every shown parameter was approved, and every hidden one is at hand or has a default."""
+    def require_fit(self, approved: Json, local_args: Collection[str]) -> None:
+        """Every shown parameter was approved, and every hidden one is in `local_args` or has a default."""
         if not isinstance(approved, dict) or set(approved) != set(self.shown):
             raise ConfigurationError(
                 f"The approved payload does not hold the arguments of {self.name}: {self.shown}."
             )
         parameters = set(self._signature.parameters)
-        if unknown := set(at_hand) - parameters:
+        if unknown := set(local_args) - parameters:
             raise ConfigurationError(f"{self.name} has no parameter {min(unknown)}.")
         defaults = self._signature.bind_partial()
         defaults.apply_defaults()
-        if missing := parameters - {*approved, *at_hand, *defaults.arguments}:
+        if missing := parameters - {*approved, *local_args, *defaults.arguments}:
             raise ConfigurationError(f"{self.name} was not given its hidden argument {min(missing)}.")
 
-    def call(self, approved: Json, at_hand: Mapping[str, Any]) -> Any:
+    def call(self, approved: Json, local_args: Mapping[str, Any]) -> Any:
         """Calls the function with the approved payload, after the last check."""
         try:
-            bound = self._checked(approved, at_hand)
+            bound = self._checked(approved, local_args)
         except (InvalidValue, ConfigurationError) as error:
             raise NotRun(str(error)) from None
         return self._function(*bound.args, **bound.kwargs)
 
-    def _checked(self, approved: Json, at_hand: Mapping[str, Any]) -> inspect.BoundArguments:
-        self.require_fit(approved, at_hand)
-        # An object at hand is used if it shows as approved. It may not survive JSON, so is compared as shown.
-        shown = {name: self._shown_as(name, at_hand[name]) for name in approved if name in at_hand}
+    def _checked(self, approved: Json, local_args: Mapping[str, Any]) -> inspect.BoundArguments:
+        self.require_fit(approved, local_args)
+        # The caller's own object is used if its JSON form is the approved one, since it may not survive JSON.
+        shown = {name: self._shown_as(name, local_args[name]) for name in approved if name in local_args}
         kept = {
             name: form for name, form in shown.items() if _json.dumps(form) == _json.dumps(approved[name])
         }
@@ -118,7 +118,7 @@ class Signature:
             return {name: self._validated(name, one) for name, one in payload.items() if name not in kept}
 
         bound = self._signature.bind_partial()
-        bound.arguments.update({**at_hand, **revived(approved)})
+        bound.arguments.update({**local_args, **revived(approved)})
         bound.apply_defaults()
         arguments = {name: kept.get(name, bound.arguments[name]) for name in self.shown}
         if reason := Call(self.name, arguments, lambda payload: payload | revived(payload)).mismatch(

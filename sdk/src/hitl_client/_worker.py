@@ -14,24 +14,24 @@ from typing import Any, NamedTuple, TypeVar
 from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, HitlError, Unavailable
 from hitl_client._io import ASYNC
 from hitl_client._log import log
-from hitl_client._long_polls import News
+from hitl_client._long_polls import WorkPolls
 from hitl_client._records import Run, park_number
 from hitl_client._workflow import Workflow, worker_interface
 
 T = TypeVar("T")
 
-# How long a run is left alone after it could not be loaded, and after any other attempt that came to nothing.
+# How long a run is postponed after it could not be loaded, and after any other unsuccessful attempt.
 _AFTER_REFUSAL_S = 300
 _AFTER_MISS_S = 3
-_LOSSES_BEFORE_LOOKING_AGAIN = 2
+_LOSSES_BEFORE_RELISTING = 2
 
 
 def work(*workflows: Workflow, once: bool = False, concurrency: int = 1, interval: float = 1) -> Counter[str]:
-    """Resumes ready runs until SIGTERM or SIGINT, finishing those in hand; with `once`, until none is left.
+    """Resumes ready runs until SIGTERM or SIGINT, finishing those begun; with `once`, until none is left.
 
     Returns how many runs were `completed`, `parked`, `failed`, `refused` (not loadable) or `interrupted`,
     and of how many that ended on the server the application was `told`. An idle worker waits on the server;
-    `interval` is its pause after a lost race, and between looks while the server cannot hold a wait.
+    `interval` is its pause after a lost race, and between polls while the server cannot hold a wait.
     """
     return with_signals(
         lambda stop: awork(*workflows, once=once, concurrency=concurrency, interval=interval, stop=stop),
@@ -104,22 +104,22 @@ class _Worker:
         self._concurrency = concurrency
         self._interval = interval
         self._stop = stop
-        self._news = News(workflows, interval)
-        self._missed_a_look = False
+        self._polls = WorkPolls(workflows, interval)
+        self._listing_failed = False
         self._outcomes = Counter[str]()
-        self._in_hand: dict[_Job, asyncio.Task[None]] = {}
-        self._set_aside: dict[_Job, float] = {}  # when to try it again
+        self._running: dict[_Job, asyncio.Task[None]] = {}
+        self._postponed: dict[_Job, float] = {}  # when to try it again
         self._losses = 0
 
     async def run(self, once: bool) -> Counter[str]:
         try:
             with suppress(_Stopped):
                 while True:
-                    ready = await self._look(patient=not once)
-                    if waiting := self._worth_trying(ready, retry=not once):
-                        await self._take_up(waiting)
+                    ready = await self._list_jobs(tolerate_outage=not once)
+                    if waiting := self._startable(ready, retry=not once):
+                        await self._start_jobs(waiting)
                         if once:
-                            await self._fewer_in_hand_than(1)  # one of them may be ready again at once
+                            await self._until_running_below(1)  # one of them may be ready again at once
                         elif self._losses:
                             # Others are keeping up, and racing them would only load the server.
                             await self._unless_stopped(asyncio.sleep(self._interval * random.uniform(1, 2)))
@@ -128,25 +128,25 @@ class _Worker:
                     else:
                         await self._unless_stopped(self._idle())
         finally:
-            await self._news.close()
-            await self._fewer_in_hand_than(1)
+            await self._polls.close()
+            await self._until_running_below(1)
         return self._outcomes
 
     async def _idle(self) -> None:
-        """Until the server has news, a job that was set aside is due, or one in hand ends."""
-        pauses = [until - time.monotonic() for until in self._set_aside.values()]
-        pause = self._interval if self._missed_a_look else min(pauses, default=None)
-        news = asyncio.create_task(self._news.wait())
+        """Waits until the server reports a change, a postponed job is due, or a running one ends."""
+        pauses = [until - time.monotonic() for until in self._postponed.values()]
+        pause = self._interval if self._listing_failed else min(pauses, default=None)
+        change = asyncio.create_task(self._polls.wait())
         try:
             await asyncio.wait(
-                [news, *self._in_hand.values()], timeout=pause, return_when=asyncio.FIRST_COMPLETED
+                [change, *self._running.values()], timeout=pause, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
-            if not news.cancel():
-                news.result()
+            if not change.cancel():
+                change.result()
 
-    async def _look(self, *, patient: bool) -> dict[_Job, Run]:
-        self._missed_a_look = False
+    async def _list_jobs(self, *, tolerate_outage: bool) -> dict[_Job, Run]:
+        self._listing_failed = False
         ready: dict[_Job, Run] = {}
         for workflow in self._workflows:
             interface = worker_interface(workflow)
@@ -157,53 +157,53 @@ class _Worker:
                     runs = await self._unless_stopped(interface.list_runs(ASYNC, ending="due"))
                     ready |= {_Job(workflow, run.id, None): run for run in runs}
             except (Unavailable, BadResponse) as error:
-                if not patient:
+                if not tolerate_outage:
                     raise
                 log.warning("%s", error)
-                self._missed_a_look = True
+                self._listing_failed = True
         return ready
 
-    def _worth_trying(self, ready: dict[_Job, Run], *, retry: bool) -> list[tuple[_Job, Run]]:
+    def _startable(self, ready: dict[_Job, Run], *, retry: bool) -> list[tuple[_Job, Run]]:
         if retry:
             now = time.monotonic()
-            self._set_aside = {job: until for job, until in self._set_aside.items() if until > now}
-        busy = self._set_aside.keys() | self._in_hand.keys()
+            self._postponed = {job: until for job, until in self._postponed.items() if until > now}
+        busy = self._postponed.keys() | self._running.keys()
         return [(job, run) for job, run in ready.items() if job not in busy]
 
-    async def _take_up(self, waiting: list[tuple[_Job, Run]]) -> None:
+    async def _start_jobs(self, waiting: list[tuple[_Job, Run]]) -> None:
         queue, shuffled, self._losses = deque(waiting), False, 0
-        while queue and self._losses < _LOSSES_BEFORE_LOOKING_AGAIN and not self._stop.is_set():
+        while queue and self._losses < _LOSSES_BEFORE_RELISTING and not self._stop.is_set():
             if self._losses and not shuffled:  # other workers are going down the same list
                 queue, shuffled = deque(random.sample(list(queue), len(queue))), True
             job, run = queue.popleft()
-            self._in_hand[job] = asyncio.create_task(self._attempt(job, run))
-            await self._fewer_in_hand_than(self._concurrency)
+            self._running[job] = asyncio.create_task(self._attempt(job, run))
+            await self._until_running_below(self._concurrency)
 
     async def _attempt(self, job: _Job, run: Run) -> None:
         try:
-            outcome = await self._do(job, run)
+            outcome = await self._run_job(job, run)
         except _Stopped:
             pass
         except CannotLoad as error:
             log.error("%s", error, exc_info=error.__cause__)
             self._outcomes["refused"] += 1
-            self._set_aside[job] = time.monotonic() + _AFTER_REFUSAL_S
+            self._postponed[job] = time.monotonic() + _AFTER_REFUSAL_S
         except Exception as error:
             log.error("Run %s was interrupted: %s", run.id, error, exc_info=not isinstance(error, HitlError))
             self._outcomes["interrupted"] += 1
-            self._set_aside[job] = time.monotonic() + _AFTER_MISS_S
+            self._postponed[job] = time.monotonic() + _AFTER_MISS_S
         else:
             self._losses = 0 if outcome else self._losses + 1
             if outcome:
                 log.info("Run %s of %s: %s.", run.id, job.workflow.name, outcome)
                 self._outcomes[outcome] += 1
             else:
-                self._set_aside[job] = time.monotonic() + _AFTER_MISS_S
+                self._postponed[job] = time.monotonic() + _AFTER_MISS_S
         finally:
-            del self._in_hand[job]
+            del self._running[job]
 
-    async def _do(self, job: _Job, run: Run) -> str | None:
-        """What came of it; None if another worker was quicker."""
+    async def _run_job(self, job: _Job, run: Run) -> str | None:
+        """The outcome, or None if another worker claimed it first."""
         interface = worker_interface(job.workflow)
         if job.park is None:
             return "told" if await interface.tell_ending(ASYNC, run) else None
@@ -213,9 +213,9 @@ class _Worker:
         # A policy may have answered a new park already.
         return ended.status if ended.status in ("completed", "failed") else "parked"
 
-    async def _fewer_in_hand_than(self, limit: int) -> None:
-        while len(self._in_hand) >= limit:
-            await asyncio.wait(self._in_hand.values(), return_when=asyncio.FIRST_COMPLETED)
+    async def _until_running_below(self, limit: int) -> None:
+        while len(self._running) >= limit:
+            await asyncio.wait(self._running.values(), return_when=asyncio.FIRST_COMPLETED)
 
     async def _unless_stopped(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """For waits that hold no claim, and so can be dropped."""

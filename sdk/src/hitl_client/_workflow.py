@@ -20,7 +20,7 @@ from hitl_client._execution import recordable
 from hitl_client._http import path_of
 from hitl_client._io import IO, awaitable, blocking
 from hitl_client._json import Json
-from hitl_client._leases import Lease, fresh_id
+from hitl_client._leases import Lease, random_id
 from hitl_client._log import log
 from hitl_client._records import Ask, Run, member, park_number, parse_run, version_of, without_nulls
 from hitl_client._resumed import Park, ResumedRun, claim_of, park_document
@@ -51,7 +51,7 @@ class WorkerInterface:
 
 
 class Workflow:
-    """A kind of run, and the function that carries it on once its actions are settled.
+    """A kind of run, and the function that resumes it once its actions are settled.
 
     `function(run)`, plain or async, returns a `Park` to wait again; anything else completes the run, and an
     exception fails it, except that `Unavailable` leaves it to be retried. `load(state, run)` is called before
@@ -59,7 +59,7 @@ class Workflow:
     run. An `idempotent` workflow's runs are offered again by themselves when they stall.
     """
 
-    _hears_endings = False  # of runs that end on the server, through `_tell_ending`
+    _wants_endings = False  # of runs that end on the server, through `_tell_ending`
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class Workflow:
     async def _park_first(self, io: IO, park: Park, idempotency_key: str | None = None, **more: Json) -> Run:
         body = {
             "workflow": self.name,
-            "idempotency_key": fresh_id() if idempotency_key is None else idempotency_key,
+            "idempotency_key": random_id() if idempotency_key is None else idempotency_key,
             "idempotent": self._idempotent,
             **more,
             **park_document(park, self.version),
@@ -119,13 +119,13 @@ class Workflow:
         return await self._submit(send, without_nulls(body))
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
-        """Every park goes through here, so that an adapter can mend one that the server refuses."""
+        """Every park goes through here, so that an adapter can correct one that the server refuses."""
         return parse_run(await send(park))
 
     async def _resume(self, io: IO, run_id: str) -> Run | None:
         """Resumes one run here, and returns it as it ends up. None if it is not ready, or was taken."""
         loaded = await self._load_by_id(io, run_id)
-        return await self._carry_on(io, loaded) if loaded else None
+        return await self._claim_and_resume(io, loaded) if loaded else None
 
     async def _load_by_id(self, io: IO, run_id: str) -> Loaded | None:
         run = await api_of(self.client).get_run(io, run_id)
@@ -140,7 +140,7 @@ class Workflow:
             return None
         if run.status == "ready":
             return await self._resume(io, run.id)
-        return run if self._hears_endings and await self._tell_ending(io, run) else None
+        return run if self._wants_endings and await self._tell_ending(io, run) else None
 
     async def _tell_ending(self, io: IO, run: Run) -> bool:
         """Tells the application of a run that ended on the server. False if another process has, or will."""
@@ -166,7 +166,7 @@ class Workflow:
 
     def _for_worker(self) -> WorkerInterface:
         return WorkerInterface(
-            self._runs, self._load_ready, self._carry_on, self._tell_ending, self._hears_endings
+            self._runs, self._load_ready, self._claim_and_resume, self._tell_ending, self._wants_endings
         )
 
     async def _runs(self, io: IO, status: str | None = None, **filters: str) -> list[Run]:
@@ -191,15 +191,17 @@ class Workflow:
             return None
 
     async def _load(self, io: IO, run: Run) -> Loaded:
-        return await self._read(io, run, self._load_state)
+        return await self._load_checkpoint(io, run, self._load_state)
 
-    async def _read(self, io: IO, run: Run, load: Callable[[Any, Run], Any] | None = None) -> Loaded:
+    async def _load_checkpoint(
+        self, io: IO, run: Run, load: Callable[[Any, Run], Any] | None = None
+    ) -> Loaded:
         stored = await api_of(self.client).connection.request(
             io, "GET", f"{path_of('runs', run.id)}/checkpoint"
         )
         checkpoint = member(stored, "checkpoint", object)
         version = version_of(stored) or _FIRST_VERSION
-        migrations = self._route(run, version)
+        migrations = self._migration_path(run, version)
         doing = "reading the checkpoint"
         try:
             state = _checkpoints.unwrap(checkpoint)
@@ -217,19 +219,19 @@ class Workflow:
             raise CannotLoad(run, f"{doing} failed with {describe(error)}") from error
         return Loaded(run, version, state)
 
-    def _route(self, run: Run, parked_at: str) -> dict[str, Callable[[Any], Any]]:
-        route: dict[str, Callable[[Any], Any]] = {}
+    def _migration_path(self, run: Run, parked_at: str) -> dict[str, Callable[[Any], Any]]:
+        path: dict[str, Callable[[Any], Any]] = {}
         version = parked_at
         while version != self.version:
-            if version in route or version not in self._migrations:
+            if version in path or version not in self._migrations:
                 raise CannotLoad(
                     run, f"no migrations lead from its version {parked_at} to version {self.version}"
                 )
-            route[version] = self._migrations[version][1]
+            path[version] = self._migrations[version][1]
             version = self._migrations[version][0]
-        return route
+        return path
 
-    async def _carry_on(self, io: IO, loaded: Loaded) -> Run | None:
+    async def _claim_and_resume(self, io: IO, loaded: Loaded) -> Run | None:
         """Claims a loaded run, calls the function, and parks or finishes. None if the claim is refused."""
         api, path = api_of(self.client), path_of("runs", loaded.run.id)
         lease = Lease(api.connection, api.lease_s)
@@ -246,7 +248,7 @@ class Workflow:
                 return await self._conclude(io, ResumedRun(self.client, run, loaded.state, lease), lease)
         except Exception:
             # Neither finished nor failed: it stalls with its checkpoint, and a reviewer can retry it.
-            await lease.let_lapse(io)
+            await lease.expire_soon(io)
             raise
 
     async def _conclude(self, io: IO, run: ResumedRun, lease: Lease) -> Run:

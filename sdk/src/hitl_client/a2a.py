@@ -118,7 +118,7 @@ async def _find_or_create(client: Client, ask: Ask) -> Action:
         try:
             return await client.acreate(ask)
         except AlreadyUsed as used:
-            earlier = used.action
+            earlier: Action = used.action
         if earlier.status != "execute_failed":
             return earlier
         # The answer did not get through, and the task still asks. Sending is claimed once, so ask again.

@@ -98,7 +98,7 @@ def test_it_wakes_for_a_run_that_ends_on_the_server(hitl_env, agent, open_reques
     told = []
 
     class Listening(Workflow):
-        _hears_endings = True
+        _wants_endings = True
 
         async def _tell_ending(self, io, run):
             told.append(agent.ok(f"/runs/{run.id}/ending", heard=True)["status"])

@@ -1,4 +1,4 @@
-"""Approval for something that another program will do."""
+"""Approval for a step that another program will execute."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from hitl_client._io import BLOCKING, block
 from hitl_client._records import Action, Ask, Decision
 
 
-def hand_over(
+def claim_for_external_step(
     ask: Ask, *, to: str, timeout: float | None, announce: Callable[[Action], None] | None = None
 ) -> Decision:
     """Waits for approval and uses it up, so that it lets one caller through, once."""

@@ -1,4 +1,4 @@
-"""How a Claude Code tool call is put to a reviewer, and the input that it goes on with.
+"""A Claude Code tool call as an ask, and the decision as the tool's updated input.
 
 The payload is the tool's whole input, and the only thing that can be edited, so policies judge what will run.
 """
@@ -12,7 +12,7 @@ from hitl_client._json import Json
 from hitl_client._records import Ask, Decision
 
 _LONGEST_TITLE = 200
-_TELLING = ("command", "file_path", "notebook_path")  # first in the payload, and so in the queue's row
+_LEADING_KEYS = ("command", "file_path", "notebook_path")  # first in the payload, and so in the queue's row
 
 
 def ask_about(call: dict[str, Json], *, expires_in: int) -> Ask:
@@ -39,7 +39,7 @@ def ask_about(call: dict[str, Json], *, expires_in: int) -> Ask:
             preview = {"format": "markdown", "body": plan}
         case "AskUserQuestion", _:
             title, editable = "Answer a question", None
-            preview = "\n\n".join(map(_in_words, given["questions"]))
+            preview = "\n\n".join(map(_question_text, given["questions"]))
             answer_schema = _answer_schema(given["questions"])
         case _:
             title, editable = f"Use {tool}", "payload"
@@ -50,7 +50,7 @@ def ask_about(call: dict[str, Json], *, expires_in: int) -> Ask:
         f"claude-code.{tool}"[:100],
         (title + where)[:_LONGEST_TITLE],
         preview,
-        payload={name: given[name] for name in _TELLING if name in given} | given,
+        payload={name: given[name] for name in _LEADING_KEYS if name in given} | given,
         editable=[editable] if editable else None,
         answer_schema=answer_schema,
         context={"data": {name: call[name] for name in ("cwd", "session_id", "tool_use_id") if name in call}},
@@ -71,7 +71,7 @@ def updated_input(tool: str, decision: Decision) -> dict[str, Json] | None:
     return decision.payload if decision.edited or tool == "ExitPlanMode" else None
 
 
-def _in_words(question: dict[str, Json]) -> str:
+def _question_text(question: dict[str, Json]) -> str:
     options = (filter(None, [one["label"], one.get("description")]) for one in question.get("options", ()))
     return "\n".join([question["question"], *(f"- {': '.join(words)}" for words in options)])
 

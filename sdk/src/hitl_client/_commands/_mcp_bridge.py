@@ -13,8 +13,8 @@ from hitl_client._commands._stdio import Message
 from hitl_client._http import Connection, tls_context
 from hitl_client._json import Json
 
-_SILENCE_S = 60  # the server pings every 15 seconds while it waits
-_LAST_ANSWERS_S = 1.5  # clients end a server that is still there two seconds after they hang up
+_READ_TIMEOUT_S = 60  # the server pings every 15 seconds while it waits
+_DRAIN_S = 1.5  # clients end a server that is still there two seconds after they close its input
 
 
 class Bridge:
@@ -23,7 +23,7 @@ class Bridge:
         self._url = f"{connection.base_url()}/mcp"
         self._http = httpx2.AsyncClient(
             verify=tls_context(),
-            timeout=httpx2.Timeout(_SILENCE_S, connect=10),
+            timeout=httpx2.Timeout(_READ_TIMEOUT_S, connect=10),
             limits=httpx2.Limits(max_connections=None),
             headers=connection.headers() | {"Accept": "application/json, text/event-stream"},
         )
@@ -47,19 +47,19 @@ class Bridge:
                     self._open[task] = message["id"]
                     task.add_done_callback(self._open.pop)
             if self._open:
-                await asyncio.wait(self._open, timeout=_LAST_ANSWERS_S)
+                await asyncio.wait(self._open, timeout=_DRAIN_S)
             for task in self._open:
                 task.cancel()
 
     async def _relay(self, request: Message, line: bytes) -> None:
         try:
-            trouble = await self._post(request, line)
+            problem = await self._post(request, line)
         except httpx2.HTTPError as error:
-            trouble = f"hitl is not available ({str(error) or type(error).__name__}). Try again."
-        if trouble and request["method"] == "tools/call":
-            _stdio.send(_stdio.tool_error(request, f"{trouble} This is not an approval."))
-        elif trouble:
-            _stdio.send(_stdio.error(request["id"], _stdio.INTERNAL_ERROR, trouble))
+            problem = f"hitl is not available ({str(error) or type(error).__name__}). Try again."
+        if problem and request["method"] == "tools/call":
+            _stdio.send(_stdio.tool_error(request, f"{problem} This is not an approval."))
+        elif problem:
+            _stdio.send(_stdio.error(request["id"], _stdio.INTERNAL_ERROR, problem))
 
     async def _post(self, request: Message, line: bytes) -> str | None:
         """What went wrong, unless the request was answered."""

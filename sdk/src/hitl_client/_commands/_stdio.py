@@ -22,7 +22,7 @@ _REVISION = "io.modelcontextprotocol/protocolVersion"
 
 
 class Unreadable(Exception):
-    """A line that is not plainly one message. `answer` says so to its sender."""
+    """A line that is not one unambiguous message. `answer` is the error response."""
 
     def __init__(self, request_id: Json, code: int, cause: str) -> None:
         super().__init__(cause)

@@ -15,7 +15,7 @@ EXIT_UNANSWERED = 3
 def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
 
-    from hitl_client._commands._external_steps import hand_over
+    from hitl_client._commands._external_steps import claim_for_external_step
     from hitl_client._records import Ask
 
     ask = Ask(
@@ -31,7 +31,7 @@ def main(argv: list[str]) -> int:
     )
     interrupt_on_termination()
     try:
-        decision = hand_over(
+        decision = claim_for_external_step(
             ask,
             to="hitl-client ask",
             timeout=options.timeout,

@@ -100,11 +100,11 @@ def _answer(options: argparse.Namespace) -> dict[str, Json] | None:
     if not any(fnmatchcase(call["tool_name"], pattern) for pattern in patterns):
         return None
 
-    from hitl_client._commands._external_steps import hand_over
+    from hitl_client._commands._external_steps import claim_for_external_step
     from hitl_client._commands._hook_asks import ask_about, updated_input
 
     ask = ask_about(call, expires_in=int(options.timeout) + 1)
-    decision = hand_over(ask, to="Claude Code", timeout=stop_waiting_at - time.monotonic())
+    decision = claim_for_external_step(ask, to="Claude Code", timeout=stop_waiting_at - time.monotonic())
 
     answer: dict[str, Json] = {
         "permissionDecision": "allow",

@@ -85,7 +85,7 @@ def _newest(messages: list[Json], room: int) -> list[Json]:
 
 
 def loosen_refused_schema(actions: list[dict[str, Json]], refusal: Refused) -> bool:
-    """Asks the server to pass over what it cannot use of a refused schema. False if that cannot help.
+    """Asks the server to ignore what it cannot use of a refused schema. False if that cannot help.
 
     The tool still validates what it is given, so only the early check of an edit is lost.
     """

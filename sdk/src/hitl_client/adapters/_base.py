@@ -1,4 +1,6 @@
-"""What the adapters share: run the agent until it stops, then park or finish.
+"""The base class of the adapters: run the agent until it stops, then park or finish.
+
+An *invocation* is one stretch of an agent, from its start or a decision to its end or its next pause.
 
 A parked agent is a stored format, so every format ever written must stay readable.
 
@@ -33,11 +35,12 @@ from hitl_client._records import Action, Ask, Run, has_ended, parse_run
 from hitl_client._resumed import Park, ResumedRun
 from hitl_client._workflow import Migration, Workflow
 from hitl_client.adapters._asks import loosen_refused_schema, with_conversation
-from hitl_client.adapters._claims import Claims, refusal
+from hitl_client.adapters._claims import Claims
 from hitl_client.adapters._conversations import Conversations, IfParked, key_of
+from hitl_client.adapters._notices import refusal
 from hitl_client.adapters._outcomes import Outcome, outcome_of
 from hitl_client.adapters._streams import Stream, astreamed, streamed
-from hitl_client.adapters._tools import Misfit, ToolOptions, checked, presented
+from hitl_client.adapters._tools import Misfit, ToolOptions, checked_options, with_tool_options
 
 _FORMAT = 1
 
@@ -59,7 +62,7 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from error
 
 
-class Starting(TypedDict, total=False):
+class StartOptions(TypedDict, total=False):
     """The keywords with which every adapter starts an agent."""
 
     data: Json
@@ -81,6 +84,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Ended:
+    """An invocation that ran to the agent's end."""
+
     output: Any
     result: Any  # what the server records, and reviewers may read
     stopped_by: tuple[Action, ...] = ()
@@ -88,6 +93,8 @@ class Ended:
 
 @dataclass(frozen=True)
 class Paused:
+    """An invocation that stopped for approval. `agent` is the state that `_restore` will be given."""
+
     output: Any
     agent: dict[str, Json]
     asks: Sequence[Ask]
@@ -97,18 +104,20 @@ class Paused:
 
 @dataclass
 class Restored:
-    """A parked agent that is known to fit today's code."""
+    """A parked agent that is known to fit the current code."""
 
     data: Json
     io: IO
-    go_on: Callable[[Claims], Awaitable[Ended | Paused]]
+    resume: Callable[[Claims], Awaitable[Ended | Paused]]
     stream: Stream | None = None
-    leg: Ended | Paused | None = None  # once it has gone on
+    stop: Ended | Paused | None = None  # once it has been resumed
 
 
 class Adapter(Workflow):
-    _framework: ClassVar[str]
-    _distribution: ClassVar[str]
+    """A subclass starts its agent through `_start`, and implements `_restore`."""
+
+    _framework: ClassVar[str]  # stored with each run, so it never changes
+    _distribution: ClassVar[str]  # the framework's package name
 
     def __init__(
         self,
@@ -121,12 +130,12 @@ class Adapter(Workflow):
         on_end: Callable[[Outcome], Any] | None = None,
         tools: Mapping[str, ToolOptions] | None = None,
     ) -> None:
-        super().__init__(name, self._resumed, version=version, load=self._loader, client=client)
+        super().__init__(name, self._resume_agent, version=version, load=self._load_agent, client=client)
         self._make_options = options
         self._on_finish = on_finish
         self._on_end = on_end
-        self._hears_endings = on_end is not None
-        self._tools = checked(tools or {})
+        self._wants_endings = on_end is not None
+        self._tools = checked_options(tools or {})
         self._conversations = Conversations(name, self.client)
         self._written_by = metadata.version(self._distribution)
 
@@ -154,7 +163,7 @@ class Adapter(Workflow):
     async def _restore(
         self, io: IO, parked: Json, actions: Sequence[Action], options: dict[str, Any]
     ) -> Callable[[Claims], Awaitable[Ended | Paused]]:
-        """Checks a parked agent, changing nothing, and returns what carries it on. Raises `Misfit`."""
+        """Checks a parked agent, changing nothing, and returns what resumes it. Raises `Misfit`."""
         raise NotImplementedError
 
     async def _options(self, io: IO, data: Json) -> dict[str, Any]:
@@ -171,10 +180,10 @@ class Adapter(Workflow):
         begin: Callable[[Turn], Awaitable[Ended | Paused]],
         conversation: str | None = None,
         options: dict[str, Any] | None = None,
-        **starting: Unpack[Starting],
+        **starting: Unpack[StartOptions],
     ) -> Outcome:
         """Takes one turn: `begin` runs the framework until it stops. `options` are made if not given."""
-        if unknown := starting.keys() - Starting.__annotations__.keys():
+        if unknown := starting.keys() - StartOptions.__annotations__.keys():
             raise TypeError(f"{self.name} got an unexpected keyword argument {min(unknown)!r}")
         data, if_parked = starting.get("data"), starting.get("if_parked", "raise")
         if if_parked not in get_args(IfParked):
@@ -188,42 +197,44 @@ class Adapter(Workflow):
                     if if_parked == "raise":
                         raise ConversationParked(earlier)
                     earlier, withdrew = await self._conversations.withdraw(io, earlier), True
-                leg = await begin(Turn(io, options, stream, earlier, withdrew))
-                if isinstance(leg, Paused):
-                    conversation = leg.conversation if conversation is None else conversation
+                stop = await begin(Turn(io, options, stream, earlier, withdrew))
+                if isinstance(stop, Paused):
+                    conversation = stop.conversation if conversation is None else conversation
                     run = await self._park_first(
                         io,
-                        self._park_of(leg, data),
+                        self._park_of(stop, data),
                         title=starting.get("title"),
                         callback_url=starting.get("callback_url"),
                         conversation=None if conversation is None else key_of(conversation),
                     )
-                    return outcome_of(run, data, leg.output)
+                    return outcome_of(run, data, stop.output)
         except ConversationParked:
             raise
         except Exception as error:
-            await self._tell(io, Outcome(output=None, data=data, status="failed", reason=describe(error)))
+            await self._call_on_end(
+                io, Outcome(output=None, data=data, status="failed", reason=describe(error))
+            )
             raise
-        return await self._ended(io, leg, data)
+        return await self._ended(io, stop, data)
 
     async def _latest_run(self, io: IO, conversation: str) -> Run | None:
         return await self._conversations.latest_run(io, conversation)
 
     async def _parked_agent(self, io: IO, run: Run) -> Json:
         """The adapter's own part of a run's latest park."""
-        return (await self._read(io, run, self._recognised)).state["agent"]
+        return (await self._load_checkpoint(io, run, self._check_format)).state["agent"]
 
     # Ending
 
-    async def _ended(self, io: IO, leg: Ended, data: Json, run_id: str | None = None) -> Outcome:
-        outcome = _completed(leg, data, run_id)
+    async def _ended(self, io: IO, stop: Ended, data: Json, run_id: str | None = None) -> Outcome:
+        outcome = _completed(stop, data, run_id)
         if self._on_finish:
             await io.call(self._on_finish, outcome)
-        await self._tell(io, outcome)
+        await self._call_on_end(io, outcome)
         return outcome
 
-    async def _tell(self, io: IO, outcome: Outcome) -> None:
-        """A run is reported only after this, so it stalls if the application could not take the news."""
+    async def _call_on_end(self, io: IO, outcome: Outcome) -> None:
+        """A run is reported only after this, so it stalls if `on_end` raises."""
         if not self._on_end:
             return
         try:
@@ -235,7 +246,7 @@ class Adapter(Workflow):
 
     async def _fail(self, io: IO, run: ResumedRun, lease: Lease, error: Exception) -> Run:
         failed = Outcome(output=None, data=run.state.data, status="failed", run_id=run.id)
-        await self._tell(io, replace(failed, reason=describe(error)))
+        await self._call_on_end(io, replace(failed, reason=describe(error)))
         return await super()._fail(io, run, lease, error)
 
     async def _tell_ending(self, io: IO, run: Run) -> bool:
@@ -246,25 +257,25 @@ class Adapter(Workflow):
             run = parse_run(await post({"lease_s": api_of(self.client).lease_s}))
         except Conflict:
             return False
-        await self._tell(io, outcome_of(run, data))
+        await self._call_on_end(io, outcome_of(run, data))
         await post({"heard": True})
         return True
 
     async def _data_of(self, io: IO, run: Run) -> Json:
-        return (await self._read(io, run, self._recognised)).state["data"]
+        return (await self._load_checkpoint(io, run, self._check_format)).state["data"]
 
     # Parking and resuming
 
-    def _park_of(self, leg: Paused, data: Json) -> Park:
+    def _park_of(self, stop: Paused, data: Json) -> Park:
         marks = {"adapter": self._framework, "format": _FORMAT, "written_by": self._written_by}
         asks = [
-            presented(ask, self._tools.get(tool or "") or self._tools.get(ask.kind, {}))
-            for ask, tool in zip_longest(leg.asks, leg.tools)
+            with_tool_options(ask, self._tools.get(tool or "") or self._tools.get(ask.kind, {}))
+            for ask, tool in zip_longest(stop.asks, stop.tools)
         ]
-        return Park({**marks, "data": data, "agent": leg.agent}, *with_conversation(asks))
+        return Park({**marks, "data": data, "agent": stop.agent}, *with_conversation(asks))
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
-        if self._hears_endings:
+        if self._wants_endings:
             park = {**park, "tell_ending": True}
         while True:
             try:
@@ -273,7 +284,7 @@ class Adapter(Workflow):
                 if not loosen_refused_schema(park["actions"], refused):
                     raise
 
-    def _recognised(self, parked: Json, run: Run) -> Json:
+    def _check_format(self, parked: Json, run: Run) -> Json:
         if not isinstance(parked, Mapping) or parked.get("adapter") != self._framework:
             raise CannotLoad(run, f"it was not parked by the {self._framework} adapter")
         if parked["format"] != _FORMAT:
@@ -282,9 +293,9 @@ class Adapter(Workflow):
             )
         return parked
 
-    def _loader(self, parked: Json, run: Run) -> Any:
-        io = BLOCKING if self._recognised(parked, run)["agent"].get("blocking") else ASYNC
-        return _driven(io, self._load_with(io, parked, run))
+    def _load_agent(self, parked: Json, run: Run) -> Any:
+        io = BLOCKING if self._check_format(parked, run)["agent"].get("blocking") else ASYNC
+        return _run_if_blocking(io, self._load_with(io, parked, run))
 
     async def _load_with(self, io: IO, parked: Json, run: Run) -> Restored:
         options = await self._options(io, parked["data"])
@@ -299,41 +310,41 @@ class Adapter(Workflow):
         if loaded := await self._load_by_id(io, run_id):
             restored: Restored = loaded.state
             restored.stream = stream
-            if run := await self._carry_on(io, loaded):
-                if isinstance(restored.leg, Ended) and run.status == "completed":
-                    return _completed(restored.leg, restored.data, run.id)
-                return outcome_of(run, restored.data, restored.leg and restored.leg.output)
+            if run := await self._claim_and_resume(io, loaded):
+                if isinstance(restored.stop, Ended) and run.status == "completed":
+                    return _completed(restored.stop, restored.data, run.id)
+                return outcome_of(run, restored.data, restored.stop and restored.stop.output)
         run = await api_of(self.client).get_run(io, run_id)
         return outcome_of(run, await self._data_of(io, run))
 
-    def _resumed(self, run: ResumedRun) -> Any:
-        return _driven(run.state.io, self._go_on(run, run.state))
+    def _resume_agent(self, run: ResumedRun) -> Any:
+        return _run_if_blocking(run.state.io, self._run_restored(run, run.state))
 
-    async def _go_on(self, run: ResumedRun, restored: Restored) -> Any:
+    async def _run_restored(self, run: ResumedRun, restored: Restored) -> Any:
         claims = Claims(run, restored.stream)
         try:
-            leg = restored.leg = await restored.go_on(claims)
+            stop = restored.stop = await restored.resume(claims)
         except Exception as error:
             if _is_outage(error):  # the run stalls, and can be retried once the model is back
                 raise Unavailable(f"The agent met an outage: {describe(error)}") from error
             raise
         await claims.close(restored.io)
-        if isinstance(leg, Paused):
-            return self._park_of(leg, restored.data)
-        await self._ended(restored.io, leg, restored.data, run.id)
-        return leg.result
+        if isinstance(stop, Paused):
+            return self._park_of(stop, restored.data)
+        await self._ended(restored.io, stop, restored.data, run.id)
+        return stop.result
 
 
-def _completed(leg: Ended, data: Json, run_id: str | None) -> Outcome:
-    answer = None if leg.stopped_by else leg.result
-    reason = refusal(leg.stopped_by[0]) if leg.stopped_by else None
+def _completed(stop: Ended, data: Json, run_id: str | None) -> Outcome:
+    answer = None if stop.stopped_by else stop.result
+    reason = refusal(stop.stopped_by[0]) if stop.stopped_by else None
     return Outcome(
-        output=leg.output, data=data, stopped_by=leg.stopped_by, run_id=run_id, answer=answer, reason=reason
+        output=stop.output, data=data, stopped_by=stop.stopped_by, run_id=run_id, answer=answer, reason=reason
     )
 
 
 def _is_outage(error: BaseException) -> bool:
-    """Each provider has errors of its own, but they carry an HTTP status or wrap the transport's error."""
+    """Each provider has errors of its own, but they have an HTTP status or wrap the HTTP library's error."""
     if isinstance(status := getattr(error, "status_code", None), int):
         return status in (408, 429) or status >= 500
     # By name, since there are several HTTP libraries.
@@ -344,6 +355,6 @@ def _is_outage(error: BaseException) -> bool:
     return cause is not None and cause is not error and _is_outage(cause)
 
 
-def _driven(io: IO, coroutine: Any) -> Any:
+def _run_if_blocking(io: IO, coroutine: Any) -> Any:
     """A workflow awaits what its functions return, so only a blocking agent is run here."""
     return block(coroutine) if io is BLOCKING else coroutine

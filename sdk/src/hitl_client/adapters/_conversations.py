@@ -15,7 +15,7 @@ IfParked = Literal["raise", "withdraw"]
 
 _WITHDRAWN = "The conversation went on without waiting for a decision."
 _NEWEST = 5  # more than one is open only if two processes took turns at once
-_BETWEEN_LOOKS_S = 0.02
+_POLL_S = 0.02
 
 
 def key_of(conversation: str) -> str:
@@ -36,7 +36,7 @@ class Conversations:
             yield
             return
         while not self._enter(conversation):  # no lock can be waited for by both threads and event loops
-            await io.sleep(_BETWEEN_LOOKS_S)
+            await io.sleep(_POLL_S)
         try:
             yield
         finally:

@@ -1,4 +1,4 @@
-"""How far an agent got."""
+"""The result of starting or resuming an agent. Pickles name this module, so it keeps its name."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

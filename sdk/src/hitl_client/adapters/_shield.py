@@ -1,4 +1,4 @@
-"""Lets approved calls finish when a framework gives up on them because another call failed.
+"""Shields approved calls from the cancellation that a framework sends when another call fails.
 
 A call that is cut short leaves its outcome unknown, and its run could then neither end nor fail.
 """
@@ -10,15 +10,15 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 
-class UnderWay:
+class CallShield:
     """Entered around a resumed agent. Cancelling the task that entered it still cancels the calls."""
 
     def __init__(self) -> None:
         self._calls: list[asyncio.Task[Any]] = []
-        self._leg: asyncio.Task[Any] | None = None
+        self._owner: asyncio.Task[Any] | None = None
 
     async def __aenter__(self) -> Self:
-        self._leg = asyncio.current_task()
+        self._owner = asyncio.current_task()
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -29,17 +29,15 @@ class UnderWay:
                 call.cancel()
         await asyncio.gather(*calls, return_exceptions=True)
 
-    async def to_its_end(
-        self, work: Coroutine[Any, Any, T], given_up: Callable[[], object] | None = None
-    ) -> T:
-        """`given_up` is called if the framework cancels it."""
+    async def run(self, work: Coroutine[Any, Any, T], on_cancel: Callable[[], object] | None = None) -> T:
+        """`on_cancel` is called if the framework cancels it."""
         self._calls.append(call := asyncio.create_task(work))
         try:
             return await asyncio.shield(call)
         except asyncio.CancelledError:
-            if self._leg and self._leg.cancelling():
+            if self._owner and self._owner.cancelling():
                 call.cancel()
-            elif given_up:
-                given_up()
+            elif on_cancel:
+                on_cancel()
             await asyncio.wait([call])  # here, while the framework's connections are still open
             raise

@@ -1,7 +1,7 @@
-"""Turns a leg of an agent into a stream of its framework's events, and then its outcome.
+"""Turns an invocation of an agent into a stream of its framework's events, and then its outcome.
 
-The leg runs by itself, so a reader that leaves, as a closed browser tab does, cannot cut an approved call
-short or leave an agent paused with no run. Closing a stream early waits for the leg to end.
+It runs in its own thread or task, so a reader that leaves, as a closed browser tab does, cannot cut an
+approved call short or leave an agent paused with no run. Closing a stream early waits for it to end.
 """
 
 import asyncio
@@ -26,13 +26,13 @@ class Stream:
     options: Mapping[str, Any]
 
 
-Leg = Callable[[IO, Stream], Coroutine[Any, Any, Any]]
+Invoke = Callable[[IO, Stream], Coroutine[Any, Any, Any]]
 
 
-def streamed(leg: Leg, options: Mapping[str, Any]) -> Generator[Any, None, None]:
+def streamed(invoke: Invoke, options: Mapping[str, Any]) -> Generator[Any, None, None]:
     events = queue.SimpleQueue[Any]()
     with ThreadPoolExecutor(1, "hitl-stream") as thread:
-        work = leg(BLOCKING, Stream(events.put, options))
+        work = invoke(BLOCKING, Stream(events.put, options))
         outcome = thread.submit(contextvars.copy_context().run, block, work)
         outcome.add_done_callback(lambda _: events.put(_END))
         while (event := events.get()) is not _END:
@@ -40,14 +40,14 @@ def streamed(leg: Leg, options: Mapping[str, Any]) -> Generator[Any, None, None]
     yield outcome.result()
 
 
-async def astreamed(leg: Leg, options: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
+async def astreamed(invoke: Invoke, options: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
     events = asyncio.Queue[Any]()
     loop = asyncio.get_running_loop()
 
     def emit(event: Any) -> None:
         loop.call_soon_threadsafe(events.put_nowait, event)
 
-    outcome = asyncio.create_task(leg(ASYNC, Stream(emit, options)))
+    outcome = asyncio.create_task(invoke(ASYNC, Stream(emit, options)))
     _running.add(outcome)
     outcome.add_done_callback(_running.discard)
     outcome.add_done_callback(lambda _: emit(_END))

@@ -15,7 +15,7 @@ _LONGEST_TITLE = 200
 
 
 class Misfit(Exception):
-    """A parked agent does not fit today's code."""
+    """A parked agent does not fit the current code."""
 
 
 class ToolOptions(TypedDict, total=False):
@@ -32,7 +32,7 @@ class ToolOptions(TypedDict, total=False):
     editable: Sequence[str]
 
 
-def checked(tools: Mapping[str, ToolOptions]) -> dict[str, ToolOptions]:
+def checked_options(tools: Mapping[str, ToolOptions]) -> dict[str, ToolOptions]:
     """By the kind that their actions have by default."""
     for name, options in tools.items():
         if unknown := set(options) - set(ToolOptions.__annotations__):
@@ -45,8 +45,8 @@ def checked(tools: Mapping[str, ToolOptions]) -> dict[str, ToolOptions]:
     return {kind_of(name): options for name, options in tools.items()}
 
 
-def presented(ask: Ask, options: ToolOptions) -> Ask:
-    """A model can send any arguments, so an option that does not fit them gives way to the default."""
+def with_tool_options(ask: Ask, options: ToolOptions) -> Ask:
+    """A model can send any arguments, so an option that does not fit them falls back to the default."""
     given = ask.payload if isinstance(ask.payload, dict) else {}
     arguments = {**_defaults(ask.payload_schema), **given}
     changes: dict[str, Any] = {"kind": options.get("kind", ask.kind)}
@@ -72,7 +72,7 @@ def require_fit(
     now: Mapping[str, Json] | None,
     convert: Callable[[Json], Any] = lambda payload: payload,
 ) -> None:
-    """Raises `Misfit` if a call that may yet run would fail, or mean something else, under today's schema.
+    """Raises `Misfit` if a call that may yet run would fail, or mean something else, under its new schema.
 
     `then` is the schema that the adapter kept when it parked, if it did.
     """
@@ -95,13 +95,15 @@ def require_arguments_fit(
 ) -> None:
     if now is None or same(then, now) or not isinstance(payload, dict):
         return
-    if change := _change(payload, then, now) or _refusal(payload, convert):
+    if change := _schema_change(payload, then, now) or _validation_error(payload, convert):
         raise Misfit(
             f"the tool {tool} {change}. Resume it with the code that parked it, or withdraw the call"
         )
 
 
-def _change(payload: Mapping[str, Json], then: Mapping[str, Json], now: Mapping[str, Json]) -> str | None:
+def _schema_change(
+    payload: Mapping[str, Json], then: Mapping[str, Json], now: Mapping[str, Json]
+) -> str | None:
     if needed := set(now.get("required", ())) - {*then.get("required", ()), *payload}:
         return f"now needs the argument {min(needed)}"
     if gone := (payload.keys() & then.get("properties", {})) - set(now.get("properties", ())):
@@ -113,7 +115,7 @@ def _change(payload: Mapping[str, Json], then: Mapping[str, Json], now: Mapping[
     return None
 
 
-def _refusal(payload: Json, convert: Callable[[Json], Any]) -> str | None:
+def _validation_error(payload: Json, convert: Callable[[Json], Any]) -> str | None:
     try:
         convert(payload)
     except Exception as error:  # a validator of the user's may raise anything

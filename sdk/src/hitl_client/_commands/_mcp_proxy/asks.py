@@ -10,14 +10,14 @@ from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed, Refused
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
-from hitl_client._leases import fresh_id
+from hitl_client._leases import random_id
 from hitl_client._records import Action, Ask, member, parse_action
 from hitl_client._schemas import UNCHECKED, loosened
 
 REMEMBERED_S = 86_400  # how long an outcome waits for its call to be repeated
 UNFINISHED = ("executing", "outcome_unknown")
 
-_PATIENCE_S = 10  # with the server away, before the model is told so
+_RETRY_S = 10  # how long to retry before the model is told that the server is unavailable
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
     ask = _ask(call, listed, has_run=bool(earlier and earlier.status == "executed" and _is_recent(earlier)))
     while True:
         try:
-            return await api_of(client).create_before(ASYNC, ask, time.monotonic() + _PATIENCE_S)
+            return await api_of(client).create_before(ASYNC, ask, time.monotonic() + _RETRY_S)
         except Refused as refusal:
             if refusal.status not in (400, 413) or ask.payload_schema is None:
                 raise
@@ -60,9 +60,7 @@ async def find_or_ask(client: Client, call: ToolCall, listed: dict[str, Json]) -
 
 async def _latest(client: Client, call: ToolCall) -> Action | None:
     query = {"kind": call.kind, "q": call.fingerprint, "limit": 1}
-    page = await api_of(client).connection.request(
-        ASYNC, "GET", "actions", query=query, retry_for=_PATIENCE_S
-    )
+    page = await api_of(client).connection.request(ASYNC, "GET", "actions", query=query, retry_for=_RETRY_S)
     for action in map(parse_action, member(page, "items", list)):
         if str(action.document.get("idempotency_key")).startswith(_key_prefix(call)):
             return action
@@ -82,7 +80,7 @@ def _ask(call: ToolCall, listed: dict[str, Json], *, has_run: bool) -> Ask:
         editable=["payload"],
         payload_schema=schema if isinstance(schema, dict) else None,
         context={"summary": f"The tool says of itself: {description}"} if description else None,
-        idempotency_key=_key_prefix(call) + fresh_id(),
+        idempotency_key=_key_prefix(call) + random_id(),
     )
 
 

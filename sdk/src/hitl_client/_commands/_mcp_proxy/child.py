@@ -14,7 +14,7 @@ from hitl_client._commands._mcp_proxy.notes import with_place_for_notes
 from hitl_client._commands._stdio import Message
 from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._json import Json
-from hitl_client._leases import fresh_id
+from hitl_client._leases import random_id
 
 _GRACE_S = 5
 
@@ -44,28 +44,28 @@ class Child:
             raise ConfigurationError(f"Cannot run {command[0]}: {error.strerror}.") from None
         return cls(process, is_held)
 
-    def pass_on(self, message: Message) -> None:
+    def forward(self, message: Message) -> None:
         if message.get("method") == "tools/list" and _stdio.is_request(message):
             self._listings.append(message["id"])
         self._stdin.write(_stdio.encode(message))
 
     async def call(self, params: dict[str, Json]) -> Message:
         """Calls a tool under an id of the gate's own, since the answer may go to a later request."""
-        call_id = f"hitl-{fresh_id()}"
+        call_id = f"hitl-{random_id()}"
         answer = self._calls[call_id] = asyncio.Future[Message]()
-        self.pass_on({"jsonrpc": "2.0", "id": call_id, "method": "tools/call", "params": params})
+        self.forward({"jsonrpc": "2.0", "id": call_id, "method": "tools/call", "params": params})
         try:
             return await answer
         finally:
             del self._calls[call_id]
 
     async def relay_output(self) -> None:
-        """Until it ends. All but lists of tools and answers to the gate's own calls passes untouched."""
+        """Copies its output unchanged, except for tool lists and answers to the gate's own calls."""
         while line := await self._stdout.readline():
-            if not ((self._calls or self._listings) and self._keeps(_read(line))):
+            if not ((self._calls or self._listings) and self._intercepts(_read(line))):
                 _stdio.write(line)
 
-    async def hang_up(self) -> None:
+    async def close_input(self) -> None:
         self._stdin.close()
         await self._until_ended()
 
@@ -84,7 +84,7 @@ class Child:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), _GRACE_S)
 
-    def _keeps(self, message: Json) -> bool:
+    def _intercepts(self, message: Json) -> bool:
         match message:
             case {"method": _}:
                 pass

@@ -1,4 +1,4 @@
-"""One held call, from its first request until someone has heard how it ended.
+"""One held call, from its first request until its result has been sent.
 
 Clients time out long before people answer. So a call outlives its request, and an identical request joins
 it. Once it has been answered it is over, and the next identical request needs an approval of its own.
@@ -36,7 +36,7 @@ class ToolFailed(Exception):
 
 
 class _Forgotten(Exception):
-    """Nobody came back for the call."""
+    """The client did not repeat the call in time."""
 
 
 class HeldCall:
@@ -45,12 +45,12 @@ class HeldCall:
         self._requests: list[Message] = []
         self._params: dict[str, Json] = {}  # of the latest request
         self._joined = 0
-        self._is_wanted = asyncio.Event()
+        self._has_requests = asyncio.Event()
         self._action: Action | None = None
         self._answer: Message | None = None  # the child's
         self._has_started = False
         self._execution: asyncio.Future[Json] | None = None
-        self._task = asyncio.create_task(self._see_through_or_forget())
+        self._task = asyncio.create_task(self._complete_or_forget())
 
     @property
     def is_over(self) -> bool:
@@ -60,16 +60,16 @@ class HeldCall:
         self._requests.append(request)
         self._params = request["params"]
         self._joined += 1
-        self._is_wanted.set()
+        self._has_requests.set()
         if self._timeout:
-            asyncio.get_running_loop().call_later(self._timeout, self._send_away, request)
+            asyncio.get_running_loop().call_later(self._timeout, self._time_out, request)
 
     def leave(self, request_id: Json) -> bool:
         """Whether that request was waiting here. A tool that has started is left to finish."""
         before = len(self._requests)
         self._requests = [one for one in self._requests if one["id"] != request_id]
         if not self._requests:
-            self._is_wanted.clear()
+            self._has_requests.clear()
         return len(self._requests) < before
 
     async def close(self, *, tool_can_finish: bool) -> None:
@@ -79,26 +79,26 @@ class HeldCall:
         self._fail("The MCP server has ended." if not tool_can_finish else "The client has hung up.")
         self._task.cancel()
 
-    async def _see_through_or_forget(self) -> None:
+    async def _complete_or_forget(self) -> None:
         with suppress(_Forgotten):
-            await self._see_through()
+            await self._complete()
 
-    async def _see_through(self) -> None:
+    async def _complete(self) -> None:
         try:
             decision = await self._approve_and_run()
         except _Forgotten:
             raise
         except NotApproved as refusal:
-            await self._until_wanted()
+            await self._until_requested()
             self._refuse(f"Not run. {refusal}\nDo not try to do this in another way.")
         except AlreadyUsed as used:
-            await self._until_wanted()
-            self._refuse(f"Not run again. {used}{_what_unblocks(used.action)}")
+            await self._until_requested()
+            self._refuse(f"Not run again. {used}{_how_to_unblock(used.action)}")
         except Exception as error:
             cause = error if isinstance(error, HitlError) else describe(error)
             self._fail(f"The approval gate failed: {cause}")
         else:
-            await self._until_wanted()
+            await self._until_requested()
             assert self._answer
             self._reply(with_notes(self._answer, self._notes(decision)))
 
@@ -108,10 +108,10 @@ class HeldCall:
         if action.status == "pending":
             print_status(f"waiting for a decision at {action.inbox_url}")
         while action.status == "pending":
-            await self._until_wanted()
+            await self._until_requested()
             action = self._action = await api_of(self._client).poll(ASYNC, action.id)
         decision = action.approval()
-        await self._until_wanted()  # nothing starts for a client that has given up
+        await self._until_requested()  # nothing starts for a client that has given up
         self._execution = asyncio.ensure_future(self._client.aexecute(action, self._run))
         with suppress(ToolFailed, Unreported):
             await self._execution
@@ -133,20 +133,20 @@ class HeldCall:
             if not (isinstance(result, dict) and result.get("resultType") == "input_required"):
                 break
             # The tool has a question for the client, which answers by making the call again.
-            await self._until_wanted(_CONTINUATION_S)
+            await self._until_requested(_CONTINUATION_S)
             self._reply(answer)
             self._joined = 0
-            await self._until_wanted(_CONTINUATION_S)
+            await self._until_requested(_CONTINUATION_S)
         self._answer = answer
         if not isinstance(result, dict) or result.get("isError"):
             raise ToolFailed(_json.dumps(answer.get("error") or result))
         return result
 
-    async def _until_wanted(self, within: float = REMEMBERED_S) -> None:
+    async def _until_requested(self, within: float = REMEMBERED_S) -> None:
         try:
             async with asyncio.timeout(within):
                 while not self._requests:
-                    await self._is_wanted.wait()
+                    await self._has_requests.wait()
         except TimeoutError:
             raise _Forgotten("The client did not come back for this call.") from None
 
@@ -163,7 +163,7 @@ class HeldCall:
             notes.append("This call was made more than once before it was answered. The tool ran once.")
         return notes
 
-    def _send_away(self, request: Message) -> None:
+    def _time_out(self, request: Message) -> None:
         if any(one is request for one in self._requests) and self.leave(request["id"]):
             where = f" at {self._action.inbox_url}" if self._action else ""
             state = (
@@ -185,11 +185,11 @@ class HeldCall:
 
     def _take_requests(self) -> list[Message]:
         requests, self._requests = self._requests, []
-        self._is_wanted.clear()
+        self._has_requests.clear()
         return requests
 
 
-def _what_unblocks(action: Action) -> str:
+def _how_to_unblock(action: Action) -> str:
     if action.status in UNFINISHED:
         return f" This call is refused until its outcome is recorded at {action.inbox_url}"
     return ""

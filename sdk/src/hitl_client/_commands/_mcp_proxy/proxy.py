@@ -20,14 +20,14 @@ async def run(
     client = Client()
     api_of(client).connection.check_settings()
     child = await Child.start(command, is_held=lambda tool: screening.match(tool, patterns))
-    gate = _Gate(client, child, patterns, server=[*command, str(Path.cwd())], name=name, timeout=timeout)
-    reading, relaying = asyncio.create_task(gate.read()), asyncio.create_task(child.relay_output())
+    proxy = _Proxy(client, child, patterns, server=[*command, str(Path.cwd())], name=name, timeout=timeout)
+    reading, relaying = asyncio.create_task(proxy.read()), asyncio.create_task(child.relay_output())
     try:
         done, _ = await asyncio.wait([reading, relaying], return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
         reading.cancel()
-        await gate.close(tools_can_finish=not relaying.done())
-        await child.hang_up()
+        await proxy.close(tools_can_finish=not relaying.done())
+        await child.close_input()
     finally:
         reading.cancel()
         status = await child.stop()
@@ -35,7 +35,7 @@ async def run(
     return status
 
 
-class _Gate:
+class _Proxy:
     def __init__(
         self,
         client: Client,
@@ -66,7 +66,7 @@ class _Gate:
         elif (cancelled := _stdio.cancelled_by(message)) is None or not any(
             held.leave(cancelled) for held in self._held.values()
         ):
-            self._child.pass_on(message)
+            self._child.forward(message)
 
     def _hold(self, request: Message, held_as: str) -> None:
         params = request["params"]

@@ -1,4 +1,4 @@
-"""Which messages must wait for a person. Servers differ in how loosely they read, so this reads loosest."""
+"""Which messages must wait for a person. It matches as leniently as any server might."""
 
 import re
 import unicodedata

@@ -6,14 +6,15 @@ from typing import Any
 
 from hitl_client._json import Json
 from hitl_client._records import Action
-from hitl_client.adapters._claims import ordinary, refusal
+from hitl_client.adapters._notices import refusal
+from hitl_client.adapters._values import with_plain_floats
 from hitl_client.adapters.langgraph._waits import Settled, Wait
 
 OnReject = Mapping[str, Callable[[Action], Any]]
 
 
-class _NoWayToSayNo(Exception):
-    """The node has not said that it understands a no, so it must not run."""
+class _CannotReject(Exception):
+    """The node has no way to receive a rejection, so it must not run."""
 
 
 @dataclass(eq=False)
@@ -35,7 +36,7 @@ def answer(settled: Settled, on_reject: OnReject) -> tuple[list[Answer], dict[st
     for wait, action in settled:
         try:
             value = _value(wait, action, on_reject)
-        except _NoWayToSayNo:
+        except _CannotReject:
             stopped.setdefault(wait.unit, []).append(action)
             continue
         if wait.interrupt is None:
@@ -61,13 +62,13 @@ def _value(wait: Wait, action: Action, on_reject: OnReject) -> Any:
         case "bare" if action.approved:
             return True
         case "question" if action.approved:
-            return ordinary(action.approval().answer)
+            return with_plain_floats(action.approval().answer)
         case "bare" | "question" if wait.node in on_reject:
             return on_reject[wait.node](action)
-    raise _NoWayToSayNo
+    raise _CannotReject
 
 
-def _yes(wait: Wait, action: Action) -> str | None:
+def _approval_type(wait: Wait, action: Action) -> str | None:
     """Which of the allowed responses an approval is. None for anything else."""
     if not action.approved:
         return None
@@ -76,24 +77,24 @@ def _yes(wait: Wait, action: Action) -> str | None:
 
 
 def _decision(wait: Wait, action: Action) -> Json:
-    match _yes(wait, action):
+    match _approval_type(wait, action):
         case "approve":
             return {"type": "approve"}
         case "edit":
-            edited = {"name": wait.name, "args": ordinary(action.approval().payload)}
+            edited = {"name": wait.name, "args": with_plain_floats(action.approval().payload)}
             return {"type": "edit", "edited_action": edited}
         case "respond":
             return {"type": "respond", "message": action.approval().answer}
     for way in ("reject", "respond"):
         if way in wait.allowed:
             return {"type": way, "message": refusal(action)}
-    raise _NoWayToSayNo
+    raise _CannotReject
 
 
 def _inbox_response(wait: Wait, action: Action) -> Json:
-    match _yes(wait, action):
+    match _approval_type(wait, action):
         case "approve" | "edit" as choice:
-            request = {"action": wait.name, "args": ordinary(action.approval().payload)}
+            request = {"action": wait.name, "args": with_plain_floats(action.approval().payload)}
             return {"type": "accept" if choice == "approve" else "edit", "args": request}
         case "respond":
             return {"type": "response", "args": action.approval().answer}
@@ -103,4 +104,4 @@ def _inbox_response(wait: Wait, action: Action) -> Json:
         return {"type": "response", "args": refusal(action)}
     if "reject" in wait.allowed:
         return {"type": "ignore", "args": None}
-    raise _NoWayToSayNo
+    raise _CannotReject

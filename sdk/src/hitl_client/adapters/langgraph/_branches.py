@@ -10,26 +10,26 @@ from langgraph.errors import GraphInterrupt
 
 from hitl_client._errors import UnsafeShape
 from hitl_client._io import ASYNC, IO
-from hitl_client.adapters.langgraph._internals import Pad
+from hitl_client.adapters.langgraph._internals import Scratchpad
 from hitl_client.adapters.langgraph._messages import digest, messages_in, transcript_of
 from hitl_client.adapters.langgraph._shape import Graph, tool_node_in
 
-_BETWEEN_LOOKS_S = 0.02
+_POLL_S = 0.02
 
 
 class Branches:
-    """When one branch of a `gather` pauses, its node ends, and the others run on unwatched."""
+    """When one branch of a `gather` pauses, its node ends, and the others keep running."""
 
     def __init__(self) -> None:
         self._busy = Counter[str]()
         self._closed: set[str] = set()
         self._lock = threading.Lock()
 
-    def is_closed(self, pad: Pad) -> bool:
+    def is_closed(self, pad: Scratchpad) -> bool:
         return not self._closed.isdisjoint(pad.units)
 
     @contextmanager
-    def busy(self, pad: Pad) -> Iterator[None]:
+    def busy(self, pad: Scratchpad) -> Iterator[None]:
         with self._lock:
             if self.is_closed(pad):
                 raise GraphInterrupt
@@ -41,11 +41,11 @@ class Branches:
                 self._busy.subtract(pad.units)
 
     async def close(self, io: IO, units: Collection[str]) -> None:
-        """Waits for what paused units have under way. What they have not begun is left to the next leg."""
+        """Waits for what paused units are running. The rest is left to the next invocation."""
         if io is ASYNC and units:
-            await io.sleep(_BETWEEN_LOOKS_S)  # a branch may be on its way to a thread
+            await io.sleep(_POLL_S)  # a branch may be on its way to a thread
         while not self._close_if_idle(units):
-            await io.sleep(_BETWEEN_LOOKS_S)
+            await io.sleep(_POLL_S)
 
     def _close_if_idle(self, units: Collection[str]) -> bool:
         with self._lock:
@@ -54,7 +54,7 @@ class Branches:
         return idle
 
 
-class Numbers:
+class SubAgentNumbers:
     """LangGraph numbers a task's sub-agents as they start. Here each keeps its number, in whatever order.
 
     One whose input has changed, as a prompt with the time in it does, is known by its order alone.
@@ -65,7 +65,7 @@ class Numbers:
         self._taken = defaultdict[str, dict[str, str]](dict)
         self._lock = threading.Lock()
 
-    def take(self, pad: Pad, graph: Graph, value: Any) -> int:
+    def take(self, pad: Scratchpad, graph: Graph, value: Any) -> int:
         who = _identity(graph, value)
         own = [number for number, one in self._earlier.get(pad.key, {}).items() if one == who]
         with self._lock:

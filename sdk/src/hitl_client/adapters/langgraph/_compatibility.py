@@ -1,4 +1,4 @@
-"""Whether what a thread waits for now is what it was parked with, and what must be asked again."""
+"""Checks that a parked thread still fits the graph, and finds the calls that must be asked about again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +9,8 @@ from langchain_core.tools import BaseTool
 from hitl_client._json import Json
 from hitl_client._records import Action, Ask
 from hitl_client.adapters._asks import tool_ask
-from hitl_client.adapters._claims import ordinary
 from hitl_client.adapters._tools import Misfit, may_yet_run, require_arguments_fit, require_fit
+from hitl_client.adapters._values import with_plain_floats
 from hitl_client.adapters.langgraph._interrupts import schema_of, waits_of
 from hitl_client.adapters.langgraph._messages import transcript_of
 from hitl_client.adapters.langgraph._snapshots import Level
@@ -52,7 +52,7 @@ def checked(root: Level, parked: Json, actions: Sequence[Action]) -> Settled:
 
 
 def _completed(wait: Wait, now: Sequence[Wait], levels: dict[str, Level]) -> Wait:
-    """What the first release did not store is read from the checkpoint."""
+    """What 0.1.0 did not store is read from the checkpoint."""
     if wait.graph is not None or wait.scope not in levels:
         return wait
     wait = replace(wait, graph=levels[wait.scope].ns)
@@ -73,7 +73,7 @@ def _check_tool(level: Level, wait: Wait, action: Action) -> None:
 
 def _validator(tool: BaseTool) -> Any:
     schema: Any = tool.tool_call_schema
-    return lambda payload: payload if isinstance(schema, dict) else schema(**ordinary(payload))
+    return lambda payload: payload if isinstance(schema, dict) else schema(**with_plain_floats(payload))
 
 
 def _was_begun(root: Level, settled: Settled) -> bool:

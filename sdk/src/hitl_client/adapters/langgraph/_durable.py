@@ -1,4 +1,4 @@
-"""`DurableGraph`: start a graph, park it when it pauses, check it and carry it on."""
+"""`DurableGraph`: start a graph, park it when it pauses, check it and resume it."""
 
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping, Sequence
@@ -19,26 +19,27 @@ from hitl_client._json import Json
 from hitl_client._log import log
 from hitl_client._records import Action, Run
 from hitl_client._workflow import Workflow
-from hitl_client.adapters._base import Adapter, Ended, Paused, Starting, Turn
-from hitl_client.adapters._claims import Claims, shown
+from hitl_client.adapters._base import Adapter, Ended, Paused, StartOptions, Turn
+from hitl_client.adapters._claims import Claims
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions
+from hitl_client.adapters._values import displayable
 from hitl_client.adapters.langgraph import _compatibility, _self_test
 from hitl_client.adapters.langgraph._answers import OnReject, answer
-from hitl_client.adapters.langgraph._guard import Guards
-from hitl_client.adapters.langgraph._interrupt_claims import Units
+from hitl_client.adapters.langgraph._guard import GraphGuard
+from hitl_client.adapters.langgraph._interrupt_claims import InterruptClaims
 from hitl_client.adapters.langgraph._interrupts import waits_of
-from hitl_client.adapters.langgraph._invocation import Leg, Notes
+from hitl_client.adapters.langgraph._invocation import Invocation, Notes
 from hitl_client.adapters.langgraph._messages import messages_in
 from hitl_client.adapters.langgraph._shape import Graph, differences, names_now, shape, with_old_names
 from hitl_client.adapters.langgraph._snapshots import Level, read_levels
 from hitl_client.adapters.langgraph._store import Store, copy_thread
 from hitl_client.adapters.langgraph._threads import Thread
-from hitl_client.adapters.langgraph._tool_calls import Calls
+from hitl_client.adapters.langgraph._tool_calls import ToolCallDecisions
 from hitl_client.adapters.langgraph._waits import Settled
 
-_MOST_IN_VAIN = 3
+_MAX_UNUSED_ANSWERS = 3
 
 
 class DurableGraph(Adapter):
@@ -84,7 +85,7 @@ class DurableGraph(Adapter):
         self._store = Store(graph, types)
         saver = graph.checkpointer
         self._memory = saver if isinstance(saver, InMemorySaver) else None
-        self._keeps_its_own = isinstance(saver, BaseCheckpointSaver) and self._memory is None
+        self._has_durable_saver = isinstance(saver, BaseCheckpointSaver) and self._memory is None
         self._unnamed: dict[str, str] | None = None
 
     def migrate(
@@ -108,19 +109,21 @@ class DurableGraph(Adapter):
 
         Workflow.migration(self, old, new)(migrated)
 
-    def invoke(self, value: Any, /, *, thread_id: str | None = None, **starting: Unpack[Starting]) -> Outcome:
+    def invoke(
+        self, value: Any, /, *, thread_id: str | None = None, **starting: Unpack[StartOptions]
+    ) -> Outcome:
         """Runs the graph until it ends or needs a person. `data` is JSON that stays with the run.
 
         If the thread's last turn is still parked, this raises `ConversationParked`, unless `if_parked` is
         "withdraw".
         """
-        return block(self._take_turn(value, thread_id, starting, BLOCKING, None))
+        return block(self._start_turn(value, thread_id, starting, BLOCKING, None))
 
     async def ainvoke(
-        self, value: Any, /, *, thread_id: str | None = None, **starting: Unpack[Starting]
+        self, value: Any, /, *, thread_id: str | None = None, **starting: Unpack[StartOptions]
     ) -> Outcome:
         """As `invoke`, in async code."""
-        return await self._take_turn(value, thread_id, starting, ASYNC, None)
+        return await self._start_turn(value, thread_id, starting, ASYNC, None)
 
     def stream(
         self,
@@ -130,11 +133,11 @@ class DurableGraph(Adapter):
         thread_id: str | None = None,
         stream_mode: Any = None,
         subgraphs: bool = False,
-        **starting: Unpack[Starting],
+        **starting: Unpack[StartOptions],
     ) -> Generator[Any, None, None]:
         """As `invoke`, yielding what the graph's own `stream` does, and then the `Outcome`."""
         how = {"stream_mode": stream_mode, "subgraphs": subgraphs}
-        return streamed(partial(self._take_turn, value, thread_id, starting), how)
+        return streamed(partial(self._start_turn, value, thread_id, starting), how)
 
     def astream(
         self,
@@ -144,16 +147,16 @@ class DurableGraph(Adapter):
         thread_id: str | None = None,
         stream_mode: Any = None,
         subgraphs: bool = False,
-        **starting: Unpack[Starting],
+        **starting: Unpack[StartOptions],
     ) -> AsyncGenerator[Any, None]:
         """As `stream`, in async code."""
         how = {"stream_mode": stream_mode, "subgraphs": subgraphs}
-        return astreamed(partial(self._take_turn, value, thread_id, starting), how)
+        return astreamed(partial(self._start_turn, value, thread_id, starting), how)
 
     # Starting
 
-    async def _take_turn(
-        self, value: Any, thread_id: str | None, starting: Starting, io: IO, stream: Stream | None
+    async def _start_turn(
+        self, value: Any, thread_id: str | None, starting: StartOptions, io: IO, stream: Stream | None
     ) -> Outcome:
         options = await self._options(io, starting.get("data"))
         configured = merge_configs(options.get("config")).get("configurable", {}).get("thread_id")
@@ -170,21 +173,21 @@ class DurableGraph(Adapter):
         )
 
     async def _latest_run(self, io: IO, conversation: str) -> Run | None:
-        if self._keeps_its_own:
+        if self._has_durable_saver:
             root = await read_levels(io, self._graph, conversation)
-            # A run outlasts its graph's last step, and a retry of it would carry on a later turn.
+            # A run outlasts its graph's last step, and a retry of it would resume a later turn.
             if not root or not (root.snapshot.tasks or _compatibility.RESUMED_FOR in root.saved.metadata):
                 return None
         if run := await super()._latest_run(io, conversation):
             return run
-        # Looking is slow, so it is repeated only for a thread that is known to have paused.
-        if self._unnamed is None or self._keeps_its_own:
+        # Listing is slow, so it is repeated only for a thread that is known to have paused.
+        if self._unnamed is None or self._has_durable_saver:
             self._unnamed = await self._unnamed_runs(io)
         run_id = self._unnamed.get(conversation)
         return await api_of(self.client).get_run(io, run_id) if run_id else None
 
     async def _unnamed_runs(self, io: IO) -> dict[str, str]:
-        """The ids of open runs by their threads. The first release parked a run without its conversation."""
+        """The ids of open runs by their threads. Version 0.1.0 parked a run without its conversation."""
         found = {}
         for status in ("parked", "ready", "running", "stalled"):
             for run in await self._runs(io, status):
@@ -196,7 +199,7 @@ class DurableGraph(Adapter):
     async def _begin(self, value: Any, name: str, lasting: bool, turn: Turn) -> Ended | Paused:
         thread = Thread(turn.io, name, self._graph, turn.options, self._store, lasting=lasting)
         recalled = False
-        if not self._keeps_its_own:
+        if not self._has_durable_saver:
             saver = self._store.new_saver()
             thread = replace(thread, graph=self._graph.copy({"checkpointer": saver}))
             if lasting:
@@ -204,12 +207,12 @@ class DurableGraph(Adapter):
                 recalled = await self._recall(turn, thread, saver)
         if lasting:
             value = await thread.after_ended_turn(value, turn.earlier, with_answer=recalled)
-        leg = Leg(self._store, Notes())
-        root, output = await thread.run(thread.graph, value, Guards(leg), turn.stream)
-        return self._stop(thread, root, output, leg)
+        invocation = Invocation(self._store, Notes())
+        root, output = await thread.run(thread.graph, value, GraphGuard(invocation), turn.stream)
+        return self._stop(thread, root, output, invocation)
 
     async def _recall(self, turn: Turn, thread: Thread, saver: InMemorySaver) -> bool:
-        """After a restart, or once another process has resumed it, the server knows a thread better."""
+        """After a restart, or once another process has resumed it, the server's copy is the newer one."""
         if not turn.earlier or not (turn.withdrew or await thread.paused()):
             return False
         parked = await self._parked_agent(turn.io, turn.earlier)
@@ -233,26 +236,34 @@ class DurableGraph(Adapter):
         """A graph's own `InMemorySaver` goes on holding its conversations."""
         saver = thread.graph.checkpointer
         known = self._memory and self._memory.storage.get(thread.id)
-        if not self._keeps_its_own and isinstance(saver, InMemorySaver) and (thread.lasting or known):
+        if not self._has_durable_saver and isinstance(saver, InMemorySaver) and (thread.lasting or known):
             copy_thread(saver, self._conversations_memory, thread.id)
 
     def _stop(
-        self, thread: Thread, root: Level, output: Any, leg: Leg, unreached: Settled = (), *, ran: bool = True
+        self,
+        thread: Thread,
+        root: Level,
+        output: Any,
+        invocation: Invocation,
+        unreached: Settled = (),
+        *,
+        ran: bool = True,
     ) -> Ended | Paused:
         self._remember(thread)
-        if not (pairs := waits_of(root, leg.sites)):
+        if not (pairs := waits_of(root, invocation.sites)):
             value = output.value if isinstance(output, GraphOutput) else output
             messages = messages_in(value)
-            return Ended(output, shown(messages[-1].content if messages else value))
-        if leg.would_repeat:
-            node, act = leg.would_repeat
+            return Ended(output, displayable(messages[-1].content if messages else value))
+        if invocation.would_repeat:
+            node, effect = invocation.would_repeat
             raise UnsafeShape(
-                f"The node {node} calls {act} after a yes and then asks again, which would repeat that call",
-                f"Make {act} a `@task` or a tool, or call it after the last interrupt().",
+                f"The node {node} calls {effect} after a yes and then asks again, "
+                "which would repeat that call",
+                f"Make {effect} a `@task` or a tool, or call it after the last interrupt().",
             )
         pairs = _compatibility.with_unreached(pairs, root, unreached)
-        notes = leg.notes_for([wait for wait, _ in pairs], by_position=not ran)
-        if notes.in_vain >= _MOST_IN_VAIN:
+        notes = invocation.notes_for([wait for wait, _ in pairs], by_position=not ran)
+        if notes.in_vain >= _MAX_UNUSED_ANSWERS:
             raise UnsafeShape(
                 f"The node {pairs[0][0].place} asks something else each time that it runs",
                 "Work out what it shows in an earlier node, and give no sub-agent checkpointer=False.",
@@ -289,10 +300,10 @@ class DurableGraph(Adapter):
             raise _compatibility.changed(differences(parked["shape"], self._shape))
         graph = with_old_names(self._graph, parked["renamed"])
         if parked["store"] is not None:
-            if self._keeps_its_own:
+            if self._has_durable_saver:
                 raise Misfit("its state is parked with the run, and the graph now has a checkpointer")
             graph = graph.copy({"checkpointer": self._store.load(parked["store"], parked["thread"])})
-        elif not self._keeps_its_own:
+        elif not self._has_durable_saver:
             raise Misfit("its state is in a durable checkpointer, which the graph no longer has")
         lasting = parked.get("lasting", False)
         thread = Thread(io, parked["thread"], graph, options, self._store, parked["renamed"], lasting)
@@ -307,7 +318,7 @@ class DurableGraph(Adapter):
         first_release = Notes(undivided=[wait.task for wait, _ in settled], by_position=True)
         notes = Notes(**parked["notes"]) if "notes" in parked else first_release
         if _compatibility.got_further(root, settled):
-            return self._stop(thread, root, root.snapshot.values, Leg(self._store, notes), ran=False)
+            return self._stop(thread, root, root.snapshot.values, Invocation(self._store, notes), ran=False)
 
         names = names_now(thread.renamed)
         handlers = {old: self._on_reject[new] for old, new in names.items() if new in self._on_reject}
@@ -317,20 +328,22 @@ class DurableGraph(Adapter):
             for migrate in parked.get("updates", ()):
                 update |= migrate({**root.snapshot.values, **update})
 
-        leg = Leg(self._store, notes, answers, {new: old for old, new in reversed(names.items())})
-        calls = Calls(claims, settled, leg, self._store)
-        units = Units(claims, settled, stopped, leg, self._store)
+        invocation = Invocation(
+            self._store, notes, answers, {new: old for old, new in reversed(names.items())}
+        )
+        calls = ToolCallDecisions(claims, settled, invocation, self._store)
+        units = InterruptClaims(claims, settled, stopped, invocation, self._store)
         output = root.snapshot.values
         if any(wait.unit not in stopped for wait, _ in settled):
             root, output = await thread.run(
                 units.around_nodes(thread.graph),
                 Command(update=update) if update else None,
-                Guards(leg, calls, units),
+                GraphGuard(invocation, calls, units),
                 claims.stream,
                 **{_compatibility.RESUMED_FOR: claims.actions[0].id},
             )
         if not stopped:
-            return self._stop(thread, root, output, leg, calls.unreached())
+            return self._stop(thread, root, output, invocation, calls.unreached())
         self._remember(thread)
         by = tuple(action for actions in stopped.values() for action in actions)
         reasons = [{"action": one.id, "comment": one.decision and one.decision.comment} for one in by]

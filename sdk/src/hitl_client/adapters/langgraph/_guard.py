@@ -1,4 +1,4 @@
-"""What a leg's hooks do. Each call of a ToolNode is a place of its own, as LangGraph's tasks are.
+"""The hooks of one invocation. Each call of a ToolNode gets its own namespace, as a task does.
 
 In LangGraph the calls of one ToolNode share their task's answers and its sub-agents' namespaces, all in the
 order in which they happen to arrive, and those that have finished run again when another is resumed.
@@ -19,35 +19,42 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 
 from hitl_client._errors import AlreadyUsed, UnsafeShape
 from hitl_client._io import IO
-from hitl_client.adapters._claims import failed_before
-from hitl_client.adapters.langgraph._internals import Pad, current, intercepted, pad_in, with_pad
-from hitl_client.adapters.langgraph._interrupt_claims import Units
-from hitl_client.adapters.langgraph._invocation import Leg
+from hitl_client.adapters._notices import failed_before
+from hitl_client.adapters.langgraph._internals import Scratchpad, current, intercepted, pad_in, with_pad
+from hitl_client.adapters.langgraph._interrupt_claims import InterruptClaims
+from hitl_client.adapters.langgraph._invocation import Invocation
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, turn_of
 from hitl_client.adapters.langgraph._shape import Graph
-from hitl_client.adapters.langgraph._static_interrupts import asking
-from hitl_client.adapters.langgraph._tool_calls import Calls
+from hitl_client.adapters.langgraph._static_interrupts import with_dynamic_interrupts
+from hitl_client.adapters.langgraph._tool_calls import ToolCallDecisions
 from hitl_client.adapters.langgraph._waits import Slot
 
 
-class Guards:
-    """A first leg has no decisions, and so no `calls` or `units`."""
+class GraphGuard:
+    """A first invocation has no decisions, and so no `calls` or `units`."""
 
-    def __init__(self, leg: Leg, calls: Calls | None = None, units: Units | None = None) -> None:
-        self.leg, self.calls, self.units = leg, calls, units
-        self.interrupt, self.busy = leg.interrupt, leg.branches.busy
-        self.failed = leg.held.failed
+    def __init__(
+        self,
+        invocation: Invocation,
+        calls: ToolCallDecisions | None = None,
+        units: InterruptClaims | None = None,
+    ) -> None:
+        self.invocation, self.calls, self.units = invocation, calls, units
+        self.interrupt, self.busy = invocation.interrupt, invocation.branches.busy
+        self.failed = invocation.open_claims.failed
 
-    async def tool(self, pad: Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+    async def tool(self, pad: Scratchpad, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
         with self.busy(pad):
-            return await self.leg.tools.run(pad, name, given, run)
+            return await self.invocation.tools.run(pad, name, given, run)
 
     def sub_agent(
-        self, pad: Pad, graph: Graph, value: Any, options: dict[str, Any]
+        self, pad: Scratchpad, graph: Graph, value: Any, options: dict[str, Any]
     ) -> tuple[Graph, dict[str, Any], int]:
-        return (*asking(graph, options), self.leg.numbers.take(pad, graph, value))
+        return (*with_dynamic_interrupts(graph, options), self.invocation.numbers.take(pad, graph, value))
 
-    async def tool_node(self, io: IO, pad: Pad, node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
+    async def tool_node(
+        self, io: IO, pad: Scratchpad, node: ToolNode, invoke: Callable[[ToolNode], Any]
+    ) -> Any:
         step = _ToolStep(self, pad)
         with self.busy(pad):
             output = await invoke(intercepted(node, step.note, step.around_hooks, step.around_tool))
@@ -58,9 +65,14 @@ class Guards:
 class _ToolStep:
     """One invocation of a ToolNode."""
 
-    def __init__(self, guards: Guards, pad: Pad) -> None:
-        self._leg, self._calls, self._units, self._pad = guards.leg, guards.calls, guards.units, pad
-        self._undivided = any(task in pad.ns for task in guards.leg.notes.undivided)
+    def __init__(self, guard: GraphGuard, pad: Scratchpad) -> None:
+        self._invocation, self._calls, self._units, self._pad = (
+            guard.invocation,
+            guard.calls,
+            guard.units,
+            pad,
+        )
+        self._undivided = any(task in pad.ns for task in guard.invocation.notes.undivided)
         self._slots: list[Slot] = []
         self._pauses: dict[str, GraphInterrupt] = {}
         self._lock = threading.Lock()
@@ -75,12 +87,12 @@ class _ToolStep:
     def _slot_of(self, call: ToolCall) -> Slot:
         with self._lock:
             if not any(one.call is call and not one.started for one in self._slots):
-                self.note([call])  # a subclass has made it up
+                self.note([call])  # a subclass has added this call
             slot = next(one for one in self._slots if one.call is call and not one.started)
             slot.started = True
         return slot
 
-    def _pad_of(self, slot: Slot) -> Pad:
+    def _pad_of(self, slot: Slot) -> Scratchpad:
         graphs = itertools.count()
 
         def next_graph() -> int:
@@ -110,7 +122,7 @@ class _ToolStep:
         config = with_pad(runtime.config, self._pad_of(slot))
         guarded = partial(self._units.run, io, config, work, slot) if self._units else partial(work, config)
         try:
-            result = await self._leg.once(slot.key, guarded)
+            result = await self._invocation.once(slot.key, guarded)
         except GraphInterrupt as pause:
             self._pauses[slot.key] = pause
             return result_of(call, "Paused.")
@@ -118,8 +130,8 @@ class _ToolStep:
             if not (self._units and self._units.failed(slot.key, used.action)):
                 raise
             return result_of(call, failed_before(used.action), status="error")
-        if self._undivided and slot.nested:  # leaving it out would shift its neighbours' namespaces
-            self._leg.forget(slot.key)
+        if self._undivided and slot.nested:  # leaving it out would shift its siblings' namespaces
+            self._invocation.forget(slot.key)
         return result
 
     async def around_tool(

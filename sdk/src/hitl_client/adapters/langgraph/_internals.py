@@ -1,7 +1,7 @@
-"""Where the adapter reaches into LangGraph and LangChain.
+"""Every use of LangGraph's and LangChain's private names, and the hooks that are built on them.
 
 A sub-agent may be any graph in any closure, so copying the top graph cannot reach it. These hooks are on the
-classes instead. They act only in a task that has a `Pad`, which only a `DurableGraph`'s leg hands down.
+classes instead. They act only in a task that has our `Scratchpad`, which only a `DurableGraph` passes down.
 """
 
 import copy
@@ -55,29 +55,31 @@ _parsing: ContextVar[tuple[BaseTool, Callable[[Any, Parse], Any]] | None] = Cont
 
 
 class Hooks(Protocol):
-    def interrupt(self, pad: "Pad", value: Any, caller: FrameType) -> Any:
+    def interrupt(self, pad: "Scratchpad", value: Any, caller: FrameType) -> Any:
         """What `interrupt(value)` returns, or `NO_ANSWER`."""
 
-    async def tool_node(self, io: IO, pad: "Pad", node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
-        """Stands in for a ToolNode's `invoke`."""
+    async def tool_node(
+        self, io: IO, pad: "Scratchpad", node: ToolNode, invoke: Callable[[ToolNode], Any]
+    ) -> Any:
+        """Replaces a ToolNode's `invoke`."""
 
-    async def tool(self, pad: "Pad", name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
-        """Stands in for a tool's `run`, where no ToolNode runs it under an approval."""
+    async def tool(self, pad: "Scratchpad", name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        """Replaces a tool's `run`, where no ToolNode runs it under an approval."""
 
     def sub_agent(
-        self, pad: "Pad", graph: Graph, value: Any, options: dict[str, Any]
+        self, pad: "Scratchpad", graph: Graph, value: Any, options: dict[str, Any]
     ) -> tuple[Graph, dict[str, Any], int]:
         """For a graph that a task's code runs: what to stream in its place, how, and under which number."""
 
-    def busy(self, pad: "Pad") -> AbstractContextManager[None]:
+    def busy(self, pad: "Scratchpad") -> AbstractContextManager[None]:
         """Is held while a sub-agent works."""
 
-    def failed(self, pad: "Pad") -> None:
-        """A task has failed for good, and LangGraph is about to cancel its neighbours."""
+    def failed(self, pad: "Scratchpad") -> None:
+        """A task has failed for good, and LangGraph is about to cancel its siblings."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its base is frozen
+class Scratchpad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its base is frozen
     """One attempt at a task, or at one call of a ToolNode. `resume` holds the answers given in it so far."""
 
     hooks: Hooks
@@ -91,7 +93,7 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
     counted: list[str] = field(init=False, default_factory=list)  # each use of a counter, by its name
 
     def __post_init__(self) -> None:
-        # LangGraph replaces the counter for a retry, which must not get round it.
+        # LangGraph replaces the counter for a retry, which must not bypass this.
         object.__setattr__(self, "resume", [])
         object.__setattr__(self, "interrupt_counter", self._place_of_answer)
         for name in ("subgraph_counter", "call_counter"):
@@ -117,7 +119,7 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
         return counter()
 
     def _place_of_answer(self) -> int:
-        # `interrupt()` hands its value to nothing before it has looked for an answer.
+        # `interrupt()` does not pass its value to this counter, so it is read from the caller's frame.
         frame = sys._getframe(1)
         assert frame.f_back
         answer = self.hooks.interrupt(self, frame.f_locals["value"], frame.f_back)
@@ -128,14 +130,14 @@ class Pad(PregelScratchpad):  # type: ignore[misc]  # mypy cannot see that its b
 
 
 def top_config(hooks: Hooks, graph: Graph) -> dict[str, Any]:
-    """What a graph's `configurable` needs for all of its tasks to get a `Pad`."""
+    """What a graph's `configurable` needs for all of its tasks to get a `Scratchpad`."""
     never: Any = {"call_counter": int, "subgraph_counter": int, "interrupt_counter": int, "resume": []}
     nowhere: Any = {"ns": "", "graph": "", "slot": None, "units": (), "stored": [], "step": 0, "stop": 0}
-    pad = Pad(hooks=hooks, level=graph, get_null_resume=_none, **nowhere, **never)
+    pad = Scratchpad(hooks=hooks, level=graph, get_null_resume=_none, **nowhere, **never)
     return {CONFIG_KEY_SCRATCHPAD: pad}
 
 
-def with_pad(config: RunnableConfig, pad: Pad) -> RunnableConfig:
+def with_pad(config: RunnableConfig, pad: Scratchpad) -> RunnableConfig:
     ours = {CONFIG_KEY_SCRATCHPAD: pad, "checkpoint_ns": pad.ns}
     return {**config, "configurable": {**config["configurable"], **ours}}
 
@@ -155,7 +157,7 @@ def task_id(config: RunnableConfig) -> str:
 
 
 def task_value(channel: str) -> Any:
-    """From the state of the graph whose task is running, as the very objects that its node was given."""
+    """From the state of the graph whose task is running, as the same objects that its node was given."""
     with suppress(KeyError, EmptyChannelError):
         return get_config()["configurable"][CONFIG_KEY_READ](channel)
     return None
@@ -173,7 +175,7 @@ def calls_for(node: ToolNode, given: Any) -> list[Any]:
 
 @contextmanager
 def parsing(tool: BaseTool, check: Callable[[Any, Parse], Any]) -> Iterator[None]:
-    """`check(input, parse)` stands in for the step between a tool's callbacks and its body."""
+    """`check(input, parse)` replaces the step between a tool's callbacks and its body."""
     token = _parsing.set((tool, check))
     try:
         yield
@@ -187,7 +189,7 @@ def intercepted(
     around_hooks: Callable[..., Any],
     around_tool: Callable[..., Any],
 ) -> ToolNode:
-    """A copy of the node. The two coroutines stand outside and inside all of its `wrap_tool_call` hooks."""
+    """A copy of the node. The two coroutines run outside and inside all of its `wrap_tool_call` hooks."""
     ours = copy.copy(node)
 
     def parse_input(given: Any) -> Any:
@@ -232,20 +234,20 @@ def _none(consume: bool = False) -> None:
     return None
 
 
-def pad_in(config: RunnableConfig | None = None) -> Pad | None:
+def pad_in(config: RunnableConfig | None = None) -> Scratchpad | None:
     for one in (config, var_child_runnable_config.get()):
         if pad := (one or {}).get("configurable", {}).get(CONFIG_KEY_SCRATCHPAD):
-            return pad if isinstance(pad, Pad) else None
+            return pad if isinstance(pad, Scratchpad) else None
     return None
 
 
 def _scratchpad(original: Any, parent: Any, writes: Any, task: str, ns: str, *rest: Any, **more: Any) -> Any:
     plain = original(parent, writes, task, ns, *rest, **more)
-    if not isinstance(parent, Pad):
+    if not isinstance(parent, Scratchpad):
         return plain
     kept = {name: getattr(plain, name) for name in PregelScratchpad.__dataclass_fields__}
     node = parent.level.nodes.get(_node_of(ns)) if parent.level else None
-    return Pad(
+    return Scratchpad(
         hooks=parent.hooks,
         ns=ns,
         graph=ns.rpartition("|")[0],
@@ -271,7 +273,7 @@ def _stream(
 ) -> Any:
     # A graph that is given a thread of its own is no part of the graph that calls it.
     pad = pad_in(config) and ensure_config(graph.config, config)["configurable"].get(CONFIG_KEY_SCRATCHPAD)
-    if not isinstance(pad, Pad) or pad.level:
+    if not isinstance(pad, Scratchpad) or pad.level:
         return original(graph, input, config, **options)
     graph, options, number = pad.hooks.sub_agent(pad, graph, input, options)
     ours = {CONFIG_KEY_SCRATCHPAD: replace(pad, subgraph_counter=lambda: number)}
@@ -279,7 +281,7 @@ def _stream(
     return (_watched if io is BLOCKING else _awatched)(pad, original(graph, input, config, **options))
 
 
-def _watched(pad: Pad, events: Generator[Any, None, None]) -> Generator[Any, None, None]:
+def _watched(pad: Scratchpad, events: Generator[Any, None, None]) -> Generator[Any, None, None]:
     with closing(events):
         while True:
             with pad.hooks.busy(pad):
@@ -289,7 +291,7 @@ def _watched(pad: Pad, events: Generator[Any, None, None]) -> Generator[Any, Non
             yield event
 
 
-async def _awatched(pad: Pad, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+async def _awatched(pad: Scratchpad, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
     async with aclosing(events):
         while True:
             with pad.hooks.busy(pad):

@@ -1,4 +1,4 @@
-"""Holds a claim around what called `interrupt()`: the innermost tool call, or else the graph's own node."""
+"""Holds a claim around the *unit* that called `interrupt()`: the innermost tool call, or else the node."""
 
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
@@ -17,9 +17,10 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, ToolError, shown
+from hitl_client.adapters._claims import Claims, ToolError
+from hitl_client.adapters._values import displayable
 from hitl_client.adapters.langgraph._internals import pad_in, task_id
-from hitl_client.adapters.langgraph._invocation import Leg
+from hitl_client.adapters.langgraph._invocation import Invocation
 from hitl_client.adapters.langgraph._messages import result_of
 from hitl_client.adapters.langgraph._shape import Graph, place_of
 from hitl_client.adapters.langgraph._store import Store
@@ -31,11 +32,11 @@ _CHANGED = "When the graph went on, it did not ask this again, but something els
 _SKIPPED = "When the graph went on, the step ran to its end without asking this again."
 
 
-class Units:
+class InterruptClaims:
     def __init__(
-        self, claims: Claims, settled: Settled, stopped: Collection[str], leg: Leg, store: Store
+        self, claims: Claims, settled: Settled, stopped: Collection[str], invocation: Invocation, store: Store
     ) -> None:
-        self._claims, self._leg, self._store = claims, leg, store
+        self._claims, self._invocation, self._store = claims, invocation, store
         self._settled = [(wait, action) for wait, action in settled if wait.call is None]
         self._places = {wait.place for wait, _ in settled}
         self.stopped = stopped
@@ -64,23 +65,25 @@ class Units:
             raise GraphInterrupt
         if not (own := [(wait, action) for wait, action in self._settled if wait.unit == unit]):
             return await work(config)
-        callbacks = merge_configs(config, {"callbacks": [_Veto(own, self._leg)]})["callbacks"]
+        callbacks = merge_configs(config, {"callbacks": [_StopUnapproved(own, self._invocation)]})[
+            "callbacks"
+        ]
         paused = False
 
         async def guarded() -> Any:
             nonlocal paused
             result = await catching(partial(work, {**config, "callbacks": callbacks}))
             if paused := isinstance(result, GraphInterrupt):
-                await self._leg.branches.close(io, [unit])
+                await self._invocation.branches.close(io, [unit])
             return result
 
         def unused(action: Action) -> str | None:
-            if self._leg.was_given(action):
+            if self._invocation.was_given(action):
                 return slot.refused if slot else None
             return _CHANGED if paused else _SKIPPED
 
         claim = partial(
-            self._claims.under,
+            self._claims.holding_all,
             io,
             [action for _, action in own if action.approved],
             record=lambda result: None if slot and slot.refused else recorded(self._store, call, result),
@@ -90,11 +93,11 @@ class Units:
         )
         pad = pad_in(config)
         assert pad
-        return raising(await self._leg.held.run(io, pad, claim, guarded))
+        return raising(await self._invocation.open_claims.run(io, pad, claim, guarded))
 
 
 class _GuardedNode(Runnable[Any, Any]):
-    def __init__(self, bound: Runnable[Any, Any], units: Units) -> None:
+    def __init__(self, bound: Runnable[Any, Any], units: InterruptClaims) -> None:
         self._bound, self._units = bound, units
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
@@ -109,27 +112,27 @@ class _GuardedNode(Runnable[Any, Any]):
         return await self._units.run(ASYNC, config, partial(self._bound.ainvoke, input, **kwargs))
 
 
-class _Veto(BaseCallbackHandler):
-    """Where a node asks about calls and then runs them itself, stops one that was turned down or edited.
+class _StopUnapproved(BaseCallbackHandler):
+    """Where a node asks about calls and then runs them itself, stops one that was rejected or edited.
 
     A tool may ask about its own call, and then hand it to a tool of the same name.
     """
 
     raise_error = run_inline = True
 
-    def __init__(self, settled: Settled, leg: Leg) -> None:
-        self._approvals, self._leg = Approvals(), leg
+    def __init__(self, settled: Settled, invocation: Invocation) -> None:
+        self._approvals, self._invocation = Approvals(), invocation
         self._asked = [(wait.name, action) for wait, action in settled if wait.name]
         self._allowed: dict[UUID | None, tuple[str, Json]] = {}
         for name, action in self._asked:
             self._approvals.add(action, name)
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
-        name, arguments = call = serialized["name"], shown(kwargs.get("inputs"))
+        name, arguments = call = serialized["name"], displayable(kwargs.get("inputs"))
         answered = [
             action.document.get("original_payload") or action.document["payload"]
             for tool, action in self._asked
-            if tool == name and self._leg.is_in_force(action)
+            if tool == name and self._invocation.is_in_force(action)
         ]
         if not answered:
             return
@@ -160,7 +163,7 @@ def recorded(store: Store, call: ToolCall | None, result: Any) -> Json:
     if isinstance(result, ToolMessage) and result.status == "error":
         raise ToolError(result.text)
     if call and isinstance(result, ToolMessage) and result.artifact is None:
-        return {"content": shown(result.content)}
+        return {"content": displayable(result.content)}
     if isinstance(result, ParentCommand):
         return {"to_parent": store.freeze(result.args[0])}
     return {"paused_again": True} if isinstance(result, GraphBubbleUp) else {"update": store.freeze(result)}

@@ -12,7 +12,7 @@ from langgraph.types import Interrupt, PregelTask, StateSnapshot
 from hitl_client._json import Json
 from hitl_client._records import Ask
 from hitl_client.adapters._asks import kind_of, tool_ask
-from hitl_client.adapters._claims import ordinary, shown
+from hitl_client.adapters._values import displayable, with_plain_floats
 from hitl_client.adapters.langgraph._internals import calls_for
 from hitl_client.adapters.langgraph._messages import (
     call_digest,
@@ -70,9 +70,11 @@ def waits_of(level: Level, sites: Sequence[Site] = (), outer: Sequence[Json] = (
             found += below
             continue
         for interrupt in task.interrupts:
-            found += _Reader(level, task, transcript, _take_site(unread, interrupt)).interrupted(interrupt)
+            found += _TaskReader(level, task, transcript, _take_site(unread, interrupt)).interrupted(
+                interrupt
+            )
         if not task.interrupts and (task.name in named or not only_named):
-            found += _Reader(level, task, transcript).paused()
+            found += _TaskReader(level, task, transcript).paused()
     return found
 
 
@@ -85,7 +87,7 @@ def _take_site(sites: list[Site], interrupt: Interrupt[Any]) -> Site | None:
     return own[0] if own else None
 
 
-class _Reader:
+class _TaskReader:
     """Turns one unfinished task, or one of its interrupts, into waits and asks."""
 
     def __init__(
@@ -136,7 +138,7 @@ class _Reader:
         ask = self._node_ask(f"{self._task.name} {verb}", value if isinstance(value, str) else None, value)
         wait = replace(wait, form="bare" if schema is None else "question")
         if site and site.call and site.shows_call:
-            call = {"name": site.call["name"], "args": shown(site.call["args"])}
+            call = {"name": site.call["name"], "args": displayable(site.call["args"])}
             arguments = _text_of(call["args"])
             ask = replace(ask, preview=f"{ask.preview}\n\nAsked by {call['name']}, called with {arguments}")
             wait = replace(wait, inside=call)
@@ -158,7 +160,7 @@ class _Reader:
         return [call_digest(call) for call in self._calls if call["name"] == tool]
 
     def _node_ask(self, title: str, preview: str | None, value: Any) -> Ask:
-        payload = None if value is preview else shown(value)
+        payload = None if value is preview else displayable(value)
         context = {"transcript": self._transcript}
         return Ask(kind_of(self._task.name), title, preview or title, payload=payload, context=context)
 
@@ -185,7 +187,7 @@ class _Reader:
     def _call_ask(self, wait: Wait, arguments: Any, description: str | None, tool: BaseTool | None) -> Ask:
         return tool_ask(
             wait.name or "",
-            shown(arguments),
+            displayable(arguments),
             self._transcript,
             description=description,
             schema=schema_of(tool) if tool else None,
@@ -195,7 +197,7 @@ class _Reader:
 
 
 def _text_of(arguments: Any) -> str:
-    text = json.dumps(ordinary(shown(arguments)), ensure_ascii=False)
+    text = json.dumps(with_plain_floats(displayable(arguments)), ensure_ascii=False)
     return text if len(text) <= _LONGEST_ARGUMENTS else f"{text[:_LONGEST_ARGUMENTS]}… [cut short]"
 
 

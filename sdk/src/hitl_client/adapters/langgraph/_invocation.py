@@ -1,4 +1,4 @@
-"""One leg of a graph, from its start or a decision to its end or next pause: what it is told, and notes.
+"""The state of one invocation of a graph: the answers for its interrupts, and the progress to park.
 
 LangGraph hands answers to a task's `interrupt()` calls by position. Here an answer goes only to the place
 that asked, and only if that shows the same value again.
@@ -17,14 +17,14 @@ from hitl_client._errors import HitlError
 from hitl_client._json import Json
 from hitl_client._last_check import same
 from hitl_client._records import Action
-from hitl_client.adapters._claims import shown
+from hitl_client.adapters._values import displayable
 from hitl_client.adapters.langgraph._answers import Answer
-from hitl_client.adapters.langgraph._branches import Branches, Numbers
-from hitl_client.adapters.langgraph._internals import NO_ANSWER, Pad, task_value
+from hitl_client.adapters.langgraph._branches import Branches, SubAgentNumbers
+from hitl_client.adapters.langgraph._internals import NO_ANSWER, Scratchpad, task_value
 from hitl_client.adapters.langgraph._interrupts import Site, digest_of_shown
 from hitl_client.adapters.langgraph._messages import latest_reply, messages_in, with_unique_ids
-from hitl_client.adapters.langgraph._open_claims import Held
-from hitl_client.adapters.langgraph._repeated_effects import Call, act_between, calls_to
+from hitl_client.adapters.langgraph._open_claims import OpenClaims
+from hitl_client.adapters.langgraph._repeated_effects import FrameCall, calls_to, effect_between
 from hitl_client.adapters.langgraph._store import Store
 from hitl_client.adapters.langgraph._tool_runs import ToolRuns, when_tool_ends
 from hitl_client.adapters.langgraph._waits import Wait
@@ -34,7 +34,7 @@ _SPENT = ""  # in place of the digest of what an answer was for
 
 @dataclass
 class Notes:
-    """What tasks that are still paused have got through. It is parked with the run.
+    """The progress of tasks that are still paused. Its fields are stored with the run.
 
     LangGraph runs such a task again from its top. Keys begin with the task's namespace.
     """
@@ -42,14 +42,14 @@ class Notes:
     answers: dict[str, list[Json]] = field(default_factory=dict)  # with the digest of what each was for
     results: dict[str, Json] = field(default_factory=dict)  # of calls that have finished
     tools: dict[str, Json] = field(default_factory=dict)  # see `ToolRuns`
-    numbers: dict[str, dict[str, str]] = field(default_factory=dict)  # see `Numbers`
+    numbers: dict[str, dict[str, str]] = field(default_factory=dict)  # see `SubAgentNumbers`
     begun: dict[str, Json] = field(default_factory=dict)  # approved calls whose bodies paused
     undivided: list[str] = field(default_factory=list)  # tasks whose calls share one namespace
     by_position: bool = False  # whether earlier answers are only in LangGraph's own checkpoint
-    in_vain: int = 0  # legs in a row in which an answer found its question changed
+    in_vain: int = 0  # invocations in a row in which an answer found its question changed
 
 
-class Leg:
+class Invocation:
     def __init__(
         self,
         store: Store,
@@ -66,16 +66,16 @@ class Leg:
             for key, entries in notes.answers.items()
         }
         self._results: dict[str, Any] = {}
-        self._fresh: dict[tuple[str, int], Answer] = {}  # this leg's answers, by their places in `_given`
-        self._yeses: dict[str, tuple[tuple[int, int], list[Call]]] = {}
+        self._fresh: dict[tuple[str, int], Answer] = {}  # new answers, by their places in `_given`
+        self._approved_at: dict[str, tuple[tuple[int, int], list[FrameCall]]] = {}
         self.would_repeat: tuple[str, str] | None = None  # a node, and what it calls
         self._lock = threading.Lock()
         self.tools = ToolRuns(store, notes.tools)
-        self.branches, self.numbers = Branches(), Numbers(notes.numbers)
-        self.held = Held()
+        self.branches, self.numbers = Branches(), SubAgentNumbers(notes.numbers)
+        self.open_claims = OpenClaims()
         self.sites: list[Site] = []
 
-    def interrupt(self, pad: Pad, value: Any, caller: FrameType) -> Any:
+    def interrupt(self, pad: Scratchpad, value: Any, caller: FrameType) -> Any:
         if self.branches.is_closed(pad):
             return NO_ANSWER
         by_middleware = caller.f_globals.get("__name__", "").startswith("langchain.agents.")
@@ -88,9 +88,9 @@ class Leg:
         with self._lock:
             answer = self._answer(pad, value, shows)
             if answer is NO_ANSWER and self._old_names:  # a renamed node may show its own name
-                before = _renamed(shown(value), self._old_names)
+                before = _renamed(displayable(value), self._old_names)
                 answer = self._answer(pad, before, digest_of_shown(before, call))
-        self._watch(pad, caller, answered=answer is not NO_ANSWER)
+        self._detect_repeated_effect(pad, caller, answered=answer is not NO_ANSWER)
         if answer is NO_ANSWER:
             site = Site(
                 interrupt=pad.interrupt_id(),
@@ -109,26 +109,26 @@ class Leg:
             reply.tool_calls = calls  # the middleware sends each decision to its call by id
         return answer
 
-    def _watch(self, pad: Pad, caller: FrameType, *, answered: bool) -> None:
-        """Notes code that acted on this leg's yes, in a task that now pauses and so would run it again."""
+    def _detect_repeated_effect(self, pad: Scratchpad, caller: FrameType, *, answered: bool) -> None:
+        """Records code that ran after a new approval, in a task that now pauses and would repeat it."""
         progress = (len(pad.used), len(pad.counted))
         if answered:
             fresh = self._fresh.get((pad.key, pad.used[-1]))
             if fresh and any(one.approved and one.approval().answer is None for _, one in fresh.settled):
-                self._yeses[pad.key] = (progress, calls_to(caller))
+                self._approved_at[pad.key] = (progress, calls_to(caller))
             return
-        then, yes = self._yeses.get(pad.key, (None, []))
-        # If a tool or task has run since, that is taken to be what the yes was for.
-        if then == progress and (act := act_between(yes, calls_to(caller))):
-            self.would_repeat = (pad.node, act)
+        then, yes = self._approved_at.get(pad.key, (None, []))
+        # If a tool or task has run since, that is taken to be what the approval was for.
+        if then == progress and (effect := effect_between(yes, calls_to(caller))):
+            self.would_repeat = (pad.node, effect)
 
-    def _answer(self, pad: Pad, value: Any, shows: str) -> Any:
+    def _answer(self, pad: Scratchpad, value: Any, shows: str) -> Any:
         given = self._given.setdefault(pad.key, [])
         for place, (was_for, _) in enumerate(given):
             if was_for == shows and place not in pad.used:
                 if (pad.key, place) in self._fresh:  # a retry policy is running the task again
                     raise HitlError(f"{pad.node} failed after its approval, which is good for one attempt.")
-                return self._hand_over(pad, place)
+                return self._use_answer(pad, place)
         if self.notes.by_position and len(pad.resume) < len(pad.stored):
             answer = pad.stored[len(pad.resume)]
         elif fresh := next((one for one in self._unused if _is_for(one.wait, pad, value, shows)), None):
@@ -136,13 +136,13 @@ class Leg:
             self._fresh[pad.key, len(given)] = fresh
             answer = fresh.value
             if (slot := pad.own_slot) and not slot.running:
-                slot.promised = _arguments_in(fresh, value, slot.call)
+                slot.approved_args = _arguments_in(fresh, value, slot.call)
         else:
             return NO_ANSWER
         given.append((shows, answer))
-        return self._hand_over(pad, len(given) - 1)
+        return self._use_answer(pad, len(given) - 1)
 
-    def _hand_over(self, pad: Pad, place: int) -> Any:
+    def _use_answer(self, pad: Scratchpad, place: int) -> Any:
         pad.used.append(place)
         when_tool_ends(pad, partial(self._spend, pad.key, place))
         return self._given[pad.key][place][1]
@@ -174,7 +174,7 @@ class Leg:
         self._results.pop(key, None)
 
     def notes_for(self, waits: Sequence[Wait], *, by_position: bool = False) -> Notes:
-        """Those about the tasks that wait now."""
+        """The notes about the tasks that wait now."""
         tasks = {wait.task for wait in waits if wait.task}
         places = {wait.ns for wait in waits if wait.ns}
 
@@ -204,7 +204,7 @@ class Leg:
         )
 
 
-def _is_for(wait: Wait, pad: Pad, value: Any, shows: str) -> bool:
+def _is_for(wait: Wait, pad: Scratchpad, value: Any, shows: str) -> bool:
     if wait.ns is not None:
         return (wait.ns, wait.slot, wait.shows) == (pad.ns, pad.slot and pad.slot.key, shows)
     # It was read from a checkpoint, which knows a place only by its interrupt's id.
@@ -226,7 +226,11 @@ def _arguments_in(answer: Answer, value: Any, call: ToolCall) -> Json:
         return None
     if wait.form == "inbox" and wait.name == call["name"]:
         return action.approval().payload
-    return call["args"] if wait.form == "bare" and _holds(shown(value), shown(call["args"])) else None
+    return (
+        call["args"]
+        if wait.form == "bare" and _holds(displayable(value), displayable(call["args"]))
+        else None
+    )
 
 
 def _holds(whole: Json, part: dict[str, Json]) -> bool:

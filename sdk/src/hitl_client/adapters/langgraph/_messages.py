@@ -11,12 +11,14 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolC
 from langgraph.types import Command
 
 from hitl_client._json import Json
-from hitl_client.adapters._claims import ordinary, shown
+from hitl_client.adapters._values import displayable, with_plain_floats
 
 
 def digest(value: Any) -> str:
     """Of a value as people are shown it."""
-    return hashlib.sha256(json.dumps(ordinary(shown(value)), sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(
+        json.dumps(with_plain_floats(displayable(value)), sort_keys=True).encode()
+    ).hexdigest()[:32]
 
 
 def call_digest(call: Mapping[str, Any]) -> str:
@@ -70,10 +72,10 @@ def transcript_of(values: Any) -> list[Json]:
     transcript = []
     for message in messages_in(values):
         entry = {"role": {"human": "user", "ai": "assistant"}.get(message.type, message.type)}
-        entry["content"] = shown(message.content)
+        entry["content"] = displayable(message.content)
         for extra in ("name", "tool_call_id", "tool_calls"):
             if value := getattr(message, extra, None):
-                entry[extra] = shown(value)
+                entry[extra] = displayable(value)
         if not isinstance(message, SystemMessage):
             transcript.append(entry)
     return transcript

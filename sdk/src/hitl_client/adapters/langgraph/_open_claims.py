@@ -1,6 +1,6 @@
-"""Sees each claim through to its report, whatever the graph gives up on. A run cannot end before that.
+"""Makes sure that each claim is reported, even if the graph cancels its task. A run cannot end before that.
 
-LangGraph cancels async work in the same way for a time limit and for a neighbour's failure. The first cuts an
+LangGraph cancels async work in the same way for a time limit and for a sibling's failure. The first cuts an
 approved call short, and the second lets it finish, as in a blocking graph.
 """
 
@@ -12,36 +12,36 @@ from typing import Any, TypeVar
 
 from hitl_client._errors import HitlError, NotRun
 from hitl_client._io import BLOCKING, IO
-from hitl_client.adapters._shield import UnderWay
-from hitl_client.adapters.langgraph._internals import Pad
+from hitl_client.adapters._shield import CallShield
+from hitl_client.adapters.langgraph._internals import Scratchpad
 
 T = TypeVar("T")
 Work = Callable[[], Awaitable[Any]]
 
-_BETWEEN_LOOKS_S = 0.02
+_POLL_S = 0.02
 
 
-class Held:
+class OpenClaims:
     def __init__(self) -> None:
-        self._under_way = UnderWay()
-        self._failed: list[Pad] = []
+        self._shield = CallShield()
+        self._failed: list[Scratchpad] = []
         self._count, self._over = 0, False
         self._lock = threading.Lock()
 
-    def failed(self, pad: Pad) -> None:
+    def failed(self, pad: Scratchpad) -> None:
         self._failed.append(pad)
 
     @asynccontextmanager
-    async def leg(self, io: IO) -> AsyncIterator[None]:
+    async def scope(self, io: IO) -> AsyncIterator[None]:
         if io is BLOCKING:
-            async with self._with_its_threads(io):
+            async with self._joining_threads(io):
                 yield
         else:
-            async with self._under_way, self._with_its_threads(io):
+            async with self._shield, self._joining_threads(io):
                 yield
 
     @asynccontextmanager
-    async def _with_its_threads(self, io: IO) -> AsyncIterator[None]:
+    async def _joining_threads(self, io: IO) -> AsyncIterator[None]:
         try:
             yield
         except Exception:
@@ -53,20 +53,22 @@ class Held:
         with self._lock:
             self._over = True
         while self._count:
-            await io.sleep(_BETWEEN_LOOKS_S)
+            await io.sleep(_POLL_S)
 
-    async def run(self, io: IO, pad: Pad, claim: Callable[[Work], Coroutine[Any, Any, T]], work: Work) -> T:
+    async def run(
+        self, io: IO, pad: Scratchpad, claim: Callable[[Work], Coroutine[Any, Any, T]], work: Work
+    ) -> T:
         """`claim` takes the claim, calls what it is given in place of `work`, and reports."""
         with self._counted():
             if io is BLOCKING:
                 return await claim(work)
             stoppable = _Stoppable(work)
 
-            def given_up() -> None:
-                if not self._beside_failure(pad):
+            def on_cancel() -> None:
+                if not self._sibling_failed(pad):
                     stoppable.stop()
 
-            return await self._under_way.to_its_end(claim(stoppable.run), given_up)
+            return await self._shield.run(claim(stoppable.run), on_cancel)
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
@@ -80,7 +82,7 @@ class Held:
             with self._lock:
                 self._count -= 1
 
-    def _beside_failure(self, pad: Pad) -> bool:
+    def _sibling_failed(self, pad: Scratchpad) -> bool:
         return any(pad.ns.startswith(one.graph) and one.units[-1] not in pad.units for one in self._failed)
 
 

@@ -1,4 +1,4 @@
-"""Finds plain code that acts between a yes and the next `interrupt()`, which LangGraph would run again.
+"""Finds side effects between an approval and the next `interrupt()`, which LangGraph would repeat.
 
 It is read from the source. A call acts if its value is thrown away, or, in a loop that asks each time round,
 if it is to the application's own function. Graphs, tools and tasks are left out, since they are not repeated.
@@ -22,24 +22,24 @@ _LOOPS = (ast.For, ast.AsyncFor, ast.While, *_COMPREHENSIONS)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 
 
-class Call(NamedTuple):
+class FrameCall(NamedTuple):
     """A call that a frame is making, known by the line and column at which it ends."""
 
     frame: FrameType
     end: tuple[int, int]
 
 
-def calls_to(frame: FrameType | None) -> list[Call]:
+def calls_to(frame: FrameType | None) -> list[FrameCall]:
     """From `frame` outwards, as far as the library that called the application's code."""
     calls = []
     while frame and _package(frame.f_globals.get("__name__")) not in _LIBRARIES:
         at = inspect.getframeinfo(frame, context=0).positions
-        calls.append(Call(frame, (at.end_lineno or 0, at.end_col_offset or 0) if at else (0, 0)))
+        calls.append(FrameCall(frame, (at.end_lineno or 0, at.end_col_offset or 0) if at else (0, 0)))
         frame = frame.f_back
     return calls
 
 
-def act_between(yes: Sequence[Call], asking: Sequence[Call]) -> str | None:
+def effect_between(yes: Sequence[FrameCall], asking: Sequence[FrameCall]) -> str | None:
     """The name of the first thing that acts on the way from one `interrupt()` to the next."""
     now = {call.frame: call for call in asking}
     shared = next((place for place, call in enumerate(yes) if call.frame in now), None)
@@ -68,7 +68,7 @@ def _parsed(source: str) -> ast.AST:
         return ast.Pass()
 
 
-def _path_to(call: Call) -> list[ast.AST]:
+def _path_to(call: FrameCall) -> list[ast.AST]:
     """The call's node and those around it, innermost first. Empty where there is no source."""
     source = "".join(linecache.getlines(call.frame.f_code.co_filename, call.frame.f_globals))
     paths = [[_parsed(source)]]
@@ -80,7 +80,7 @@ def _path_to(call: Call) -> list[ast.AST]:
     return []
 
 
-def _after(call: Call, until: list[ast.AST]) -> Iterator[ast.AST]:
+def _after(call: FrameCall, until: list[ast.AST]) -> Iterator[ast.AST]:
     """What follows a call, up to the call `until`, or else to the end of its function."""
     path = _path_to(call)
     for child, parent in pairwise(path):

@@ -1,4 +1,4 @@
-"""Proves, on a graph of its own, that the installed LangGraph still goes through every hook."""
+"""Checks, on a small graph, that the installed LangGraph still calls every hook."""
 
 import asyncio
 import functools
@@ -27,7 +27,7 @@ _STEPS = ["sub-agent", "ToolNode", "hooks", "call", "arguments", "interrupt", "t
 
 @functools.cache
 def install() -> None:
-    """Installs the hooks. One that is passed by would let a call run unchecked, so that is an error."""
+    """Installs the hooks. One that is bypassed would let a call run unchecked, so that is an error."""
     try:
         _internals.install()
         with ThreadPoolExecutor(1) as thread:  # away from the caller's event loop and callbacks
@@ -51,38 +51,38 @@ def _probe() -> None:
     value: Any = {"messages": [AIMessage("", tool_calls=[{"id": "1", "name": "outer", "args": {}}])]}
     with tracing_context(enabled=False):
         for invoke in (run.invoke, lambda *args: asyncio.run(run.ainvoke(*args))):
-            witness = _Witness(outer)
-            invoke(value, {"configurable": _internals.top_config(witness, run)})
-            if missed := [step for step in _STEPS if step not in witness.seen]:
+            hooks = _RecordingHooks(outer)
+            invoke(value, {"configurable": _internals.top_config(hooks, run)})
+            if missed := [step for step in _STEPS if step not in hooks.seen]:
                 raise LookupError(f"nothing reached the hook for {missed[0]}")
 
 
-class _Witness:
+class _RecordingHooks:
     def __init__(self, checked: BaseTool) -> None:
         self._checked = checked
         self.seen: set[str] = set()
 
-    def interrupt(self, pad: _internals.Pad, value: Any, caller: FrameType) -> Any:
+    def interrupt(self, pad: _internals.Scratchpad, value: Any, caller: FrameType) -> Any:
         self.seen.add("interrupt")
         return value
 
-    def busy(self, pad: _internals.Pad) -> AbstractContextManager[None]:
+    def busy(self, pad: _internals.Scratchpad) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def failed(self, pad: _internals.Pad) -> None:
-        """Nothing fails here. Without this hook, a failure would only cut its neighbours short."""
+    def failed(self, pad: _internals.Scratchpad) -> None:
+        """Nothing fails here. Without this hook, a failure would only cut its siblings short."""
 
-    def sub_agent(self, pad: _internals.Pad, graph: Graph, value: Any, options: dict[str, Any]) -> Any:
+    def sub_agent(self, pad: _internals.Scratchpad, graph: Graph, value: Any, options: dict[str, Any]) -> Any:
         self.seen.add("sub-agent")
         return graph, options, 0
 
     async def tool(
-        self, pad: _internals.Pad, name: str, given: Any, run: Callable[[], Awaitable[Any]]
+        self, pad: _internals.Scratchpad, name: str, given: Any, run: Callable[[], Awaitable[Any]]
     ) -> Any:
         self.seen.add("tool")
         return await run()
 
-    async def tool_node(self, io: IO, pad: _internals.Pad, node: ToolNode, invoke: Any) -> Any:
+    async def tool_node(self, io: IO, pad: _internals.Scratchpad, node: ToolNode, invoke: Any) -> Any:
         async def around(step: str, io: IO, work: Any, *args: Any) -> Any:
             self.seen.add(step)
             with _internals.parsing(self._checked, self._parse):

@@ -15,7 +15,7 @@ from langgraph.pregel import Pregel
 
 Graph = Pregel[Any, Any, Any, Any]
 
-_MOST_NAMED = 6
+_MAX_LISTED = 6
 
 
 def place_of(path: str, node: str) -> str:
@@ -44,8 +44,8 @@ def differences(then: list[str], now: list[str]) -> str:
     changes = [f"{part} is gone" for part in then if part not in now]
     changes += [f"{part} is new" for part in now if part not in then]
     changes.sort(key=lambda change: ("node", "channel", "edge").index(change.split()[0]))
-    more = len(changes) - _MOST_NAMED
-    return "; ".join(changes[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+    more = len(changes) - _MAX_LISTED
+    return "; ".join(changes[:_MAX_LISTED]) + (f"; and {more} more" if more > 0 else "")
 
 
 def _unwrapped(bound: Runnable[Any, Any]) -> Runnable[Any, Any]:
@@ -84,7 +84,7 @@ def rebuilt(graph: Graph, change: Callable[[str, Graph], dict[str, Any]], path: 
 
 
 def names_now(renamed: Mapping[str, str]) -> dict[str, str]:
-    """Each renamed node's name today, by its old names, the earliest first."""
+    """Each renamed node's current name, by its old names, the earliest first."""
     names: dict[str, str] = {}
     for place, new in renamed.items():
         old = place.rpartition(":")[2]
@@ -93,7 +93,7 @@ def names_now(renamed: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_old_names(graph: Graph, renamed: Mapping[str, str]) -> Graph:
-    """Lets renamed nodes answer to their old names too, on which the ids of tasks and interrupts depend."""
+    """Lets renamed nodes keep their old names as aliases, on which the ids of tasks and interrupts depend."""
 
     def add_aliases(path: str, one: Graph) -> dict[str, Any]:
         nodes, channels = dict(one.nodes), dict(one.channels)

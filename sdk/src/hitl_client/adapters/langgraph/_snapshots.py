@@ -1,4 +1,4 @@
-"""A paused thread as the graph and its paused subgraphs."""
+"""Reads a paused thread as a tree: the graph's snapshot, and those of its paused subgraphs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

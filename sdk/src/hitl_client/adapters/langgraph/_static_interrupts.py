@@ -30,7 +30,7 @@ _AFTER_PAUSE = "hitl:after_pause"  # set for one step
 _MARK = ChannelWrite((ChannelWriteEntry(_AFTER_PAUSE, True),))
 
 
-def asking(graph: Graph, options: dict[str, Any]) -> tuple[Graph, dict[str, Any]]:
+def with_dynamic_interrupts(graph: Graph, options: dict[str, Any]) -> tuple[Graph, dict[str, Any]]:
     """A graph, and keywords for its `stream`, that ask wherever these would pause."""
     before = options.get("interrupt_before") or graph.interrupt_before_nodes
     after = options.get("interrupt_after") or graph.interrupt_after_nodes
@@ -86,6 +86,6 @@ class _Asking(Runnable[Any, Any]):
             if not self._is_held():
                 return
             calls = [{"name": call["name"], "args": call["args"]} for call in open_calls(state)]
-            shown = {"next": self._node, "state": without_messages(state), "tool_calls": calls}
-            if interrupt(shown) is not True:  # it is what `on_reject` gave, for the outer node
+            request = {"next": self._node, "state": without_messages(state), "tool_calls": calls}
+            if interrupt(request) is not True:  # it is what `on_reject` gave, for the outer node
                 raise NotRun(f"The sub-agent's node {self._node} was not approved.")

@@ -58,7 +58,7 @@ class Store:
     def compact(
         self, saver: InMemorySaver, thread: str, earlier: Collection[str], waiting: Collection[str]
     ) -> None:
-        """Drops a leg's own checkpoints but the last, and its finished subgraphs, to keep the park small."""
+        """Drops an invocation's checkpoints but the last, and its finished subgraphs, to save space."""
         rows = _rows(saver, thread)
         needed: set[tuple[Any, ...]] = set()
         for space, kept in list(rows["storage"].items()):
@@ -95,7 +95,7 @@ class Store:
     def _encode(self, value: Any) -> Json:
         match value:
             case (str() as form, bytes() | bytearray() as content):
-                self._vet((form, bytes(content)))
+                self._check_loadable((form, bytes(content)))
                 return {"form": form, "base64": base64.b64encode(content).decode()}
             case dict():
                 return {"pairs": [self._encode(pair) for pair in value.items()]}
@@ -106,14 +106,14 @@ class Store:
     def _decode(self, value: Json) -> Any:
         match value:
             case {"form": form, "base64": content}:
-                return self._vet((form, base64.b64decode(content, validate=True)))
+                return self._check_loadable((form, base64.b64decode(content, validate=True)))
             case {"pairs": pairs}:
                 return dict(map(self._decode, pairs))
             case list():
                 return tuple(map(self._decode, value))
         return value
 
-    def _vet(self, blob: Blob) -> Blob:
+    def _check_loadable(self, blob: Blob) -> Blob:
         """LangGraph turns a blocked object into a plain dict, and goes on. Here it is an error."""
         if blob[0] in _INERT:
             return blob

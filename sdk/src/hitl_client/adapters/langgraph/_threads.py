@@ -1,4 +1,4 @@
-"""A graph's thread: running it for one leg, and going on after a turn that ended while it was paused."""
+"""A graph's thread: invoking it once, and starting a new turn after one that ended while paused."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,10 +13,11 @@ from hitl_client._io import BLOCKING, IO
 from hitl_client._last_check import same
 from hitl_client._log import log
 from hitl_client._records import Action, Run
-from hitl_client.adapters._claims import shown, what_became_of
+from hitl_client.adapters._notices import describe_outcome
 from hitl_client.adapters._streams import Stream
 from hitl_client.adapters._tools import Misfit
-from hitl_client.adapters.langgraph._guard import Guards
+from hitl_client.adapters._values import displayable
+from hitl_client.adapters.langgraph._guard import GraphGuard
 from hitl_client.adapters.langgraph._internals import top_config
 from hitl_client.adapters.langgraph._messages import messages_in, open_calls, result_of
 from hitl_client.adapters.langgraph._shape import Graph
@@ -37,11 +38,11 @@ class Thread:
     lasting: bool = False  # whether it is a conversation, with more turns to come
 
     async def run(
-        self, graph: Graph, value: Any, guards: Guards, stream: Stream | None, **metadata: str
+        self, graph: Graph, value: Any, guard: GraphGuard, stream: Stream | None, **metadata: str
     ) -> tuple[Level, Any]:
         """The thread as it then stands, and the graph's output."""
         ours: Any = {
-            "configurable": {"thread_id": self.id, **top_config(guards, self.graph)},
+            "configurable": {"thread_id": self.id, **top_config(guard, self.graph)},
             "metadata": metadata,
         }
         config = merge_configs(self.options.get("config"), ours)
@@ -49,11 +50,11 @@ class Thread:
         options = {**self.options, "config": config, "durability": "sync"}
         memory = graph.checkpointer if isinstance(graph.checkpointer, InMemorySaver) else None
         earlier = checkpoints_of(memory, self.id) if memory else set()
-        async with guards.leg.held.leg(self.io):
+        async with guard.invocation.open_claims.scope(self.io):
             output = await self._drive(graph, value, options, stream)
             root = await self.read()
             waiting = [task.id for task in unfinished(root.snapshot)]
-            await guards.leg.branches.close(self.io, waiting)
+            await guard.invocation.branches.close(self.io, waiting)
         if memory:
             self.store.compact(memory, self.id, earlier, waiting)
         return root, _output_of(root) if stream else output
@@ -130,21 +131,23 @@ def _in_subgraphs(
 def _results(calls: list[ToolCall], left: list[Action]) -> list[ToolMessage]:
     matched = [(call, _take(left, call)) for call in calls]
     # What no call matches was asked from inside one, as by a sub-agent.
-    inside = "".join(f" {action.title}: {_fate(action)}" for action in left)
-    return [result_of(call, _fate(one) if one else _NO_RESULT + inside) for call, one in matched]
+    inside = "".join(f" {action.title}: {_outcome_text(action)}" for action in left)
+    return [result_of(call, _outcome_text(one) if one else _NO_RESULT + inside) for call, one in matched]
 
 
-def _fate(action: Action) -> str:
+def _outcome_text(action: Action) -> str:
     """Any other result than a message's content is recorded in a form that only the graph reads."""
     output = action.result.get("output") if isinstance(action.result, dict) else None
     return (
-        "This call ran." if isinstance(output, dict) and "content" not in output else what_became_of(action)
+        "This call ran." if isinstance(output, dict) and "content" not in output else describe_outcome(action)
     )
 
 
 def _take(actions: list[Action], call: ToolCall) -> Action | None:
     for action in actions:
-        if same(action.document.get("original_payload") or action.document["payload"], shown(call["args"])):
+        if same(
+            action.document.get("original_payload") or action.document["payload"], displayable(call["args"])
+        ):
             actions.remove(action)
             return action
     return None

@@ -15,10 +15,12 @@ from hitl_client._io import IO
 from hitl_client._json import Json
 from hitl_client._last_check import Call
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, not_run, notice, ordinary, refusal
-from hitl_client.adapters.langgraph._internals import Pad, Parse, injected_arguments, parsing
+from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._notices import not_run, notice, refusal
+from hitl_client.adapters._values import with_plain_floats
+from hitl_client.adapters.langgraph._internals import Parse, Scratchpad, injected_arguments, parsing
 from hitl_client.adapters.langgraph._interrupt_claims import catching, raising, recorded, replayed
-from hitl_client.adapters.langgraph._invocation import Leg
+from hitl_client.adapters.langgraph._invocation import Invocation
 from hitl_client.adapters.langgraph._messages import call_digest, result_of, with_notice
 from hitl_client.adapters.langgraph._store import Store
 from hitl_client.adapters.langgraph._waits import Settled, Slot, Wait
@@ -26,9 +28,10 @@ from hitl_client.adapters.langgraph._waits import Settled, Slot, Wait
 Execute = Callable[[ToolCallRequest], Awaitable[Any]]
 
 
-class Calls:
-    def __init__(self, claims: Claims, settled: Settled, leg: Leg, store: Store) -> None:
-        self._claims, self._notes, self._held, self._store = claims, leg.notes, leg.held, store
+class ToolCallDecisions:
+    def __init__(self, claims: Claims, settled: Settled, invocation: Invocation, store: Store) -> None:
+        self._claims, self._store = claims, store
+        self._notes, self._open_claims = invocation.notes, invocation.open_claims
         self._settled = [(wait, action) for wait, action in settled if wait.call is not None]
         self._unrouted = list(self._settled)
         self._first_steps: dict[str, int] = {}
@@ -47,7 +50,7 @@ class Calls:
         ]
 
     def route(self, slot: Slot, step: int, turn: str | None) -> None:
-        """Finds the decision about a call. That proves nothing yet: it only says which edit or no is its."""
+        """Finds the decision about a call. That approves nothing: it selects the edit or rejection."""
         name, asked = slot.call["name"], call_digest(slot.call)
         with self._lock:
             first = self._first_steps.setdefault(slot.graph, step) == step
@@ -59,23 +62,25 @@ class Calls:
             own = [pair for pair in self._unrouted if pair[0] in due and pair[0].name == name]
             if any(asked in wait.unasked for wait in due) and not any(wait.asked == asked for wait, _ in own):
                 return
-            ranked = [(rank, pair) for pair in own if any((rank := _likeness(*pair, slot, asked))[:-1])]
+            ranked = [(rank, pair) for pair in own if any((rank := _match_rank(*pair, slot, asked))[:-1])]
             if ranked:
                 slot.decided = max(ranked, key=lambda one: one[0])[1]
                 self._unrouted.remove(slot.decided)
             slot.gated = bool(ranked) or any(wait.holds(name) for wait in due)
 
-    async def execute(self, io: IO, pad: Pad, slot: Slot, request: ToolCallRequest, work: Execute) -> Any:
-        """Stands inside all hooks, so that none can change a call, or repeat it, afterwards."""
+    async def execute(
+        self, io: IO, pad: Scratchpad, slot: Slot, request: ToolCallRequest, work: Execute
+    ) -> Any:
+        """Runs inside all hooks, so that none can change a call, or repeat it, afterwards."""
         call = request.tool_call
         if begun := self._notes.begun.get(slot.key):
             return with_notice(
                 await self._checked(slot, request, begun["payload"], work), call["id"], begun["notice"]
             )
         if not slot.gated:
-            if slot.promised is None:
+            if slot.approved_args is None:
                 return await work(request)
-            return await self._checked(slot, request, slot.promised, work, substitute=False)
+            return await self._checked(slot, request, slot.approved_args, work, substitute=False)
 
         arguments, hint = call["args"], None
         if slot.decided:
@@ -98,7 +103,7 @@ class Calls:
         return await self._under_claim(io, pad, slot, slot.taken, request, work)
 
     async def _under_claim(
-        self, io: IO, pad: Pad, slot: Slot, action: Action, request: ToolCallRequest, work: Execute
+        self, io: IO, pad: Scratchpad, slot: Slot, action: Action, request: ToolCallRequest, work: Execute
     ) -> Any:
         call, decision = request.tool_call, action.approval()
         run = partial(catching, partial(self._checked, slot, request, decision.payload, work, raises=False))
@@ -112,14 +117,18 @@ class Calls:
             action,
             record=lambda result: None if slot.refused else recorded(self._store, call, result),
             replay=replay,
-            say=partial(result_of, call, status="error"),
+            as_result=partial(result_of, call, status="error"),
             unused=lambda _: slot.refused,
         )
-        result = await self._held.run(io, pad, claim, run)
+        result = await self._open_claims.run(io, pad, claim, run)
         if result is run:  # it got only as far as an `interrupt()` of its own, and is to get there again
             result = await run()
         # The middleware announces the edits that it applies.
-        text = "" if slot.refused else notice(decision, of_edit=ordinary(decision.payload) != call["args"])
+        text = (
+            ""
+            if slot.refused
+            else notice(decision, of_edit=with_plain_floats(decision.payload) != call["args"])
+        )
         if isinstance(result, GraphInterrupt):
             self._notes.begun[slot.key] = {"payload": decision.payload, "notice": text}
         return with_notice(raising(result), call["id"], text)
@@ -136,12 +145,12 @@ class Calls:
     ) -> Any:
         """Runs the tool if, after its validation and callbacks, its body is about to get `payload`."""
         call = request.tool_call
-        arguments = ordinary(payload) if substitute else call["args"]
+        arguments = with_plain_floats(payload) if substitute else call["args"]
         request = request.override(tool_call={**call, "id": call["id"] or "", "args": arguments})
         if request.tool is None:
             slot.refused = f"The graph has no tool {call['name']}."
             return await work(request)
-        check = _Check(request.tool, payload)
+        check = _ArgumentCheck(request.tool, payload)
         try:
             with parsing(request.tool, check):
                 result = await work(request)
@@ -155,7 +164,7 @@ class Calls:
         return raising(result) if raises else result
 
 
-def _likeness(wait: Wait, action: Action, slot: Slot, asked: str) -> tuple[bool, ...]:
+def _match_rank(wait: Wait, action: Action, slot: Slot, asked: str) -> tuple[bool, ...]:
     """The last part only breaks ties: a call that the middleware has answered does not get here."""
     if wait.form == "per_call" and wait.slot:
         return (wait.slot == slot.key, True)
@@ -164,7 +173,7 @@ def _likeness(wait: Wait, action: Action, slot: Slot, asked: str) -> tuple[bool,
 
 
 @dataclass
-class _Check:
+class _ArgumentCheck:
     tool: BaseTool
     payload: Json
     parsed: bool = False
@@ -183,7 +192,7 @@ class _Check:
             return {**dict(enumerate(positional)), **{name: named[name] for name in named.keys() - hidden}}
 
         def convert(payload: Json) -> Any:
-            return visible(*parse({**ordinary(payload), **injected}))
+            return visible(*parse({**with_plain_floats(payload), **injected}))
 
         self.failure = Call(self.tool.name, visible(*arguments), convert).mismatch(self.payload)
         if self.failure:

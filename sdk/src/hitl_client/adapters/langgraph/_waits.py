@@ -29,7 +29,7 @@ class Wait:
     turn: str | None = None
     had_tool: bool = False
     code: str | None = None
-    # The first release stored none of the rest.
+    # Version 0.1.0 stored none of the rest.
     graph: str | None = None  # the namespace of the graph that waits, which may be a sub-agent's
     ns: str | None = None  # of the task or call that asked
     slot: str | None = None  # the innermost tool call around it
@@ -82,5 +82,5 @@ class Slot:
     decided: tuple[Wait, Action] | None = None
     gated: bool = False
     taken: Action | None = None
-    promised: Json = None  # the arguments that a hook showed, in an `interrupt()` that was approved
+    approved_args: Json = None  # the arguments that a hook showed, in an `interrupt()` that was approved
     refused: str | None = None

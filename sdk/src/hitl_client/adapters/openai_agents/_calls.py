@@ -1,4 +1,4 @@
-"""The calls that a parked agent waits on, and the way from one of them to its approval."""
+"""The calls that a parked agent waits on, and how each finds its approval."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,20 +10,21 @@ from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, ordinary, shown
-from hitl_client.adapters._shield import UnderWay
+from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._shield import CallShield
+from hitl_client.adapters._values import displayable, with_plain_floats
 from hitl_client.adapters.openai_agents._internals import Waiting, key_of
 
 
 @dataclass
-class Calls:
+class ParkedCalls:
     """`names` is known before the state is restored, and the rest once the run is claimed."""
 
     names: Sequence[tuple[str, str]] = ()  # of the agent and the tool
     approved: list[tuple[Waiting, Action]] = field(default_factory=list)  # and not yet taken
     hosted: set[str | None] = field(default_factory=set)  # the ids that the provider may get a yes for
     claims: Claims | None = None
-    under_way: UnderWay = field(default_factory=UnderWay)
+    shield: CallShield = field(default_factory=CallShield)
 
     @property
     def approvals(self) -> Approvals:
@@ -31,10 +32,10 @@ class Calls:
 
 
 @dataclass(frozen=True)
-class OfTool:
+class CallsToTool:
     """The calls to one tool of one agent."""
 
-    calls: Calls
+    calls: ParkedCalls
     agent: Agent[Any]
     name: str
 
@@ -77,9 +78,11 @@ class OfTool:
         action: Action,
         work: Callable[[], Awaitable[Any]],
         *,
-        record: Callable[[Any], Json] = shown,
-        say: Callable[[str], Any] = str,
+        record: Callable[[Any], Json] = displayable,
+        as_result: Callable[[str], Any] = str,
     ) -> Any:
         assert self.calls.claims
-        claimed = self.calls.claims.call(ASYNC, action, work, record=record, replay=ordinary, say=say)
-        return await self.calls.under_way.to_its_end(claimed)
+        claimed = self.calls.claims.call(
+            ASYNC, action, work, record=record, replay=with_plain_floats, as_result=as_result
+        )
+        return await self.calls.shield.run(claimed)

@@ -26,13 +26,15 @@ from hitl_client._json import Json
 from hitl_client._last_check import Call
 from hitl_client._records import Action, Ask, Run
 from hitl_client.adapters._asks import parsed_arguments, tool_ask
-from hitl_client.adapters._base import Adapter, Ended, Paused, Starting, Turn
-from hitl_client.adapters._claims import Claims, notice, refusal, shown, what_became_of
+from hitl_client.adapters._base import Adapter, Ended, Paused, StartOptions, Turn
+from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._notices import describe_outcome, notice, refusal
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
-from hitl_client.adapters.openai_agents._calls import Calls
-from hitl_client.adapters.openai_agents._guard import Gate
+from hitl_client.adapters._values import displayable
+from hitl_client.adapters.openai_agents._calls import ParkedCalls
+from hitl_client.adapters.openai_agents._guard import ToolGuard
 from hitl_client.adapters.openai_agents._history import open_calls, results, transcript_of, with_results
 from hitl_client.adapters.openai_agents._internals import Waiting, validated, waiting_in
 from hitl_client.adapters.openai_agents._states import restored, stored
@@ -43,7 +45,7 @@ Result = RunResult | RunResultStreaming
 _RAN_BEFORE = "This call was already made in an earlier attempt. Do not repeat it."
 
 
-class Chat(Starting, total=False):
+class ChatOptions(StartOptions, total=False):
     """`conversation` defaults to the id of the `session`, or the `conversation_id`, in `options`."""
 
     conversation: str | None
@@ -82,32 +84,32 @@ class DurableAgent(Adapter):
         )
         self._agent = agent
 
-    async def run(self, prompt: Prompt, **chat: Unpack[Chat]) -> Outcome:
+    async def run(self, prompt: Prompt, **chat: Unpack[ChatOptions]) -> Outcome:
         """Runs the agent until it ends or needs a person. `data` is JSON that stays with the run."""
-        return await self._take_turn(prompt, ASYNC, None, **chat)
+        return await self._start_turn(prompt, ASYNC, None, **chat)
 
-    def run_sync(self, prompt: Prompt, **chat: Unpack[Chat]) -> Outcome:
+    def run_sync(self, prompt: Prompt, **chat: Unpack[ChatOptions]) -> Outcome:
         """As `run`, blocking."""
-        return block(self._take_turn(prompt, BLOCKING, None, **chat))
+        return block(self._start_turn(prompt, BLOCKING, None, **chat))
 
-    def astream(self, prompt: Prompt, **chat: Unpack[Chat]) -> AsyncGenerator[Any, None]:
+    def astream(self, prompt: Prompt, **chat: Unpack[ChatOptions]) -> AsyncGenerator[Any, None]:
         """As `run`, yielding the SDK's stream events and then the `Outcome`."""
-        return astreamed(partial(self._take_turn, prompt, **chat), {})
+        return astreamed(partial(self._start_turn, prompt, **chat), {})
 
-    def stream(self, prompt: Prompt, **chat: Unpack[Chat]) -> Generator[Any, None, None]:
+    def stream(self, prompt: Prompt, **chat: Unpack[ChatOptions]) -> Generator[Any, None, None]:
         """As `astream`, blocking."""
-        return streamed(partial(self._take_turn, prompt, **chat), {})
+        return streamed(partial(self._start_turn, prompt, **chat), {})
 
     # Starting
 
-    async def _take_turn(
+    async def _start_turn(
         self,
         prompt: Prompt,
         io: IO,
         stream: Stream | None,
         *,
         conversation: str | None = None,
-        **starting: Unpack[Starting],
+        **starting: Unpack[StartOptions],
     ) -> Outcome:
         options = await self._options(io, starting.get("data"))
         conversation = _conversation_of(options) if conversation is None else conversation
@@ -119,8 +121,10 @@ class DurableAgent(Adapter):
     async def _begin(self, prompt: Prompt, turn: Turn) -> Ended | Paused:
         if turn.earlier:
             prompt = await self._after(turn.earlier, prompt, turn)
-        gate = Gate(self._agent, Calls())
-        return _leg(await self._run(turn.io, turn.stream, gate, prompt, turn.options), gate, turn.options)
+        guard = ToolGuard(self._agent, ParkedCalls())
+        return _stop_of(
+            await self._run(turn.io, turn.stream, guard, prompt, turn.options), guard, turn.options
+        )
 
     async def _after(self, earlier: Run, prompt: Prompt, turn: Turn) -> Prompt:
         """The prompt, with results for the calls that the conversation's last run left open."""
@@ -134,7 +138,7 @@ class DurableAgent(Adapter):
         if not (in_session or at_provider or open_calls(items)):
             return prompt
         parked = await self._parked_agent(turn.io, earlier)
-        told = partial(_told, list(zip(parked["calls"], earlier.actions, strict=True)))
+        told = partial(_outcome_text, list(zip(parked["calls"], earlier.actions, strict=True)))
         left = {key: kind for key, kind in parked.get("open", {}).items() if at_provider or key in in_session}
         return [*results(left, told), *with_results(items, told)]
 
@@ -144,7 +148,7 @@ class DurableAgent(Adapter):
         self,
         io: IO,
         stream: Stream | None,
-        gate: Gate,
+        guard: ToolGuard,
         start: Prompt | RunState[Any],
         options: dict[str, Any],
     ) -> Result:
@@ -154,7 +158,7 @@ class DurableAgent(Adapter):
                 stream.emit(event)
             return result
 
-        with gate.in_force():
+        with guard.active():
             if stream:
                 result: Result = await io.call(streaming, stream)
             else:
@@ -169,8 +173,10 @@ class DurableAgent(Adapter):
         self, io: IO, parked: Json, actions: Sequence[Action], options: dict[str, Any]
     ) -> Callable[[Claims], Awaitable[Ended | Paused]]:
         context = options.get("context")
-        gate = Gate(self._agent, Calls([(call["agent"], call["name"]) for call in parked["calls"]]))
-        with gate.in_force():
+        guard = ToolGuard(
+            self._agent, ParkedCalls([(call["agent"], call["name"]) for call in parked["calls"]])
+        )
+        with guard.active():
             state = await restored(self._agent, parked["state"], context)
             items = state.get_interruptions()
             if [_identity(item) for item in items] != parked["calls"]:
@@ -179,13 +185,18 @@ class DurableAgent(Adapter):
             for item, action in zip(items, actions, strict=True):
                 if _has_arguments(item):
                     await item.agent.get_all_tools(RunContextWrapper(context))
-                _require_fit(item, action, _function(item, gate))
-        return partial(self._answer, state, waiting_in(state), gate, options)
+                _require_fit(item, action, _function(item, guard))
+        return partial(self._answer, state, waiting_in(state), guard, options)
 
     async def _answer(
-        self, state: RunState[Any], calls: list[Waiting], gate: Gate, options: dict[str, Any], claims: Claims
+        self,
+        state: RunState[Any],
+        calls: list[Waiting],
+        guard: ToolGuard,
+        options: dict[str, Any],
+        claims: Claims,
     ) -> Ended | Paused:
-        gate.calls.claims, hosted = claims, []
+        guard.calls.claims, hosted = claims, []
         for waiting, action in zip(calls, claims.actions, strict=True):
             item = waiting.item
             if not action.approved:
@@ -196,13 +207,13 @@ class DurableAgent(Adapter):
                 continue
             name, scope = item.qualified_name or "", id(item.agent)
             claims.approvals.add(action, name, scope=scope, hint=waiting.key)
-            gate.calls.approved.append((waiting, action))
-            if _is_hosted(item):  # this process's last moment: the provider runs it on getting the yes
-                call = Call(name, _what_it_does(item.raw_item), _what_it_does, scope, waiting.key)
+            guard.calls.approved.append((waiting, action))
+            if _is_hosted(item):  # checked here, since the provider runs it as soon as it is approved
+                call = Call(name, _call_payload(item.raw_item), _call_payload, scope, waiting.key)
                 hosted.append(claims.approvals.take(call))
-                gate.calls.hosted.add(item.call_id)
+                guard.calls.hosted.add(item.call_id)
             waiting.context.approve_tool(item)
-            tool = _function(item, gate)
+            tool = _function(item, guard)
             if (not tool or tool.output_json_schema) and (text := notice(action.approval())):
                 with suppress(UserError):  # the result ends the run, so there is no model left to tell
                     state.add_input(f"About your call {item.call_id} to {item.name}: {text}")
@@ -210,12 +221,12 @@ class DurableAgent(Adapter):
         def cannot_replay(*_: Json) -> Result:
             raise UserError(_RAN_BEFORE)
 
-        go_on = partial(self._run, ASYNC, claims.stream, gate, state, options)
-        async with gate.calls.under_way:
-            result = await claims.under(
-                ASYNC, hosted, go_on, record=lambda _: None, replay=cannot_replay, lost=cannot_replay
+        resume = partial(self._run, ASYNC, claims.stream, guard, state, options)
+        async with guard.calls.shield:
+            result = await claims.holding_all(
+                ASYNC, hosted, resume, record=lambda _: None, replay=cannot_replay, lost=cannot_replay
             )
-        return _leg(result, gate, options)
+        return _stop_of(result, guard, options)
 
 
 def _conversation_of(options: dict[str, Any]) -> str | None:
@@ -224,11 +235,13 @@ def _conversation_of(options: dict[str, Any]) -> str | None:
     return None
 
 
-def _told(parked: Sequence[tuple[Json, Action]], call_id: str) -> str:
+def _outcome_text(parked: Sequence[tuple[Json, Action]], call_id: str) -> str:
     """A call to an agent is answered with what became of the calls that it waited on."""
     if own := [action for call, action in parked if call["id"] == call_id]:
-        return what_became_of(own[0])
-    return " ".join(f"About the call to {call['name']}: {what_became_of(action)}" for call, action in parked)
+        return describe_outcome(own[0])
+    return " ".join(
+        f"About the call to {call['name']}: {describe_outcome(action)}" for call, action in parked
+    )
 
 
 def _require_fit(item: ToolApprovalItem, action: Action, tool: FunctionTool | None) -> None:
@@ -254,23 +267,25 @@ def _has_arguments(item: ToolApprovalItem) -> bool:
 
 
 def _is_hosted(item: ToolApprovalItem) -> bool:
-    return shown(item.raw_item).get("type") in ("mcp_approval_request", "hosted_tool_call")
+    return displayable(item.raw_item).get("type") in ("mcp_approval_request", "hosted_tool_call")
 
 
-def _what_it_does(call: Any) -> Json:
+def _call_payload(call: Any) -> Json:
     """Without ids, which would fill the queue's row in place of the command."""
-    return {name: value for name, value in shown(call).items() if name not in ("id", "call_id", "status")}
+    return {
+        name: value for name, value in displayable(call).items() if name not in ("id", "call_id", "status")
+    }
 
 
 def _identity(item: ToolApprovalItem) -> Json:
     return {"agent": item.agent.name, "name": item.qualified_name or "", "id": item.call_id}
 
 
-def _function(item: ToolApprovalItem, gate: Gate) -> FunctionTool | None:
-    return gate.functions.get((id(item.agent), item.qualified_name))
+def _function(item: ToolApprovalItem, guard: ToolGuard) -> FunctionTool | None:
+    return guard.functions.get((id(item.agent), item.qualified_name))
 
 
-def _leg(result: Result, gate: Gate, options: dict[str, Any]) -> Ended | Paused:
+def _stop_of(result: Result, guard: ToolGuard, options: dict[str, Any]) -> Ended | Paused:
     if not result.interruptions:
         return Ended(result, result.final_output)
     state, history = result.to_state(), result.to_input_list()
@@ -280,14 +295,14 @@ def _leg(result: Result, gate: Gate, options: dict[str, Any]) -> Ended | Paused:
         "calls": [_identity(item) for item in items],
         "open": open_calls(history),
     }
-    asks = [_ask(item, _function(item, gate), transcript) for item in items]
+    asks = [_ask(item, _function(item, guard), transcript) for item in items]
     return Paused(result, parked, asks, conversation=_conversation_of(options))
 
 
 def _ask(item: ToolApprovalItem, tool: FunctionTool | None, transcript: list[Json]) -> Ask:
     name = item.qualified_name or "tool"
     if not _has_arguments(item):
-        return tool_ask(name, _what_it_does(item.raw_item), transcript, editable=False)
+        return tool_ask(name, _call_payload(item.raw_item), transcript, editable=False)
     description, schema = (tool.description, tool.params_json_schema) if tool else (None, None)
     return tool_ask(
         name, parsed_arguments(item.arguments), transcript, description=description, schema=schema

@@ -26,14 +26,15 @@ from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._records import Action
 from hitl_client.adapters._asks import parsed_arguments
-from hitl_client.adapters._claims import not_run, notice, shown
+from hitl_client.adapters._notices import not_run, notice
+from hitl_client.adapters._values import displayable
 from hitl_client.adapters.openai_agents import _internals
-from hitl_client.adapters.openai_agents._calls import OfTool
+from hitl_client.adapters.openai_agents._calls import CallsToTool
 
 _PAUSED = "This agent began its work, and was stopped by a call that needs an approval of its own."
 
 
-def guarded_function(tool: FunctionTool, calls: OfTool) -> FunctionTool:
+def guarded_function(tool: FunctionTool, calls: CallsToTool) -> FunctionTool:
     def show_edit(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         context = data.context
         calls.if_not_taken(context, context.tool_call_id, "An input guardrail or a hook stopped the call.")
@@ -46,7 +47,7 @@ def guarded_function(tool: FunctionTool, calls: OfTool) -> FunctionTool:
     return guarded
 
 
-def _with_edit(calls: OfTool, context: ToolContext[Any], arguments: str) -> str:
+def _with_edit(calls: CallsToTool, context: ToolContext[Any], arguments: str) -> str:
     if pair := calls.approved(context, context.tool_call_id):
         waiting, action = pair
         if waiting.item.arguments == arguments and action.approval().edited:
@@ -54,7 +55,7 @@ def _with_edit(calls: OfTool, context: ToolContext[Any], arguments: str) -> str:
     return arguments
 
 
-async def _invoke(tool: FunctionTool, calls: OfTool, context: ToolContext[Any], arguments: str) -> Any:
+async def _invoke(tool: FunctionTool, calls: CallsToTool, context: ToolContext[Any], arguments: str) -> Any:
     # The SDK looks at this again before a call, but only for the agent's own objects.
     if callable(tool.is_enabled) and not await ASYNC.call(tool.is_enabled, context, calls.agent):
         raise ModelBehaviorError(f"Tool {tool.name} is currently disabled for agent {calls.agent.name}.")
@@ -64,19 +65,19 @@ async def _invoke(tool: FunctionTool, calls: OfTool, context: ToolContext[Any], 
     if going_on or not calls.is_gated(tool.needs_approval, context, call_id):
         return await _internals.invoke(tool, context, arguments)
 
-    say = partial(_internals.in_place_of_a_result, context)
+    as_result = partial(_internals.in_place_of_a_result, context)
     context.tool_arguments = arguments = _with_edit(calls, context, arguments)
     try:
         action = calls.take(context, call_id, parsed_arguments(arguments), _arguments_of(calls))
     except NotRun as stopped:
-        return say(not_run(stopped))
-    output = await _run(tool, calls, context, action, say)
+        return as_result(not_run(stopped))
+    output = await _run(tool, calls, context, action, as_result)
     if tool.output_json_schema or not (text := notice(action.approval())):
         return output
     return _with_notice(text, output)
 
 
-def _arguments_of(calls: OfTool) -> Callable[[Json], Json]:
+def _arguments_of(calls: CallsToTool) -> Callable[[Json], Json]:
     """A sandbox agent's payload is the whole call."""
     if isinstance(calls.agent, SandboxAgent):
         return lambda payload: parsed_arguments(payload["arguments"])
@@ -84,7 +85,11 @@ def _arguments_of(calls: OfTool) -> Callable[[Json], Json]:
 
 
 async def _run(
-    tool: FunctionTool, calls: OfTool, context: ToolContext[Any], action: Action, say: Callable[[str], str]
+    tool: FunctionTool,
+    calls: CallsToTool,
+    context: ToolContext[Any],
+    action: Action,
+    as_result: Callable[[str], str],
 ) -> Any:
     raising = set_function_tool_failure_error_function(copy.copy(tool), None)
     raising.timeout_behavior = "raise_exception"
@@ -100,12 +105,12 @@ async def _run(
         return await _internals.invoke(raising, context, arguments)
 
     def record(output: Any) -> Json:
-        return _PAUSED if _internals.has_paused_agent(context) else shown(output)
+        return _PAUSED if _internals.has_paused_agent(context) else displayable(output)
 
     try:
-        return await calls.run(action, work, record=record, say=say)
+        return await calls.run(action, work, record=record, as_result=as_result)
     except NotRun as stopped:
-        return say(not_run(stopped))
+        return as_result(not_run(stopped))
     except Exception as error:
         if calls.calls.claims and calls.calls.claims.interrupted:
             raise
@@ -113,7 +118,7 @@ async def _run(
             if tool.timeout_behavior == "raise_exception":
                 raise
             if not tool.timeout_error_function:
-                return say(str(error))
+                return as_result(str(error))
             return await _internals.called(tool.timeout_error_function, context, error)
         output = await maybe_invoke_function_tool_failure_error_function(
             function_tool=tool, context=context, error=error

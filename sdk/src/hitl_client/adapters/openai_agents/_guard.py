@@ -24,7 +24,7 @@ from agents import (
 
 from hitl_client._errors import UnsafeShape
 from hitl_client._io import ASYNC
-from hitl_client.adapters.openai_agents._calls import Calls, OfTool
+from hitl_client.adapters.openai_agents._calls import CallsToTool, ParkedCalls
 from hitl_client.adapters.openai_agents._function_tools import guarded_function
 from hitl_client.adapters.openai_agents._internals import (
     agents_behind,
@@ -34,13 +34,13 @@ from hitl_client.adapters.openai_agents._internals import (
 )
 from hitl_client.adapters.openai_agents._native_tools import guarded_native
 
-_current: ContextVar["Gate | None"] = ContextVar("hitl_gate", default=None)
+_current: ContextVar["ToolGuard | None"] = ContextVar("hitl_gate", default=None)
 
 
-class Gate:
-    """One leg's."""
+class ToolGuard:
+    """The guarded tools of one invocation."""
 
-    def __init__(self, agent: Agent[Any], calls: Calls) -> None:
+    def __init__(self, agent: Agent[Any], calls: ParkedCalls) -> None:
         self.calls = calls
         self.functions: dict[tuple[int, str | None], FunctionTool] = {}  # by agent and name
         self._known: set[str] = set()
@@ -48,10 +48,10 @@ class Gate:
         self._unsafe: UnsafeShape | None = None
         _wrap_lookup(Agent)
         filter_hosted_approvals(_a_person_approved)
-        self._meet(agents_from(agent))
+        self._register(agents_from(agent))
 
     @contextmanager
-    def in_force(self) -> Iterator[None]:
+    def active(self) -> Iterator[None]:
         token = _current.set(self)
         try:
             yield
@@ -65,10 +65,10 @@ class Gate:
             raise self._unsafe
         agent = get_public_agent(agent)
         if agent.name in self._known:
-            self._meet([behind for tool in tools for behind in agents_behind(tool)])
+            self._register([behind for tool in tools for behind in agents_behind(tool)])
         return [self._once_guarded(agent, tool) for tool in tools]
 
-    def _meet(self, agents: list[Agent[Any]]) -> None:
+    def _register(self, agents: list[Agent[Any]]) -> None:
         for agent in agents:
             self._known.add(agent.name)
             _wrap_lookup(type(agent))
@@ -89,7 +89,7 @@ class Gate:
             raise self._unsafe
         if not isinstance(tool, (FunctionTool, ShellTool, ApplyPatchTool, CustomTool)):
             return tool
-        calls = OfTool(self.calls, agent, getattr(tool, "qualified_name", tool.name))
+        calls = CallsToTool(self.calls, agent, getattr(tool, "qualified_name", tool.name))
         needs = tool.runtime_needs_approval() if isinstance(tool, CustomTool) else tool.needs_approval
         if isinstance(tool, FunctionTool):
             self.functions[id(agent), calls.name] = tool
@@ -103,7 +103,7 @@ class Gate:
             return guarded_function(tool, calls)
         return guarded_native(tool, calls)
 
-    async def _refuse_to_wait(self, calls: OfTool, needs: Any, *about: Any) -> bool:
+    async def _refuse_to_wait(self, calls: CallsToTool, needs: Any, *about: Any) -> bool:
         if not (await ASYNC.call(needs, *about) if callable(needs) else needs):
             return False
         self._unsafe = UnsafeShape(
@@ -114,9 +114,9 @@ class Gate:
 
 
 def _a_person_approved(hosted: ToolApprovalItem) -> bool:
-    """Or else no gate is in force. The provider runs the call, so a hook's yes must not reach it."""
-    gate = _current.get()
-    return not gate or hosted.call_id in gate.calls.hosted
+    """True also outside an adapter. The provider runs the call, so a hook's approval must not reach it."""
+    guard = _current.get()
+    return not guard or hosted.call_id in guard.calls.hosted
 
 
 def _wrap_lookup(kind: type[Agent[Any]]) -> None:
@@ -126,8 +126,8 @@ def _wrap_lookup(kind: type[Agent[Any]]) -> None:
 
     @functools.wraps(look_up)
     async def get_all_tools(self: Agent[Any], *args: Any, **keywords: Any) -> list[Tool]:
-        tools, gate = await look_up(self, *args, **keywords), _current.get()
-        return gate.tools_of(self, tools) if gate else tools
+        tools, guard = await look_up(self, *args, **keywords), _current.get()
+        return guard.tools_of(self, tools) if guard else tools
 
     vars(get_all_tools)["_hitl"] = True
     kind.get_all_tools = get_all_tools  # type: ignore[method-assign, assignment]

@@ -1,10 +1,10 @@
-"""Reads and mends the SDK's conversation items."""
+"""Reads and completes the SDK's conversation items."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from hitl_client._json import Json
-from hitl_client.adapters._claims import shown
+from hitl_client.adapters._values import displayable
 
 _HOSTED = "mcp_approval_request"
 _CALLS = ("function_call", "custom_tool_call", "shell_call", "apply_patch_call", _HOSTED)
@@ -13,7 +13,7 @@ _CALLS = ("function_call", "custom_tool_call", "shell_call", "apply_patch_call",
 def open_calls(items: Sequence[Any]) -> dict[str, str]:
     """The type of each call that has no result, by its id."""
     waiting: dict[str, str] = {}
-    for item in map(shown, items):
+    for item in map(displayable, items):
         if item.get("type") in _CALLS:
             waiting[_call_id(item)] = item["type"]
         else:
@@ -29,7 +29,7 @@ def with_results(items: Sequence[Any], told: Callable[[str], str]) -> list[Any]:
     """Some providers want a call's result before the user's next message."""
     if not (calls := open_calls(items)):
         return list(items)
-    end = 1 + max(at for at, item in enumerate(items) if _call_id(shown(item)) is not None)
+    end = 1 + max(at for at, item in enumerate(items) if _call_id(displayable(item)) is not None)
     return [*items[:end], *results(calls, told), *items[end:]]
 
 
@@ -52,7 +52,7 @@ def _result(kind: str, call_id: str, text: str) -> Json:
 
 def transcript_of(items: Sequence[Any]) -> Iterator[Json]:
     """Without system and developer messages, which are often built from the run context."""
-    for item in map(shown, items):
+    for item in map(displayable, items):
         role = item.get("role")
         if role in ("user", "assistant"):
             yield {"role": role, "content": item.get("content")}

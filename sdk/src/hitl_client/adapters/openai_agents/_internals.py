@@ -1,4 +1,4 @@
-"""Uses of the SDK's private names. The extra's upper bound is the version that these were tested on."""
+"""Every use of the OpenAI Agents SDK's private names."""
 
 import copy
 import inspect
@@ -46,7 +46,7 @@ def agents_behind(tool: Tool) -> list[Agent[Any]]:
 
 
 def filter_hosted_approvals(may_stand: Callable[[ToolApprovalItem], bool]) -> None:
-    """Where the SDK reads whether a hosted MCP call is approved, a yes that may not stand is undecided."""
+    """Where the SDK reads whether a hosted MCP call is approved, one that fails `may_stand` is undecided."""
     read = RunContextWrapper._resolve_hosted_mcp_approval_decision
     if hasattr(read, "_hitl"):
         return
@@ -97,7 +97,7 @@ def in_place_of_a_result(context: ToolContext[Any], text: str) -> str:
 
 
 def invoked_by(tool: FunctionTool, function: Invoke) -> FunctionTool:
-    """A copy of the tool, which calls `function`. That keeps the time, so that it can report a time-out."""
+    """A copy of the tool, which calls `function`. That applies the time limit, and reports it."""
     guarded = copy.copy(tool)
     guarded.timeout_seconds = None
     guarded.on_invoke_tool = _Invoker(tool, function)

@@ -21,8 +21,10 @@ from agents.tool_context import ToolContext
 from hitl_client._errors import NotRun
 from hitl_client._json import Json
 from hitl_client._records import Action
-from hitl_client.adapters._claims import ToolError, not_run, shown
-from hitl_client.adapters.openai_agents._calls import OfTool
+from hitl_client.adapters._claims import ToolError
+from hitl_client.adapters._notices import not_run
+from hitl_client.adapters._values import displayable
+from hitl_client.adapters.openai_agents._calls import CallsToTool
 from hitl_client.adapters.openai_agents._internals import (
     called,
     coerce_apply_patch_operations,
@@ -33,7 +35,7 @@ from hitl_client.adapters.openai_agents._internals import (
 Native = ShellTool | ApplyPatchTool | CustomTool
 
 
-def guarded_native(tool: Native, calls: OfTool) -> Native:
+def guarded_native(tool: Native, calls: CallsToTool) -> Native:
     guarded: Any = copy.copy(tool)
     if tool.on_approval:
         guarded.on_approval = partial(_only_rejections, tool.on_approval)
@@ -53,7 +55,7 @@ async def _only_rejections(on_approval: Any, *about: Any) -> Any:
 
 
 def _take(
-    calls: OfTool,
+    calls: CallsToTool,
     context: RunContextWrapper[Any],
     call_id: str | None,
     given: Any,
@@ -65,7 +67,7 @@ def _take(
         raise NotRun(not_run(stopped)) from None
 
 
-async def _shell(tool: ShellTool, calls: OfTool, request: ShellCommandRequest) -> Any:
+async def _shell(tool: ShellTool, calls: CallsToTool, request: ShellCommandRequest) -> Any:
     work, call = partial(called, tool.executor, request), request.data
     if not calls.is_gated(tool.needs_approval, request.ctx_wrapper, call.call_id):
         return await work()
@@ -76,7 +78,7 @@ async def _shell(tool: ShellTool, calls: OfTool, request: ShellCommandRequest) -
     return await calls.run(_take(calls, request.ctx_wrapper, call.call_id, call.action, convert), work)
 
 
-async def _custom(tool: CustomTool, calls: OfTool, context: ToolContext[Any], text: str) -> Any:
+async def _custom(tool: CustomTool, calls: CallsToTool, context: ToolContext[Any], text: str) -> Any:
     work = partial(called, tool.on_invoke_tool, context, text)
     if not calls.is_gated(tool.runtime_needs_approval(), context, context.tool_call_id):
         return await work()
@@ -87,7 +89,7 @@ async def _custom(tool: CustomTool, calls: OfTool, context: ToolContext[Any], te
 class _Editor:
     """The SDK hands over a call's operations one by one. All are applied with the first, under one claim."""
 
-    def __init__(self, tool: ApplyPatchTool, calls: OfTool) -> None:
+    def __init__(self, tool: ApplyPatchTool, calls: CallsToTool) -> None:
         self._tool, self._calls = tool, calls
         self._applied_ahead = Counter[tuple[int, str | None]]()
 
@@ -129,4 +131,4 @@ class _Editor:
 def _recorded(result: ApplyPatchResult) -> Json:
     if result.status == "failed":
         raise ToolError(result.output)
-    return shown(result.output)
+    return displayable(result.output)

@@ -14,11 +14,11 @@ from hitl_client import _json
 from hitl_client._json import Json
 from hitl_client._last_check import Call
 from hitl_client.adapters._asks import parsed_arguments
-from hitl_client.adapters._claims import shown
+from hitl_client.adapters._values import displayable
 
 
 def payload_of(call: ToolCallPart) -> Json:
-    return shown(call.args) if isinstance(call.args, dict) else parsed_arguments(call.args)
+    return displayable(call.args) if isinstance(call.args, dict) else parsed_arguments(call.args)
 
 
 def jsonable(arguments: Any) -> Json:
@@ -28,7 +28,7 @@ def jsonable(arguments: Any) -> Json:
 
 @dataclass
 class Arguments:
-    """One call's. `sent` is the model's or the reviewer's, and `raw` what hooks gave to the validator."""
+    """One call's arguments. `sent` is the model's or reviewer's, `raw` what hooks gave the validator."""
 
     call: ToolCallPart
     tool: ToolsetTool[Any]

@@ -12,8 +12,10 @@ from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._last_check import Call
 from hitl_client._records import Action
-from hitl_client.adapters._claims import Claims, ToolError, not_run, shown
-from hitl_client.adapters._shield import UnderWay
+from hitl_client.adapters._claims import Claims, ToolError
+from hitl_client.adapters._notices import not_run
+from hitl_client.adapters._shield import CallShield
+from hitl_client.adapters._values import displayable
 from hitl_client.adapters.pydantic_ai._arguments import Arguments
 from hitl_client.adapters.pydantic_ai._internals import around_body, may_be_a_wrappers_own
 
@@ -24,10 +26,10 @@ Work = Callable[[], Awaitable[Any]]
 
 
 class Attempt:
-    """The record's status follows the body. Its result is what the hooks and toolsets let out."""
+    """The reported status is the body's. The reported result is what the hooks and toolsets return."""
 
-    def __init__(self, claims: Claims, under_way: UnderWay, action: Action, call: Json) -> None:
-        self._claims, self._under_way, self._action = claims, under_way, action
+    def __init__(self, claims: Claims, shield: CallShield, action: Action, call: Json) -> None:
+        self._claims, self._shield, self._action = claims, shield, action
         self.may_ask_again = not call.get("asked_twice")
         self.in_toolsets = self._taken = self._started = self._returned = False
         self._failure: str | None = None
@@ -46,14 +48,14 @@ class Attempt:
                     raise
                 raised_by_others.append(error)
 
-        result = await self._under_way.to_its_end(
+        result = await self._shield.run(
             self._claims.call(
                 ASYNC,
                 self._action,
                 work,
                 record=self._recorded,
                 replay=lambda output: output,
-                say=str,
+                as_result=str,
                 unused=lambda _: self._why_not_run,
             )
         )
@@ -110,7 +112,7 @@ class Attempt:
             raise
 
     def _recorded(self, result: Any) -> Json:
-        output = shown(result.return_value if isinstance(result, ToolReturn) else result)
+        output = displayable(result.return_value if isinstance(result, ToolReturn) else result)
         if (self._started or self._failure) and not (self._returned or self._why_not_run):
             how = f"ended with {self._failure}" if self._failure else "was not waited for"
             raise ToolError(f"The tool {how}, and the model was told {_json.dumps(output)}")

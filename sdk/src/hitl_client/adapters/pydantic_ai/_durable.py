@@ -23,15 +23,16 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Ask, Run
 from hitl_client.adapters._asks import tool_ask
-from hitl_client.adapters._base import Adapter, Ended, Paused, Starting, Turn
-from hitl_client.adapters._claims import Claims, notice, refusal, what_became_of
+from hitl_client.adapters._base import Adapter, Ended, Paused, StartOptions, Turn
+from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._notices import describe_outcome, notice, refusal
 from hitl_client.adapters._outcomes import Outcome
-from hitl_client.adapters._shield import UnderWay
+from hitl_client.adapters._shield import CallShield
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
 from hitl_client.adapters.pydantic_ai._arguments import payload_of
 from hitl_client.adapters.pydantic_ai._attempts import Attempt
-from hitl_client.adapters.pydantic_ai._guard import Gate, delegate_cannot_wait, refusing_delegates
+from hitl_client.adapters.pydantic_ai._guard import CallGuard, delegate_cannot_wait, refusing_delegates
 from hitl_client.adapters.pydantic_ai._history import History, conversation_of, open_calls, transcript_of
 from hitl_client.adapters.pydantic_ai._internals import function_name, function_tools
 
@@ -42,7 +43,7 @@ _OWN_CODE = "An output function or a hook"
 _PASSED = "This call belongs to a turn that has ended, and its result is not known here. Do not repeat it."
 
 
-class Chat(Starting, total=False):
+class RunOptions(StartOptions, total=False):
     """`conversation` defaults to Pydantic AI's own id for it, from `options` or the history."""
 
     message_history: History | None
@@ -83,25 +84,25 @@ class DurableAgent(Adapter):
         )
         self._agent = agent
 
-    async def run(self, prompt: Prompt, **chat: Unpack[Chat]) -> Outcome:
+    async def run(self, prompt: Prompt, **chat: Unpack[RunOptions]) -> Outcome:
         """Runs the agent until it ends or needs a person. `data` is JSON that stays with the run."""
-        return await self._take_turn(prompt, ASYNC, None, **chat)
+        return await self._start_turn(prompt, ASYNC, None, **chat)
 
-    def run_sync(self, prompt: Prompt, **chat: Unpack[Chat]) -> Outcome:
+    def run_sync(self, prompt: Prompt, **chat: Unpack[RunOptions]) -> Outcome:
         """As `run`, blocking."""
-        return block(self._take_turn(prompt, BLOCKING, None, **chat))
+        return block(self._start_turn(prompt, BLOCKING, None, **chat))
 
-    def astream(self, prompt: Prompt, **chat: Unpack[Chat]) -> AsyncGenerator[Any, None]:
+    def astream(self, prompt: Prompt, **chat: Unpack[RunOptions]) -> AsyncGenerator[Any, None]:
         """As `run`, yielding Pydantic AI's events and then the `Outcome`."""
-        return astreamed(partial(self._take_turn, prompt, **chat), {})
+        return astreamed(partial(self._start_turn, prompt, **chat), {})
 
-    def stream(self, prompt: Prompt, **chat: Unpack[Chat]) -> Generator[Any, None, None]:
+    def stream(self, prompt: Prompt, **chat: Unpack[RunOptions]) -> Generator[Any, None, None]:
         """As `astream`, blocking."""
-        return streamed(partial(self._take_turn, prompt, **chat), {})
+        return streamed(partial(self._start_turn, prompt, **chat), {})
 
     # Starting
 
-    async def _take_turn(
+    async def _start_turn(
         self,
         prompt: Prompt,
         io: IO,
@@ -109,7 +110,7 @@ class DurableAgent(Adapter):
         *,
         message_history: History | None = None,
         conversation: str | None = None,
-        **starting: Unpack[Starting],
+        **starting: Unpack[StartOptions],
     ) -> Outcome:
         options = {**await self._options(io, starting.get("data")), "message_history": message_history}
         if conversation is None:
@@ -126,15 +127,18 @@ class DurableAgent(Adapter):
         options = turn.options
         history = options["message_history"] or getattr(options.get("conversation"), "messages", ())
         if turn.earlier and (calls := open_calls(history)):
-            options = {**options, "deferred_tool_results": await self._closing(turn.io, turn.earlier, calls)}
-        return await self._leg(turn.io, turn.stream, Gate(), prompt, options)
+            options = {
+                **options,
+                "deferred_tool_results": await self._results_for(turn.io, turn.earlier, calls),
+            }
+        return await self._invoke(turn.io, turn.stream, CallGuard(), prompt, options)
 
-    async def _closing(
+    async def _results_for(
         self, io: IO, earlier: Run, calls: Sequence[messages.ToolCallPart]
     ) -> DeferredToolResults:
         """Results for the calls that the conversation's last run left open in the history."""
         parked = zip((await self._parked_agent(io, earlier))["calls"], earlier.actions, strict=True)
-        told = {(call["id"], call["name"]): what_became_of(action) for call, action in parked}
+        told = {(call["id"], call["name"]): describe_outcome(action) for call, action in parked}
         return DeferredToolResults(
             calls={
                 call.tool_call_id: told.get((call.tool_call_id, call.tool_name), _PASSED) for call in calls
@@ -143,11 +147,11 @@ class DurableAgent(Adapter):
 
     # Running until it stops
 
-    async def _leg(
-        self, io: IO, stream: Stream | None, gate: Gate, prompt: Prompt, options: dict[str, Any]
+    async def _invoke(
+        self, io: IO, stream: Stream | None, guard: CallGuard, prompt: Prompt, options: dict[str, Any]
     ) -> Ended | Paused:
         keywords = {**options, **(stream.options if stream else {})}
-        keywords["capabilities"] = [*(keywords.get("capabilities") or ()), *gate.capabilities()]
+        keywords["capabilities"] = [*(keywords.get("capabilities") or ()), *guard.capabilities()]
         output_type = keywords.get("output_type") or self._agent.output_type
         if not _can_defer(output_type):
             keywords["output_type"] = [output_type, DeferredToolRequests]
@@ -162,13 +166,13 @@ class DurableAgent(Adapter):
             return Ended(result, result.output)
         if not open_calls(result.all_messages()):
             raise delegate_cannot_wait(_OWN_CODE)
-        return self._paused(result, gate, self._functions(keywords))
+        return self._paused(result, guard, self._functions(keywords))
 
     def _functions(self, options: dict[str, Any]) -> dict[str, list[Tool[Any]]]:
         return function_tools([*self._agent.toolsets, *(options.get("toolsets") or ())])
 
     def _paused(
-        self, result: AgentRunResult[Any], gate: Gate, functions: dict[str, list[Tool[Any]]]
+        self, result: AgentRunResult[Any], guard: CallGuard, functions: dict[str, list[Tool[Any]]]
     ) -> Paused:
         requests: DeferredToolRequests = result.output
         transcript = list(transcript_of(result.all_messages()))
@@ -180,7 +184,7 @@ class DurableAgent(Adapter):
                 raise ConfigurationError(
                     f"{name} waits for an external result, which is not a person's to give."
                 )
-            arguments = gate.arguments_of(key, name)
+            arguments = guard.arguments_of(key, name)
             tool, function = arguments.tool.tool_def, function_name(arguments.tool) or ""
             parked = {"id": key, "name": name, "kind": kind, "declared": function in functions}
             if parked["declared"]:
@@ -188,8 +192,8 @@ class DurableAgent(Adapter):
                 parked |= {"function": function, "schema": schemas[0] if len(schemas) == 1 else None}
             # People see what validation hooks made of the arguments, since that is what would run.
             payload, description = arguments.payload_for(requests.validated_args[key]), tool.description
-            if key in gate.stopped:
-                payload = gate.stopped[key]
+            if key in guard.stopped:
+                payload = guard.stopped[key]
                 parked["asked_twice"] = True
                 if arguments.sent != payload_of(call):
                     parked["earlier_edit"] = arguments.sent
@@ -222,7 +226,7 @@ class DurableAgent(Adapter):
 
     async def _answer(self, parked: Json, options: dict[str, Any], claims: Claims) -> Ended | Paused:
         calls, results, notices = parked["calls"], DeferredToolResults(), [*parked.get("notices", ())]
-        gate, under_way = Gate(), UnderWay()
+        guard, shield = CallGuard(), CallShield()
         for call, action in zip(calls, claims.actions, strict=True):
             if call["kind"] == "question":
                 results.calls[call["id"]] = action.approval().answer if action.approved else refusal(action)
@@ -232,19 +236,19 @@ class DurableAgent(Adapter):
                 decision = action.approval()
                 arguments = decision.payload if decision.edited else call.get("earlier_edit")
                 results.approvals[call["id"]] = ToolApproved(override_args=arguments)
-                gate.attempts[call["id"]] = Attempt(claims, under_way, action, call)
+                guard.attempts[call["id"]] = Attempt(claims, shield, action, call)
             if action.approved and (text := notice(action.approval())):
                 notices.append(f"About your call {call['id']} to {call['name']}: {text}")
         # As a prompt, a notice leaves the result's type alone, and arrives even if the tool fails.
         prompt = "\n".join(notices) or None
-        async with under_way:
-            leg = await self._leg(
-                ASYNC, claims.stream, gate, prompt, {**options, "deferred_tool_results": results}
+        async with shield:
+            stop = await self._invoke(
+                ASYNC, claims.stream, guard, prompt, {**options, "deferred_tool_results": results}
             )
-        if isinstance(leg, Paused) and not any(one.kind == "response" for one in leg.output.new_messages()):
+        if isinstance(stop, Paused) and not any(one.kind == "response" for one in stop.output.new_messages()):
             # It paused again before the model was asked, which drops the prompt.
-            leg.agent["notices"] = notices
-        return leg
+            stop.agent["notices"] = notices
+        return stop
 
 
 def _require_fit(call: Json, action: Action, tools: Sequence[Tool[Any]]) -> None:

@@ -23,7 +23,7 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 
 from hitl_client._errors import NotRun, UnsafeShape
 from hitl_client._json import Json
-from hitl_client.adapters._claims import not_run
+from hitl_client.adapters._notices import not_run
 from hitl_client.adapters.pydantic_ai._arguments import Arguments, jsonable
 from hitl_client.adapters.pydantic_ai._attempts import Attempt
 from hitl_client.adapters.pydantic_ai._history import with_distinct_ids
@@ -33,8 +33,8 @@ _CANNOT_DEFER = "`DeferredToolRequests` is not among output types"
 
 
 @dataclass(eq=False)
-class Gate:
-    """One leg's. `attempts` holds the approved calls, by id, until they begin."""
+class CallGuard:
+    """The last check for one invocation. `attempts` holds the approved calls, by id, until they begin."""
 
     attempts: dict[str, Attempt] = field(default_factory=dict)
     stopped: dict[str, Json] = field(default_factory=dict)  # the payloads to ask about, by call id
@@ -97,13 +97,13 @@ class Gate:
 class _Outermost(AbstractCapability[Any]):
     """Sees every call, even to a tool that another capability's toolset adds and runs."""
 
-    gate: Gate
+    guard: CallGuard
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="outermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _Gated(toolset, self.gate)
+        return _Gated(toolset, self.guard)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
@@ -113,7 +113,7 @@ class _Outermost(AbstractCapability[Any]):
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        self.gate.note(ctx, call, args)
+        self.guard.note(ctx, call, args)
         return await handler(args)
 
     async def wrap_tool_execute(
@@ -121,39 +121,39 @@ class _Outermost(AbstractCapability[Any]):
     ) -> Any:
         if not ctx.tool_call_approved:
             return await handler(args)
-        return await self.gate.execute(call.tool_call_id, partial(handler, args))
+        return await self.guard.execute(call.tool_call_id, partial(handler, args))
 
 
 @dataclass(eq=False)
 class _Innermost(AbstractCapability[Any]):
     """Sees what the validator is given, and any call that another capability's toolset makes by itself."""
 
-    gate: Gate
+    guard: CallGuard
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _Gated(toolset, self.gate)
+        return _Gated(toolset, self.guard)
 
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
     ) -> Any:
-        self.gate.note(ctx, call, args)
+        self.guard.note(ctx, call, args)
         return args
 
 
 @dataclass
 class _Gated(WrapperToolset[Any]):
-    gate: Gate
+    guard: CallGuard
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         # The flag is only a claim that someone approved: a handler in the process can set it too.
         gated = ctx.tool_call_approved or tool.tool_def.kind == "unapproved"
-        checked = self.gate.is_checking(ctx.tool_call_id) and is_checked(tool)
-        call = partial(self.gate.run, self.wrapped) if gated and not checked else self.wrapped.call_tool
+        checked = self.guard.is_checking(ctx.tool_call_id) and is_checked(tool)
+        call = partial(self.guard.run, self.wrapped) if gated and not checked else self.wrapped.call_tool
         with refusing_delegates(f"The tool {name}"):
             result = await call(name, tool_args, ctx, tool)
         if isinstance(getattr(result, "output", result), DeferredToolRequests):

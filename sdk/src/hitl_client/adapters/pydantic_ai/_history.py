@@ -1,4 +1,4 @@
-"""Reads and mends Pydantic AI's messages."""
+"""Reads and corrects Pydantic AI's messages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from uuid import uuid4
 from pydantic_ai import messages
 
 from hitl_client._json import Json
-from hitl_client.adapters._claims import shown
+from hitl_client.adapters._values import displayable
 from hitl_client.adapters.pydantic_ai._arguments import payload_of
 
 History = Sequence[messages.ModelMessage]
@@ -28,7 +28,7 @@ def open_calls(history: History) -> list[messages.ToolCallPart]:
 
 
 def with_distinct_ids(response: messages.ModelResponse) -> messages.ModelResponse:
-    """Pydantic AI takes decisions by id, so it cannot resume a call that shares one with its neighbour."""
+    """Pydantic AI takes decisions by id, so it cannot resume a call that shares one with another."""
     parts, seen = list(response.parts), set()
     for at, part in enumerate(parts):
         if isinstance(part, messages.ToolCallPart):
@@ -43,7 +43,7 @@ def transcript_of(history: History) -> Iterator[Json]:
     for part in (part for message in history for part in message.parts):
         match part:
             case messages.UserPromptPart(content=content):
-                yield {"role": "user", "content": shown(content)}
+                yield {"role": "user", "content": displayable(content)}
             case messages.TextPart(content=content):
                 yield {"role": "assistant", "content": content}
             case messages.ToolCallPart():
@@ -51,4 +51,4 @@ def transcript_of(history: History) -> Iterator[Json]:
                 yield {"role": "assistant", "tool_calls": [call]}
             case messages.ToolReturnPart() | messages.RetryPromptPart():
                 about = {"name": part.tool_name, "tool_call_id": part.tool_call_id}
-                yield {"role": "tool", **about, "content": shown(part.content)}
+                yield {"role": "tool", **about, "content": displayable(part.content)}

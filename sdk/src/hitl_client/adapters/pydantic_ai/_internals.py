@@ -1,4 +1,4 @@
-"""Reaches a tool's body through the toolsets around it. Pydantic AI's private names are used only here."""
+"""Every use of Pydantic AI's private names: reaching a tool's body through the toolsets around it."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
