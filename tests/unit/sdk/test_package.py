@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from importlib import metadata
@@ -52,3 +53,11 @@ def test_a_mistake_gets_one_line(capsys, monkeypatch, arguments, cause):
     assert main(arguments) != 0
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("_errors", "Rejected"), ("_records", "Action"), ("_json", "Number"), ("adapters._core", "Outcome")],
+)
+def test_a_class_is_where_released_pickles_look_for_it(module, name):
+    assert pickle.loads(f"chitl_client.{module}\n{name}\n.".encode()).__name__ == name

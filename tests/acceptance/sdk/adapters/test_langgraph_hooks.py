@@ -8,7 +8,7 @@ from langgraph.pregel import _algo
 from langgraph.types import Command
 
 from hitl_client import ConfigurationError
-from hitl_client.adapters._base import needs_extra
+from hitl_client.adapters._core import needs_extra
 from hitl_client.adapters.langgraph import DurableGraph, _self_test
 from tests.acceptance.sdk.adapters.graphs import HELLO, delegating, pay_tool, payer, payments, tool_loop
 

@@ -19,8 +19,8 @@ from hitl_client._json import Json
 from hitl_client._log import log
 from hitl_client._records import Action, Run
 from hitl_client._workflow import Workflow
-from hitl_client.adapters._base import Adapter, Ended, Paused, StartOptions, Turn
 from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._core import Adapter, Ended, Paused, StartOptions, Turn
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions

@@ -26,8 +26,8 @@ from hitl_client._json import Json
 from hitl_client._last_check import Call
 from hitl_client._records import Action, Ask, Run
 from hitl_client.adapters._asks import parsed_arguments, tool_ask
-from hitl_client.adapters._base import Adapter, Ended, Paused, StartOptions, Turn
 from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._core import Adapter, Ended, Paused, StartOptions, Turn
 from hitl_client.adapters._notices import describe_outcome, notice, refusal
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed

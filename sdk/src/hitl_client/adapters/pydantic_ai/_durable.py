@@ -23,8 +23,8 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._records import Action, Ask, Run
 from hitl_client.adapters._asks import tool_ask
-from hitl_client.adapters._base import Adapter, Ended, Paused, StartOptions, Turn
 from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._core import Adapter, Ended, Paused, StartOptions, Turn
 from hitl_client.adapters._notices import describe_outcome, notice, refusal
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._shield import CallShield

@@ -6,6 +6,8 @@ A parked agent is a stored format, so every format ever written must stay readab
 
     format 1:  {"adapter": FRAMEWORK, "format": 1, "written_by": the framework's version,
                 "data": the caller's JSON, "agent": the adapter's own}
+
+An `Outcome` that 0.1.0 pickled names this module, so it keeps its name.
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator, Mapping, Sequence
