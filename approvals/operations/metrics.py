@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database, so any one process speaks for all.
+"""Prometheus metrics. They are read from the database, so every process reports the same.
 
 Each reads what is open, through a partial index, or a bounded number of the latest rows. None grows with
 the history.
@@ -39,13 +39,13 @@ def scrape(request: HttpRequest) -> HttpResponse:
     if not constant_time_compare(token, settings.HITL_METRICS_TOKEN):
         advice = "Send HITL_METRICS_TOKEN in the header `Authorization: Bearer TOKEN`.\n"
         return HttpResponse(advice, "text/plain", status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(_FromDatabase()), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_DatabaseCollector()), CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class _FromDatabase(Collector):
+class _DatabaseCollector(Collector):
     def collect(self) -> Iterator[Gauge]:
         now = timezone.now()
-        for group in (_queue, _alarms, _decisions, _timed_work, _deliveries):
+        for group in (_queue, _alarms, _decisions, _worker, _deliveries):
             yield from group(now)
 
 
@@ -63,12 +63,12 @@ def _queue(now: datetime) -> Iterator[Gauge]:
 
 
 def _alarms(now: datetime) -> Iterator[Gauge]:
-    troubled = sum(model.objects.filter(needs_attention=True).count() for model in (Action, Run))
-    unused = Action.objects.filter(needs_attention=True, has_unseen_never_ran=True).count()
+    flagged = sum(model.objects.filter(needs_attention=True).count() for model in (Action, Run))
+    never_ran = Action.objects.filter(needs_attention=True, has_unseen_never_ran=True).count()
     failed = Run.objects.filter(status=RunStatus.FAILED, closed_at__gt=now - _RECENT).count()
     stranded = deciders.stranded().count()
-    yield Gauge("hitl_needing_attention", "Actions and runs that a person must resolve.", troubled)
-    yield Gauge("hitl_approved_never_ran", "Of those, approvals that never ran.", unused)
+    yield Gauge("hitl_needing_attention", "Actions and runs that a person must resolve.", flagged)
+    yield Gauge("hitl_approved_never_ran", "Of those, approvals that never ran.", never_ran)
     yield Gauge("hitl_stranded_actions", "Pending actions that too few people can decide.", stranded)
     yield Gauge("hitl_failed_runs", "Runs that failed in the last hour.", failed)
 
@@ -86,7 +86,7 @@ def _decisions(now: datetime) -> Iterator[Gauge]:
     )
 
 
-def _timed_work(now: datetime) -> Iterator[Gauge]:
+def _worker(now: datetime) -> Iterator[Gauge]:
     overdue = (model.objects.filter(due_at__lte=now).aggregate(at=Min("due_at")) for model in (Action, Run))
     lag = max(_age(earliest["at"], now) for earliest in overdue)
     heartbeat = Heartbeat.objects.first()

@@ -123,14 +123,14 @@ def awaits(actor: Actor, subject: Subject) -> bool:
 
 
 def may_resolve(actor: Actor, subject: Subject) -> bool:
-    """Only what is pending can be rerouted, so an admin stands in where no team ever could."""
+    """Only what is pending can be rerouted, so an admin may resolve what no team can."""
     return is_routed_to(actor, subject) or (actor.is_admin and not deciding_teams(subject.teams))
 
 
 def may_see(actor: Actor, subject: Subject) -> bool:
     if actor.is_agent:
         return subject.agent_id == actor.name
-    return _oversees(actor) or is_routed_to(actor, subject)
+    return _is_admin_or_system(actor) or is_routed_to(actor, subject)
 
 
 def may_read_history(actor: Actor) -> bool:
@@ -146,7 +146,7 @@ def routed_to(actor: Actor, subjects: QuerySet[S]) -> QuerySet[S]:
 def visible(actor: Actor, subjects: QuerySet[S]) -> QuerySet[S]:
     if actor.is_agent:
         return subjects.filter(agent_id=actor.name)
-    return subjects if _oversees(actor) else routed_to(actor, subjects)
+    return subjects if _is_admin_or_system(actor) else routed_to(actor, subjects)
 
 
 def require_visible(actor: Actor, subject: S | None, model: type[S]) -> S:
@@ -184,9 +184,9 @@ def require_resolver(actor: Actor, subject: Subject, verb: str) -> None:
 
 
 def require_admin(actor: Actor, verb: str) -> None:
-    if not _oversees(actor):
+    if not _is_admin_or_system(actor):
         raise Forbidden(f"Only an admin can {verb}.")
 
 
-def _oversees(actor: Actor) -> bool:
+def _is_admin_or_system(actor: Actor) -> bool:
     return actor.is_admin or actor.type == "system"

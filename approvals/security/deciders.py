@@ -96,8 +96,10 @@ def _is_stranded(roster: Roster) -> Q:
     too_few &= Q(approvals_needed__gt=1)  # as the index has it
 
     # Someone who approved and has since left still counts.
-    begun = _pending().filter(too_few).exclude(votes=[]).only("audience", "frozen_policy", "votes")
-    enough = [one.id for one in begun if not roster.shortfall(one.rule, one.teams, _voters(one.votes))]
+    partly_approved = _pending().filter(too_few).exclude(votes=[]).only("audience", "frozen_policy", "votes")
+    enough = [
+        one.id for one in partly_approved if not roster.shortfall(one.rule, one.teams, _voters(one.votes))
+    ]
     return nobody | (too_few & ~Q(id__in=enough))
 
 

@@ -1,4 +1,4 @@
-"""Small pieces that the desk's templates repeat."""
+"""Tags and filters for the desk's templates."""
 
 from datetime import datetime
 
@@ -20,7 +20,7 @@ from approvals.web.review.attention import Attention
 
 register = template.Library()
 
-register.filter("standing", wording.standing)
+register.filter("status_text", wording.status_text)
 register.filter("verdict", wording.verdict)
 register.filter("agents_reason", never_ran.agents_reason)
 
@@ -58,7 +58,7 @@ def attention(subject: Subject, actor: Actor) -> Attention:
 
 
 @register.filter
-def spelled(value: Json) -> str:
+def as_text(value: Json) -> str:
     """A value as one side of a diff."""
     return "" if value is MISSING else value if isinstance(value, str) else exact_json.pretty(value)
 

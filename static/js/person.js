@@ -5,7 +5,7 @@ import { person, store } from "./desk/store.js";
 const tabs = new BroadcastChannel(store.prefix);
 
 /** Removes the drafts of everyone but `kept`, and tells the other tabs who is now signed in. */
-function handOver(kept) {
+function switchPerson(kept) {
   removeDrafts(kept);
   tabs.postMessage(kept);
 }
@@ -24,5 +24,5 @@ tabs.onmessage = ({ data: signedIn }) => {
 };
 
 // A page that nobody is signed in to keeps the drafts, since the sign-in may only have expired.
-if (person) handOver(person);
-document.addEventListener("submit", ({ target }) => target.matches("#logout-form") && handOver(null));
+if (person) switchPerson(person);
+document.addEventListener("submit", ({ target }) => target.matches("#logout-form") && switchPerson(null));

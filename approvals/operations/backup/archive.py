@@ -25,11 +25,11 @@ from approvals.errors import Invalid
 FORMAT = "hitl-backup"
 VERSION = 1
 
-_OPENING = f'{{"format":"{FORMAT}",'.encode()
+_FILE_PREFIX = f'{{"format":"{FORMAT}",'.encode()
 _LONGEST_LINE = 2**28
 
 
-class Table(TypedDict):
+class TableHeader(TypedDict):
     model: str  # app_label.model_name
     columns: list[str]
     rows: int
@@ -40,7 +40,7 @@ class Header(TypedDict):
     release: str
     key_id: str
     migrations: list[list[str]]  # [app_label, name] of each that had been applied
-    tables: list[Table]
+    tables: list[TableHeader]
 
 
 def write(path: Path, header: Header, rows: Iterable[Sequence[object]]) -> None:
@@ -88,7 +88,7 @@ def _is_backup(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(2**16)
     try:
-        return zlib.decompressobj(wbits=31).decompress(start, len(_OPENING)) == _OPENING
+        return zlib.decompressobj(wbits=31).decompress(start, len(_FILE_PREFIX)) == _FILE_PREFIX
     except zlib.error:
         return False
 

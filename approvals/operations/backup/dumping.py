@@ -64,7 +64,7 @@ def _columns(model: type[Model]) -> list[str]:
     return [field.attname for field in model._meta.local_fields if not field.generated]
 
 
-def _describe(model: type[Model]) -> archive.Table:
+def _describe(model: type[Model]) -> archive.TableHeader:
     return {"model": model._meta.label_lower, "columns": _columns(model), "rows": model._base_manager.count()}
 
 

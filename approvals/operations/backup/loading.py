@@ -27,7 +27,7 @@ from approvals.operations.backup.dumping import Progress, has_rows
 _BATCH_BYTES = 2**20
 
 # What migrating, or a server that nobody has used, leaves in a database.
-_FURNITURE = {
+_BOOTSTRAP_TABLES = {
     *("django_content_type", "django_session", "auth_permission", "auth_group", "approvals_audience"),
     *("approvals_audience_teams", "approvals_configurationchain", "approvals_heartbeat"),
 }
@@ -44,7 +44,7 @@ def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progres
 
     # SQLite's schema can change inside a transaction only if its foreign keys were turned off before.
     with connection.constraint_checks_disabled(), write_transaction():
-        _keep_writers_out()
+        _lock_tables()
         _require_empty()
         with progress("Restoring", lambda: archive.row_count(header)) as advance:
             _load(path, header, _migrate_to(header), advance)
@@ -75,7 +75,7 @@ def _require_loadable(path: Path, header: archive.Header) -> None:
             )
 
 
-def _app_of(table: archive.Table) -> str:
+def _app_of(table: archive.TableHeader) -> str:
     return table["model"].partition(".")[0]
 
 
@@ -85,7 +85,7 @@ def _existing_tables() -> list[str]:
 
 def _require_empty() -> None:
     tables = _existing_tables()
-    used = [table for table in tables if table not in _FURNITURE and has_rows(table)]
+    used = [table for table in tables if table not in _BOOTSTRAP_TABLES and has_rows(table)]
     if "auth_group" in tables:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1 FROM auth_group WHERE name NOT IN (%s, %s)", [DEFAULT_TEAM, AUDITORS])
@@ -97,7 +97,7 @@ def _require_empty() -> None:
         )
 
 
-def _keep_writers_out() -> None:
+def _lock_tables() -> None:
     """On SQLite the transaction has done so already."""
     if is_postgresql() and (tables := _existing_tables()):
         with connection.cursor() as cursor:
@@ -107,7 +107,7 @@ def _keep_writers_out() -> None:
 
 
 def _migrate_to(header: archive.Header) -> Apps:
-    """The models as they were. An empty database that is ahead of the backup is taken back."""
+    """The models as they were. An empty database that is ahead of the backup is migrated backwards."""
     executor = MigrationExecutor(connection)
     loader = executor.loader
     wanted = {(app, name) for app, name in header["migrations"] if app in loader.migrated_apps}
@@ -129,7 +129,7 @@ def _load(path: Path, header: archive.Header, apps: Apps, advance: Callable[[int
     for table in header["tables"]:
         if _app_of(table) in apps.app_configs:
             models.append(model := apps.get_model(table["model"]))
-            _fill(model, table["columns"], islice(lines, table["rows"]), advance)
+            _load_table(model, table["columns"], islice(lines, table["rows"]), advance)
     next(lines, None)  # the checksum, in case the file changed since it was checked
     connection.check_constraints()
     with connection.cursor() as cursor:
@@ -137,7 +137,7 @@ def _load(path: Path, header: archive.Header, apps: Apps, advance: Callable[[int
             cursor.execute(statement)
 
 
-def _fill(
+def _load_table(
     model: type[Model], columns: list[str], lines: Iterable[bytes], advance: Callable[[int], object]
 ) -> None:
     """Plain SQL, since the ORM would apply defaults and `auto_now`."""
@@ -153,7 +153,7 @@ def _fill(
         return [field.get_db_prep_save(field.to_python(value), database) for field, value in pairs]
 
     with database.cursor() as cursor:
-        # Out goes the furniture, and whatever a trigger put here while an earlier table was filled.
+        # Removes rows made by migrations, or by a trigger while an earlier table was loaded.
         cursor.execute(f"DELETE FROM {table}")
         for batch in _batches(lines):
             cursor.executemany(insert, list(map(prepared, batch)))

@@ -14,7 +14,7 @@ from approvals.domain.actors import COMMAND_LINE
 
 @contextmanager
 def recorded() -> Iterator[None]:
-    """By a signal, since a transaction round the command would hold up writers while it prompts."""
+    """By a signal, since a transaction around the command would hold up writers while it prompts."""
     post_save.connect(_saved, sender=User)
     try:
         yield

@@ -28,7 +28,7 @@ _EVERYONE = "*"
 
 
 def admit(issuer: str, subject: str, *, claims: Claims) -> User:
-    """Their account, made or brought up to date. What they have lost is lost even if they are refused."""
+    """Creates or updates their account. Teams and rights are removed even if the sign-in is refused."""
     groups = _groups(claims)
     teams = [team for group, team in settings.HITL_OIDC_TEAMS if group == _EVERYONE or group in groups]
     is_admin = settings.HITL_OIDC_ADMIN_GROUP in groups if settings.HITL_OIDC_ADMIN_GROUP else None
@@ -38,7 +38,7 @@ def admit(issuer: str, subject: str, *, claims: Claims) -> User:
         if user:
             _update(user, claims, teams, is_admin)
         elif teams or is_admin:
-            name, email = _free_name(claims), _email(claims)
+            name, email = _unused_username(claims), _email(claims)
             user = people.add_user(name, actor=_PROVIDER, teams=teams, email=email, is_admin=bool(is_admin))
             Identity.objects.create(user=user, issuer=issuer, subject=subject)
     if user and user.is_active and (user.is_superuser or team_names(user)):
@@ -51,7 +51,7 @@ def admit(issuer: str, subject: str, *, claims: Claims) -> User:
 
 def _update(user: User, claims: Claims, teams: list[str], is_admin: bool | None) -> None:
     before = people.describe_user(user)
-    # Teams that the mapping does not mention are the admins' to give and take.
+    # Teams that the mapping does not mention are managed in the admin.
     mapped = {team.casefold() for _, team in settings.HITL_OIDC_TEAMS}
     kept = [team for team in user.groups.all() if team.name.casefold() not in mapped]
     user.groups.set([*kept, *(people.ensure_team(team, actor=_PROVIDER) for team in teams)])
@@ -77,7 +77,7 @@ def _email(claims: Claims) -> str:
     return ""
 
 
-def _free_name(claims: Claims) -> str:
+def _unused_username(claims: Claims) -> str:
     """A name that is taken is someone else's, however alike they look."""
     wanted = str(claims.get("preferred_username") or claims.get("email") or "user")
     stem = re.sub(r"[^\w.@+-]+", "-", User.normalize_username(wanted))[:140]

@@ -26,25 +26,25 @@ from approvals.web.accounts import identities, links, sign_ins
 logger = logging.getLogger(__name__)
 
 _PROVIDER = "sso"
-_SESSION = timedelta(hours=12)  # groups are read at sign-in, so this bounds how stale they can be
-_PROVIDER_FAULTS = (OSError, ValueError, LookupError)  # out of reach, not JSON, or a field is missing
+_SESSION_LIFETIME = timedelta(hours=12)  # groups are read at sign-in, so this bounds how stale they can be
+_PROVIDER_ERRORS = (OSError, ValueError, LookupError)  # unreachable, not JSON, or a field is missing
 
 
-class _Protocol(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
+class _OidcAdapter(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, request: HttpRequest, app: Any) -> str:
         return links.address_of("sso_callback")
 
 
 class _Provider(OpenIDConnectProvider):  # type: ignore[misc]
-    oauth2_adapter_class = _Protocol
+    oauth2_adapter_class = _OidcAdapter
 
 
 class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     """Takes over from allauth as soon as the provider has answered."""
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
-        said = sociallogin.account.extra_data
-        token, profile = said["id_token"], said["userinfo"]
+        claims = sociallogin.account.extra_data
+        token, profile = claims["id_token"], claims["userinfo"]
         if token["sub"] != profile["sub"]:
             raise ImmediateHttpResponse(_failed(request, "its token and profile name different people"))
         try:
@@ -52,7 +52,7 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         except Forbidden as refusal:
             raise ImmediateHttpResponse(_page(request, str(refusal), status=403)) from None
         sign_ins.sign_in(request, user, channel=identities.CHANNEL)
-        request.session.set_expiry(_SESSION)
+        request.session.set_expiry(_SESSION_LIFETIME)
         raise ImmediateHttpResponse(redirect(sociallogin.state.get("next", "queue")))
 
     def on_authentication_error(
@@ -67,12 +67,12 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 @require_GET
 def start(request: HttpRequest) -> HttpResponse:
     """Reached by a link: the pages' content security policy lets no form lead to another site."""
-    onward = request.GET.get("next", "")
-    is_ours = onward.startswith("/") and url_has_allowed_host_and_scheme(onward, allowed_hosts=None)
+    next_url = request.GET.get("next", "")
+    is_ours = next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, allowed_hosts=None)
     provider = _Provider(request, app=Adapter().get_app(request, _PROVIDER))
     try:
-        response: HttpResponse = provider.redirect(request, "login", onward if is_ours else None)
-    except _PROVIDER_FAULTS as error:
+        response: HttpResponse = provider.redirect(request, "login", next_url if is_ours else None)
+    except _PROVIDER_ERRORS as error:
         return _failed(request, error)
     return response
 
@@ -81,8 +81,8 @@ def start(request: HttpRequest) -> HttpResponse:
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
     try:
-        response: HttpResponse = OAuth2CallbackView.adapter_view(_Protocol(request, _PROVIDER))(request)
-    except _PROVIDER_FAULTS as error:
+        response: HttpResponse = OAuth2CallbackView.adapter_view(_OidcAdapter(request, _PROVIDER))(request)
+    except _PROVIDER_ERRORS as error:
         return _failed(request, error)
     return response
 

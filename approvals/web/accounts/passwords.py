@@ -14,7 +14,7 @@ from approvals.web.accounts import sign_ins
 from approvals.web.accounts.forms import ChangePasswordForm, SignInForm
 
 
-class SignIn(views.LoginView):
+class SignInView(views.LoginView):
     form_class = SignInForm
     template_name = "accounts/login.html"
 
@@ -23,7 +23,7 @@ class SignIn(views.LoginView):
         return super().get_context_data(provider=provider, **kwargs)
 
 
-class Change(views.PasswordChangeView):
+class ChangePasswordView(views.PasswordChangeView):
     form_class = ChangePasswordForm
     template_name = "accounts/password_change.html"
 

@@ -60,6 +60,6 @@ def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
 
 
 def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **kwargs: Any) -> None:
-    # Once locked out, a stranger cannot make the record grow.
+    # Once locked out, a client cannot add more events.
     if not getattr(request, "axes_locked_out", False):
         record_failure(User.objects.filter(username=credentials.get("username")).first())

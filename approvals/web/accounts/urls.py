@@ -6,11 +6,11 @@ from approvals.config import password_links
 from approvals.web.accounts import demo_link, first_admin, invitations, notifications, passwords, resets
 
 urlpatterns: list[URLPattern | URLResolver] = [
-    path("login/", passwords.SignIn.as_view(), name="login"),
+    path("login/", passwords.SignInView.as_view(), name="login"),
     path("login/demo/", demo_link.follow, name="demo_sign_in"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/", first_admin.create, name="first_admin"),
-    path("password/", passwords.Change.as_view(), name="password_change"),
+    path("password/", passwords.ChangePasswordView.as_view(), name="password_change"),
     path(password_links.PATH, invitations.set_password, name="password_set"),
     path("password/reset/", resets.request_link, name="password_reset"),
     *notifications.urlpatterns,

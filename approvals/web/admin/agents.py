@@ -9,7 +9,7 @@ from approvals.config import people
 from approvals.db.transactions import write_transaction
 from approvals.formats.exact_json import Json
 from approvals.models import Agent
-from approvals.web.admin.base import Link, key_tools, url_of
+from approvals.web.admin.base import AdminLink, key_tools, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.site import actor_of, site
 
@@ -43,8 +43,11 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
     def describe(self, row: Agent) -> Json:
         return {"description": row.description, "active": row.is_active}
 
-    def tools(self, request: HttpRequest, row: Agent) -> list[Link]:
-        secret = [Link("Webhook secret", url_of(row, "secret")), Link("Rotate secret", url_of(row, "rotate"))]
+    def tools(self, request: HttpRequest, row: Agent) -> list[AdminLink]:
+        secret = [
+            AdminLink("Webhook secret", url_of(row, "secret")),
+            AdminLink("Rotate secret", url_of(row, "rotate")),
+        ]
         return [*key_tools(agent=row.pk, is_active=row.is_active), *secret, *super().tools(request, row)]
 
     def secret_view(self, request: HttpRequest, row: Agent) -> HttpResponse:

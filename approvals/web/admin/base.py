@@ -17,16 +17,19 @@ from approvals.web.admin.site import actor_of, require_admin, site
 
 M = TypeVar("M", bound=models.Model)
 
-_PADDING = "\n"  # no name holds one, and it keeps a browser from reading an agent's name as a step up
+_DOT_NAME_SUFFIX = "\n"  # in no name; stops a browser from resolving `.` or `..` in the path
 
 
-class Link(NamedTuple):
+class AdminLink(NamedTuple):
     label: str
     url: str
 
 
+Link = AdminLink
+
+
 def url_of(row: models.Model, page: str = "change") -> str:
-    key = f"{row.pk}{_PADDING}" if row.pk in DOT_NAMES else row.pk
+    key = f"{row.pk}{_DOT_NAME_SUFFIX}" if row.pk in DOT_NAMES else row.pk
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{page}", args=[quote(key)])
 
 
@@ -34,11 +37,11 @@ def events_url(**filters: object) -> str:
     return f"{reverse('admin:approvals_event_changelist')}?{urlencode(filters)}"  # type: ignore[arg-type]
 
 
-def key_tools(*, is_active: bool, **owner: Any) -> list[Link]:
+def key_tools(*, is_active: bool, **owner: Any) -> list[AdminLink]:
     """For the page of an agent or a person."""
     query = urlencode(owner)
-    issue = [Link("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}")] if is_active else []
-    return [*issue, Link("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}")]
+    issue = [AdminLink("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}")] if is_active else []
+    return [*issue, AdminLink("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}")]
 
 
 def badge(label: str, tone: str = "", remark: str = "") -> str:
@@ -47,7 +50,7 @@ def badge(label: str, tone: str = "", remark: str = "") -> str:
 
 
 class BaseAdmin(admin.ModelAdmin[M]):
-    """Admins may do anything that a subclass does not forbid. Auditors read, where they are let in."""
+    """Admins may do anything that a subclass does not forbid. Auditors may read if `open_to_auditors`."""
 
     section: ClassVar[str]  # one of site.SECTIONS
     summary: ClassVar[str] = ""  # a line for the index
@@ -76,11 +79,11 @@ class BaseAdmin(admin.ModelAdmin[M]):
         """Django would allow any column, and so let a secret one be guessed letter by letter."""
         return lookup.removesuffix("__exact") in self.lookups
 
-    def warnings(self) -> list[Link]:
+    def warnings(self) -> list[AdminLink]:
         """What is going wrong here, for the index."""
         return []
 
-    def tools(self, request: HttpRequest, row: M) -> list[Link]:
+    def tools(self, request: HttpRequest, row: M) -> list[AdminLink]:
         """The buttons at the top of a row's page."""
         return []
 
@@ -101,7 +104,7 @@ class BaseAdmin(admin.ModelAdmin[M]):
         return site.admin_view(view)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M | None:
-        return super().get_object(request, object_id.removesuffix(_PADDING), from_field)
+        return super().get_object(request, object_id.removesuffix(_DOT_NAME_SUFFIX), from_field)
 
     def find(self, request: HttpRequest, object_id: str) -> M:
         if (row := self.get_object(request, unquote(object_id))) is None:
@@ -146,10 +149,10 @@ class BaseAdmin(admin.ModelAdmin[M]):
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         raise Http404
 
-    def _keep_no_log(self, *args: Any, **kwargs: Any) -> Any:
+    def _skip_log(self, *args: Any, **kwargs: Any) -> Any:
         """Django's own log can be edited and holds no values. The audit record takes its place."""
 
-    log_addition = log_change = log_deletions = _keep_no_log
+    log_addition = log_change = log_deletions = _skip_log
 
 
 class ReadOnlyAdmin(BaseAdmin[M]):

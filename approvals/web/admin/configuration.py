@@ -16,10 +16,10 @@ from approvals.db.transactions import write_transaction
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.security.deciders import Roster
-from approvals.web.admin.base import BaseAdmin, Link, M, events_url, url_of
+from approvals.web.admin.base import AdminLink, BaseAdmin, M, events_url, url_of
 from approvals.web.admin.site import actor_of, require_admin
 
-_HELD_BACK = "hitl.held_back"
+_NEEDS_CONFIRMATION = "hitl.needs_confirmation"
 _UNCHANGED = "hitl.unchanged"
 
 
@@ -38,7 +38,7 @@ class ConfigurationAdmin(BaseAdmin[M]):
         raise NotImplementedError
 
     def concerns(self, row: M, before: Json, roster: Roster) -> list[str]:
-        """What to warn of, with the change written but not yet kept. `roster` is from before it."""
+        """What to warn of, with the change written but not yet committed. `roster` is from before it."""
         return []
 
     def name_of(self, row: M) -> str:
@@ -51,8 +51,8 @@ class ConfigurationAdmin(BaseAdmin[M]):
             f"{self.noun}.{what}", actor=actor_of(request), name=self.name_of(row), before=before, after=after
         )
 
-    def tools(self, request: HttpRequest, row: M) -> list[Link]:
-        return [Link("History", events_url(about=self.noun, name=self.name_of(row)))]
+    def tools(self, request: HttpRequest, row: M) -> list[AdminLink]:
+        return [AdminLink("History", events_url(about=self.noun, name=self.name_of(row)))]
 
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[str]:
         return [*self.fixed_fields, *self.readonly_fields] if obj else []
@@ -66,7 +66,7 @@ class ConfigurationAdmin(BaseAdmin[M]):
     ) -> HttpResponse:
         """Refuses a form that is out of date: it would undo a change, or keep rows that it never showed."""
         require_admin(request)
-        with _in_turn(request):
+        with _configuration_lock(request):
             row = self.get_object(request, unquote(object_id)) if object_id else None
             state = row and _digest(self.describe(row))
             if row and request.POST.get("opened_as", state) != state:
@@ -80,17 +80,17 @@ class ConfigurationAdmin(BaseAdmin[M]):
             try:
                 return super().changeform_view(request, object_id, form_url, context)
             except _Unconfirmed as unconfirmed:
-                request.META[_HELD_BACK] = True
+                request.META[_NEEDS_CONFIRMATION] = True
                 return super().changeform_view(request, object_id, form_url, context | unconfirmed.args[0])
 
     def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, *args, **kwargs)  # a class made for this request
-        if _HELD_BACK in request.META:
+        if _NEEDS_CONFIRMATION in request.META:
             form.is_valid = lambda form: False  # so it is shown again, as it was typed
         return form
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        with _in_turn(request):
+        with _configuration_lock(request):
             return super().delete_view(request, *args, **kwargs)
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> M:
@@ -106,7 +106,7 @@ class ConfigurationAdmin(BaseAdmin[M]):
         if (after := self.describe(row)) == form.before:
             request.META[_UNCHANGED] = True
             return
-        despite = _digest(after)  # so the tick is good only for the change that it was shown with
+        despite = _digest(after)  # so the checkbox confirms only the change that it was shown with
         if request.POST.get("despite") != despite and (found := self.concerns(row, form.before, form.roster)):
             raise _Unconfirmed({"concerns": found, "despite": despite})
 
@@ -139,7 +139,7 @@ def _digest(described: Json) -> str:
 
 
 @contextmanager
-def _in_turn(request: HttpRequest) -> Iterator[None]:
+def _configuration_lock(request: HttpRequest) -> Iterator[None]:
     """One change of configuration at a time, so that what a form checked still holds when it saves."""
     if request.method != "POST" or not actor_of(request).is_admin:
         yield

@@ -13,7 +13,7 @@ from django.utils import timezone
 from approvals.config import people
 from approvals.formats.exact_json import Json
 from approvals.models import Agent, Key
-from approvals.web.admin.base import Link, badge, url_of
+from approvals.web.admin.base import AdminLink, badge, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.fields import moment_field
 from approvals.web.admin.site import actor_of, site
@@ -58,14 +58,14 @@ class NewKeyForm(KeyForm):
     newest_key = forms.IntegerField(widget=forms.HiddenInput, initial=_newest_key)  # when the form was opened
 
     def clean(self) -> dict[str, Any]:
-        """The answer to this form is the key, not a redirect, so a reload sends the form again."""
+        """The response to this form is the key, not a redirect, so a reload sends the form again."""
         super().clean()
         if self.errors:
             return self.cleaned_data
         asked = {name: self.cleaned_data[name] for name in ("agent", "user", "label")}
-        if twin := Key.objects.filter(id__gt=self.cleaned_data["newest_key"], **asked).first():
+        if issued := Key.objects.filter(id__gt=self.cleaned_data["newest_key"], **asked).first():
             raise ValidationError(
-                f"This form has already issued the key {twin}, which cannot be shown again. "
+                f"This form has already issued the key {issued}, which cannot be shown again. "
                 "If you did not copy it, revoke it. For one more key, give another label."
             )
         return self.cleaned_data
@@ -125,8 +125,8 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     def describe(self, row: Key) -> Json:
         return people.describe_key(row)
 
-    def tools(self, request: HttpRequest, row: Key) -> list[Link]:
-        revoke = [] if row.revoked_at else [Link("Revoke", url_of(row, "revoke"))]
+    def tools(self, request: HttpRequest, row: Key) -> list[AdminLink]:
+        revoke = [] if row.revoked_at else [AdminLink("Revoke", url_of(row, "revoke"))]
         return [*revoke, *super().tools(request, row)]
 
     def save_model(self, request: HttpRequest, obj: Key, form: Any, change: bool) -> None:

@@ -19,7 +19,7 @@ from approvals.security.deciders import Roster
 from approvals.security.teams import team_names
 from approvals.web.accounts import invitations
 from approvals.web.admin import stranded_warnings
-from approvals.web.admin.base import Link, key_tools, url_of
+from approvals.web.admin.base import AdminLink, key_tools, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.fields import SecretField
 from approvals.web.admin.site import actor_of, site
@@ -138,8 +138,11 @@ class PersonAdmin(ConfigurationAdmin[User]):
         if before and (before["active"], before["email"]) != (row.is_active, row.email):
             password_links.end_all(row)
 
-    def tools(self, request: HttpRequest, row: User) -> list[Link]:
-        entry = [Link("Invite by link", url_of(row, "invite")), Link("Set password", url_of(row, "password"))]
+    def tools(self, request: HttpRequest, row: User) -> list[AdminLink]:
+        entry = [
+            AdminLink("Invite by link", url_of(row, "invite")),
+            AdminLink("Set password", url_of(row, "password")),
+        ]
         return [
             *(entry if row.is_active else []),
             *key_tools(user=row.pk, is_active=row.is_active),
@@ -150,8 +153,8 @@ class PersonAdmin(ConfigurationAdmin[User]):
         self, request: HttpRequest, obj: User, post_url_continue: str | None = None
     ) -> HttpResponse:
         response = super().response_add(request, obj, post_url_continue)
-        needs_a_way_in = "_addanother" not in request.POST and not obj.has_usable_password()
-        return redirect(url_of(obj, "invite")) if needs_a_way_in else response
+        needs_invitation = "_addanother" not in request.POST and not obj.has_usable_password()
+        return redirect(url_of(obj, "invite")) if needs_invitation else response
 
     def password_view(self, request: HttpRequest, row: User) -> HttpResponse:
         form = SetPasswordForm(row, request.POST or None)

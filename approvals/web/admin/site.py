@@ -25,7 +25,7 @@ from approvals.web.admin.django_internals import model_admins
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 SECTIONS = ("Policies", "History", "Access", "Delivery")
-_WORKER_SILENCE = timedelta(minutes=1)  # four missed beats
+_HEARTBEAT_TIMEOUT = timedelta(minutes=1)  # four missed heartbeats
 # Signing out and changing a password have pages of their own; nothing here uses the rest.
 _UNUSED_ROUTES = {"logout", "password_change", "password_change_done", "autocomplete", "view_on_site"}
 
@@ -46,7 +46,7 @@ def require_admin(request: HttpRequest) -> None:
 
 
 @dataclass(frozen=True)
-class _Page:
+class _CustomPage:
     view: Callable[..., HttpResponseBase]
     title: str
     section: str
@@ -61,7 +61,7 @@ class Site(AdminSite):
     def __init__(self) -> None:
         super().__init__()
         self.disable_action("delete_selected")
-        self._pages: dict[str, _Page] = {}
+        self._pages: dict[str, _CustomPage] = {}
 
     def page(
         self, name: str, title: str, *, section: str, summary: str, open_to_auditors: bool = False
@@ -75,7 +75,7 @@ class Site(AdminSite):
                     require_admin(request)
                 return view(request)
 
-            self._pages[name] = _Page(guarded, title, section, summary, open_to_auditors)
+            self._pages[name] = _CustomPage(guarded, title, section, summary, open_to_auditors)
             return view
 
         return register
@@ -103,7 +103,7 @@ class Site(AdminSite):
         return guarded  # type: ignore[return-value]
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        """There is one way in, so that throttling and single sign-on cannot be walked around."""
+        """Redirects to the one sign-in page, so that throttling and single sign-on cannot be bypassed."""
         index = reverse("admin:index")
         return redirect(index) if request.user.is_authenticated else redirect_to_login(index)
 
@@ -123,8 +123,8 @@ class Site(AdminSite):
         return [*ours, *(one for one in super().get_urls() if getattr(one, "name", "") not in _UNUSED_ROUTES)]
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        beating = Heartbeat.objects.filter(at__gt=timezone.now() - _WORKER_SILENCE).exists()
-        return super().each_context(request) | {"worker_is_running": beating}
+        worker_is_running = Heartbeat.objects.filter(at__gt=timezone.now() - _HEARTBEAT_TIMEOUT).exists()
+        return super().each_context(request) | {"worker_is_running": worker_is_running}
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[dict[str, Any]]:
         """By what the pages are for, not by the Django app that their models live in."""

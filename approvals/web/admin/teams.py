@@ -82,15 +82,15 @@ class TeamAdmin(ConfigurationAdmin[Group]):
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         [team] = objs
-        return [f"Team: {team}"], {"teams": 1}, set(), list(_needs_for(team))
+        return [f"Team: {team}"], {"teams": 1}, set(), list(_dependents(team))
 
     def delete_model(self, request: HttpRequest, obj: Group) -> None:
-        # Left behind, an audience would not take in a later team of the same name.
+        # An audience left behind would not include a later team of the same name.
         obj.audiences.all().delete()
         super().delete_model(request, obj)
 
 
-def _needs_for(team: Group) -> Iterator[str]:
+def _dependents(team: Group) -> Iterator[str]:
     for policy in Policy.objects.filter(Q(team=team) | Q(steps__team=team)).distinct():
         yield format_html('The policy “<a href="{}">{}</a>”.', url_of(policy), policy)
     for channel in team.channels.all():

@@ -46,7 +46,7 @@ class Attention:
 
     @property
     def blocker(self) -> Action | None:
-        """The action to see to first, if the reader may open it."""
+        """The action to resolve first, if the reader may open it."""
         action = self.obstacle.action if self.obstacle else None
         return action if action and access.may_see(self._actor, action) else None
 
@@ -57,7 +57,7 @@ class Attention:
 
     @property
     def teams(self) -> list[str]:
-        """Those whose members count."""
+        """The routed teams that may decide."""
         return deciding_teams(self._subject.teams)
 
     @property

@@ -24,7 +24,7 @@ _Report = list[tuple[Action | None, str | None]]  # each with the reason why it 
 
 
 @dataclass(frozen=True)
-class Item:
+class BulkItem:
     action: Action
     is_shown: bool
     may_decide: bool
@@ -37,32 +37,36 @@ def bulk(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
         return _decide(request, actor)
     verdict = request.GET.get("report")
-    return _recount(request, actor, Verdict(verdict)) if verdict in list(Verdict) else _list(request, actor)
+    return (
+        _rebuild_report(request, actor, Verdict(verdict))
+        if verdict in list(Verdict)
+        else _list(request, actor)
+    )
 
 
 @require_POST
 @signed_in
 def recorded(request: HttpRequest, actor: Actor) -> HttpResponse:
     """After a lost reply: whether any of it is on record. It changes nothing."""
-    theirs = Event.objects.filter(
-        chain__in=[action.id for action in _named(actor, request.POST.getlist("id")).values()],
+    events = Event.objects.filter(
+        chain__in=[action.id for action in _visible_actions(actor, request.POST.getlist("id")).values()],
         type__in=lost_replies.VERDICT_EVENTS.get(request.POST.get("intent", ""), []),
         actor_type=actor.type,
         actor_name=actor.name,
         channel="bulk",
     )
-    return JsonResponse({"recorded": theirs.exists()})
+    return JsonResponse({"recorded": events.exists()})
 
 
 def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
     items = [
-        Item(
+        BulkItem(
             action,
             is_shown=bulk_eligibility.can_show_ask(action),
             may_decide=access.may_decide(actor, action),
             obstacle=_why_left_out(actor, action),
         )
-        for action in _listed(request, actor)
+        for action in _actions_in_query(request, actor)
     ]
     queries.load_contents([item.action for item in items if item.is_shown], context=False)
     counts = {
@@ -75,28 +79,28 @@ def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     fields = {"verdict": request.POST.get("intent"), "comment": typed_comment(request)}
     decision = BulkDecision.read({**fields, "ids": request.POST.getlist("id")})
-    named = _named(actor, decision.ids)
+    actions = _visible_actions(actor, decision.ids)
     # What the list said would be left out gets neither the approval nor its comment.
     left_out = {
         text: obstacle
-        for text, action in named.items()
+        for text, action in actions.items()
         if decision.verdict == Verdict.APPROVE
         and action.is_pending
         and (obstacle := _why_left_out(actor, action))
     }
     rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in left_out]})
 
-    report: _Report = [(named[text], obstacle) for text, obstacle in left_out.items()]
+    report: _Report = [(actions[text], obstacle) for text, obstacle in left_out.items()]
     for outcome in lifecycle.decide_in_bulk(actor=actor, bulk=rest):
-        action = outcome.action or named.get(outcome.id)
+        action = outcome.action or actions.get(outcome.id)
         report.append((action, outcome.refusal.message if outcome.refusal else None))
     return _report(request, actor, decision.verdict, report)
 
 
-def _recount(request: HttpRequest, actor: Actor, verdict: Verdict) -> HttpResponse:
-    """The report whose first sending was lost, from how each action now stands."""
+def _rebuild_report(request: HttpRequest, actor: Actor, verdict: Verdict) -> HttpResponse:
+    """For a reply that was lost: the report, from each action's present state."""
     report: _Report = []
-    for action in _listed(request, actor):
+    for action in _actions_in_query(request, actor):
         if any(vote["user"] == actor.user_id and vote["verdict"] == verdict for vote in action.votes):
             report.append((action, None))
         else:
@@ -110,11 +114,11 @@ def _report(request: HttpRequest, actor: Actor, verdict: Verdict, report: _Repor
     return show(request, actor, "review/panes/report.html", **context)
 
 
-def _listed(request: HttpRequest, actor: Actor) -> list[Action]:
-    return list(dict.fromkeys(_named(actor, request.GET.getlist("id")).values()))
+def _actions_in_query(request: HttpRequest, actor: Actor) -> list[Action]:
+    return list(dict.fromkeys(_visible_actions(actor, request.GET.getlist("id")).values()))
 
 
-def _named(actor: Actor, texts: Sequence[str]) -> dict[str, Action]:
+def _visible_actions(actor: Actor, texts: Sequence[str]) -> dict[str, Action]:
     """Those that exist and that this person may see, in the order given."""
     if len(texts) > limits.BULK_DECISIONS:
         raise Invalid(f"Select {limits.BULK_DECISIONS} actions at most.")
@@ -128,5 +132,5 @@ def _named(actor: Actor, texts: Sequence[str]) -> dict[str, Action]:
 
 def _why_left_out(actor: Actor, action: Action) -> str | None:
     if not action.is_pending:
-        return wording.standing(action).sentence
+        return wording.status_text(action).sentence
     return bulk_eligibility.why_left_out(actor, action)

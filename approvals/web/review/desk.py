@@ -1,4 +1,4 @@
-"""The frame of the desk: the queue on one side, and whatever is open on the other."""
+"""The desk, which is the reviewer's page: the queue on one side, and whatever is open on the other."""
 
 import time
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _MOST_SHOWN = 200
 def signed_in(
     view: Callable[Concatenate[HttpRequest, Actor, P], HttpResponse],
 ) -> Callable[Concatenate[HttpRequest, P], HttpResponse]:
-    """Hands the view the person who is asking."""
+    """Requires a sign-in, and passes the person to the view as `actor`."""
 
     @wraps(view)
     def checked(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
@@ -61,7 +61,7 @@ def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_safe
 @signed_in
 def rows(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """The list afresh. `shown` names the rows that the browser has, so that only changed ones are drawn."""
+    """The queue's rows. `shown` names those that the browser has, so that only changed ones are rendered."""
     pairs = [one.partition(".") for one in request.GET.get("shown", "").split("_")[:_MOST_SHOWN]]
     shown = {key: version for key, _, version in pairs}
     asked_at = request.META.get("asgi.scope", {}).get("arrived_at") or time.monotonic()

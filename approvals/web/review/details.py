@@ -20,25 +20,26 @@ from approvals.security import access
 from approvals.security.access import S
 from approvals.security.teams import deciding_members
 from approvals.web import rendering
-from approvals.web.review import revisions, timeline
+from approvals.web.review import revisions
 from approvals.web.review.attention import Attention
 from approvals.web.review.editing import Editor, mismatch
 from approvals.web.review.precedents import Precedent, precedents
+from approvals.web.review.timeline import Thread, thread
 
 _MOST_TEAMMATES = 200
 _SCREENFUL_CHARACTERS, _SCREENFUL_LINES = 1200, 18
 
 
 class Details(Generic[S]):
-    def __init__(self, actor: Actor, subject: S, *, whole_thread: bool = False) -> None:
+    def __init__(self, actor: Actor, subject: S, *, whole_timeline: bool = False) -> None:
         self.actor = actor
         self.subject = subject
         self.is_routed = access.is_routed_to(actor, subject)
-        self._whole_thread = whole_thread
+        self._whole_timeline = whole_timeline
 
     @cached_property
-    def thread(self) -> timeline.Thread:
-        return timeline.thread(self.actor, self.subject, whole=self._whole_thread)
+    def timeline(self) -> Thread:
+        return thread(self.actor, self.subject, whole=self._whole_timeline)
 
     @cached_property
     def context(self) -> Json:

@@ -29,18 +29,18 @@ def recorded(request: HttpRequest, actor: Actor, model: type[Subject], subject_i
     """Takes the form as it was sent, and `position`: how many events the page had seen by then."""
     subject = queries.get(model, actor, subject_id)
     position = request.POST.get("position", "")
-    theirs = Event.objects.filter(
+    events = Event.objects.filter(
         chain=subject.id,
         position__gt=int(position) if position.isdecimal() and len(position) < 10 else 0,
         actor_type=actor.type,
         actor_name=actor.name,
         channel=actor.channel,
     )
-    found = any(_tells_of(request, subject, event) for event in theirs.select_related("content"))
+    found = any(_matches_form(request, subject, event) for event in events.select_related("content"))
     return JsonResponse({"recorded": found})
 
 
-def _tells_of(request: HttpRequest, subject: Subject, event: Event) -> bool:
+def _matches_form(request: HttpRequest, subject: Subject, event: Event) -> bool:
     """The same person may have sent something else meanwhile, from another tab or device."""
     intent, comment = request.POST.get("intent", ""), typed_comment(request) or ""
     written = event.content.fields if event.content else {}
@@ -48,9 +48,11 @@ def _tells_of(request: HttpRequest, subject: Subject, event: Event) -> bool:
         return event.type.endswith(".commented") and written.get("body") == comment
     if intent == "acknowledge":
         return event.type.endswith(".acknowledged")
-    said = written.get("comment") or ""
+    stored_comment = written.get("comment") or ""
     # A request for changes passes the edits on, below its comment.
-    if said != comment and not (intent == "changes" and said.startswith(f"{comment.rstrip()}\n\n")):
+    if stored_comment != comment and not (
+        intent == "changes" and stored_comment.startswith(f"{comment.rstrip()}\n\n")
+    ):
         return False
     if not (isinstance(subject, Action) and event.type in VERDICT_EVENTS.get(intent, [])):
         return event.facts.get("resolved") == intent

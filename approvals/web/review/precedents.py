@@ -49,7 +49,7 @@ class Precedent:
 
 
 def precedents(actor: Actor, action: Action) -> list[Precedent]:
-    """Looked for among its neighbours in time, so that a long backlog of its kind costs nothing."""
+    """Searches only the actions made just before and after it, so that a long backlog costs nothing."""
     alike = Action.objects.filter(agent=action.agent_id, kind=action.kind).values_list("id", flat=True)
     before = alike.filter(id__lt=action.id).order_by("-id")[:_NEIGHBOURS]
     after = alike.filter(id__gt=action.id).order_by("id")[:_NEIGHBOURS]
@@ -84,13 +84,13 @@ def _in_value(theirs: Json, ours: Json, part: str, path: tuple[str | int, ...] =
     if isinstance(theirs, dict) and isinstance(ours, dict):
         for key in theirs | ours:
             yield from _in_value(theirs.get(key, MISSING), ours.get(key, MISSING), part, (*path, key))
-    elif (text := _spelled(theirs)) != (our_text := _spelled(ours)):
+    elif (text := _as_json(theirs)) != (our_text := _as_json(ours)):
         if isinstance(theirs, str) and isinstance(ours, str) and theirs.strip():
             text, our_text = theirs, ours  # quotes help only to tell types apart, or to show a blank
         yield Difference(paths.join(path) or part, text and _excerpt(text, our_text or ""))
 
 
-def _spelled(value: Json) -> str | None:
+def _as_json(value: Json) -> str | None:
     return None if value is MISSING else exact_json.dumps(value)
 
 

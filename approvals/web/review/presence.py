@@ -1,4 +1,4 @@
-"""Who else has a page open. It is kept nowhere: sockets tell each other through wake-up hints."""
+"""Who else has a page open. Nothing is stored: sockets tell each other through wake-up hints."""
 
 import secrets
 import time
@@ -7,11 +7,11 @@ from approvals.models import Subject
 from approvals.realtime import wakeups
 from approvals.realtime.wakeups import Hint
 
-_FORGOTTEN_AFTER_S = 150  # a background tab's heartbeat may come only once a minute
+_EXPIRES_AFTER_S = 150  # a background tab's heartbeat may come only once a minute
 
 
 class Presence:
-    """One socket's stay on one action or run."""
+    """One socket's view of who else has an action or a run open."""
 
     def __init__(self, subject: Subject, name: str) -> None:
         self.subject_id = str(subject.id)
@@ -23,20 +23,22 @@ class Presence:
 
     @property
     def others(self) -> list[str]:
-        since = time.monotonic() - _FORGOTTEN_AFTER_S
-        return sorted({name for name, heard_at in self._others.values() if heard_at > since} - {self._name})
+        since = time.monotonic() - _EXPIRES_AFTER_S
+        return sorted({name for name, seen_at in self._others.values() if seen_at > since} - {self._name})
 
-    def say(self, word: str) -> None:
+    def announce(self, state: str) -> None:
         """`came`, `stays` or `left`. On PostgreSQL this needs a connection."""
-        wakeups.publish([Hint(f"{self.topic}:{word}:{self._socket}:{self._name}")])
+        wakeups.publish([Hint(f"{self.topic}:{state}:{self._socket}:{self._name}")])
 
-    def hear(self, hint: Hint) -> bool:
-        """True if it is from a newcomer, who does not know yet that this socket is here."""
-        topic, word, socket, name = hint.topic.split(":", 3)
+    def receive(self, hint: Hint) -> bool:
+        """True if it is from a socket that has just come, and so does not know of this one."""
+        topic, state, socket, name = hint.topic.split(":", 3)
         if topic != self.topic or socket == self._socket:
             return False
-        if word == "left":
+        if state == "left":
             self._others.pop(socket, None)
         else:
             self._others[socket] = (name, time.monotonic())
-        return word == "came"
+        return state == "came"
+
+    say, hear = announce, receive

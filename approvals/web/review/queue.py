@@ -1,4 +1,4 @@
-"""The queue's rows and counts. Every query here walks an index, and none loads an action's content."""
+"""The queue's rows and counts. Every query here uses an index, and none loads an action's content."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,7 +26,7 @@ from approvals.security.teams import deciding_teams
 
 VIEWS = {"review": "To review", "mine": "Mine", "attention": "Needs attention", "history": "History"}
 PAGE_ROWS = 50
-HISTORY_STRETCH = 20_000  # how many settled actions one page of the history looks through
+HISTORY_SCAN_ROWS = 20_000  # how many settled actions one page of the history looks through
 
 _SAMPLED_FOR_FILTERS = 500
 _CURSOR = re.compile(r"([0-9])\.([0-9]{1,17})\.([0-9a-f]{32})")
@@ -75,7 +75,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Row:
+class QueueRow:
     subject: Subject
     is_heading: bool = False  # a run, above its actions
     is_nested: bool = False
@@ -93,9 +93,9 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Page:
-    rows: list[Row]
-    following: Selection | None
+class QueuePage:
+    rows: list[QueueRow]
+    next_page: Selection | None
 
 
 class Listing:
@@ -112,7 +112,7 @@ class Listing:
         return self
 
     def shown_to(self, actor: Actor) -> Self:
-        """The same reading, for someone with the same rights."""
+        """The same results, for someone with the same rights."""
         theirs = copy(self)
         theirs.actor = actor
         return theirs
@@ -127,7 +127,7 @@ class Listing:
             yield replace(self.selection, view=view, after=""), label, self.counts.get(view)
 
     @cached_property
-    def page(self) -> Page:
+    def page(self) -> QueuePage:
         match self.selection.view:
             case "history":
                 return self._history()
@@ -151,28 +151,31 @@ class Listing:
         }
 
     @property
-    def has_had_nothing(self) -> bool:
+    def has_no_actions_yet(self) -> bool:
         if self.counts["review"]:
             return False
         history = Listing(self.actor, Selection("history")).page
-        return not (history.rows or history.following)
+        return not (history.rows or history.next_page)
 
-    def departed(self, shown: Mapping[str, str]) -> list[Row]:
-        """Actions that a browser still shows although they have left the page, as they stand now."""
+    def departed(self, shown: Mapping[str, str]) -> list[QueueRow]:
+        """Actions that a browser still shows although they have left the page, in their present state."""
         ids = []
         for key in shown.keys() - {row.key for row in self.page.rows}:
             with suppress(ValueError):
                 ids.append(UUID(key))
         actions = self._actions.filter(id__in=ids).select_related("assignee") if ids else []
-        return [Row(action, is_nested=shown[action.id.hex].endswith("n")) for action in actions]
+        return [QueueRow(action, is_nested=shown[action.id.hex].endswith("n")) for action in actions]
 
     @cached_property
     def _totals(self) -> dict[str, int]:
-        return {"review": self._pending.count(), "attention": sum(one.count() for one in self._troubled)}
+        return {
+            "review": self._pending.count(),
+            "attention": sum(one.count() for one in self._needing_attention),
+        }
 
     @cached_property
-    def _troubled(self) -> list[QuerySet[Any]]:
-        """What needs attention. Only an admin can help a stranded action."""
+    def _needing_attention(self) -> list[QuerySet[Any]]:
+        """Stranded actions are included for admins, since only they can reroute one."""
         flagged = (self._actions.filter(needs_attention=True), self._runs.filter(needs_attention=True))
         return [*flagged, deciders.stranded()] if self.actor.is_admin else [*flagged]
 
@@ -181,7 +184,7 @@ class Listing:
         taken = self._pending.filter(assignee__isnull=False)
         return dict(taken.values_list("assignee").annotate(number=Count("*")))
 
-    def _waiting(self) -> Page:
+    def _waiting(self) -> QueuePage:
         actions = self._filtered(self._pending)
         if self.selection.view == "mine":
             actions = actions.filter(assignee=self.actor.user_id)
@@ -189,29 +192,29 @@ class Listing:
             priority, moment, last = cursor
             later = Q(expires_at__gt=moment) | Q(expires_at=moment, id__gt=last)
             actions = actions.filter(Q(priority__gt=priority) | later, priority__gte=priority)
-        found = self._some(self._by_urgency(actions))
-        rows = list(self._under_their_runs(found[:PAGE_ROWS]))
+        found = self._fetch_page(self._by_urgency(actions))
+        rows = list(self._grouped_by_run(found[:PAGE_ROWS]))
         if len(found) <= PAGE_ROWS:
-            return Page(rows, None)
+            return QueuePage(rows, None)
         end = found[PAGE_ROWS - 1]
-        return Page(rows, self._after(end.id, end.expires_at, end.priority))
+        return QueuePage(rows, self._after(end.id, end.expires_at, end.priority))
 
-    def _history(self) -> Page:
+    def _history(self) -> QueuePage:
         """Settled actions and failed runs, the latest first."""
         settled, closed = self._past_cursor("settled_at"), self._past_cursor("closed_at")
         # A search that finds nothing would otherwise read every action there has ever been.
         moments = Action.objects.filter(settled).order_by("-settled_at").values_list("settled_at", flat=True)
-        if edge := next(iter(moments[HISTORY_STRETCH : HISTORY_STRETCH + 1]), None):
+        if edge := next(iter(moments[HISTORY_SCAN_ROWS : HISTORY_SCAN_ROWS + 1]), None):
             settled, closed = settled & Q(settled_at__gte=edge), closed & Q(closed_at__gte=edge)
         actions = self._filtered(self._actions).filter(settled).order_by("-settled_at", "-id")
         runs = self._filtered(self._runs).filter(closed, status="failed").order_by("-closed_at", "-id")
-        found: list[Subject] = [*self._some(actions), *runs[: PAGE_ROWS + 1]]
+        found: list[Subject] = [*self._fetch_page(actions), *runs[: PAGE_ROWS + 1]]
         found.sort(key=lambda subject: (_ended_at(subject), subject.id), reverse=True)
-        rows = [Row(subject) for subject in found[:PAGE_ROWS]]
+        rows = [QueueRow(subject) for subject in found[:PAGE_ROWS]]
         if len(found) <= PAGE_ROWS:
-            return Page(rows, self._after(UUID(int=0), edge) if edge else None)
+            return QueuePage(rows, self._after(UUID(int=0), edge) if edge else None)
         end = found[PAGE_ROWS - 1]
-        return Page(rows, self._after(end.id, _ended_at(end)))
+        return QueuePage(rows, self._after(end.id, _ended_at(end)))
 
     def _past_cursor(self, column: str) -> Q:
         if not self._cursor:
@@ -219,15 +222,17 @@ class Listing:
         _, moment, last = self._cursor
         return Q((f"{column}__lte", moment)) & (Q((f"{column}__lt", moment)) | Q(id__lt=last))
 
-    def _attention(self) -> Page:
+    def _attention(self) -> QueuePage:
         wanted = Q(id__lt=self._cursor[2]) if self._cursor else Q()
         found: list[Subject] = []
-        for subjects in self._troubled:
+        for subjects in self._needing_attention:
             found += self._filtered(subjects).filter(wanted).order_by("-id")[: PAGE_ROWS + 1]
         found.sort(key=lambda subject: subject.id, reverse=True)
-        following = self._after(found[PAGE_ROWS - 1].id) if len(found) > PAGE_ROWS else None
+        next_page = self._after(found[PAGE_ROWS - 1].id) if len(found) > PAGE_ROWS else None
         prefetch_related_objects([one for one in found if isinstance(one, Action)], "assignee")
-        return Page([Row(one, is_stranded=not one.needs_attention) for one in found[:PAGE_ROWS]], following)
+        return QueuePage(
+            [QueueRow(one, is_stranded=not one.needs_attention) for one in found[:PAGE_ROWS]], next_page
+        )
 
     def _filtered(self, subjects: QuerySet[S]) -> QuerySet[S]:
         wanted = self.selection
@@ -241,16 +246,16 @@ class Listing:
             subjects = access.routed_to(replace(self.actor, teams=frozenset([wanted.team])), subjects)
         return subjects
 
-    def _under_their_runs(self, actions: Iterable[Action]) -> Iterator[Row]:
-        """A run stands where its most urgent action would."""
+    def _grouped_by_run(self, actions: Iterable[Action]) -> Iterator[QueueRow]:
+        """A run takes the position of its most urgent action."""
         groups: dict[UUID, list[Action]] = {}
         for action in actions:
             groups.setdefault(action.run_id or action.id, []).append(action)
         runs = self._runs.in_bulk([key for key, group in groups.items() if group[0].run_id])
         for key, group in groups.items():
             if key in runs:
-                yield Row(runs[key], is_heading=True)
-            yield from (Row(action, is_nested=key in runs) for action in group)
+                yield QueueRow(runs[key], is_heading=True)
+            yield from (QueueRow(action, is_nested=key in runs) for action in group)
 
     @cached_property
     def _cursor(self) -> tuple[int, datetime, UUID] | None:
@@ -266,7 +271,7 @@ class Listing:
         return actions.order_by("priority", "expires_at", "id")
 
     @staticmethod
-    def _some(actions: QuerySet[Action]) -> list[Action]:
+    def _fetch_page(actions: QuerySet[Action]) -> list[Action]:
         # With a join, SQLite reads every match before it applies the limit.
         return list(actions.prefetch_related("assignee")[: PAGE_ROWS + 1])
 

@@ -1,4 +1,4 @@
-"""One change makes every open desk ask for its rows at once. People who see the same share one reading."""
+"""A change makes every open desk fetch its rows at once, so people with equal rights share one query."""
 
 import math
 import threading
@@ -11,23 +11,23 @@ from approvals.web.review.queue import Listing, Selection
 
 
 @dataclass
-class _Latest:
+class _CachedListing:
     listing: Listing | None = None
     begun_at: float = -math.inf
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 def listing(actor: Actor, selection: Selection, *, asked_at: float) -> Listing:
-    """Never older than the request: a reading answers only those that had arrived before it began."""
+    """Never stale: a cached listing serves only the requests that arrived before its query began."""
     reader = actor if selection.view == "mine" else replace(actor, name="", user_id=None)
-    latest = _latest(reader, selection)
-    with latest.lock:
-        if not latest.listing or latest.begun_at <= asked_at:
+    cached = _cached(reader, selection)
+    with cached.lock:
+        if not cached.listing or cached.begun_at <= asked_at:
             begun_at = monotonic()
-            latest.listing, latest.begun_at = Listing(reader, selection).read(), begun_at
-        return latest.listing.shown_to(actor)
+            cached.listing, cached.begun_at = Listing(reader, selection).read(), begun_at
+        return cached.listing.shown_to(actor)
 
 
 @lru_cache(maxsize=64)
-def _latest(reader: Actor, selection: Selection) -> _Latest:
-    return _Latest()
+def _cached(reader: Actor, selection: Selection) -> _CachedListing:
+    return _CachedListing()

@@ -1,34 +1,40 @@
-"""When a browser is told to fetch its queue again."""
+"""Limits how often a browser is told to fetch its queue again."""
 
 import math
 import time
 
-_FETCHES_A_SECOND = 20  # that all of a process's browsers may cause, for as long as changes keep coming
-_SHORTEST_GAP_S = 0.15
-_LULL_S = 0.1
-_IN_HAND = 5
+_FETCHES_A_SECOND = 20  # for all of a process's browsers together, while changes keep coming
+_SHORTEST_INTERVAL_S = 0.15
+_DEBOUNCE_S = 0.1
+_BUCKET_SIZE = 5
 
 
-class Pace:
-    """News after a quiet spell goes at once. During a flood it goes once a gap, which is longer the more
-    browsers are watching, and again at the first lull. A token bucket limits how many lulls count.
+class RefreshThrottle:
+    """Sends the first update at once, then one an interval, and one more when the changes pause.
+
+    The interval grows with the number of browsers. A token bucket limits the updates sent at pauses.
     """
 
     def __init__(self) -> None:
-        self._heard_at = self._told_at = self._repaid_at = -math.inf
+        self._changed_at = self._sent_at = self._bucket_full_at = -math.inf
 
-    def hear(self) -> None:
-        self._heard_at = time.monotonic()
+    def note_change(self) -> None:
+        self._changed_at = time.monotonic()
 
     def delay(self, browsers: int) -> float:
-        gap = _gap(browsers)
-        early = max(self._heard_at + _LULL_S, self._repaid_at - _IN_HAND * gap)
-        return max(0.0, min(early, self._told_at + gap) - time.monotonic())
+        interval = _interval(browsers)
+        early = max(self._changed_at + _DEBOUNCE_S, self._bucket_full_at - _BUCKET_SIZE * interval)
+        return max(0.0, min(early, self._sent_at + interval) - time.monotonic())
 
-    def tell(self, browsers: int) -> None:
-        self._told_at = time.monotonic()
-        self._repaid_at = max(self._repaid_at, self._told_at) + _gap(browsers)
+    def note_sent(self, browsers: int) -> None:
+        self._sent_at = time.monotonic()
+        self._bucket_full_at = max(self._bucket_full_at, self._sent_at) + _interval(browsers)
+
+    hear, tell = note_change, note_sent
 
 
-def _gap(browsers: int) -> float:
-    return max(_SHORTEST_GAP_S, browsers / _FETCHES_A_SECOND)
+Pace = RefreshThrottle
+
+
+def _interval(browsers: int) -> float:
+    return max(_SHORTEST_INTERVAL_S, browsers / _FETCHES_A_SECOND)

@@ -7,7 +7,7 @@ from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import Action
 
-_BOOKKEEPING = {"idempotency_key", "revises"}  # these always differ
+_IGNORED = {"idempotency_key", "revises"}  # these always differ
 _LABELS = {
     "target_url": "Target",
     "undo": "How to undo it",
@@ -22,20 +22,20 @@ _LABELS = {
 
 def changes(earlier: Action, later: Action) -> list[tuple[str, str, str]]:
     """The label and both texts of each part that differs, but for the context."""
-    before, after = _terms(earlier), _terms(later)
-    terms = [
+    before, after = _other_fields(earlier), _other_fields(later)
+    others = [
         (_LABELS.get(name) or name.replace("_", " ").capitalize(), _text(old), _text(new))
         for name in before | after
         if not exact_json.same(old := before.get(name), new := after.get(name))
     ]
-    return reviews.differences(Proposal.of(earlier.ask.fields), Proposal.of(later.ask.fields)) + terms
+    return reviews.differences(Proposal.of(earlier.ask.fields), Proposal.of(later.ask.fields)) + others
 
 
-def _terms(action: Action) -> dict[str, Json]:
+def _other_fields(action: Action) -> dict[str, Json]:
     ask = without_secrets(action.ask.fields)
     preview = ask.pop("preview")
     ask |= {"preview_format": preview["format"], "preview_language": preview.get("language")}
-    return {name: value for name, value in ask.items() if name not in {"payload", *_BOOKKEEPING}}
+    return {name: value for name, value in ask.items() if name not in {"payload", *_IGNORED}}
 
 
 def _text(value: Json) -> str:

@@ -47,9 +47,9 @@ def activity(request: HttpRequest, actor: Actor, model: type[Subject], subject_i
 @require_POST
 @signed_in
 def check(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
-    """What has been typed so far would change, and what is wrong with it. It saves nothing.
+    """Previews what the form would change, and its errors. It saves nothing.
 
-    `marked` names the fields that show an error now, so that each keeps it until it is put right.
+    `marked` names the fields that show an error now, so that each keeps it until it is corrected.
     """
     action = queries.get(Action, actor, subject_id)
     if not (action.is_pending and _is_as_shown(request, action)):
@@ -57,14 +57,14 @@ def check(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
     editor = Editor(action)
     draft = editor.read(request.POST)
     warning = editor.check(draft)
-    draft.excuse_unanswered(marked=request.POST.getlist("marked"))
+    draft.ignore_unanswered(marked=request.POST.getlist("marked"))
     return _feedback(request, draft, warning=warning)
 
 
 @require_POST
 @signed_in
 def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID) -> HttpResponse:
-    """The form at the foot of the page. `intent` is the button that was pressed."""
+    """The form in the page's footer. `intent` is the button that was pressed."""
     subject = queries.get(model, actor, subject_id)
     intent, comment = request.POST.get("intent"), typed_comment(request)
     try:
@@ -108,14 +108,14 @@ def typed_comment(request: HttpRequest) -> str | None:
 def _details(
     request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID
 ) -> ActionDetails | RunDetails:
-    whole_thread = "whole" in request.GET
+    whole_timeline = "whole" in request.GET
     if model is Run:
-        return RunDetails(actor, queries.get(Run, actor, subject_id), whole_thread=whole_thread)
-    return ActionDetails(actor, queries.get(Action, actor, subject_id), whole_thread=whole_thread)
+        return RunDetails(actor, queries.get(Run, actor, subject_id), whole_timeline=whole_timeline)
+    return ActionDetails(actor, queries.get(Action, actor, subject_id), whole_timeline=whole_timeline)
 
 
 def _is_as_shown(request: HttpRequest, action: Action) -> bool:
-    """Fields mean something only beside the revision that they were made from."""
+    """Submitted fields are valid only for the revision that the form showed."""
     return request.POST.get("revision") == str(action.revision)
 
 
@@ -134,13 +134,13 @@ def _approve(request: HttpRequest, actor: Actor, action: Action, comment: str | 
 
 
 def _request_changes(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
-    """Edits are passed on even if the schema refuses them, but one that cannot be read must be put right."""
+    """Edits are passed on even if the schema refuses them, but one that cannot be read must be corrected."""
     if Editor.has_fields(request.POST):
         if not _is_as_shown(request, action):
             raise Conflict("Someone has edited this. Read it again before you pass on your edits.")
         editor = Editor(action)
         draft = editor.read(request.POST)
-        draft.excuse_unanswered()
+        draft.ignore_unanswered()
         if draft.errors:
             return _feedback(request, draft, Unacceptable(_CORRECT))
         comment = with_suggestions(comment, editor.shown, draft)
@@ -181,9 +181,9 @@ def _feedback(
         raise refusal
     problem = refusal.message if refusal else None
     if refusal and refusal.issues:
-        homeless = draft.place(refusal.issues) if draft else refusal.issues
-        sentences = [f"{issue.message[:1].upper()}{issue.message[1:].rstrip('.')}." for issue in homeless]
-        is_about_comment = any(issue.path in ("comment", "body") for issue in homeless)
+        unplaced = draft.place(refusal.issues) if draft else refusal.issues
+        sentences = [f"{issue.message[:1].upper()}{issue.message[1:].rstrip('.')}." for issue in unplaced]
+        is_about_comment = any(issue.path in ("comment", "body") for issue in unplaced)
         problem = "Comment: " * is_about_comment + (" ".join(sentences) or _CORRECT)
     context = {"draft": draft, "problem": problem, "warning": warning}
     return render(request, "review/parts/feedback.html", context)

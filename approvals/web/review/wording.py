@@ -11,7 +11,7 @@ from approvals.models import Action, Subject
 
 
 @dataclass(frozen=True)
-class Standing:
+class StatusText:
     label: str
     tone: str = ""
     consequence: str = ""
@@ -26,61 +26,61 @@ class Standing:
 
     @property
     def sentence(self) -> str:
-        """Made only when it is asked for, since naming the editors can take a query."""
-        return f"{_credit(self.decided) if self.decided else ''} {self.consequence}".strip()
+        """Computed on demand, since naming the editors can take a query."""
+        return f"{_who_decided(self.decided) if self.decided else ''} {self.consequence}".strip()
 
 
-CLOSED: dict[str | None, Standing] = {
-    ClosedReason.TIMEOUT: Standing("Timed out", "warning", "Nobody answered in time, so it will not run."),
-    ClosedReason.CANCELLED: Standing("Cancelled", "", "It was cancelled, so it will not run."),
-    ClosedReason.REVISED: Standing("Replaced", "", "The agent replaced it with a revision."),
-    ClosedReason.RUN_CLOSED: Standing("Withdrawn", "", "It was withdrawn when its run closed."),
+CLOSED: dict[str | None, StatusText] = {
+    ClosedReason.TIMEOUT: StatusText("Timed out", "warning", "Nobody answered in time, so it will not run."),
+    ClosedReason.CANCELLED: StatusText("Cancelled", "", "It was cancelled, so it will not run."),
+    ClosedReason.REVISED: StatusText("Replaced", "", "The agent replaced it with a revision."),
+    ClosedReason.RUN_CLOSED: StatusText("Withdrawn", "", "It was withdrawn when its run closed."),
 }
 
-_BY_STATUS: dict[str, Standing] = {
-    ActionStatus.PENDING: Standing("Pending", "info"),
-    ActionStatus.APPROVED: Standing("Approved", "success"),
-    ActionStatus.REJECTED: Standing("Rejected", "error"),
-    ActionStatus.EXECUTING: Standing("Executing", "info", "The agent is carrying it out."),
-    ActionStatus.EXECUTED: Standing("Executed", "success", "It was carried out."),
-    ActionStatus.EXECUTE_FAILED: Standing("Failed", "error", "Carrying it out failed."),
-    ActionStatus.OUTCOME_UNKNOWN: Standing(
+_BY_STATUS: dict[str, StatusText] = {
+    ActionStatus.PENDING: StatusText("Pending", "info"),
+    ActionStatus.APPROVED: StatusText("Approved", "success"),
+    ActionStatus.REJECTED: StatusText("Rejected", "error"),
+    ActionStatus.EXECUTING: StatusText("Executing", "info", "The agent is carrying it out."),
+    ActionStatus.EXECUTED: StatusText("Executed", "success", "It was carried out."),
+    ActionStatus.EXECUTE_FAILED: StatusText("Failed", "error", "Carrying it out failed."),
+    ActionStatus.OUTCOME_UNKNOWN: StatusText(
         "Outcome unknown", "warning", "It may or may not have run. Check the system that it would change."
     ),
-    RunStatus.PARKED: Standing("Parked", "info", "It is waiting for its actions to be settled."),
-    RunStatus.READY: Standing("Ready", "info", "It is waiting for the agent to resume it."),
-    RunStatus.RUNNING: Standing("Running", "info", "The agent has resumed it."),
-    RunStatus.STALLED: Standing(
+    RunStatus.PARKED: StatusText("Parked", "info", "It is waiting for its actions to be settled."),
+    RunStatus.READY: StatusText("Ready", "info", "It is waiting for the agent to resume it."),
+    RunStatus.RUNNING: StatusText("Running", "info", "The agent has resumed it."),
+    RunStatus.STALLED: StatusText(
         "Stalled", "warning", "It may have been resumed, and no result came back. Check how far it got."
     ),
-    RunStatus.COMPLETED: Standing("Completed", "success", "The run completed."),
-    RunStatus.FAILED: Standing("Failed", "error", "The run failed."),
-    RunStatus.ABANDONED: Standing(
+    RunStatus.COMPLETED: StatusText("Completed", "success", "The run completed."),
+    RunStatus.FAILED: StatusText("Failed", "error", "The run failed."),
+    RunStatus.ABANDONED: StatusText(
         "Abandoned", "warning", "One of its actions timed out, which ended the run."
     ),
-    RunStatus.CANCELLED: Standing("Cancelled", "", "The run was cancelled."),
+    RunStatus.CANCELLED: StatusText("Cancelled", "", "The run was cancelled."),
 }
 
 
-def standing(subject: Subject) -> Standing:
+def status_text(subject: Subject) -> StatusText:
     if not isinstance(subject, Action) or subject.is_pending:
         return _BY_STATUS[subject.status]
     if subject.never_ran:
-        return Standing("Approved, never ran", "warning", never_ran.IN_WORDS[subject.never_ran], subject)
+        return StatusText("Approved, never ran", "warning", never_ran.IN_WORDS[subject.never_ran], subject)
     if subject.status == ActionStatus.EXPIRED:
         return CLOSED[subject.closed_reason]
-    now = replace(_BY_STATUS[subject.status], decided=subject)
+    text = replace(_BY_STATUS[subject.status], decided=subject)
     if subject.status in (ActionStatus.APPROVED, ActionStatus.REJECTED):
-        tone = "warning" if subject.changes_requested else now.tone
-        return replace(now, label=verdict(subject), tone=tone, is_verdict=True)
-    return now
+        tone = "warning" if subject.changes_requested else text.tone
+        return replace(text, label=verdict(subject), tone=tone, is_verdict=True)
+    return text
 
 
 def _decided_by(action: Action) -> str:
     return get_text_list(list(reviews.decided_by(action)), "and")
 
 
-def _credit(action: Action) -> str:
+def _who_decided(action: Action) -> str:
     names, editors = reviews.decided_by(action), reviews.editors(action)
     who = actor_name(action.decided_by_type, _decided_by(action))
     by_whom = "" if editors == names else f" by {get_text_list(list(editors), 'and')}"

@@ -3,16 +3,16 @@
 import * as fields from "./fields.js";
 import { byId, debounced, on } from "./page.js";
 import * as pane from "./pane.js";
-import { line } from "./requests.js";
+import { serialized } from "./requests.js";
 
 let isDue = false;
-let turn = 0; // rises whenever an answer to an earlier check has become worthless
+let generation = 0; // rises whenever an answer to an earlier check becomes stale
 
 const errors = () => [...pane.content().querySelectorAll(".control-error:not(:empty)")];
 const nameOf = (error) => error.id.replace("error-", "");
 
 export function clearNotes() {
-  turn += 1;
+  generation += 1;
   for (const note of pane.content().querySelectorAll("[data-note], #feedback")) note.replaceChildren();
 }
 
@@ -25,12 +25,12 @@ export function markErrors() {
 }
 
 export function stopChecking() {
-  turn += 1;
+  generation += 1;
   isDue = false;
 }
 
-const check = line(() => {
-  const [thisTurn, { checkUrl, revision }] = [turn, pane.content().dataset];
+const check = serialized(() => {
+  const [thisGeneration, { checkUrl, revision }] = [generation, pane.content().dataset];
   if (!isDue || !checkUrl || pane.isBusy() || !fields.all().length) return null;
   return {
     verb: "POST",
@@ -38,7 +38,7 @@ const check = line(() => {
     values: { ...fields.read(fields.changed()), revision, marked: errors().map(nameOf) },
     target: byId("feedback"),
     swap: "innerHTML",
-    isWanted: () => turn === thisTurn,
+    isWanted: () => generation === thisGeneration,
     before: clearNotes,
     after: markErrors,
   };

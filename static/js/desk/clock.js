@@ -1,4 +1,4 @@
-// Times in the reader's zone, and countdowns by the server's clock, since that is the one that binds.
+// Times in the reader's zone, and countdowns by the server's clock, which is the one that deadlines use.
 
 import { byId, on } from "./page.js";
 

@@ -71,12 +71,12 @@ function showDraft() {
   if (byId("comment") && byId("comment").value !== comment) byId("comment").value = comment;
   const wasChanged = fields.changed().length > 0;
   fields.reset(fields.all());
-  if (revisions[revision] && fields.all().length) putBack(revisions[revision]);
-  reflect();
+  if (revisions[revision] && fields.all().length) restore(revisions[revision]);
+  showFormState();
   if (wasChanged || fields.changed().length) checkSoon();
 }
 
-function putBack({ values, lines }) {
+function restore({ values, lines }) {
   const unplaced = fields.write(values).filter((name) => name in lines);
   list(byId("left-over"), unplaced.map((name) => lines[name]));
   byId("left-over").hidden = !unplaced.length;
@@ -97,7 +97,7 @@ function earlierFields() {
 
 function useEarlier() {
   const { kept, save } = earlierFields();
-  putBack(kept);
+  restore(kept);
   save(null);
   changed();
 }
@@ -111,14 +111,14 @@ function discardEarlier() {
 function discard(some) {
   const before = drafted();
   fields.reset(some);
-  offerUndo(() => putBack(before));
+  offerUndo(() => restore(before));
 }
 
-function offerUndo(putBackDiscarded) {
+function offerUndo(restoreDiscarded) {
   changed();
   byId("discarded").hidden = false;
   undoing = () => {
-    putBackDiscarded();
+    restoreDiscarded();
     changed();
   };
 }
@@ -147,10 +147,10 @@ function addItem(button) {
 
 function setEditing(isEditing) {
   pane.content().classList.toggle("editing", isEditing);
-  reflect();
+  showFormState();
 }
 
-function reflect() {
+function showFormState() {
   fields.showBlanks();
   const [touched, isEdited, earlier] = [fields.changed(), hasEdits(), earlierFields()];
   const controls = new Set(touched.map((field) => field.closest("[data-control]")));
@@ -179,7 +179,7 @@ function numberOptions() {
 
 function changed() {
   byId("discarded").hidden = true;
-  reflect();
+  showFormState();
   saveDraft();
   checkSoon();
 }

@@ -28,7 +28,7 @@ export function first(element) {
 }
 
 /** What could not be read cannot be put back from a draft either, so that field stays so until it is typed in. */
-const held = (field) => (field.validity.badInput || field.matches("[data-unreadable]") ? UNREADABLE : field.value);
+const valueOf = (field) => (field.validity.badInput || field.matches("[data-unreadable]") ? UNREADABLE : field.value);
 
 function initial(field) {
   if (isCounter(field)) return "0";
@@ -36,7 +36,7 @@ function initial(field) {
   return field.defaultValue;
 }
 
-export const isChanged = (field) => (isBox(field) ? field.checked !== field.defaultChecked : held(field) !== initial(field));
+export const isChanged = (field) => (isBox(field) ? field.checked !== field.defaultChecked : valueOf(field) !== initial(field));
 
 /** What is sent. A field that was left alone is not, so nothing that a browser does to it can matter. */
 export const changed = () => all().filter((field) => isInUse(field) && isChanged(field));
@@ -46,7 +46,7 @@ export function read(fields) {
   const names = new Set(fields.map((field) => field.name));
   const values = Object.fromEntries([...names].map((name) => [name, []]));
   for (const field of all().filter((one) => names.has(one.name))) {
-    if (!isBox(field) || field.checked) values[field.name].push(held(field));
+    if (!isBox(field) || field.checked) values[field.name].push(valueOf(field));
   }
   for (const name of names) if (!values[name].length) values[name].push("");
   return values;
@@ -106,7 +106,7 @@ function setCount(items, count) {
 
 /** Shows what each blank field stands for, and hides the members of each group that is not filled in. */
 export function showBlanks() {
-  for (const choice of byId("response").querySelectorAll(".presence")) {
+  for (const choice of byId("response").querySelectorAll(".blank-choice")) {
     choice.parentElement.querySelector(":scope > .members").hidden = choice.value !== "filled";
   }
   for (const note of byId("response").querySelectorAll(".blank-note")) note.hidden = !isBlank(note.parentElement);
@@ -114,7 +114,7 @@ export function showBlanks() {
 
 function isBlank(body) {
   if (body.matches(".members")) return !body.querySelector(":scope > .item > .remove > :not(:checked)");
-  return [...body.querySelectorAll("input:not([type=hidden]), textarea")].every((one) => (isBox(one) ? !one.checked : !held(one)));
+  return [...body.querySelectorAll("input:not([type=hidden]), textarea")].every((one) => (isBox(one) ? !one.checked : !valueOf(one)));
 }
 
 /** A line for each name, to say what a draft holds when it cannot be shown in its fields. */
@@ -137,7 +137,7 @@ function labelOf(element) {
 
 function shownIn(field) {
   if (field.options) return field.selectedOptions[0].text;
-  if (!isBox(field)) return shortened(held(field)) || "(blank)";
+  if (!isBox(field)) return shortened(valueOf(field)) || "(blank)";
   const ticked = all().filter((one) => one.name === field.name && one.checked);
   return ticked.map((one) => one.parentElement.textContent.trim() || "ticked").join(", ") || "(not ticked)";
 }

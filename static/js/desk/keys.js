@@ -78,7 +78,7 @@ function enterPane() {
   return typeahead.deliver();
 }
 
-function dropIfStranded() {
+function dropTypeahead() {
   if (pane.isBusy()) return;
   typeahead.cancel();
   return false;
@@ -104,7 +104,7 @@ const OTHERWISE = {
   quiet: [native, stay], //          no key for SETTLE_MS
 };
 
-const MOVING_ABOUT = {
+const NAVIGATION = {
   step: [step, settle],
   tick: [bulk.toggleOpenRow, rest],
   together: [bulk.open, rest],
@@ -120,7 +120,7 @@ const WRITING = {
 };
 
 const ON_WHAT_IS_OPEN = {
-  ...MOVING_ABOUT,
+  ...NAVIGATION,
   ...WRITING,
   approve: [responding.armApprove, "armed"],
   reject: [write("reject"), rejectingIfBlank],
@@ -152,8 +152,8 @@ const TABLE = {
     quiet: [native, rest],
   },
   // Rows are ticked and nothing is open, so the deciding keys open the page that lists them.
-  ticked: { ...MOVING_ABOUT, approve: [bulk.open, rest], reject: [rejectTicked, "ahead"], space: [native, rest] },
-  loading: { ...MOVING_ABOUT, ...TYPING_AHEAD },
+  ticked: { ...NAVIGATION, approve: [bulk.open, rest], reject: [rejectTicked, "ahead"], space: [native, rest] },
+  loading: { ...NAVIGATION, ...TYPING_AHEAD },
   // A decision is on its way, and the next action will open by itself.
   sending: { ...TYPING_AHEAD, step: [nothing, stay] },
   // A comment is on its way, and this action will stay open.
@@ -171,7 +171,7 @@ const TABLE = {
     enter: [native, () => (typeahead.hasText() ? "ahead" : "off")],
     send: OFF,
     focus: [native, stay],
-    page: [dropIfStranded, stay],
+    page: [dropTypeahead, stay],
     drawn: [enterPane, settle],
   },
   help: { space: [native, stay], focus: [native, settle], page: [native, stay] },
@@ -181,7 +181,7 @@ const TABLE = {
     send: OFF,
     pointer: [disarm, rest], // "an" leaves the focus on Approve, and a touch that scrolls does not move it
     focus: [native, stay],
-    page: [dropIfStranded, stay],
+    page: [dropTypeahead, stay],
     drawn: [enterPane, stay],
   },
 };

@@ -1,38 +1,38 @@
 // When no reply comes, asks the server whether what was sent is recorded, before the page says either.
 
-import { byId, complain, toast } from "./page.js";
+import { byId, showError, toast } from "./page.js";
 import * as pane from "./pane.js";
-import { line } from "./requests.js";
+import { serialized } from "./requests.js";
 
 const RETRY_MS = 2000;
 
-// It outlasts a "no", since the request may only be slow: any news has it asked again.
-let doubt = null;
+// Kept after a "no", since the request may only be slow: each later update checks again.
+let unconfirmed = null;
 
-export const concerns = (opened) => doubt?.opened === opened;
-export const forget = () => (doubt = null);
+export const concerns = (opened) => unconfirmed?.opened === opened;
+export const forget = () => (unconfirmed = null);
 
-export function findOut(sent, cause, onRecorded) {
-  doubt = { ...sent, cause, onRecorded };
-  complain("No reply came. Finding out what was recorded…");
+export function investigate(sent, cause, onRecorded) {
+  unconfirmed = { ...sent, cause, onRecorded };
+  showError("No reply came. Finding out what was recorded…");
   check();
 }
 
-export const check = line(() => {
-  const asked = doubt;
+export const check = serialized(() => {
+  const asked = unconfirmed;
   if (!asked) return null;
   const { url, values, position = 0, opened, cause } = asked;
-  const say = (words) => opened.isConnected && complain(`${cause} ${words}`);
+  const say = (words) => opened.isConnected && showError(`${cause} ${words}`);
   return {
     verb: "POST",
     url: `${url}recorded/`,
     values: { ...values, position },
     target: byId("desk"),
     swap: "none",
-    isWanted: () => doubt === asked,
-    after(answer) {
+    isWanted: () => unconfirmed === asked,
+    after(reply) {
       pane.setSending(false);
-      const { recorded } = JSON.parse(answer.responseText);
+      const { recorded } = JSON.parse(reply.responseText);
       if (recorded || !opened.isConnected) forget();
       if (recorded) asked.onRecorded();
       else if (opened.isConnected) say("This has not been recorded. What you typed is kept, so you can try again.");

@@ -24,7 +24,7 @@ const commands = {
   },
   help: keys.showHelp,
   notify: notifications.toggle,
-  readOn: pane.readOn,
+  scrollDown: pane.scrollDown,
   reopen: pane.reopen,
   showArrivals: queue.showArrivals,
 };
@@ -44,7 +44,7 @@ on("desk:opened", () => {
 });
 
 on("desk:arrived", ({ detail: titles }) => notifications.announce(titles));
-on("desk:rows", pane.entitle);
+on("desk:rows", pane.updateTitle);
 on("desk:drawn", bulk.show);
 
 pane.begin();
@@ -55,5 +55,5 @@ socket.connect({
     if (pane.subject()?.noun === "run") watching.refresh();
   },
   onChanged: watching.refresh,
-  onCompany: watching.showCompany,
+  onViewers: watching.showViewers,
 });

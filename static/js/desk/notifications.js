@@ -18,7 +18,7 @@ export function announce([first, ...others]) {
   byId("announcer").textContent = `New: ${words}`;
   setTimeout(() => byId("announcer").replaceChildren(), 3000);
   if (!isOn() || document.hasFocus()) return;
-  // One tag, so that several tabs and a run of arrivals make one notification.
+  // One tag, so that several tabs and a burst of arrivals make one notification.
   new Notification("Waiting for you", { body: words, tag: "hitl", renotify: true }).onclick = () => window.focus();
 }
 

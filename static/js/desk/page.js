@@ -5,7 +5,7 @@ export const on = (type, listener, options) => document.addEventListener(type, l
 export const emit = (type, detail) => document.dispatchEvent(new CustomEvent(type, { detail }));
 export const { root, user } = document.body.dataset;
 
-/** Not by `form.id`, which a field named "id" would stand in for. */
+/** Not by `form.id`, which a field named "id" would shadow. */
 export const isResponse = (form) => Boolean(form?.matches("#response"));
 
 let toastTimer;
@@ -17,7 +17,7 @@ export function toast(message) {
 }
 
 /** An error above the buttons of the open pane. */
-export function complain(message) {
+export function showError(message) {
   const notice = Object.assign(document.createElement("p"), { className: "notice error", textContent: message });
   byId("feedback").replaceChildren(notice);
 }

@@ -1,14 +1,14 @@
 // The right-hand side: what is open, and the address that names it.
 
 import { byId, emit, on, root } from "./page.js";
-import { line } from "./requests.js";
+import { serialized } from "./requests.js";
 
 const SELECTION = ["view", "q", "kind", "agent", "team", "after"];
 const pane = byId("pane");
 let visit = 0;
 let shown = new URL(location); // the address before Back or Forward changes it
 let keptScroll = 0;
-let edge;
+let overflowObserver;
 
 export let drawnAt = 0;
 
@@ -54,8 +54,8 @@ export function begin() {
   pane.removeAttribute("data-sending");
   const reading = pane.querySelector(".reading");
   if (reading) reading.scrollTop = keptScroll; // which also lays the pane out
-  watchTheEdge(reading);
-  entitle();
+  watchOverflow(reading);
+  updateTitle();
   emit("desk:opened");
   drawnAt = performance.now();
 }
@@ -74,7 +74,7 @@ export function setSending(isNow) {
 }
 
 /** What is open is about to be replaced, so nothing may act on it. */
-export function retire() {
+export function markLoading() {
   visit += 1;
   pane.removeAttribute("data-sending");
   pane.setAttribute("aria-busy", "true");
@@ -82,12 +82,12 @@ export function retire() {
   announce();
 }
 
-export function entitle() {
+export function updateTitle() {
   const waiting = Number(byId("tabs").dataset.waiting);
   document.title = `${waiting ? `(${waiting}) ` : ""}${content().dataset.title} · hitl`;
 }
 
-export function readOn() {
+export function scrollDown() {
   const reading = pane.querySelector(".reading");
   reading.scrollBy({ top: reading.clientHeight * 0.85 });
 }
@@ -100,11 +100,11 @@ function address(path, pairs) {
 function load(scroll = 0) {
   keptScroll = scroll;
   shown = new URL(location);
-  retire();
+  markLoading();
   fetchPane();
 }
 
-const fetchPane = line(() => {
+const fetchPane = serialized(() => {
   const thisVisit = visit;
   return {
     url: location.pathname + location.search,
@@ -119,16 +119,16 @@ const fetchPane = line(() => {
   };
 });
 
-/** Offers "More below" for as long as some of what would run is out of sight. */
-function watchTheEdge(reading) {
-  edge?.disconnect();
+/** Offers "More below" for as long as some of what would run is scrolled out of view. */
+function watchOverflow(reading) {
+  overflowObserver?.disconnect();
   const [end, button] = [byId("end-of-ask"), byId("more-below")];
   if (!end || !button) return;
-  edge = new IntersectionObserver((entries) => (button.hidden = entries.at(-1).isIntersecting), {
+  overflowObserver = new IntersectionObserver((entries) => (button.hidden = entries.at(-1).isIntersecting), {
     root: reading,
     rootMargin: "100000000px 0px 24px",
   });
-  edge.observe(end);
+  overflowObserver.observe(end);
 }
 
 // In the same task as the swap, so that no key press finds a pane without its draft.

@@ -2,7 +2,7 @@
 
 import { byId, emit, on } from "./page.js";
 import * as pane from "./pane.js";
-import { line } from "./requests.js";
+import { serialized } from "./requests.js";
 
 const FADE_MS = 4000;
 const AFTER_TOUCH_MS = 2500;
@@ -58,7 +58,7 @@ function turnPage(direction) {
   if (after) wanted.set("after", after);
   else wanted.delete("after");
   pane.select(wanted);
-  pane.retire();
+  pane.markLoading();
   turning = direction;
   refresh();
 }
@@ -89,7 +89,7 @@ function openFirst([row]) {
 
 export const showArrivals = () => arrange({ now: true });
 
-export const refresh = line(() => {
+export const refresh = serialized(() => {
   const wanted = pane.selection().toString();
   const known = [...rows.querySelectorAll(".row:not(.gone)"), ...held.values()].slice(0, MOST_NAMED);
   const shown = wanted === listed ? known.map((row) => `${keyOf(row)}.${row.dataset.version}`).join("_") : "";
@@ -98,7 +98,7 @@ export const refresh = line(() => {
     target: list,
     swap: "none",
     isWanted: () => wanted === pane.selection().toString(),
-    after: (answer) => take(new DOMParser().parseFromString(answer.responseText, "text/html"), wanted),
+    after: (reply) => applyUpdate(new DOMParser().parseFromString(reply.responseText, "text/html"), wanted),
     failed() {
       finishTurning(false);
       if (byId("offline").hidden) setTimeout(refresh, RETRY_MS);
@@ -106,7 +106,7 @@ export const refresh = line(() => {
   };
 });
 
-function take(fresh, wanted) {
+function applyUpdate(fresh, wanted) {
   const isNewList = wanted !== listed;
   if (isNewList) {
     listed = wanted;
@@ -132,20 +132,20 @@ function take(fresh, wanted) {
     if (order.includes(key)) row.classList.remove("gone");
     else if (!isGone(row)) fade(row);
   }
-  takeFrame(fresh);
+  updateTabsAndFooter(fresh);
   arrange({ now: isNewList });
   emit("desk:rows");
   finishTurning(isNewList);
 
   // A row that merely moved up from the next page has not arrived, and neither has one in the history.
   const movedUp = (row) => hadMore && Number(byId("tabs").dataset.waiting) <= wereWaiting && !isAbove(row, lastKnown);
-  const news = arrivals.filter((row) => row.matches("[data-awaits-me]") && !movedUp(row));
-  if (news.length && !isNewList) emit("desk:arrived", news.map(titleOf));
+  const mine = arrivals.filter((row) => row.matches("[data-awaits-me]") && !movedUp(row));
+  if (mine.length && !isNewList) emit("desk:arrived", mine.map(titleOf));
 }
 
 const isAbove = (row, key) => order.indexOf(keyOf(row)) < order.indexOf(key);
 
-/** Changes a row where it stands, keeping its tick and the focus. */
+/** Updates a row in place, keeping its tick and the focus. */
 function redraw(row, fresh) {
   row.className = fresh.className;
   row.dataset.version = fresh.dataset.version;
@@ -161,7 +161,7 @@ function fade(row) {
   row.dataset.goneAt = performance.now();
 }
 
-function takeFrame(fresh) {
+function updateTabsAndFooter(fresh) {
   byId("tabs").dataset.waiting = fresh.getElementById("tabs").dataset.waiting;
   for (const tab of byId("tabs").children) {
     tab.href = fresh.getElementById(tab.id).getAttribute("href");

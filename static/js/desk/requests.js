@@ -14,7 +14,7 @@ on("htmx:configRequest", ({ detail }) => {
 });
 
 on("htmx:afterRequest", ({ detail: { xhr }, target }) => {
-  if (!target.matches(".line") && !isSuccess(xhr)) toast(explain(xhr));
+  if (!target.matches(".request-source") && !isSuccess(xhr)) toast(explain(xhr));
 });
 
 const isSuccess = (xhr) => xhr.status >= 200 && xhr.status < 300;
@@ -28,11 +28,11 @@ function explain(xhr) {
 /**
  * A function that makes one request at a time. Called meanwhile, it makes one more afterwards.
  *
- * `plan` returns the request, or nothing. Its answer is dropped unless `isWanted()`: panes share their ids,
- * so a late answer about one action must never land on another.
+ * `plan` returns the request, or nothing. Its reply is dropped unless `isWanted()`: panes share their ids,
+ * so a late reply about one action must never land on another.
  */
-export function line(plan) {
-  const source = Object.assign(document.createElement("div"), { className: "line", hidden: true });
+export function serialized(plan) {
+  const source = Object.assign(document.createElement("div"), { className: "request-source", hidden: true });
   document.body.append(source);
   let isRunning = false;
   let isDue = false;
@@ -40,20 +40,20 @@ export function line(plan) {
   async function send({ verb = "GET", url, isWanted, before, after, failed, ...options }) {
     const listening = new AbortController();
     const listen = (type, listener) => source.addEventListener(type, listener, { signal: listening.signal });
-    let answer = { status: 0 };
+    let reply = { status: 0 };
     let wasWanted;
     listen("htmx:beforeOnLoad", (event) => {
-      answer = event.detail.xhr;
-      const isLeaving = /^hx-(redirect|refresh):/im.test(answer.getAllResponseHeaders());
+      reply = event.detail.xhr;
+      const isLeaving = /^hx-(redirect|refresh):/im.test(reply.getAllResponseHeaders());
       wasWanted = !isLeaving && isWanted();
-      if (wasWanted && isSuccess(answer)) before?.(answer);
+      if (wasWanted && isSuccess(reply)) before?.(reply);
       else if (!isLeaving) event.preventDefault();
     });
     await htmx.ajax(verb, url, { source, ...options }).catch(() => {});
     listening.abort();
     if (!(wasWanted ?? isWanted())) return;
-    if (isSuccess(answer)) after?.(answer);
-    else failed?.(explain(answer), answer.status);
+    if (isSuccess(reply)) after?.(reply);
+    else failed?.(explain(reply), reply.status);
   }
 
   return async () => {

@@ -1,13 +1,13 @@
-// The buttons at the foot: which one is armed, and sending what it says.
+// The footer's buttons: which one is armed, and sending what it says.
 
 import * as bulk from "./bulk.js";
 import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
 import * as lostReply from "./lost-reply.js";
-import { byId, complain, isResponse, on, toast } from "./page.js";
+import { byId, showError, isResponse, on, toast } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
-import { line } from "./requests.js";
+import { serialized } from "./requests.js";
 import * as watching from "./watching.js";
 
 const DOUBLE_CLICK_MS = 500;
@@ -70,7 +70,7 @@ function submit(form, pressed) {
   if (value === "changes" && !byId("comment").value.trim()) {
     write(value);
     showArmed(true);
-    complain("Say what should change, in the comment.");
+    showError("Say what should change, in the comment.");
     return;
   }
   editing.stopChecking();
@@ -83,7 +83,7 @@ function submit(form, pressed) {
   send();
 }
 
-const send = line(() => {
+const send = serialized(() => {
   const sent = submission;
   const { url, values, opened } = sent;
   const isBulk = opened.matches("[data-bulk]");
@@ -98,17 +98,17 @@ const send = line(() => {
       if (isBulk) bulk.clear();
       else if (values.intent !== "comment") editing.clearNotes();
     },
-    after(answer) {
+    after(reply) {
       pane.setSending(false);
       if (isBulk) queue.refresh();
-      else if (answer.status !== 204) refused();
+      else if (reply.status !== 204) refused();
       else if (values.intent === "comment") commented(values.comment[0]);
-      else settled(opened.dataset.id, JSON.parse(answer.getResponseHeader("HX-Trigger"))["desk:settled"].message);
+      else settled(opened.dataset.id, JSON.parse(reply.getResponseHeader("HX-Trigger"))["desk:settled"].message);
     },
     failed(message, status) {
-      if (!status || status >= 500) return lostReply.findOut(sent, message, () => recovered(sent));
+      if (!status || status >= 500) return lostReply.investigate(sent, message, () => recovered(sent));
       pane.setSending(false);
-      complain(message);
+      showError(message);
     },
   };
 });
@@ -127,7 +127,7 @@ async function commented(text) {
   comment.dispatchEvent(new Event("input", { bubbles: true }));
   byId("feedback").querySelector(".error")?.remove();
   await watching.refresh();
-  byId("thread")?.querySelector("li:last-child").scrollIntoView({ block: "nearest" });
+  byId("timeline")?.querySelector("li:last-child").scrollIntoView({ block: "nearest" });
 }
 
 function settled(id, message) {

@@ -1,4 +1,4 @@
-// Hears that something changed. After any break it reconnects, and has everything fetched again.
+// The WebSocket that reports changes. After any break it reconnects, and has everything fetched again.
 
 import { byId, on, root } from "./page.js";
 
@@ -10,7 +10,7 @@ let socket;
 let listeners;
 let watched = {};
 let failures = 0;
-let silence;
+let answerTimer;
 let retry;
 
 export function connect(given = listeners) {
@@ -23,24 +23,24 @@ export function connect(given = listeners) {
     failures = 0;
     byId("offline").hidden = true;
     document.body.dataset.live = "";
-    beat();
+    heartbeat();
     listeners.onQueue();
   };
   socket.onmessage = ({ data }) => {
-    clearTimeout(silence);
-    const news = JSON.parse(data);
-    if (news.queue) listeners.onQueue();
-    if (news.changed) listeners.onChanged();
-    if (news.others) listeners.onCompany(news.id, news.others);
+    clearTimeout(answerTimer);
+    const message = JSON.parse(data);
+    if (message.queue) listeners.onQueue();
+    if (message.changed) listeners.onChanged();
+    if (message.others) listeners.onViewers(message.id, message.others);
   };
 }
 
 export function watch(subject) {
   watched = subject ? { noun: subject.noun, id: subject.id } : {};
-  beat();
+  heartbeat();
 }
 
-function beat() {
+function heartbeat() {
   if (socket?.readyState !== WebSocket.OPEN) return;
   socket.send(JSON.stringify(watched));
   expectAnswer();
@@ -48,13 +48,13 @@ function beat() {
 
 // A connection can die without closing, as when a laptop sleeps.
 function expectAnswer() {
-  clearTimeout(silence);
-  silence = setTimeout(lost, ANSWER_WITHIN_MS);
+  clearTimeout(answerTimer);
+  answerTimer = setTimeout(lost, ANSWER_WITHIN_MS);
 }
 
 function lost() {
   if (!socket) return;
-  clearTimeout(silence);
+  clearTimeout(answerTimer);
   socket.onclose = socket.onopen = socket.onmessage = null;
   socket.close();
   socket = null;
@@ -65,9 +65,9 @@ function lost() {
   retry = setTimeout(connect, Math.min(LONGEST_PAUSE_MS, 500 * 2 ** failures++) * (1 - Math.random() / 3));
 }
 
-const wake = () => (socket ? beat() : connect());
+const wake = () => (socket ? heartbeat() : connect());
 
-setInterval(beat, HEARTBEAT_MS);
+setInterval(heartbeat, HEARTBEAT_MS);
 addEventListener("offline", lost);
 addEventListener("online", wake);
 on("visibilitychange", () => document.hidden || wake());

@@ -3,7 +3,7 @@
 const about = document.querySelector("meta[name=hitl-person]");
 export const person = about.content;
 
-/** This person's corner of localStorage. What does not fit there lasts as long as the tab. */
+/** This person's part of localStorage. What does not fit there lasts as long as the tab. */
 export const store = {
   prefix: `hitl:${about.dataset.root}:`,
   overflow: new Map(),

@@ -1,20 +1,20 @@
-// Keeps the open action's standing and thread live. What a person is reading or typing is never replaced.
+// Keeps the open action's status and timeline live. What a person is reading or typing is never replaced.
 
 import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
 import * as lostReply from "./lost-reply.js";
 import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
-import { line } from "./requests.js";
+import { serialized } from "./requests.js";
 
 const RETRY_MS = 1000;
 
-export const refresh = line(() => {
+export const refresh = serialized(() => {
   const opened = pane.content();
   if (!opened.dataset.activityUrl) return null;
   const later = () => void setTimeout(() => opened.isConnected && refresh(), RETRY_MS);
   if (pane.isBusy()) return later();
-  const query = new URLSearchParams({ seen: byId("standing").dataset.seen });
+  const query = new URLSearchParams({ seen: byId("subject-status").dataset.seen });
   if (new URLSearchParams(location.search).has("whole")) query.set("whole", "");
   return {
     url: `${opened.dataset.activityUrl}?${query}`,
@@ -24,39 +24,39 @@ export const refresh = line(() => {
     // While a decision is on its way, the change may be that very decision.
     after: () => (pane.isBusy() ? later() : compare(opened)),
     failed(_, status) {
-      if (status === 404) outdate("This is no longer routed to you.");
+      if (status === 404) markOutdated("This is no longer routed to you.");
       else if (byId("offline").hidden) setTimeout(refresh, RETRY_MS);
     },
   };
 });
 
 function compare(opened) {
-  const now = byId("standing").dataset;
+  const now = byId("subject-status").dataset;
   const hasMovedOn = now.phase !== opened.dataset.phase || now.revision !== opened.dataset.revision;
   if (lostReply.concerns(opened)) {
-    if (hasMovedOn) outdate("This has changed.");
+    if (hasMovedOn) markOutdated("This has changed.");
     lostReply.check();
   } else if (now.phase !== opened.dataset.phase) {
     const isInUse = editing.hasDraft() || !getSelection().isCollapsed || isResponse(document.activeElement.form);
-    if (isInUse) outdate(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
+    if (isInUse) markOutdated(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
     else pane.reopen();
   } else if (hasMovedOn) {
-    outdate("Someone has edited this since you opened it.");
+    markOutdated("Someone has edited this since you opened it.");
   }
 }
 
-function outdate(why) {
+function markOutdated(why) {
   byId("outdated").firstElementChild.textContent = why;
   byId("outdated").hidden = false;
   for (const button of pane.content().querySelectorAll(".verdicts button")) button.disabled = true;
   pane.announce();
 }
 
-export function showCompany(id, names) {
+export function showViewers(id, names) {
   if (!id || id !== pane.subject()?.id) return;
-  byId("company").hidden = !names.length;
+  byId("viewers").hidden = !names.length;
   const who = new Intl.ListFormat("en").format(names);
-  byId("company").lastElementChild.textContent = `${who} ${names.length > 1 ? "are" : "is"} also here`;
+  byId("viewers").lastElementChild.textContent = `${who} ${names.length > 1 ? "are" : "is"} also here`;
 }
 
 on("desk:assigned", refresh);

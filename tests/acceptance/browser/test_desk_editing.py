@@ -42,8 +42,8 @@ def test_a_parked_action_appears_is_edited_and_the_waiting_agent_gets_the_edit(s
     )
     assert (decided["comment"], decided["channel"]) == ("Shipping is not refundable.", "web")
     expect(page.get_by_text("Approved by reviewer, with edits.")).to_be_visible()
-    expect(page.locator("#thread")).to_contain_text('"amount": 249.5')
-    expect(page.locator("#thread")).to_contain_text('"amount": 100')
+    expect(page.locator("#timeline")).to_contain_text('"amount": 249.5')
+    expect(page.locator("#timeline")).to_contain_text('"amount": 100')
     expect(page).to_have_title("Refund order 1042 · hitl")
     assert page.errors == []
 
@@ -171,4 +171,4 @@ def test_changes_are_requested_only_with_a_comment_which_reaches_the_agent(serve
     page.keyboard.press("Control+Enter")
     decided = decision(agent, action)
     assert (decided["changes_requested"], decided["comment"]) == (True, "Use €40, not €400")
-    expect(page.locator("#thread")).to_contain_text("Use €40, not €400")
+    expect(page.locator("#timeline")).to_contain_text("Use €40, not €400")

@@ -255,7 +255,7 @@ def test_a_held_or_doubled_press_decides_one_action_and_not_the_next(server, cas
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     press(page, "c", "x", "Control+Enter")
-    expect(page.locator("#thread")).to_contain_text("commented")
+    expect(page.locator("#timeline")).to_contain_text("commented")
     assert statuses() == ["approved", "approved", "approved", "pending"]
 
 
@@ -279,7 +279,7 @@ def test_control_enter_presses_the_armed_button_and_space_presses_none(server, c
     field(page, "Comment").fill("This looks wrong")
     expect(armed(page)).to_have_text("Post")
     press(page, "Control+Enter", "Space")
-    expect(page.locator("#thread")).to_contain_text("This looks wrong")
+    expect(page.locator("#timeline")).to_contain_text("This looks wrong")
     for name in ("Approve", "Reject"):
         press(page, "Escape")
         button(page, name).focus()
@@ -294,7 +294,7 @@ def test_control_enter_presses_the_armed_button_and_space_presses_none(server, c
     field(page, "Comment").fill("Less")
     expect(armed(page)).to_have_text("Post")
     press(page, "Control+Enter")
-    expect(page.locator("#thread")).to_contain_text("Less")
+    expect(page.locator("#timeline")).to_contain_text("Less")
     assert statuses() == ["pending"]
     field(page, "amount").press("Control+Enter")
     assert agent.action(action, wait=20)["decision"]["final_payload"]["amount"] == 40

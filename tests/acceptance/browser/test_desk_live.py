@@ -31,7 +31,7 @@ def test_typing_is_not_disturbed_by_arrivals_and_decisions_elsewhere(server, cas
         agent.park(title=f"Arrival {number}", priority="urgent")
     server.api(cast.teammate).approve(other)
     agent.ok(f"/actions/{action['id']}/comments", body="Still there?")
-    expect(page.locator("#thread")).to_contain_text("Still there?")
+    expect(page.locator("#timeline")).to_contain_text("Still there?")
     expect(page).to_have_title("(6) Mine · hitl")
     expect(row(page, "Other")).to_have_count(0)
     assert page.evaluate(WHERE_I_AM) == before
@@ -85,7 +85,7 @@ def test_two_people_work_on_one_action(server, cast, agent, visit):
     expect(mine.get_by_text("With you")).to_be_visible()
     field(theirs, "Comment").fill("Too much?")
     button(theirs, "Post").click()
-    expect(mine.locator("#thread")).to_contain_text("Too much?")
+    expect(mine.locator("#timeline")).to_contain_text("Too much?")
 
     button(mine, "Edit").click()
     field(mine, "amount").fill("90")

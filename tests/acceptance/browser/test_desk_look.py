@@ -44,7 +44,7 @@ def test_an_agents_markup_is_visible_and_inert_on_load_and_after_an_update(serve
     agent.park(title=MARKUP)
     expect(row(page, MARKUP)).to_have_count(2)
     for _ in ("live", "reloaded"):
-        for part in (".r-preview", "#thread", ".sheet.unless-editing"):
+        for part in (".r-preview", "#timeline", ".sheet.unless-editing"):
             expect(page.locator(part).first).to_contain_text(MARKUP, use_inner_text=True)
         expect(page.locator(".r-preview")).to_contain_text("evil.example", use_inner_text=True)
         expect(page.locator("[hx-post='/x'], #pane img")).to_have_count(0)

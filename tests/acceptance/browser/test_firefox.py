@@ -41,7 +41,7 @@ def test_a_queue_is_decided_edited_and_answered(server, cast, agent, tab):
         tab.press("Escape")
     tab.evaluate("document.querySelector('.approve').focus()")
     tab.press(" ", "Escape", "c", *"a note", "Control+Enter", " ")
-    tab.wait_for("#thread", "a note")
+    tab.wait_for("#timeline", "a note")
     assert statuses() == ["pending"] * 6
 
     tab.press("Escape", "a", "Enter", "r", *"bad vendor")

@@ -1,4 +1,4 @@
-"""The audit record, and the actions and runs that it tells of. Auditors may read all of it."""
+"""The audit record, and the actions and runs in it. Auditors may read all of it."""
 
 from approvals.web.admin.history import events, seal, subjects, waiting
 

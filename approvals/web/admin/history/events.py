@@ -21,7 +21,7 @@ from approvals.web.admin.history.lists import HistoryAdmin
 from approvals.web.admin.site import site
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
-_SPOKEN_IN = {"commented", "approved", "rejected", "edited", "approval_given", "rerouted", "extended"}
+_MAY_HAVE_COMMENT = {"commented", "approved", "rejected", "edited", "approval_given", "rerouted", "extended"}
 
 _ROUTES = ["web", "api", "bulk", "policy", "admin", "cli", "mcp", "a2a", "system"]
 
@@ -36,11 +36,13 @@ class EventAdmin(HistoryAdmin[Event]):
 
     def list_context(self, rows: list[Event]) -> dict[str, Any]:
         # An ask can be megabytes, so only the content that may hold a comment is read.
-        spoken = [row for row in rows if row.content_id and row.type.partition(".")[2] in _SPOKEN_IN]
-        contents = Content.objects.only("body").in_bulk([row.content_id for row in spoken])
-        for row in spoken:
+        commented = [
+            row for row in rows if row.content_id and row.type.partition(".")[2] in _MAY_HAVE_COMMENT
+        ]
+        contents = Content.objects.only("body").in_bulk([row.content_id for row in commented])
+        for row in commented:
             row.content = contents[row.content_id]
-        said = {row.pk: timeline.Entry(row).said for row in spoken}
+        said = {row.pk: timeline.Entry(row).said for row in commented}
         own_edits = Event.objects.filter(event_types.APPROVED_WITH_OWN_EDITS, id__in=list(said))
         with_edits = set(own_edits.values_list("id", flat=True))
         events = [(row, said.get(row.pk), row.pk in with_edits) for row in rows]

@@ -51,7 +51,7 @@ class Filters(forms.Form):
         raise NotImplementedError
 
     @property
-    def sought_id(self) -> UUID | None:
+    def searched_id(self) -> UUID | None:
         with suppress(ValueError):
             return UUID(self.cleaned_data["q"])
         return None
@@ -80,10 +80,10 @@ class EventFilters(Filters):
 
     @cached_property
     def _chains(self) -> list[UUID]:
-        """Of the action, or the run and its actions, whose id is sought. Any other UUID is only a word."""
-        if not (sought := self.sought_id) or not Event.objects.filter(chain=sought).exists():
+        """Of the action, or the run and its actions, whose id is searched. Any other UUID is only a word."""
+        if not (searched := self.searched_id) or not Event.objects.filter(chain=searched).exists():
             return []
-        return [sought, *Action.objects.filter(run=sought).values_list("id", flat=True)]
+        return [searched, *Action.objects.filter(run=searched).values_list("id", flat=True)]
 
     @property
     def is_indexed(self) -> bool:

@@ -1,4 +1,4 @@
-"""Lists that stay quick at millions of rows: newest first by id, never counted, and searched in stretches."""
+"""Lists that stay quick at millions of rows: newest first by id, never counted, and searched in batches."""
 
 import time
 from dataclasses import dataclass
@@ -13,21 +13,21 @@ from approvals.web.admin.history.filters import Filters
 from approvals.web.admin.site import site
 
 PAGE_ROWS = 50
-STRETCH_ROWS = 20_000
+SCAN_ROWS = 20_000
 SEARCH_BUDGET_S = 1.5
 
 
 @dataclass(frozen=True)
-class Page(Generic[M]):
+class HistoryPage(Generic[M]):
     rows: list[M]
     older_than: Any = None  # where the next page starts; None at the end
     is_cut_short: bool = False
 
 
-def newest(matches: QuerySet[M], *, older_than: Any, is_indexed: bool) -> Page[M]:
+def newest(matches: QuerySet[M], *, older_than: Any, is_indexed: bool) -> HistoryPage[M]:
     """A page of `matches`.
 
-    An index for every filter would slow every write. So a filter with none is applied to one stretch of
+    An index for every filter would slow every write. So a filter with none is applied to one range of
     ids after another, and when the time is up the page says how to go on.
     """
     ids = matches.model._default_manager.order_by("-pk").values_list("pk", flat=True)
@@ -35,13 +35,13 @@ def newest(matches: QuerySet[M], *, older_than: Any, is_indexed: bool) -> Page[M
     found: list[Any] = []
     while True:
         below = {} if older_than is None else {"pk__lt": older_than}
-        floor = None if is_indexed else next(iter(ids.filter(**below)[STRETCH_ROWS - 1 : STRETCH_ROWS]), None)
-        stretch = matches.filter(**below, **({} if floor is None else {"pk__gte": floor}))
-        found += stretch.order_by("-pk")[: PAGE_ROWS + 1 - len(found)]
+        floor = None if is_indexed else next(iter(ids.filter(**below)[SCAN_ROWS - 1 : SCAN_ROWS]), None)
+        in_range = matches.filter(**below, **({} if floor is None else {"pk__gte": floor}))
+        found += in_range.order_by("-pk")[: PAGE_ROWS + 1 - len(found)]
         if len(found) > PAGE_ROWS:
-            return Page(found[:PAGE_ROWS], found[PAGE_ROWS - 1].pk)
+            return HistoryPage(found[:PAGE_ROWS], found[PAGE_ROWS - 1].pk)
         if floor is None or time.monotonic() > give_up_at:
-            return Page(found, floor, is_cut_short=floor is not None)
+            return HistoryPage(found, floor, is_cut_short=floor is not None)
         older_than = floor
 
 
@@ -53,7 +53,7 @@ class HistoryAdmin(ReadOnlyAdmin[M]):
     def list_context(self, rows: list[M]) -> dict[str, Any]:
         return {}
 
-    def sought(self, form: Filters) -> M | None:
+    def searched(self, form: Filters) -> M | None:
         """The row whose id was searched for, which a search that is cut short may not have reached."""
         return None
 
@@ -63,7 +63,7 @@ class HistoryAdmin(ReadOnlyAdmin[M]):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         _refuse_changes(request)
         form = self.filters(request.GET)
-        page: Page[M] = Page([])
+        page: HistoryPage[M] = HistoryPage([])
         if form.is_valid():
             matches = form.apply(self.get_queryset(request))
             page = newest(matches, older_than=self._cursor(request), is_indexed=form.is_indexed)
@@ -73,7 +73,7 @@ class HistoryAdmin(ReadOnlyAdmin[M]):
             title=str(self.opts.verbose_name_plural).capitalize(),
             form=form,
             page=page,
-            sought=page.is_cut_short and self.sought(form),
+            searched=page.is_cut_short and self.searched(form),
             **self.list_context(page.rows),
         )
 

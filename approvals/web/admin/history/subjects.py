@@ -1,4 +1,4 @@
-"""An action or a run as one thread, and the few things that an admin can do to one."""
+"""The page of an action or a run, and the few things that an admin can do to one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +26,7 @@ from approvals.security import deciders
 from approvals.security.access import S
 from approvals.security.teams import deciding_teams
 from approvals.web.admin import wording
-from approvals.web.admin.base import Link, events_url, url_of
+from approvals.web.admin.base import AdminLink, events_url, url_of
 from approvals.web.admin.history import timeline
 from approvals.web.admin.history.filters import ActionFilters, Filters, RunFilters
 from approvals.web.admin.history.forms import ExtendForm, RerouteForm
@@ -42,7 +42,7 @@ def _posted(request: HttpRequest) -> QueryDict | None:
 
 
 def _inherited_deadline(action: Action) -> str:
-    """A new team gets only the time that is left, and its silence may then count as consent."""
+    """A new team gets only the time that is left, and the timeout may then approve."""
     if not action.is_pending:
         return ""
     outcome, at = OnTimeout(action.on_timeout), localtime(action.expires_at)
@@ -51,19 +51,19 @@ def _inherited_deadline(action: Action) -> str:
 
 
 class SubjectAdmin(HistoryAdmin[S]):
-    def tools(self, request: HttpRequest, row: S) -> list[Link]:
-        links = [Link("Events and export", events_url(q=row.id))]
+    def tools(self, request: HttpRequest, row: S) -> list[AdminLink]:
+        links = [AdminLink("Events and export", events_url(q=row.id))]
         if actor_of(request).is_admin:
-            links.append(Link("Open in the queue", reverse(row.noun, args=[row.id])))
+            links.append(AdminLink("Open in the queue", reverse(row.noun, args=[row.id])))
             if row.callback_url:
                 deliveries = reverse("admin:approvals_delivery_changelist")
-                links.append(Link("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
+                links.append(AdminLink("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
             if not row.erased_at and not lifecycle.why_not_erasable(row):
-                links.append(Link("Erase", url_of(row, "erase")))
+                links.append(AdminLink("Erase", url_of(row, "erase")))
         return links
 
-    def sought(self, form: Filters) -> S | None:
-        return self.model._default_manager.filter(id=form.sought_id).first() if form.sought_id else None
+    def searched(self, form: Filters) -> S | None:
+        return self.model._default_manager.filter(id=form.searched_id).first() if form.searched_id else None
 
     def erase_view(self, request: HttpRequest, row: S) -> HttpResponse:
         def erase() -> None:
@@ -73,7 +73,7 @@ class SubjectAdmin(HistoryAdmin[S]):
             else:
                 messages.success(request, f"The {row.noun}'s content was erased.")
 
-        return self.carry_out(
+        return self.confirm_and_run(
             request,
             row,
             forms.Form(_posted(request)),
@@ -87,7 +87,7 @@ class SubjectAdmin(HistoryAdmin[S]):
             danger=True,
         )
 
-    def carry_out(
+    def confirm_and_run(
         self, request: HttpRequest, row: S, form: forms.Form, step: Callable[..., None], **page: Any
     ) -> HttpResponse:
         """Asks, then calls `step` with the form's values. A refusal is shown above what was typed."""
@@ -107,19 +107,19 @@ class ActionAdmin(SubjectAdmin[Action]):
     filters = ActionFilters
     row_pages = ["reroute", "extend", "erase"]
 
-    def tools(self, request: HttpRequest, row: Action) -> list[Link]:
+    def tools(self, request: HttpRequest, row: Action) -> list[AdminLink]:
         links = super().tools(request, row)
         if row.is_pending and actor_of(request).is_admin:
-            links.append(Link("Send to another team", url_of(row, "reroute")))
+            links.append(AdminLink("Send to another team", url_of(row, "reroute")))
             if not row.worthless_at or row.step_ends_at < row.worthless_at:
-                links.append(Link("Extend the deadline", url_of(row, "extend")))
+                links.append(AdminLink("Extend the deadline", url_of(row, "extend")))
         return links
 
-    def warnings(self) -> list[Link]:
+    def warnings(self) -> list[AdminLink]:
         if not (count := deciders.stranded().count()):
             return []
         label = f"{count:,} waiting action{pluralize(count, ' has,s have')} too few people to decide."
-        return [Link(label, f"{reverse('queue')}?view=attention")]
+        return [AdminLink(label, f"{reverse('queue')}?view=attention")]
 
     def list_context(self, rows: list[Action]) -> dict[str, Any]:
         return {"actions": [(row, reviews.decided_by(row), reviews.editors(row)) for row in rows]}
@@ -164,7 +164,7 @@ class ActionAdmin(SubjectAdmin[Action]):
                 messages.success(request, f"The action was sent to {team.name}.")
 
         voided = f" Approval by {wording.listed(row.approvers)} becomes void." if row.approvers else ""
-        return self.carry_out(
+        return self.confirm_and_run(
             request,
             row,
             RerouteForm(_posted(request), row),
@@ -187,7 +187,7 @@ class ActionAdmin(SubjectAdmin[Action]):
                     request, f"The deadline is now {localtime(now.expires_at):%Y-%m-%d %H:%M:%S %Z}."
                 )
 
-        return self.carry_out(
+        return self.confirm_and_run(
             request,
             row,
             ExtendForm(_posted(request)),

@@ -11,7 +11,7 @@ from approvals.web.admin.wording import listed
 
 
 def find(rule: Rule, *, earlier: Sequence[Rule], roster: Roster) -> list[str]:
-    return [*shadowed(rule, earlier), *doubtful(rule), *understaffed(rule, roster)]
+    return [*shadowed(rule, earlier), *suspect_conditions(rule), *understaffed(rule, roster)]
 
 
 def of_all(rules: Sequence[Rule], roster: Roster) -> list[str]:
@@ -32,12 +32,12 @@ def added(before: Sequence[str], after: Sequence[str]) -> list[str]:
     return [flag for flag in after if flag not in before]
 
 
-def doubtful(rule: Rule) -> list[str]:
-    return [doubt for one in rule.when if (doubt := policy_warnings.about(one))]
+def suspect_conditions(rule: Rule) -> list[str]:
+    return [warning for one in rule.when if (warning := policy_warnings.about(one))]
 
 
 def understaffed(rule: Rule, roster: Roster) -> list[str]:
-    # A policy that rejects hands its team whatever its conditions cannot judge.
+    # A policy that rejects sends its team whatever its conditions cannot judge.
     can_be_unjudged = any(one.op != Op.EXISTS for one in rule.when)
     if rule.decide == Decide.APPROVE or (rule.decide == Decide.REJECT and not can_be_unjudged):
         return []
@@ -60,10 +60,10 @@ def understaffed(rule: Rule, roster: Roster) -> list[str]:
 
 def shadowed(rule: Rule, earlier: Sequence[Rule]) -> list[str]:
     covering = [one for one in earlier if _covers(one, rule)]
-    if wall := next((one for one in covering if one.decide != Decide.APPROVE), None):
-        return [f"It never applies: “{wall.name}” comes earlier and matches everything that it does."]
-    if wall := next((one for one in covering if not one.when), None):
-        return [f"Only questions get this far: “{wall.name}” comes earlier and approves the rest."]
+    if shadowing := next((one for one in covering if one.decide != Decide.APPROVE), None):
+        return [f"It never applies: “{shadowing.name}” comes earlier and matches everything that it does."]
+    if shadowing := next((one for one in covering if not one.when), None):
+        return [f"Only questions get this far: “{shadowing.name}” comes earlier and approves the rest."]
     return []
 
 
@@ -76,7 +76,7 @@ def _covers(outer: Rule, inner: Rule) -> bool:
 def _glob_covers(outer: str, inner: str) -> bool:
     if outer in {"*", inner}:
         return True
-    # A star takes in the other glob's wildcards; `?` and `[…]` stand for one character, and do not.
+    # A star covers the other glob's wildcards; `?` and `[…]` stand for one character, and do not.
     comparable = set(inner).isdisjoint("*?[") or (set(outer).isdisjoint("?[") and "[" not in inner)
     return comparable and fnmatchcase(inner, outer)
 

@@ -57,7 +57,7 @@ class PolicyForm(forms.ModelForm[Policy]):
         help_texts = {"approvals": "From different people."}
 
 
-class Rows(forms.BaseInlineFormSet):  # type: ignore[type-arg]
+class LabelledFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
     """A table's heading does not name the controls under it to a screen reader."""
 
     def add_fields(self, form: Any, index: int | None) -> None:
@@ -114,10 +114,10 @@ class ConditionForm(forms.ModelForm[PolicyCondition]):
             ) from None
         if mistake := condition.mistake():
             part, message = mistake
-            said = (
+            text = (
                 f"This {message}." if part == "path" else message.replace(op, f"“{wording.OPERATORS[op]}”", 1)
             )
-            raise ValidationError({"field" if part == "path" else "typed": said})
+            raise ValidationError({"field" if part == "path" else "typed": text})
         self.instance.path, self.instance.op = condition.path, op.value
         self.instance.value = exact_json.dumps(condition.value)
         return self.cleaned_data

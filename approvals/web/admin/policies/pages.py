@@ -16,22 +16,22 @@ from approvals.security.deciders import Roster
 from approvals.web.admin import wording
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.policies import flags
-from approvals.web.admin.policies.forms import ConditionForm, PolicyForm, Rows, StepForm
+from approvals.web.admin.policies.forms import ConditionForm, LabelledFormSet, PolicyForm, StepForm
 from approvals.web.admin.site import actor_of, require_admin, site
 
 
-class Conditions(admin.TabularInline[PolicyCondition, Policy]):
+class ConditionInline(admin.TabularInline[PolicyCondition, Policy]):
     model = PolicyCondition
     form = ConditionForm
-    formset = Rows
+    formset = LabelledFormSet
     fields = ["field", "test", "typed", "type"]
     extra = 0
 
 
-class Steps(admin.TabularInline[EscalationStep, Policy]):
+class StepInline(admin.TabularInline[EscalationStep, Policy]):
     model = EscalationStep
     form = StepForm
-    formset = Rows
+    formset = LabelledFormSet
     extra = 0
     max_num = MOST_STEPS
 
@@ -57,7 +57,7 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
     summary = "Who reviews an action, and what happens when nobody answers."
     noun = "policy"
     form = PolicyForm
-    inlines = [Conditions, Steps]
+    inlines = [ConditionInline, StepInline]
     row_pages = ["move"]
     fieldsets = _fieldsets()
 

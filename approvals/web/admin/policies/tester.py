@@ -1,4 +1,4 @@
-"""What the policies would do with a sample action. It asks the rules that parking asks, and parks nothing."""
+"""What the policies would do with a sample action. It chooses a rule as parking does, and parks nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -79,11 +79,11 @@ def _try(agent: str, ask: Mapping[str, Json]) -> dict[str, Any]:
         "winner": winner,
         "sentence": wording.sentence(winner) if winner.name else None,
         "unjudged": _unjudged(winner, ask),
-        "flags": [*flags.doubtful(winner), *flags.understaffed(winner, roster)],
+        "flags": [*flags.suspect_conditions(winner), *flags.understaffed(winner, roster)],
         "passed_over": [
-            (rule.name, _why_not(rule, agent, ask), flags.doubtful(rule)) for rule in rules[:place]
+            (rule.name, _why_not(rule, agent, ask), flags.suspect_conditions(rule)) for rule in rules[:place]
         ],
-        "timeline": list(_timeline(winner, ask, roster)),
+        "schedule": list(_schedule(winner, ask, roster)),
     }
 
 
@@ -111,7 +111,7 @@ def _unjudged(rule: Rule, ask: Mapping[str, Json]) -> Sequence[str]:
     return [f"{wording.condition(one)} (here it is {found_at(one.path)})" for one in unjudged]
 
 
-def _timeline(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[tuple[str, str]]:
+def _schedule(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[tuple[str, str]]:
     """When, and what, if nobody ever answers."""
     if verdict := policies.verdict_at_once(rule):
         yield "At once", f"It is {'approved' if verdict == Verdict.APPROVE else 'rejected'} by the policy."

@@ -16,11 +16,11 @@ from approvals.web.review.editing.controls import Control, Option, code_of
 _MOST_CONTROLS = 250  # past this, objects and lists are edited as JSON
 _DEEPEST = 6  # also what ends a schema that refers to itself
 _MOST_BUTTONS = 12
-_ROOMY_LENGTH = 200
+_MULTILINE_LENGTH = 200
 
 
 @dataclass(kw_only=True)
-class _Place:
+class _FieldSpec:
     """One value in the form, and what its schema and its parent allow it to be."""
 
     key: str
@@ -41,7 +41,7 @@ class _Place:
         )
 
     def fields(self, empty: Json = MISSING) -> dict[str, Any]:
-        """What every control is made with. One that must be written starts as the blank that it may be."""
+        """The arguments of every control. A missing value starts as its first allowed blank."""
         description, blanks = self.schema.get("description"), self.blanks(empty)
         return {
             "key": self.key,
@@ -53,13 +53,13 @@ class _Place:
         }
 
 
-class Builder:
+class ControlBuilder:
     def __init__(self, root: Json, *, is_answer: bool = False) -> None:
         self._root = root
         self._is_answer = is_answer
-        self._left = _MOST_CONTROLS
+        self._controls_left = _MOST_CONTROLS
 
-    def around(
+    def partly_editable(
         self,
         key: str,
         value: Json,
@@ -73,8 +73,8 @@ class Builder:
         if () in editable or depth > _DEEPEST * 2:
             return self.control(key, value, node, depth=depth, optional=optional)
         schema = outline.resolve(node, self._root)
-        members = list(self._members_around(value, schema, editable, depth))
-        return containers.Group(
+        members = list(self._partly_editable_members(value, schema, editable, depth))
+        return containers.GroupControl(
             key=key, value=value, members=members, title=_title(schema, key), takes_new_keys=True
         )
 
@@ -89,12 +89,12 @@ class Builder:
         required: bool = False,
         is_new: bool = False,
     ) -> Control:
-        """`optional` may be left out; `required` must be written; `is_new` starts from its defaults."""
-        self._left -= 1
+        """`optional` may be left out; `required` must be filled in; `is_new` starts from its defaults."""
+        self._controls_left -= 1
         schema = outline.resolve(node, self._root)
         if is_new:
             value = schema.get("default", schema.get("const", MISSING))
-        place = _Place(
+        spec = _FieldSpec(
             key=key,
             value=value,
             schema=schema,
@@ -104,21 +104,21 @@ class Builder:
             is_new=is_new,
         )
         if listed := options.listed(schema, self._root):
-            return self._choice(place, listed)
-        match _kind(place):
+            return self._choice(spec, listed)
+        match _kind(spec):
             case "boolean":
-                return self._boolean(place)
+                return self._boolean(spec)
             case "number":
-                return leaves.Number(**place.fields())
+                return leaves.NumberControl(**spec.fields())
             case "string":
-                return _string(place)
+                return _string(spec)
             case "array" if depth < _DEEPEST:
-                return self._array(place)
+                return self._array(spec)
             case "object" if depth < _DEEPEST:
-                return self._object(place)
-        return leaves.Source(**place.fields())
+                return self._object(spec)
+        return leaves.JsonControl(**spec.fields())
 
-    def _members_around(
+    def _partly_editable_members(
         self, value: Json, schema: Schema, editable: Set[Path], depth: int
     ) -> Iterator[Control]:
         below: dict[str, set[Path]] = {}
@@ -133,93 +133,93 @@ class Builder:
             ]
             members = {**value, **dict.fromkeys(absent, MISSING)}
 
-        for is_open, stretch in groupby(members, lambda key: str(key) in below):
+        for is_open, neighbours in groupby(members, lambda key: str(key) in below):
             if is_open:
-                for key in stretch:
+                for key in neighbours:
                     node, optional = outline.member(schema, key), _is_optional(schema, key)
-                    yield self.around(
+                    yield self.partly_editable(
                         str(key), members[key], node, below[str(key)], depth + 1, optional=optional
                     )
             else:
-                keys = list(stretch)
+                keys = list(neighbours)
                 held = {str(key): members[key] for key in keys if members[key] is not MISSING}
                 part = {"properties": {str(key): outline.member(schema, key) for key in keys}}
-                yield containers.Fixed(key="", value=held, schema=part, root=self._root)
+                yield containers.ReadOnlyControl(key="", value=held, schema=part, root=self._root)
 
-    def _choice(self, place: _Place, listed: list[Option]) -> Control:
-        fields = place.fields()
+    def _choice(self, spec: _FieldSpec, listed: list[Option]) -> Control:
+        fields = spec.fields()
         offered = {code_of(one.value): one for one in listed}
-        if not place.is_absent and code_of(place.value) not in offered:
-            offered = {code_of(place.value): options.option(place.value)} | offered
+        if not spec.is_absent and code_of(spec.value) not in offered:
+            offered = {code_of(spec.value): options.option(spec.value)} | offered
         for blank in fields.pop("blanks"):
             offered.setdefault(code_of(blank.value), blank)
         as_buttons = self._is_answer and len(listed) <= _MOST_BUTTONS
-        return leaves.Choice(options=list(offered.values()), as_buttons=as_buttons, **fields)
+        return leaves.ChoiceControl(options=list(offered.values()), as_buttons=as_buttons, **fields)
 
-    def _boolean(self, place: _Place) -> Control:
-        if self._is_answer and not place.depth:
-            return self._choice(place, [Option(True, "Yes"), Option(False, "No")])
+    def _boolean(self, spec: _FieldSpec) -> Control:
+        if self._is_answer and not spec.depth:
+            return self._choice(spec, [Option(True, "Yes"), Option(False, "No")])
         # An empty box reads as false, so it cannot stand for null or for a key that is left out.
-        if "null" in outline.types(place.schema) or (place.is_absent and not place.is_new):
-            return self._choice(place, [options.option(True), options.option(False)])
-        fields = place.fields()
-        fields.update(value=place.value is True, blanks=())
-        return leaves.Switch(**fields)
+        if "null" in outline.types(spec.schema) or (spec.is_absent and not spec.is_new):
+            return self._choice(spec, [options.option(True), options.option(False)])
+        fields = spec.fields()
+        fields.update(value=spec.value is True, blanks=())
+        return leaves.CheckboxControl(**fields)
 
-    def _array(self, place: _Place) -> Control:
-        schema, depth, items = place.schema, place.depth, [] if place.is_absent else place.value
-        if len(items) > self._left:
-            return leaves.Source(**place.fields())
+    def _array(self, spec: _FieldSpec) -> Control:
+        schema, depth, items = spec.schema, spec.depth, [] if spec.is_absent else spec.value
+        if len(items) > self._controls_left:
+            return leaves.JsonControl(**spec.fields())
         listed = options.listed(outline.resolve(schema.get("items"), self._root), self._root)
         held = set(map(code_of, items)) if listed else set()
         if listed and len(held) == len(items) and held <= {code_of(one.value) for one in listed}:
-            return leaves.Choices(options=listed, **place.fields(empty=[]))
+            return leaves.MultipleChoiceControl(options=listed, **spec.fields(empty=[]))
         members = [
             self.control(str(index), item, outline.member(schema, index), depth=depth + 1)
             for index, item in enumerate(items)
         ]
         shape = schema.get("items") or (_shape_of(items[-1], depth) if items else None)
         new_item = self.control("new", MISSING, shape, depth=depth + 1, required=True, is_new=True)
-        return containers.Items(members=members, new_item=new_item, **place.fields(empty=[]))
+        return containers.ListControl(members=members, new_item=new_item, **spec.fields(empty=[]))
 
-    def _object(self, place: _Place) -> Control:
-        schema, held = place.schema, {} if place.is_absent else place.value
+    def _object(self, spec: _FieldSpec) -> Control:
+        schema, held = spec.schema, {} if spec.is_absent else spec.value
         keys = dict.fromkeys([*held, *outline.properties(schema)])
-        if len(keys) > self._left or not (keys or "properties" in schema):
-            return leaves.Source(**place.fields())
+        if len(keys) > self._controls_left or not (keys or "properties" in schema):
+            return leaves.JsonControl(**spec.fields())
         members = [
             self.control(
                 key,
                 held.get(key, MISSING),
                 outline.member(schema, key),
-                depth=place.depth + 1,
+                depth=spec.depth + 1,
                 optional=_is_optional(schema, key),
-                required=(place.is_absent or self._is_answer) and outline.requires(schema, key),
-                is_new=place.is_absent,
+                required=(spec.is_absent or self._is_answer) and outline.requires(schema, key),
+                is_new=spec.is_absent,
             )
             for key in keys
         ]
-        fields = place.fields()
-        if place.value is MISSING and (place.required or (place.is_new and _is_prefilled(members))):
+        fields = spec.fields()
+        if spec.value is MISSING and (spec.required or (spec.is_new and _is_prefilled(members))):
             fields["value"] = {one.key: one.value for one in members if one.value is not MISSING}
-        takes_new_keys = not place.depth and "null" not in outline.types(schema)
-        return containers.Group(members=members, takes_new_keys=takes_new_keys, **fields)
+        takes_new_keys = not spec.depth and "null" not in outline.types(schema)
+        return containers.GroupControl(members=members, takes_new_keys=takes_new_keys, **fields)
 
 
-def _string(place: _Place) -> Control:
-    schema = place.schema
+def _string(spec: _FieldSpec) -> Control:
+    schema = spec.schema
     is_date = schema.get("format") == "date"
-    if is_date if place.is_absent else (is_date or not schema) and leaves.Date.fits(place.value):
-        return leaves.Date(**place.fields())
+    if is_date if spec.is_absent else (is_date or not schema) and leaves.DateControl.fits(spec.value):
+        return leaves.DateControl(**spec.fields())
     longest = schema.get("maxLength")
-    roomy = not place.depth or (isinstance(longest, int) and longest > _ROOMY_LENGTH)
-    return leaves.Text(
-        roomy=roomy or schema.get("format") in ("textarea", "multi-line"), **place.fields(empty="")
+    multiline = not spec.depth or (isinstance(longest, int) and longest > _MULTILINE_LENGTH)
+    return leaves.TextControl(
+        multiline=multiline or schema.get("format") in ("textarea", "multi-line"), **spec.fields(empty="")
     )
 
 
 def _is_optional(schema: Schema, key: str | int) -> bool:
-    """Only a schema can say so. A key that it does not speak of stays."""
+    """Only a schema can say so. A key that it does not describe cannot be left out."""
     is_described = isinstance(key, str) and isinstance(outline.member(schema, key), dict)
     return is_described and not outline.requires(schema, str(key))
 
@@ -231,12 +231,12 @@ def _is_prefilled(members: list[Control]) -> bool:
     return any(not one.starts_blank and one.value is not False for one in members)
 
 
-def _kind(place: _Place) -> str | None:
+def _kind(spec: _FieldSpec) -> str | None:
     """None where the schema allows several types and no value picks one, or the two disagree."""
-    declared = outline.types(place.schema) - {"null"}
-    if place.is_absent:
+    declared = outline.types(spec.schema) - {"null"}
+    if spec.is_absent:
         return next(iter(declared)) if len(declared) == 1 else None
-    kind = exact_json.type_name(place.value)
+    kind = exact_json.type_name(spec.value)
     return kind if kind in declared or not declared else None
 
 

@@ -1,4 +1,4 @@
-"""Controls that hold others. They name their members, so one template stands for all new items."""
+"""Controls that contain others. They name their members, so one template serves for all new items."""
 
 import re
 from collections import Counter
@@ -12,14 +12,14 @@ from django.utils.safestring import SafeString
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING, Path
 from approvals.web import rendering
-from approvals.web.review.editing.controls import Control, Reading, code_of, same
+from approvals.web.review.editing.controls import Control, ParsedForm, code_of, same
 
-_MOST_NEW_ITEMS = 100
+_MOST_NEW_ITEMS = 100  # as in static/js/desk/fields.js
 _FILLED_IN = "filled"
 
 
 @dataclass(kw_only=True)
-class Fixed(Control):
+class ReadOnlyControl(Control):
     """Neighbours of an editable value, shown in their place. `value` holds them by key."""
 
     template = "review/controls/fixed.html"
@@ -32,10 +32,10 @@ class Fixed(Control):
 
 
 @dataclass(kw_only=True)
-class Group(Control):
+class GroupControl(Control):
     """An object; or a list that is not itself editable, but holds something that is.
 
-    It is blank by choice, and its members are then out of sight, so none shows a value that is not sent.
+    It is blank by choice, and its members are then hidden, so none shows a value that is not sent.
     """
 
     template = "review/controls/group.html"
@@ -58,10 +58,10 @@ class Group(Control):
             item = new[int(one.key)] if isinstance(new, list) else new.get(one.key, MISSING)
             yield from one.edits(item, (*path, one.key))
 
-    def _held(self, reading: Reading, name: str, path: Path) -> Json:
-        if (reading.form.get(f"{name}-blank") or self.initial) != _FILLED_IN:
-            return self._blank(reading.form, name)
-        found = {one.key: one.read(reading, f"{name}-{one.slug}", (*path, one.key)) for one in self._editable}
+    def _submitted(self, parsed: ParsedForm, name: str, path: Path) -> Json:
+        if (parsed.form.get(f"{name}-blank") or self.initial) != _FILLED_IN:
+            return self._blank(parsed.form, name)
+        found = {one.key: one.read(parsed, f"{name}-{one.slug}", (*path, one.key)) for one in self._editable}
         if isinstance(self.value, list):
             return [found.get(str(index), item) for index, item in enumerate(self.value)]
         merged = found if self.is_absent else self.value | found
@@ -78,11 +78,11 @@ class Group(Control):
 
     @property
     def _editable(self) -> list[Control]:
-        return [one for one in self.members if not isinstance(one, Fixed)]
+        return [one for one in self.members if not isinstance(one, ReadOnlyControl)]
 
 
 @dataclass(kw_only=True)
-class Items(Control):
+class ListControl(Control):
     """A list whose items can be changed, removed and added."""
 
     template = "review/controls/items.html"
@@ -103,14 +103,14 @@ class Items(Control):
         if self.is_absent or not isinstance(new, list) or len(new) != len(self.value):
             yield from super().edits(new, path)
         elif new is not self.value:
-            # One item may have been removed and another added, so compare what stands at each place.
+            # One item may have been removed and another added, so compare the items by position.
             for index, (before, after) in enumerate(zip(self.value, new, strict=True)):
                 yield from _differences(before, after, (*path, str(index)))
 
-    def _held(self, reading: Reading, name: str, path: Path) -> Json:
-        if not (kept := self._kept(reading.form, name)):
-            return self._blank(reading.form, name)
-        new = [one.read(reading, slot, (*path, str(index))) for index, (one, slot) in enumerate(kept)]
+    def _submitted(self, parsed: ParsedForm, name: str, path: Path) -> Json:
+        if not (kept := self._kept(parsed.form, name)):
+            return self._blank(parsed.form, name)
+        new = [one.read(parsed, slot, (*path, str(index))) for index, (one, slot) in enumerate(kept)]
         # A new item that is missing has its error. Null keeps its place, so that others' errors find theirs.
         return [None if item is MISSING else item for item in new]
 

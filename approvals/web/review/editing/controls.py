@@ -53,7 +53,7 @@ def blank_option(value: Json, default: Json) -> Option:
     return Option(value, label)
 
 
-class Change(NamedTuple):
+class FieldChange(NamedTuple):
     name: str
     before: Json
     after: Json
@@ -68,12 +68,12 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Reading:
-    """What a submitted form has been found to hold so far."""
+class ParsedForm:
+    """A submitted form, with the errors and changes found in it so far."""
 
     form: QueryDict
     errors: dict[str, str] = field(default_factory=dict)  # by control's name
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FieldChange] = field(default_factory=list)
     names: dict[Path, str] = field(default_factory=dict)  # where an issue at each path should be shown
 
 
@@ -100,7 +100,7 @@ class Control:
 
     @property
     def shows_key(self) -> bool:
-        """The agent writes the title too, so it stands alone only if it says the same as the key."""
+        """The agent writes the title too, so the key is hidden only if the title says the same."""
         return (self.title or "").casefold() != self.key.casefold().replace("_", " ")
 
     @property
@@ -115,18 +115,18 @@ class Control:
     def blank_codes(self) -> dict[str, Option]:
         return {code_of(blank.value): blank for blank in self.blanks}
 
-    def read(self, reading: Reading, name: str, path: Path) -> Json:
+    def read(self, parsed: ParsedForm, name: str, path: Path) -> Json:
         """What the form holds for this control: `value` itself if that is unchanged, or unreadable."""
-        reading.names[path] = name
+        parsed.names[path] = name
         try:
-            new = self._held(reading, name, path)
+            new = self._submitted(parsed, name, path)
         except ValueError as error:
-            reading.errors[name] = str(error)
+            parsed.errors[name] = str(error)
             return self.value
         if same(new, self.value):
             return self.value
-        if self._shows_change(reading.form, name, new):
-            reading.changes.append(Change(name, self.value, new))
+        if self._shows_change(parsed.form, name, new):
+            parsed.changes.append(FieldChange(name, self.value, new))
         return new
 
     def edits(self, new: Json, path: Path) -> Iterator[tuple[Path, Json]]:
@@ -134,7 +134,7 @@ class Control:
         if new is not self.value:
             yield path, new
 
-    def _held(self, reading: Reading, name: str, path: Path) -> Json:
+    def _submitted(self, parsed: ParsedForm, name: str, path: Path) -> Json:
         """Raises `ValueError` with a message fit to show."""
         raise NotImplementedError
 

@@ -1,4 +1,4 @@
-"""An action's controls, and what a reviewer has made of them."""
+"""An action's controls, and what a reviewer has entered in them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,9 +13,9 @@ from approvals.formats import paths, schemas
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.models import Action
-from approvals.web.review.editing.building import Builder
-from approvals.web.review.editing.controls import Change, Control, Reading, blank_option
-from approvals.web.review.editing.leaves import Text
+from approvals.web.review.editing.building import ControlBuilder
+from approvals.web.review.editing.controls import Control, FieldChange, ParsedForm, blank_option
+from approvals.web.review.editing.leaves import TextControl
 from approvals.web.review.editing.mismatches import mismatch
 
 _PARTS = ("preview", "payload", "answer")
@@ -25,39 +25,39 @@ _PARTS = ("preview", "payload", "answer")
 class Draft:
     """`edited` and `answer` are as a decision takes them."""
 
-    reading: Reading
+    parsed: ParsedForm
     edited: dict[str, Json] = field(default_factory=dict)
     answer: Json = None
 
     @property
     def errors(self) -> dict[str, str]:
-        return self.reading.errors
+        return self.parsed.errors
 
     @property
-    def changes(self) -> list[Change]:
-        return [change for change in self.reading.changes if not change.name.startswith("answer")]
+    def changes(self) -> list[FieldChange]:
+        return [change for change in self.parsed.changes if not change.name.startswith("answer")]
 
     @property
     def is_answered(self) -> bool:
         """False if the answer is only what the form started with."""
-        return len(self.changes) < len(self.reading.changes)
+        return len(self.changes) < len(self.parsed.changes)
 
     def place(self, issues: Iterable[Issue]) -> list[Issue]:
         """Puts each issue at the nearest control, and returns those that have none."""
-        homeless = []
+        unplaced = []
         for issue in issues:
             path = paths.split(issue.path)
             outward = (path[:length] for length in range(len(path), 0, -1))
-            if (nearest := next((one for one in outward if one in self.reading.names), None)) is None:
-                homeless.append(issue)
+            if (nearest := next((one for one in outward if one in self.parsed.names), None)) is None:
+                unplaced.append(issue)
             else:
                 message = str(Issue(paths.join(path[len(nearest) :]), issue.message))
-                self.errors.setdefault(self.reading.names[nearest], message)
-        return homeless
+                self.errors.setdefault(self.parsed.names[nearest], message)
+        return unplaced
 
-    def excuse_unanswered(self, marked: Iterable[str] = ()) -> None:
+    def ignore_unanswered(self, marked: Iterable[str] = ()) -> None:
         """Drops the errors at parts of the answer that the reviewer has not reached, unless `marked`."""
-        for name in self.errors.keys() - {*self.reading.form, *marked}:
+        for name in self.errors.keys() - {*self.parsed.form, *marked}:
             if name.startswith("answer"):
                 del self.errors[name]
 
@@ -74,12 +74,14 @@ class Editor:
 
         if PREVIEW_BODY in editable:
             body, blanks = self.shown.preview["body"], [blank_option("", MISSING)]
-            self.preview = Text(key="Preview", value=body, roomy=True, blanks=blanks)
+            self.preview = TextControl(key="Preview", value=body, multiline=True, blanks=blanks)
         if in_payload := {path[1:] for path in editable if path[0] == "payload"}:
             schema = self._ask.get("payload_schema")
-            self.payload = Builder(schema).around("payload", self.shown.payload, schema, in_payload)
+            self.payload = ControlBuilder(schema).partly_editable(
+                "payload", self.shown.payload, schema, in_payload
+            )
         if (schema := self._ask.get("answer_schema")) is not None:
-            given, builder = self.shown.answer, Builder(schema, is_answer=True)
+            given, builder = self.shown.answer, ControlBuilder(schema, is_answer=True)
             self.answer = builder.control("Answer", given, schema, required=True, is_new=given is None)
 
     @staticmethod
@@ -87,16 +89,16 @@ class Editor:
         return any(name.startswith(_PARTS) for name in form)
 
     def read(self, form: QueryDict) -> Draft:
-        draft = Draft(Reading(form))
+        draft = Draft(ParsedForm(form))
         for control, name, path in [
             (self.preview, "preview", PREVIEW_BODY),
             (self.payload, "payload", ("payload",)),
         ]:
             if control:
-                for at, value in control.edits(control.read(draft.reading, name, path), path):
+                for at, value in control.edits(control.read(draft.parsed, name, path), path):
                     draft.edited[paths.join(at)] = edits.LEFT_OUT if value is MISSING else value
         if self.answer:
-            answer = self.answer.read(draft.reading, "answer", ("answer",))
+            answer = self.answer.read(draft.parsed, "answer", ("answer",))
             draft.answer = None if answer is MISSING else edits.NULL_ANSWER if answer is None else answer
         return draft
 

@@ -11,8 +11,8 @@ from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import Path
 from approvals.web.rendering.safe_renderer import has_long_line
-from approvals.web.review.editing.controls import Control, Option, Reading, code_of
-from approvals.web.review.editing.line_endings import as_shown, retype
+from approvals.web.review.editing.controls import Control, Option, ParsedForm, code_of
+from approvals.web.review.editing.line_endings import as_shown, restore_line_endings
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _SHORT_TEXT = 60
@@ -20,7 +20,7 @@ _MOST_ROWS = 20
 _FIRST_YEAR = 1000
 
 
-class Leaf(Control):
+class LeafControl(Control):
     def parse(self, sent: list[str]) -> Json:
         """The value of a control that is not blank. Raises `ValueError` with a message fit to show."""
         raise NotImplementedError
@@ -30,18 +30,18 @@ class Leaf(Control):
         """What a browser sends if the control is left alone."""
         raise NotImplementedError
 
-    def _held(self, reading: Reading, name: str, path: Path) -> Json:
+    def _submitted(self, parsed: ParsedForm, name: str, path: Path) -> Json:
         # Boxes come with an empty hidden field, since a browser sends nothing for one that is not ticked.
-        sent = [as_shown(text) for text in reading.form.getlist(name) if text]
-        if name not in reading.form or sent == self.initial:
-            return self._blank(reading.form, name) if self.starts_blank else self.value
+        sent = [as_shown(text) for text in parsed.form.getlist(name) if text]
+        if name not in parsed.form or sent == self.initial:
+            return self._blank(parsed.form, name) if self.starts_blank else self.value
         try:
-            return self.parse(sent) if sent else self._blank(reading.form, name)
+            return self.parse(sent) if sent else self._blank(parsed.form, name)
         except Invalid as error:
             raise ValueError(error) from None
 
 
-class Typed(Leaf):
+class TypedControl(LeafControl):
     template = "review/controls/typed.html"
     input_type = "text"
     is_code = False
@@ -61,22 +61,22 @@ class Typed(Leaf):
 
 
 @dataclass(kw_only=True)
-class Text(Typed):
-    roomy: bool = False
+class TextControl(TypedControl):
+    multiline: bool = False
 
     @property
     def is_long(self) -> bool:
-        return self.roomy or len(self.text) > _SHORT_TEXT or "\n" in self.text
+        return self.multiline or len(self.text) > _SHORT_TEXT or "\n" in self.text
 
     @property
     def has_long_line(self) -> bool:
         return has_long_line(self.text)
 
     def parse(self, sent: list[str]) -> Json:
-        return retype("" if self.is_absent else self.value, "".join(sent))
+        return restore_line_endings("" if self.is_absent else self.value, "".join(sent))
 
 
-class Number(Typed):
+class NumberControl(TypedControl):
     """A text field, because a browser's number field rounds, and drops what it cannot read."""
 
     is_code = True
@@ -92,7 +92,7 @@ class Number(Typed):
         return exact_json.parse(typed)
 
 
-class Date(Typed):
+class DateControl(TypedControl):
     """A browser calls a date that it cannot read empty. The desk sends a word that is no date instead."""
 
     input_type = "date"
@@ -112,7 +112,7 @@ class Date(Typed):
         return typed
 
 
-class Source(Typed):
+class JsonControl(TypedControl):
     """For whatever no other control can hold."""
 
     is_code = is_long = True
@@ -131,7 +131,7 @@ class Source(Typed):
         return exact_json.parse("".join(sent))
 
 
-class Switch(Leaf):
+class CheckboxControl(LeafControl):
     """For what can only be true or false."""
 
     template = "review/controls/switch.html"
@@ -140,12 +140,12 @@ class Switch(Leaf):
     def initial(self) -> list[str]:
         return ["true"] if self.value else []
 
-    def _held(self, reading: Reading, name: str, path: Path) -> Json:
-        return any(reading.form.getlist(name)) if name in reading.form else self.value
+    def _submitted(self, parsed: ParsedForm, name: str, path: Path) -> Json:
+        return any(parsed.form.getlist(name)) if name in parsed.form else self.value
 
 
 @dataclass(kw_only=True)
-class Choice(Leaf):
+class ChoiceControl(LeafControl):
     """Null and left out are among its options, where they are allowed."""
 
     template = "review/controls/choice.html"
@@ -177,7 +177,7 @@ class Choice(Leaf):
         return [self.codes[code].value for code in dict.fromkeys(sent)]
 
 
-class Choices(Choice):
+class MultipleChoiceControl(ChoiceControl):
     template = "review/controls/choices.html"
 
     def parse(self, sent: list[str]) -> Json:

@@ -1,4 +1,4 @@
-"""Text that makes the trip through a browser's field, which changes line ends, NUL and half pairs."""
+"""A browser's field changes line endings, NUL and lone surrogates. This restores those not edited."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ def as_shown(text: str) -> str:
     return _LINE_END.sub("\n", exact_json.storable(text))
 
 
-def retype(original: str, typed: str) -> str:
+def restore_line_endings(original: str, typed: str) -> str:
     """`typed`, with the original's own characters wherever it was left alone."""
     typed = as_shown(typed)
     if as_shown(original) == original:
@@ -38,7 +38,7 @@ def retype(original: str, typed: str) -> str:
         originals = dict(zip(old, middle, strict=True))
         merged = [originals.get(line) or line.replace("\n", line_end) for line in new]
     result = "".join([*lines[:head], *merged, *lines[len(lines) - tail :]])
-    # A lone CR that came to stand before an LF would read as one line end with it.
+    # A lone CR that ends up before an LF would read as one line end with it.
     return result if as_shown(result) == typed else typed.replace("\n", line_end)
 
 
@@ -50,9 +50,9 @@ def _splice(original: str, typed: str, line_end: str) -> str:
 
 
 def _shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
-    head = _alike(old, new)
-    return head, _alike(old[head:][::-1], new[head:][::-1])
+    head = _common_prefix_length(old, new)
+    return head, _common_prefix_length(old[head:][::-1], new[head:][::-1])
 
 
-def _alike(one: list[str], other: list[str]) -> int:
+def _common_prefix_length(one: list[str], other: list[str]) -> int:
     return sum(takewhile(bool, map(eq, one, other)))

@@ -19,14 +19,16 @@ def mismatch(asked: Proposal, final: Proposal) -> str | None:
     if final.payload is asked.payload or exact_json.same(asked.payload, final.payload):
         return None
     body = final.preview["body"]
-    figures = {value: figure for figure in set(_FIGURE.findall(body)) for value in _readings(figure)}
+    figures = {value: figure for figure in set(_FIGURE.findall(body)) for value in _possible_values(figure)}
     for key, old, new in islice(_replaced("the payload", asked.payload, final.payload), _MOST_COMPARED):
         if exact_json.type_name(old) == "number":
             stated = figures.get(old) if old != new else None
         else:
-            is_telling = isinstance(old, str) and len(old) >= _SHORTEST_TEXT
+            is_distinctive = isinstance(old, str) and len(old) >= _SHORTEST_TEXT
             stated = (
-                old if is_telling and old in (body.replace(new, "") if _extends(new, old) else body) else None
+                old
+                if is_distinctive and old in (body.replace(new, "") if _extends(new, old) else body)
+                else None
             )
         if stated:
             return (
@@ -38,7 +40,7 @@ def mismatch(asked: Proposal, final: Proposal) -> str | None:
     return None
 
 
-def _readings(figure: str) -> Iterator[Decimal]:
+def _possible_values(figure: str) -> Iterator[Decimal]:
     """Either mark may be the decimal one. This also finds 1250 cents in 12.50."""
     for thousands, point in (",.", ".,"):
         if (plain := figure.replace(thousands, "")).count(point) <= 1:

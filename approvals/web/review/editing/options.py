@@ -9,7 +9,7 @@ from approvals.web.rendering.values import needs_quotes
 from approvals.web.review.editing.controls import Option, blank_name, blank_option, code_of
 
 _MOST_OPTIONS = 500
-_AGAINST_EMPTY = ("format", "pattern", "minLength", "minItems")
+_KEYWORDS_REFUSING_EMPTY = ("format", "pattern", "minLength", "minItems")
 
 
 def listed(schema: Schema, root: Json) -> list[Option]:
@@ -26,13 +26,13 @@ def listed(schema: Schema, root: Json) -> list[Option]:
 
 
 def option(value: Json, title: Json = None) -> Option:
-    """The agent writes the titles too, so one never stands in for the value that would be sent."""
+    """The agent writes the titles too, so one never replaces the value that would be sent."""
     is_plain = isinstance(value, str) and value and not needs_quotes(value)
-    spelled = value if is_plain and not value.startswith("left out") else exact_json.dumps(value)
+    text = value if is_plain and not value.startswith("left out") else exact_json.dumps(value)
     if not isinstance(title, str) or not title.strip():
-        return Option(value, spelled)
-    says_the_same = title.casefold() == spelled.casefold().replace("_", " ")
-    return Option(value, title if says_the_same else f"{title} ({spelled})")
+        return Option(value, text)
+    says_the_same = title.casefold() == text.casefold().replace("_", " ")
+    return Option(value, title if says_the_same else f"{title} ({text})")
 
 
 def blanks(schema: Schema, value: Json, *, empty: Json, optional: bool, required: bool) -> list[Option]:
@@ -43,7 +43,7 @@ def blanks(schema: Schema, value: Json, *, empty: Json, optional: bool, required
     null = [None] if "null" in outline.types(schema) else []
     left_out = [MISSING] if optional else []
     nothing = [] if empty is MISSING or (required and empty == "") else [empty]
-    if any(map(schema.get, _AGAINST_EMPTY)):
+    if any(map(schema.get, _KEYWORDS_REFUSING_EMPTY)):
         allowed = [*null, *left_out] or nothing  # so that the schema says what is wrong with it
     elif empty == []:
         allowed = [*nothing, *null, *left_out]  # removing the last item must not lift a restriction

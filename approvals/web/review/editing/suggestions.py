@@ -30,10 +30,10 @@ def _lines(shown: Proposal, draft: Draft) -> Iterator[str]:
             rewritten = Proposal(shown.preview | {"body": new}, shown.payload, edited=[text])
             yield rewritten.changes_to(shown.parts)["diff"].removesuffix("\n")
         else:
-            yield f"{text}: {_spelled(paths.lookup(shown.parts, path))} → {_spelled(new)}"
+            yield f"{text}: {_as_json(paths.lookup(shown.parts, path))} → {_as_json(new)}"
     if draft.is_answered:
-        yield f"answer: {_spelled(draft.answer)}"
+        yield f"answer: {_as_json(draft.answer)}"
 
 
-def _spelled(value: Json) -> str:
+def _as_json(value: Json) -> str:
     return "left out" if value is paths.MISSING or value is edits.LEFT_OUT else exact_json.dumps(value)

@@ -8,7 +8,7 @@ from approvals.formats import durations
 from approvals.web.review.insights.figures import OUTCOMES, Tally
 
 _NO_FIGURE = "–"  # noqa: RUF001
-_BAR_SHARE = 0.72  # of the room that each day has
+_BAR_SHARE = 0.72  # of the width that each day has
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    top: str  # what the full height stands for
+    top: str  # the value at full height
     bars: list[Bar]
 
 
@@ -35,7 +35,7 @@ def percent(part: int, whole: int) -> str:
     return "<1%" if part and not rounded else ">99%" if part < whole and rounded == 100 else f"{rounded}%"
 
 
-def roughly(seconds: float | None) -> str:
+def rounded_duration(seconds: float | None) -> str:
     """To two units: `3h 20m`."""
     if seconds is None:
         return _NO_FIGURE
@@ -63,10 +63,9 @@ def waits(days: Mapping[date, Tally]) -> Chart:
         for kind, name, fraction in (("slowest", "90th percentile", 0.9), ("median", "median", 0.5)):
             if (seconds := tally.wait(fraction)) is not None:
                 height = 100 * seconds / longest
-                bars.append(
-                    Bar(kind, x, 100 - height, width, height, f"{day:%d %b}: {name} {roughly(seconds)}")
-                )
-    return Chart(roughly(longest), bars)
+                label = f"{day:%d %b}: {name} {rounded_duration(seconds)}"
+                bars.append(Bar(kind, x, 100 - height, width, height, label))
+    return Chart(rounded_duration(longest), bars)
 
 
 def mix(tally: Tally) -> list[Bar]:
@@ -79,6 +78,6 @@ def mix(tally: Tally) -> list[Bar]:
 
 
 def _columns(days: Mapping[date, Tally]) -> Iterator[tuple[date, Tally, float, float]]:
-    room = 100 / len(days)
+    day_width = 100 / len(days)
     for index, (day, tally) in enumerate(days.items()):
-        yield day, tally, room * (index + (1 - _BAR_SHARE) / 2), room * _BAR_SHARE
+        yield day, tally, day_width * (index + (1 - _BAR_SHARE) / 2), day_width * _BAR_SHARE

@@ -25,7 +25,7 @@ OUTCOMES = {
     "withdrawn": "Withdrawn",
 }
 MOST_ACTIONS = 50_000  # percentiles need every row, so a busy period is cut to its latest
-_ENOUGH_TO_TRUST = 20
+_ENOUGH_APPROVALS = 20
 _ENOUGH_TIMEOUTS = 3
 
 
@@ -55,7 +55,9 @@ class Tally:
 
     @property
     def is_always_approved(self) -> bool:
-        return not self.has_questions and self.outcomes["approved"] == self.left_to_people >= _ENOUGH_TO_TRUST
+        return (
+            not self.has_questions and self.outcomes["approved"] == self.left_to_people >= _ENOUGH_APPROVALS
+        )
 
     @property
     def keeps_timing_out(self) -> bool:

@@ -121,7 +121,7 @@ def test_the_search_finds_what_the_desks_finds(auditor, cast):
 
 
 def test_an_old_id_is_offered_before_the_search_reaches_it(auditor, cast, monkeypatch):
-    monkeypatch.setattr(lists, "STRETCH_ROWS", 1)
+    monkeypatch.setattr(lists, "SCAN_ROWS", 1)
     monkeypatch.setattr(lists, "SEARCH_BUDGET_S", 0)
     old, _ = cast.agent.park(), cast.agent.park()
     assert auditor.open(ACTIONS, q=old.id).links["Open the action with this id"] == url_of(old)
@@ -151,7 +151,7 @@ def test_actions_and_runs_are_filtered_by_team(auditor, cast):
 @pytest.mark.parametrize("budget_s", [0, 60])
 @pytest.mark.parametrize("model", [Event, Action])
 def test_paging_through_a_search_misses_and_repeats_nothing(auditor, cast, monkeypatch, model, budget_s):
-    for name, value in {"PAGE_ROWS": 2, "STRETCH_ROWS": 3, "SEARCH_BUDGET_S": budget_s}.items():
+    for name, value in {"PAGE_ROWS": 2, "SCAN_ROWS": 3, "SEARCH_BUDGET_S": budget_s}.items():
         monkeypatch.setattr(lists, name, value)
     actions = [cast.agent.park(title="needle" if n in {0, 1, 2, 3, 10} else "hay") for n in range(12)]
     found, query, cut_short = [], {"q": "needle", "older_than": ""}, False

@@ -167,7 +167,7 @@ class Shown:
         return self._list(node) if "data-items" in node.attributes else self._group(node)
 
     def _group(self, node):
-        members, presence = node.child("members"), node.child("presence")
+        members, presence = node.child("members"), node.child("blank-choice")
         is_filled = not presence or presence.chosen == "filled in"
         self._expect_visible(members, is_filled)
         self.in_use += [presence] if presence else []

@@ -12,7 +12,7 @@ from approvals.domain.edits import Proposal
 from approvals.formats import exact_json
 from approvals.models import Action
 from approvals.web.review.editing import mismatch
-from approvals.web.review.editing.line_endings import as_shown, retype
+from approvals.web.review.editing.line_endings import as_shown, restore_line_endings
 from tests.harness.api import an_ask
 from tests.integration.web.review.forms import Form, text_of
 
@@ -81,8 +81,8 @@ def test_no_payload_is_changed_by_the_trip_through_the_form(desk, cast):
 
 @given(tricky_text, tricky_text)
 def test_retyped_text_reads_as_typed_and_is_unchanged_if_left_alone(original, typed):
-    assert retype(original, as_shown(original)) == original
-    assert as_shown(retype(original, typed)) == as_shown(typed)
+    assert restore_line_endings(original, as_shown(original)) == original
+    assert as_shown(restore_line_endings(original, typed)) == as_shown(typed)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_retyped_text_reads_as_typed_and_is_unchanged_if_left_alone(original, ty
     ],
 )
 def test_an_edit_keeps_line_ends_and_what_a_field_cannot_hold(original, typed, expected):
-    assert retype(original, typed) == expected
+    assert restore_line_endings(original, typed) == expected
 
 
 def test_typed_values_keep_their_types_and_digits(desk, cast):

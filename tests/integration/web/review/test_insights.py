@@ -113,7 +113,7 @@ def test_a_share_is_never_rounded_to_none_or_all():
 
 
 def test_waits_are_rounded_to_two_units():
-    assert [charts.roughly(seconds) for seconds in (0.2, 61, 3725, 90_100)] == [
+    assert [charts.rounded_duration(seconds) for seconds in (0.2, 61, 3725, 90_100)] == [
         "0s",
         "1m 1s",
         "1h 2m",

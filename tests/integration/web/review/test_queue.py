@@ -90,7 +90,7 @@ def test_a_later_page_is_not_shifted_by_what_happens_on_an_earlier_one(desk, cas
 def test_the_history_is_searched_a_stretch_at_a_time_and_nothing_is_missed(
     desk, cast, short_pages, monkeypatch
 ):
-    monkeypatch.setattr(queue, "HISTORY_STRETCH", 4)
+    monkeypatch.setattr(queue, "HISTORY_SCAN_ROWS", 4)
     for n in range(9):
         cast.reviewer.approve(cast.agent.park(title=f"{'rare' if n in (0, 4) else 'usual'} {n}"))
     assert [title[-1] for page in pages(desk, "?view=history") for title in page] == list("876543210")
