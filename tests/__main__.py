@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.harness.postgres import Cluster, programs
 
 NO_TESTS = 5
+QUICK = ["-o", "testpaths=tests/unit tests/integration", "-m", "not slow"]
 CORES = min(os.cpu_count() or 1, 4)
 
 
@@ -42,10 +43,15 @@ def main():
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--sqlite", action="store_true")
     only.add_argument("--postgres", action="store_true")
+    only.add_argument(
+        "--quick", action="store_true", help="the unit and integration tiers, but for slow tests"
+    )
     options, arguments = parser.parse_known_args()
     os.environ.pop("HITL_TEST_POSTGRES", None)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the project
 
+    if options.quick:
+        return pytest([*QUICK, "-n", str(CORES), "--dist", "worksteal", *arguments])
     if arguments or options.sqlite or options.postgres:
         statuses = [] if options.postgres else [pytest(arguments)]
         statuses += [] if options.sqlite else [on_postgres(arguments)]

@@ -9,6 +9,7 @@ from django.db import connection, connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from tests import ROOT
 from tests.harness import databases, serving
 from tests.harness.browser import chromium, chromium_path, open_page
 from tests.harness.cast import Cast
@@ -21,6 +22,15 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 ON_POSTGRES = bool(os.environ.get("HITL_TEST_POSTGRES"))
+
+_PROCESSES = {"server", "start_server", "browser", "new_database"}
+_NOT_IN_TIER = {"unit": {"database", *_PROCESSES}, "integration": _PROCESSES}
+
+
+def pytest_runtest_setup(item):
+    tier = item.path.relative_to(ROOT / "tests").parts[0]
+    if fixtures := _NOT_IN_TIER.get(tier, set()).intersection(item.fixturenames):
+        pytest.fail(f"A test that needs {', '.join(sorted(fixtures))} belongs in a later tier than {tier}.")
 
 
 @pytest.hookimpl(trylast=True)

@@ -29,3 +29,8 @@ os.environ |= {
 }
 
 from hitl.settings import *  # noqa: E402, F403
+
+# The rest applies to this process alone, not to the servers that it starts.
+WHITENOISE_AUTOREFRESH = True  # or each test client scans every static file
+if not _cluster:
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"  # noqa: F405
