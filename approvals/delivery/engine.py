@@ -19,12 +19,13 @@ from django.db import connection
 from django.utils import timezone
 
 from approvals.db.transactions import OUT_OF_REACH, unit_of_work
-from approvals.delivery import notices, outbox, webhooks
+from approvals.delivery import notices, outbox
 from approvals.delivery.concurrency import Traffic
-from approvals.delivery.http import GuardedHttp
-from approvals.delivery.notifications import Notifier
 from approvals.delivery.outbox import Ended, Taken
-from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
+from approvals.delivery.transports.base import NotNeeded, Outcome, Send, failure
+from approvals.delivery.transports.notifier import Notifier
+from approvals.delivery.transports.webhook import transport as webhooks
+from approvals.delivery.transports.webhook.http import GuardedHttp
 from approvals.errors import Unavailable
 from approvals.models import Delivery
 from approvals.realtime import wakeups

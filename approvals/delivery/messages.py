@@ -12,7 +12,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from approvals.delivery import notices
-from approvals.delivery.sending import NotNeeded
+from approvals.delivery.transports.base import NotNeeded
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import PRIORITIES, ActionStatus, RunStatus, Verdict
 from approvals.formats import exact_json

@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from approvals.db.transactions import write_transaction
 from approvals.delivery.concurrency import Lane, Traffic
-from approvals.delivery.sending import NotNeeded, Outcome
+from approvals.delivery.transports.base import NotNeeded, Outcome
 from approvals.formats.exact_json import storable
 from approvals.models import Attempt, Channel, Delivery
 from approvals.realtime import wakeups

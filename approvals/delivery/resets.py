@@ -7,9 +7,10 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from approvals.config import password_links
-from approvals.delivery import mail, outbox
+from approvals.delivery import outbox
 from approvals.delivery.concurrency import Lane
-from approvals.delivery.sending import NotNeeded, Outcome
+from approvals.delivery.transports.base import NotNeeded, Outcome
+from approvals.delivery.transports.email import smtp as mail
 from approvals.models import Delivery
 from approvals.models.people import LinkSalts
 

@@ -12,7 +12,7 @@ from django.urls import path
 from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.delivery.forms import other_reasons, reasons_field
-from approvals.delivery.mail import SETTINGS_PATH
+from approvals.delivery.transports.email.smtp import SETTINGS_PATH
 from approvals.models import Preference
 from approvals.security import access
 

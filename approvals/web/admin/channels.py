@@ -13,8 +13,10 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
 from approvals import keyring
-from approvals.delivery import channels, notifications, outbox
+from approvals.delivery import outbox
 from approvals.delivery.forms import other_reasons, reasons_field
+from approvals.delivery.transports import notifier as notifications
+from approvals.delivery.transports.channel import services as channels
 from approvals.formats.exact_json import Json
 from approvals.models import Channel, Delivery
 from approvals.web.admin.base import Link, badge, url_of

@@ -20,8 +20,10 @@ from django.utils.text import Truncator
 
 from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
-from approvals.delivery import notifications, outbox, webhooks
-from approvals.delivery.sending import NotNeeded
+from approvals.delivery import outbox
+from approvals.delivery.transports import notifier as notifications
+from approvals.delivery.transports.base import NotNeeded
+from approvals.delivery.transports.webhook import transport as webhooks
 from approvals.models import Attempt, Delivery
 from approvals.reads import documents
 from approvals.web.admin.base import Link, ReadOnlyAdmin, badge, url_of

@@ -6,9 +6,9 @@ import re
 import pytest
 from requests.adapters import HTTPAdapter
 
-from approvals.delivery import channels
 from approvals.delivery.messages import Entry, Message
-from approvals.delivery.sending import failure
+from approvals.delivery.transports.base import failure
+from approvals.delivery.transports.channel import services as channels
 
 LINK = "https://hitl.example/actions/0199-abcd/"
 DISCORD = f"discord://{'1' * 24}/{'a' * 64}"

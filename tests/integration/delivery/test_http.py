@@ -7,8 +7,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from approvals.delivery import http
 from approvals.delivery.thread_pool import Threads
+from approvals.delivery.transports.webhook import http
 from tests.integration.delivery.certificates import self_signed
 
 

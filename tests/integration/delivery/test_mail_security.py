@@ -5,8 +5,9 @@ import runpy
 import pytest
 from aiosmtpd.smtp import AuthResult
 
-from approvals.delivery import mail, messages
-from approvals.delivery.sending import failure
+from approvals.delivery import messages
+from approvals.delivery.transports.base import failure
+from approvals.delivery.transports.email import smtp as mail
 from hitl.settings import mail as mail_settings
 from tests.harness.receivers import Mailbox
 from tests.integration.delivery.certificates import self_signed

@@ -7,7 +7,7 @@ from django.utils import timezone
 from approvals import lifecycle
 from approvals.delivery import notices, outbox
 from approvals.delivery.concurrency import Traffic
-from approvals.delivery.sending import Outcome, failure
+from approvals.delivery.transports.base import Outcome, failure
 from approvals.models import Attempt, Channel, Content, Delivery, Event, Notice
 from approvals.web.admin.base import url_of
 from tests.harness.waits import eventually

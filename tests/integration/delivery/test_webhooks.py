@@ -9,9 +9,10 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from approvals import keyring
 from approvals.db.transactions import write_transaction
 from approvals.delivery import engine as outbox_engine
-from approvals.delivery import outbox, webhooks
+from approvals.delivery import outbox
 from approvals.delivery.concurrency import Lane, Traffic
-from approvals.delivery.sending import Outcome, failure
+from approvals.delivery.transports.base import Outcome, failure
+from approvals.delivery.transports.webhook import transport as webhooks
 from approvals.models import Agent, Attempt, Delivery
 from tests.harness.receivers import hang
 from tests.harness.waits import eventually

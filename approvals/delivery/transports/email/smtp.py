@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.text import Truncator
 
 from approvals.delivery.messages import Message
-from approvals.delivery.sending import Outcome, failure
+from approvals.delivery.transports.base import Outcome, failure
 
 SETTINGS_PATH = "notifications/"  # below the base URL; mail already sent links to it
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from approvals.delivery import chat
 from approvals.delivery.messages import Message
-from approvals.delivery.sending import Outcome, failure
+from approvals.delivery.transports.base import Outcome, failure
+from approvals.delivery.transports.channel import chat
 
 if TYPE_CHECKING:
     from apprise import AppriseAsset, NotifyBase

@@ -18,8 +18,8 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 import h11
 from django.conf import settings
 
-from approvals.delivery.sending import Outcome, failure
 from approvals.delivery.thread_pool import Threads
+from approvals.delivery.transports.base import Outcome, failure
 from approvals.security.targets import Address, AllowedTargets
 
 TOTAL_S = 15.0

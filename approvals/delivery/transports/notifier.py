@@ -7,9 +7,11 @@ from functools import partial
 from django.utils import timezone
 
 from approvals.db.transactions import write_transaction
-from approvals.delivery import channels, mail, messages, outbox, resets
-from approvals.delivery.sending import NotNeeded, Outcome, Send, failure
+from approvals.delivery import messages, outbox, resets
 from approvals.delivery.thread_pool import Threads, in_thread
+from approvals.delivery.transports.base import NotNeeded, Outcome, Send, failure
+from approvals.delivery.transports.channel import services as channels
+from approvals.delivery.transports.email import smtp as mail
 from approvals.models import Channel, Delivery
 
 _TOTAL_S = 60

@@ -7,8 +7,8 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from approvals import keyring
-from approvals.delivery.http import GuardedHttp
-from approvals.delivery.sending import NotNeeded, Send
+from approvals.delivery.transports.base import NotNeeded, Send
+from approvals.delivery.transports.webhook.http import GuardedHttp
 from approvals.domain.actors import SYSTEM
 from approvals.formats import exact_json
 from approvals.models import Agent, Delivery, Subject
