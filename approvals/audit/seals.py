@@ -1,4 +1,4 @@
-"""Seals: what someone who can write to the database, but lacks the secret key, cannot make again."""
+"""Signs batches of events, so that a change by someone without the secret key can be detected."""
 
 import hashlib
 import logging
@@ -30,12 +30,12 @@ class WrongKey(Conflict):
 
 def seal_new_events() -> bool:
     """True if more are waiting."""
-    if not _waiting(1):
+    if not _unsealed_ids(1):
         return False
     try:
         return _seal_batch()
     except WrongKey as refusal:
-        _complain_once(refusal.message)
+        _log_once(refusal.message)
         return False
 
 
@@ -49,7 +49,7 @@ def latest() -> Seal | None:
 
 
 def latest_document() -> dict[str, Json] | None:
-    """The seal to keep elsewhere. It vouches for every seal before it."""
+    """The seal to keep elsewhere. It covers every seal before it."""
     seal = latest()
     return document(seal) if seal else None
 
@@ -80,9 +80,9 @@ def digest(hashes: Mapping[int, str]) -> str:
     return hashlib.sha256("".join(f"{one} {hashes[one]}\n" for one in sorted(hashes)).encode()).hexdigest()
 
 
-def as_ranges(rising_ids: Iterable[int]) -> list[list[int]]:
+def as_ranges(sorted_ids: Iterable[int]) -> list[list[int]]:
     ranges: list[list[int]] = []
-    for one in rising_ids:
+    for one in sorted_ids:
         if ranges and ranges[-1][1] == one - 1:
             ranges[-1][1] = one
         else:
@@ -90,20 +90,20 @@ def as_ranges(rising_ids: Iterable[int]) -> list[list[int]]:
     return ranges
 
 
-def _waiting(most: int) -> Sequence[int]:
-    return list(UnsealedEvent.objects.order_by("pk").values_list("pk", flat=True)[:most])
+def _unsealed_ids(limit: int) -> Sequence[int]:
+    return list(UnsealedEvent.objects.order_by("pk").values_list("pk", flat=True)[:limit])
 
 
 def _seal_batch() -> bool:
     with write_transaction():
-        lock_configuration()  # sealers take turns, so that each links to the last
+        lock_configuration()  # one sealer at a time, so that each seal links to the last
         last = latest()
         if last and last.key_id != keyring.key_id():
-            # A seal cannot be taken back, so one made with a stray key would fail verification for ever.
+            # A seal cannot be taken back, so one made with the wrong key would fail verification for ever.
             raise WrongKey(
                 "Nothing is sealed, because HITL_SECRET_KEY is not the key that signed the record."
             )
-        if not (event_ids := _waiting(MOST_EVENTS)):
+        if not (event_ids := _unsealed_ids(MOST_EVENTS)):
             return False
         seal = Seal(
             number=last.number + 1 if last else 1,
@@ -121,5 +121,5 @@ def _seal_batch() -> bool:
 
 
 @cache
-def _complain_once(message: str) -> None:
+def _log_once(message: str) -> None:
     logger.error(message)

@@ -1,8 +1,8 @@
 """Sends what the outbox holds.
 
 The dispatcher's thread reads each message from the database, and hands it to an event loop that never touches
-the database. So a receiver that hangs holds no connection to it. The worker's own thread feeds the outbox
-with notifications, and prunes it.
+the database. So a receiver that hangs holds no connection to it. The worker's own thread turns notices
+into deliveries, and prunes the outbox.
 """
 
 import asyncio
@@ -20,12 +20,11 @@ from django.utils import timezone
 
 from approvals.db.transactions import OUT_OF_REACH, unit_of_work
 from approvals.delivery import notices, outbox
-from approvals.delivery.concurrency import Traffic
-from approvals.delivery.outbox import Ended, Taken
-from approvals.delivery.transports.base import NotNeeded, Outcome, Send, failure
-from approvals.delivery.transports.notifier import Notifier
-from approvals.delivery.transports.webhook import transport as webhooks
-from approvals.delivery.transports.webhook.http import GuardedHttp
+from approvals.delivery.concurrency import Limiter
+from approvals.delivery.outbox import EndedAttempt, OpenAttempt
+from approvals.delivery.thread_pool import ThreadPool
+from approvals.delivery.transports.base import NotNeeded, Send, SendResult, failure
+from approvals.delivery.transports.registry import TRANSPORTS
 from approvals.errors import Unavailable
 from approvals.models import Delivery
 from approvals.realtime import wakeups
@@ -39,16 +38,16 @@ _CONTENDED_S = 0.05
 _RENEW_S = outbox.LEASE.total_seconds() / 4
 _PRUNE_S = 3600.0
 _GRACE_S = 2.0
-_OUR_FAULT = failure("An error in hitl itself; its log has the cause")
+_INTERNAL_ERROR = failure("An error in hitl itself; its log has the cause")
 
 
 def run(stop: threading.Event) -> None:
     with _event_loop() as loop, Dispatcher(loop).running():
         prune_at = time.monotonic() + 60
         while not stop.wait(_POLL_S):
-            while not stop.is_set() and _survive(notices.distribute, otherwise=False):
+            while not stop.is_set() and _guarded(notices.distribute, on_error=False):
                 continue
-            if time.monotonic() >= prune_at and not _survive(outbox.prune, otherwise=False):
+            if time.monotonic() >= prune_at and not _guarded(outbox.prune, on_error=False):
                 prune_at = time.monotonic() + _PRUNE_S
     connection.close()
 
@@ -56,88 +55,84 @@ def run(stop: threading.Event) -> None:
 class Dispatcher:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._http = GuardedHttp()
-        self._notifier = Notifier()
-        self._open: set[Taken] = set()
-        self._ended: deque[Ended] = deque()
-        self._wanted = threading.Event()
+        # One for each transport, so that dead channels cannot hold up mail.
+        self._pools = {medium: ThreadPool(medium) for medium in TRANSPORTS}
+        self._open: set[OpenAttempt] = set()
+        self._ended: deque[EndedAttempt] = deque()
+        self._wakeup = threading.Event()
         self._is_stopping = False
         self._renew_at = 0.0
 
     @contextmanager
     def running(self) -> Iterator[None]:
         thread = threading.Thread(target=self._work, name="outbox", daemon=True)
-        with wakeups.Subscription(lambda hint: self._wanted.set(), "deliveries"):
+        with wakeups.Subscription(lambda hint: self._wakeup.set(), "deliveries"):
             thread.start()
             try:
                 yield
             finally:
                 self._is_stopping = True
-                self._wanted.set()
+                self._wakeup.set()
                 thread.join(_GRACE_S + 2)
 
     def _work(self) -> None:
         while not self._is_stopping:
-            pause = _survive(self._step, otherwise=_POLL_S)
-            self._wanted.wait(pause)
-            self._wanted.clear()
-        _survive(self._hand_back, otherwise=None)
+            pause = _guarded(self._step, on_error=_POLL_S)
+            self._wakeup.wait(pause)
+            self._wakeup.clear()
+        _guarded(self._release_leases, on_error=None)
         connection.close()
 
     def _step(self) -> float:
-        """Returns the seconds until the next is wanted."""
-        self._record_endings()
+        """Returns the seconds until the next step."""
+        self._record_results()
         if self._open and time.monotonic() >= self._renew_at:
             outbox.renew(self._open)
             self._renew_at = time.monotonic() + _RENEW_S
-        traffic = Traffic([one.lane for one in self._open])
-        due_at = outbox.next_due(traffic)
+        limiter = Limiter([one.destination for one in self._open])
+        due_at = outbox.next_due(limiter)
         pause = (due_at - timezone.now()).total_seconds() if due_at else _POLL_S
         if pause > 0:
             return min(pause, _POLL_S)
-        if (batch := outbox.take(traffic)) is None:
+        if (batch := outbox.take(limiter)) is None:
             return _CONTENDED_S
         if not self._open:
             self._renew_at = time.monotonic() + _RENEW_S
         self._start(batch)
         return 0
 
-    def _start(self, batch: list[Taken]) -> None:
+    def _start(self, batch: list[OpenAttempt]) -> None:
         rows = Delivery.objects.select_related("action__agent", "run__agent")
         deliveries = rows.in_bulk([taken.id for taken in batch])
         for taken in batch:
             try:
-                send = self._prepare(deliveries.get(taken.id))
+                if not (delivery := deliveries.get(taken.id)):
+                    raise NotNeeded("Its recipient was deleted.")
+                transport = TRANSPORTS[delivery.medium]
+                send, address = transport.prepare(delivery), transport.address(delivery)
             except OUT_OF_REACH:
                 raise  # the leases of the rest will lapse
             except NotNeeded as reason:
                 self._end(taken, reason)
             except Exception:
                 logger.exception("Delivery %s could not be prepared", taken.id)
-                self._end(taken, _OUR_FAULT)
+                self._end(taken, _INTERNAL_ERROR)
             else:
                 self._open.add(taken)
-                asyncio.run_coroutine_threadsafe(self._attempt(taken, send), self._loop)
+                asyncio.run_coroutine_threadsafe(self._attempt(taken, send, address), self._loop)
 
-    def _prepare(self, delivery: Delivery | None) -> Send:
-        if not delivery:
-            raise NotNeeded("Its recipient was deleted.")
-        if delivery.medium == Delivery.Medium.WEBHOOK:
-            return webhooks.prepare(delivery, self._http)
-        return self._notifier.prepare(delivery)
-
-    async def _attempt(self, taken: Taken, send: Send) -> None:
+    async def _attempt(self, taken: OpenAttempt, send: Send, address: str) -> None:
         try:
-            self._end(taken, await send())
+            self._end(taken, await send(self._pools[taken.destination.medium]), address)
         except Exception:
             logger.exception("Delivery %s could not be sent", taken.id)
-            self._end(taken, _OUR_FAULT)
+            self._end(taken, _INTERNAL_ERROR)
 
-    def _end(self, taken: Taken, outcome: Outcome | NotNeeded) -> None:
-        self._ended.append(Ended(taken, outcome, timezone.now()))
-        self._wanted.set()
+    def _end(self, taken: OpenAttempt, result: SendResult | NotNeeded, address: str = "") -> None:
+        self._ended.append(EndedAttempt(taken, result, timezone.now(), address))
+        self._wakeup.set()
 
-    def _record_endings(self) -> None:
+    def _record_results(self) -> None:
         if not (batch := [self._ended.popleft() for _ in range(len(self._ended))]):
             return
         # If they cannot be recorded at all, their leases lapse and they are tried again.
@@ -148,24 +143,24 @@ class Dispatcher:
             self._ended.extend(batch)
             raise
 
-    def _hand_back(self) -> None:
-        """Lets open attempts end if they are about to, and makes the rest due for whoever runs next."""
+    def _release_leases(self) -> None:
+        """Waits briefly for open attempts, then makes the rest due at once for the next process."""
         deadline = time.monotonic() + _GRACE_S
-        self._record_endings()
-        while self._open and self._wanted.wait(deadline - time.monotonic()):
-            self._wanted.clear()
-            self._record_endings()
+        self._record_results()
+        while self._open and self._wakeup.wait(deadline - time.monotonic()):
+            self._wakeup.clear()
+            self._record_results()
         if self._open:
             outbox.renew(self._open, lasting=timedelta(0))
 
 
-def _survive(work: Callable[[], T], *, otherwise: T) -> T:
+def _guarded(work: Callable[[], T], *, on_error: T) -> T:
     try:
         with suppress(Unavailable), unit_of_work():
             return work()
     except Exception:
         logger.exception("The outbox failed, and will go on")
-    return otherwise
+    return on_error
 
 
 @contextmanager

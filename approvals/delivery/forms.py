@@ -1,4 +1,4 @@
-"""Choosing what to be told. What is stored is what was turned off, so a new kind of notice starts on."""
+"""The field for choosing notifications. Only muted reasons are stored, so a new reason starts enabled."""
 
 from collections.abc import Collection
 

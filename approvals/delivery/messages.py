@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -11,18 +12,15 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from approvals.delivery import notices
 from approvals.delivery.transports.base import NotNeeded
-from approvals.domain.policies import OnTimeout
 from approvals.domain.states import PRIORITIES, ActionStatus, RunStatus, Verdict
 from approvals.formats import exact_json
 from approvals.models import Action, Delivery, Notice, Run
-from approvals.reads import documents
-from approvals.security import deciders
+from approvals.reads import documents, wording
 
 Reason = Notice.Reason
 
-_LISTED = 10
+_MAX_LISTED = 10
 _JOINERS = "\u200c\u200d"  # emoji and several scripts need them
 _TALLIES = {
     Reason.NEW: "new",
@@ -31,15 +29,10 @@ _TALLIES = {
     Reason.DEFAULTED: "timed out",
     Reason.ATTENTION: "needing attention",
 }
-_AT_THE_DEADLINE = {
-    OnTimeout.ABANDON: "it expires",
-    OnTimeout.REJECT: "it is rejected",
-    OnTimeout.APPLY_RECOMMENDATION: "the agent's recommendation is applied",
-}
 
 
 @dataclass(frozen=True)
-class Entry:
+class MessageEntry:
     """`title` and the facts' values may be an agent's words. Each is one line."""
 
     heading: str
@@ -51,13 +44,24 @@ class Entry:
 @dataclass(frozen=True)
 class Message:
     heading: str  # never an agent's words
-    entries: list[Entry]  # the most pressing few
+    entries: list[MessageEntry]  # the most urgent few
     count: int
     is_digest: bool
 
     @property
     def queue_link(self) -> str:
         return f"{settings.HITL_BASE_URL}/"
+
+
+class Recipient(NamedTuple):
+    """A person or a channel, as part of one team."""
+
+    id: int
+    team: str
+    muted: Sequence[str]  # the reasons that they do not want
+
+
+RecipientsIn = Callable[[Collection[str]], list[Recipient]]
 
 
 class _Mention(NamedTuple):
@@ -69,11 +73,19 @@ class _Mention(NamedTuple):
     expires_at: datetime | None = None
 
 
-def compose(delivery: Delivery) -> Message:
+def is_relevant(reason: str, *, status: str, needs_attention: bool) -> bool:
+    """Whether a notice still applies to its subject."""
+    if reason == Reason.ATTENTION:
+        return needs_attention
+    return reason == Reason.DEFAULTED or status == ActionStatus.PENDING
+
+
+def compose(delivery: Delivery, recipients_in: RecipientsIn) -> Message:
+    """`recipients_in(teams)` finds the delivery's recipient in each of those teams. Raises `NotNeeded`."""
     reasons = {UUID(subject_id): reason for subject_id, reason in delivery.mentions}
-    mentions = _wanted(delivery, reasons)
+    mentions = _wanted(delivery, reasons, recipients_in)
     mentions.sort(key=lambda one: (reasons[one.id] == Reason.DEFAULTED, one.priority, one.expires_at or 0))
-    listed = [one.id for one in mentions[:_LISTED]]
+    listed = [one.id for one in mentions[:_MAX_LISTED]]
     subjects: dict[UUID, Action | Run] = {**Action.objects.in_bulk(listed), **Run.objects.in_bulk(listed)}
     entries = [_entry(subjects[one], reasons[one]) for one in listed]
     if len(mentions) == 1 and not delivery.is_cut_short:
@@ -85,12 +97,15 @@ def compose(delivery: Delivery) -> Message:
     return Message(f"Approvals: {tally}", entries, len(mentions), is_digest=True)
 
 
-def trial(channel_name: str) -> Message:
-    entry = Entry("A test from hitl", _line(f"{channel_name} works."), [], f"{settings.HITL_BASE_URL}/")
+def sample(channel_name: str) -> Message:
+    """What "Send a test" sends."""
+    entry = MessageEntry(
+        "A test from hitl", _safe_line(f"{channel_name} works."), [], f"{settings.HITL_BASE_URL}/"
+    )
     return Message(entry.heading, [entry], 1, is_digest=False)
 
 
-def _wanted(delivery: Delivery, reasons: dict[UUID, str]) -> list[_Mention]:
+def _wanted(delivery: Delivery, reasons: dict[UUID, str], recipients_in: RecipientsIn) -> list[_Mention]:
     """Much may have changed since the notice: the action, the team's members, what they want to hear."""
     now = timezone.now()
     actions = Action.objects.filter(id__in=reasons, erased_at=None).values_list(*_Mention._fields)
@@ -101,44 +116,43 @@ def _wanted(delivery: Delivery, reasons: dict[UUID, str]) -> list[_Mention]:
     mentions = [
         one
         for one in mentions
-        if notices.still_matters(reasons[one.id], status=one.status, needs_attention=one.needs_attention)
+        if is_relevant(reasons[one.id], status=one.status, needs_attention=one.needs_attention)
         and not (one.status == ActionStatus.PENDING and one.expires_at and one.expires_at <= now)
     ]
     if not mentions and not delivery.is_cut_short:
         raise NotNeeded("What it is about has been dealt with.")
 
     teams_of = cache(exact_json.loads)
-    teams = {team for one in mentions for team in teams_of(one.audience)}
-    places = notices.recipients(teams, user_id=delivery.user_id, channel_id=delivery.channel_id)
+    found = recipients_in({team for one in mentions for team in teams_of(one.audience)})
     wanted = [
         one
         for one in mentions
-        if any(
-            place.team in teams_of(one.audience) and reasons[one.id] not in place.muted for place in places
-        )
+        if any(to.team in teams_of(one.audience) and reasons[one.id] not in to.muted for to in found)
     ]
     if mentions and not wanted:
         raise NotNeeded("Its recipient is no longer to be told.")
     return wanted
 
 
-def _entry(subject: Action | Run, reason: str) -> Entry:
+def _entry(subject: Action | Run, reason: str) -> MessageEntry:
     if isinstance(subject, Run):
         facts = [("Workflow", subject.workflow), ("Agent", subject.agent_id)]
     else:
         facts = [("Kind", subject.kind), ("Agent", subject.agent_id), *_timing(subject)]
-    facts = [(label, _line(value)) for label, value in facts]
-    return Entry(_heading(subject, reason), _line(subject.title), facts, documents.inbox_url(subject))
+    facts = [(label, _safe_line(value)) for label, value in facts]
+    return MessageEntry(
+        _heading(subject, reason), _safe_line(subject.title), facts, documents.inbox_url(subject)
+    )
 
 
 def _timing(action: Action) -> list[tuple[str, str]]:
     if not action.is_pending:
-        return [("Deadline", _moment(action.expires_at))]
-    priority, ending = PRIORITIES[action.priority], _AT_THE_DEADLINE[deciders.timeout_outcome(action)]
+        return [("Deadline", _utc(action.expires_at))]
+    priority, ending = PRIORITIES[action.priority], wording.timeout_in_brief(action)
     return [
         *([("Priority", priority)] if priority in {"high", "urgent"} else []),
-        *([("Escalates", _moment(action.escalates_at))] if action.escalates_at else []),
-        ("Deadline", f"{_moment(action.expires_at)}, when {ending}"),
+        *([("Escalates", _utc(action.escalates_at))] if action.escalates_at else []),
+        ("Deadline", f"{_utc(action.expires_at)}, when {ending}"),
     ]
 
 
@@ -159,12 +173,12 @@ def _heading(subject: Action | Run, reason: str) -> str:
     return "Escalated" if reason == Reason.ESCALATED else "Reminder"
 
 
-def _moment(moment: datetime) -> str:
+def _utc(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def _line(text: str) -> str:
-    """Nothing in it can start a new line, hide, or turn its neighbours around."""
+def _safe_line(text: str) -> str:
+    """Nothing in it can start a new line, hide, or reverse the text around it."""
     return "".join(
         "\ufffd" if unicodedata.category(one) in {"Cc", "Cf", "Cs"} and one not in _JOINERS else one
         for one in " ".join(text.split())

@@ -1,4 +1,4 @@
-"""Taking deliveries out of the outbox, and recording what came of them.
+"""Taking deliveries out of the outbox, and recording the results.
 
 Taking one moves its due time to the end of a short lease, which its process renews while the attempt lasts.
 So if the process dies the delivery simply falls due again, and it is marked sent only once it has been.
@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
-from django.db.models import F, QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals.db.transactions import write_transaction
-from approvals.delivery.concurrency import Lane, Traffic
-from approvals.delivery.transports.base import NotNeeded, Outcome
+from approvals.delivery.concurrency import Destination, Limiter
+from approvals.delivery.transports.base import NotNeeded, SendResult
+from approvals.delivery.transports.registry import TRANSPORTS
 from approvals.formats.exact_json import storable
-from approvals.models import Attempt, Channel, Delivery
+from approvals.models import Attempt, Delivery
 from approvals.realtime import wakeups
 
 logger = logging.getLogger(__name__)
@@ -36,59 +36,52 @@ State = Delivery.State
 
 
 @dataclass(frozen=True)
-class Taken:
+class OpenAttempt:
     """A delivery that this process is attempting."""
 
     id: UUID
     lease: UUID
-    lane: Lane
+    destination: Destination
     attempt_id: int
 
 
 @dataclass(frozen=True)
-class Ended:
-    taken: Taken
-    outcome: Outcome | NotNeeded
+class EndedAttempt:
+    taken: OpenAttempt
+    result: SendResult | NotNeeded
     at: datetime
+    address: str = ""
 
 
 def wake() -> None:
     wakeups.publish([wakeups.Hint("deliveries")])
 
 
-def next_due(traffic: Traffic) -> datetime | None:
-    return None if traffic.is_full else _admissible(traffic).values_list("due_at", flat=True).first()
+def next_due(limiter: Limiter) -> datetime | None:
+    return None if limiter.is_full else _admissible(limiter).values_list("due_at", flat=True).first()
 
 
-def take(traffic: Traffic) -> list[Taken] | None:
+def take(limiter: Limiter) -> list[OpenAttempt] | None:
     """Leases what is due and has room. None if other processes are already taking all that is due."""
     with write_transaction():
         now, lease = timezone.now(), uuid4()
-        due = _admissible(traffic).filter(due_at__lte=now).select_for_update(skip_locked=True, of=["self"])
-        url = Coalesce("action__callback_url", "run__callback_url")
-        if not (rows := list(due.values_list("id", "receiver", "endpoint", url)[:_BATCH])):
+        due = _admissible(limiter).filter(due_at__lte=now).select_for_update(skip_locked=True, of=["self"])
+        if not (rows := list(due.values_list("id", *Destination._fields)[:_BATCH])):
             return None
-        admitted: dict[UUID, Lane] = {}
-        unlabelled: dict[Lane, list[UUID]] = defaultdict(list)
-        for delivery_id, receiver, endpoint, callback_url in rows:
-            lane = Lane(receiver, endpoint) if receiver else Lane.of_url(callback_url or "")
-            if not receiver:
-                unlabelled[lane].append(delivery_id)
-            if traffic.admit(lane):
-                admitted[delivery_id] = lane
-        for lane, ids in unlabelled.items():
-            Delivery.objects.filter(id__in=ids).update(**lane._asdict())
+        destinations = {row[0]: Destination(*row[1:]) for row in rows}
+        destinations |= _store_destinations([one for one, to in destinations.items() if not to.receiver])
+        admitted = {one: to for one, to in destinations.items() if limiter.admit(to)}
         Delivery.objects.filter(id__in=admitted).update(lease=lease, due_at=now + LEASE, tries=F("tries") + 1)
         attempts = Attempt.objects.bulk_create(Attempt(delivery_id=one, started_at=now) for one in admitted)
-    return [Taken(one.delivery_id, lease, admitted[one.delivery_id], one.id) for one in attempts]
+    return [OpenAttempt(one.delivery_id, lease, admitted[one.delivery_id], one.id) for one in attempts]
 
 
-def renew(taken: Collection[Taken], *, lasting: timedelta = LEASE) -> None:
+def renew(taken: Collection[OpenAttempt], *, lasting: timedelta = LEASE) -> None:
     with write_transaction():
         Delivery.objects.filter(id__in=list(_still_held(taken))).update(due_at=timezone.now() + lasting)
 
 
-def record(ended: Collection[Ended]) -> None:
+def record(ended: Collection[EndedAttempt]) -> None:
     with write_transaction():
         held = _still_held([one.taken for one in ended])
         for one in ended:
@@ -103,14 +96,6 @@ def send_again(deliveries: QuerySet[Delivery]) -> int:
         return deliveries.update(state=State.WAITING, due_at=timezone.now(), lease=None, tries=0, remark="")
 
 
-def record_health(channel_id: int, outcome: Outcome, at: datetime) -> None:
-    channel = Channel.objects.filter(id=channel_id)
-    if outcome.succeeded:
-        channel.update(last_sent_at=at, failing_since=None, last_error="")
-    else:
-        channel.update(failing_since=Coalesce("failing_since", Value(at)), last_error=outcome.summary)
-
-
 def prune() -> bool:
     """Deletes a batch of deliveries that ended long ago, and says whether there were any."""
     cutoff = timezone.now() - _KEPT_FOR
@@ -121,38 +106,47 @@ def prune() -> bool:
     return bool(expired)
 
 
-def _admissible(traffic: Traffic) -> QuerySet[Delivery]:
-    return Delivery.objects.filter(due_at__isnull=False).exclude(traffic.blocked()).order_by("due_at")
+def _admissible(limiter: Limiter) -> QuerySet[Delivery]:
+    return Delivery.objects.filter(due_at__isnull=False).exclude(limiter.blocked()).order_by("due_at")
 
 
-def _still_held(taken: Iterable[Taken]) -> dict[UUID, Delivery]:
+def _store_destinations(ids: list[UUID]) -> dict[UUID, Destination]:
+    """Stored so that `_admissible` can skip the deliveries whose receivers are busy."""
+    found: dict[Destination, list[UUID]] = defaultdict(list)
+    for one in Delivery.objects.filter(id__in=ids).select_related("action", "run"):
+        found[Destination(one.medium, *TRANSPORTS[one.medium].receiver_and_endpoint(one))].append(one.id)
+    for to, same in found.items():
+        Delivery.objects.filter(id__in=same).update(receiver=to.receiver, endpoint=to.endpoint)
+    return {one: to for to, same in found.items() for one in same}
+
+
+def _still_held(taken: Iterable[OpenAttempt]) -> dict[UUID, Delivery]:
     """Locks them. A lease is lost by lapsing and being taken again, by erasure, and by `send_again`."""
     leases = {(one.id, one.lease) for one in taken}
-    rows = Delivery.objects.filter(id__in=[one for one, _ in leases]).only("lease", "tries", "channel")
+    rows = Delivery.objects.filter(id__in=[one for one, _ in leases]).defer("mentions")
     return {one.id: one for one in rows.order_by("id").select_for_update() if (one.id, one.lease) in leases}
 
 
-def _record(ended: Ended, held: Delivery | None) -> None:
-    outcome = ended.outcome
+def _record(ended: EndedAttempt, held: Delivery | None) -> None:
+    result = ended.result
     attempt = Attempt.objects.filter(id=ended.taken.attempt_id)
     delivery = Delivery.objects.filter(id=ended.taken.id, lease=ended.taken.lease)
-    if isinstance(outcome, NotNeeded):
+    if isinstance(result, NotNeeded):
         attempt.delete()
-        delivery.update(state=State.DROPPED, remark=str(outcome), due_at=None, lease=None)
+        delivery.update(state=State.DROPPED, remark=str(result), due_at=None, lease=None)
         return
     # One that is no longer held may have been erased meanwhile.
-    erasable = {"address": outcome.address, "detail": storable(outcome.detail[:1000])} if held else {}
-    attempt.update(ended_at=ended.at, succeeded=outcome.succeeded, summary=outcome.summary, **erasable)
+    erasable = {"address": ended.address, "detail": storable(result.detail[:1000])} if held else {}
+    attempt.update(ended_at=ended.at, succeeded=result.succeeded, summary=result.summary, **erasable)
     if not held:
         return
-    if outcome.succeeded:
+    if result.succeeded:
         delivery.update(state=State.SENT, due_at=None, lease=None)
     elif held.tries > len(_RETRY_AFTER_S):
         delivery.update(state=State.FAILED, due_at=None, lease=None)
-        logger.warning("Delivery %s was given up: %s", held.id, outcome.summary)
+        logger.warning("Delivery %s was given up: %s", held.id, result.summary)
     else:
-        # The spread keeps what failed together from coming back together.
+        # Jitter, so that deliveries that failed together are not retried together.
         pause = _RETRY_AFTER_S[held.tries - 1] * random.uniform(1, 1.05)
         delivery.update(due_at=ended.at + timedelta(seconds=pause), lease=None)
-    if held.channel_id:
-        record_health(held.channel_id, outcome, ended.at)
+    TRANSPORTS[held.medium].after_attempt(held, result, ended.at)

@@ -1,6 +1,6 @@
 """The outbox: what must be sent, written in the transaction that made it so.
 
-A delivery holds ids, not words. Each attempt composes its message from the rows as they stand then.
+A delivery holds ids, not text. Each attempt composes its message from the rows as they stand then.
 """
 
 from collections.abc import Iterable
@@ -139,7 +139,7 @@ class Delivery(models.Model):
     mentions = models.JSONField(default=list)
     is_cut_short = models.BooleanField(default=False)  # there was more than a digest holds
 
-    # What concurrency is limited by. A webhook gets them when the engine first sees it.
+    # What concurrency is limited by. They are filled in when the engine first sees the delivery.
     receiver = models.TextField(default="")
     endpoint = models.CharField(max_length=40, default="")
 

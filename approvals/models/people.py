@@ -121,7 +121,7 @@ class Audience(models.Model):
 class LinkSalts(models.Model):
     """Part of what a person's password links are signed with, so a new salt ends the earlier links.
 
-    They are apart so that a stranger who asks for a reset cannot end an admin's invitation.
+    They are separate so that a stranger who asks for a reset cannot end an admin's invitation.
     """
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")

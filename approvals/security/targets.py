@@ -21,21 +21,23 @@ class AllowedTargets:
             except ValueError:
                 if not entry.replace(".", "").replace("-", "").replace("_", "").isalnum():
                     raise ValueError(f"{entry!r} is neither a host nor a CIDR range") from None
-                self._hosts.add(_plain(entry))
+                self._hosts.add(_normalized(entry))
 
     def allow(self, host: str, address: Address) -> bool:
         """Whether `host`, found at `address`, may be connected to."""
         address = _unwrapped(address)
-        listed = _plain(host) in self._hosts or any(address in network for network in self._networks)
+        listed = _normalized(host) in self._hosts or any(address in network for network in self._networks)
         return listed or _is_public(address)
 
-    def plainly_refuse(self, host: str) -> bool:
-        """Whether the host is out of bounds without asking a resolver."""
-        addresses = _known_addresses(_plain(host))
+    def refuse_without_lookup(self, host: str) -> bool:
+        """Whether the host's name alone shows that it is not allowed."""
+        addresses = _known_addresses(_normalized(host))
         return bool(addresses) and not any(self.allow(host, address) for address in addresses)
 
+    plainly_refuse = refuse_without_lookup
 
-def _plain(host: str) -> str:
+
+def _normalized(host: str) -> str:
     return host.lower().removesuffix(".")
 
 
@@ -43,7 +45,7 @@ def _known_addresses(host: str) -> list[Address]:
     if host == "localhost" or host.endswith(".localhost"):
         return [IPv4Address("127.0.0.1"), IPv6Address("::1")]
     try:
-        # inet_aton also reads the short, octal and hexadecimal spellings that a resolver would.
+        # inet_aton also reads the short, octal and hexadecimal forms that a resolver would.
         return [ip_address(host if ":" in host else socket.inet_aton(host))]
     except (OSError, ValueError):
         return []

@@ -1,60 +1,54 @@
-"""Telling people, by email or in a team's channel."""
+"""The base class of the transports that notify people or teams."""
 
 import asyncio
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Collection
 from functools import partial
+from typing import ClassVar
 
-from django.utils import timezone
-
-from approvals.db.transactions import write_transaction
-from approvals.delivery import messages, outbox, resets
-from approvals.delivery.thread_pool import Threads, in_thread
-from approvals.delivery.transports.base import NotNeeded, Outcome, Send, failure
-from approvals.delivery.transports.channel import services as channels
-from approvals.delivery.transports.email import smtp as mail
-from approvals.models import Channel, Delivery
+from approvals.delivery import messages
+from approvals.delivery.messages import Message, Recipient
+from approvals.delivery.thread_pool import ThreadPool
+from approvals.delivery.transports.base import Send, SendResult, Transport, failure
+from approvals.models import Delivery
 
 _TOTAL_S = 60
-_TRIAL_S = 15
 
 
-class Notifier:
-    def __init__(self) -> None:
-        # Apart, so that dead channels cannot hold up mail.
-        self._mail = Threads("mail")
-        self._channels = Threads("channel")
+class Notifier(Transport):
+    """Each notice becomes a delivery for each of its `recipients`. Bursts are joined into digests."""
+
+    recipient_field: ClassVar[str]  # the foreign key of `Delivery` that holds `Recipient.id`
+
+    @abstractmethod
+    def is_enabled(self) -> bool:
+        """Whether it is set up. If not, it has no recipients."""
+
+    @abstractmethod
+    def recipients(self, teams: Collection[str], *, only: int | None = None) -> list[Recipient]:
+        """Who hears of what is routed to these teams, once for each team. `only` is one recipient's id."""
+
+    @abstractmethod
+    def prepare_call(self, delivery: Delivery) -> Callable[[], SendResult]:
+        """As `prepare`, but returns a blocking call, which will run in a thread."""
 
     def prepare(self, delivery: Delivery) -> Send:
-        threads = self._channels if delivery.channel else self._mail
-        return partial(_in_time, threads, delivery.receiver, *addressed(delivery))
+        return partial(_call_in_thread, delivery.receiver, self.prepare_call(delivery))
+
+    def receiver_and_endpoint(self, delivery: Delivery) -> tuple[str, str]:
+        field = self.recipient_field
+        return self.medium.value, f"{field}:{delivery.serializable_value(field)}"
+
+    def recipient_id(self, delivery: Delivery) -> int:
+        return int(delivery.serializable_value(self.recipient_field))
+
+    def compose(self, delivery: Delivery) -> Message:
+        """Raises `NotNeeded`."""
+        return messages.compose(delivery, partial(self.recipients, only=self.recipient_id(delivery)))
 
 
-def addressed(delivery: Delivery) -> tuple[str, Callable[[], Outcome]]:
-    """Where it goes today, and how to send it. Raises `NotNeeded`."""
-    if channel := delivery.channel:
-        return str(channel), partial(channels.send, channel.url, messages.compose(delivery))
-    if not (user := delivery.user):
-        raise NotNeeded("It has no recipient.")
-    if delivery.event_type == Delivery.PASSWORD_RESET:
-        return user.email, partial(resets.send, user.email, resets.compose(user, delivery))
-    return user.email, partial(mail.send, user.email, messages.compose(delivery))
-
-
-def try_out(channel: Channel) -> Outcome:
-    """Sends a test now rather than through the outbox, since someone is waiting to see how it goes."""
-    send = partial(channels.send, channel.url, messages.trial(channel.name))
+async def _call_in_thread(receiver: str, call: Callable[[], SendResult], pool: ThreadPool) -> SendResult:
     try:
-        outcome = in_thread("channel test", send).result(_TRIAL_S)
+        return await asyncio.wait_for(pool.run(receiver, call), _TOTAL_S)
     except TimeoutError:
-        outcome = failure(f"No answer within {_TRIAL_S} seconds")
-    with write_transaction():
-        outbox.record_health(channel.id, outcome, timezone.now())
-    return outcome
-
-
-async def _in_time(threads: Threads, peer: str, address: str, send: Callable[[], Outcome]) -> Outcome:
-    try:
-        outcome = await asyncio.wait_for(threads.run(peer, send), _TOTAL_S)
-    except TimeoutError:
-        outcome = failure(f"No answer within {_TOTAL_S} seconds")
-    return outcome._replace(address=address)
+        return failure(f"No answer within {_TOTAL_S} seconds")

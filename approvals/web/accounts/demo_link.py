@@ -1,4 +1,4 @@
-"""The sign-in link of `hitl demo`. On any other server it leads nowhere."""
+"""The sign-in link of `hitl demo`. On any other server it answers 404."""
 
 from django.conf import settings
 from django.contrib.auth.models import User

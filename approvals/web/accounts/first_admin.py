@@ -31,7 +31,7 @@ def link() -> str | None:
 @require_http_methods(["GET", "HEAD", "POST"])
 def create(request: HttpRequest) -> HttpResponse:
     token = request.GET.get("token", "")
-    if not _is_live(token):
+    if not _is_valid(token):
         return links.dead_link(request, _ADVICE)
     form = FirstAdminForm(request.POST if request.method == "POST" else None)
     if not form.is_valid():
@@ -39,7 +39,7 @@ def create(request: HttpRequest) -> HttpResponse:
     name, email, password = (form.cleaned_data[field] for field in ("username", "email", "password"))
     with write_transaction():
         lock_configuration()
-        if not _is_live(token):
+        if not _is_valid(token):
             return links.dead_link(request, _ADVICE)
         actor = Actor("reviewer", name, "web")
         user = people.add_user(name, actor=actor, email=email, password=password, is_admin=True)
@@ -47,7 +47,7 @@ def create(request: HttpRequest) -> HttpResponse:
     return redirect("queue")
 
 
-def _is_live(token: str) -> bool:
+def _is_valid(token: str) -> bool:
     if User.objects.exists():
         return False
     try:
@@ -58,6 +58,6 @@ def _is_live(token: str) -> bool:
 
 
 def _signer() -> TimestampSigner:
-    # The record never forgets a user, so a used link stays dead even if every account is deleted.
+    # The audit record keeps every user, so a used link stays invalid even if all accounts are deleted.
     users_ever = Event.objects.filter(chain=CONFIGURATION_CHAIN, type="user.created").count()
     return keyring.first_admin_link_signer(users_ever)

@@ -11,9 +11,10 @@ from django.views.decorators.http import require_http_methods
 
 from approvals.audit.append import lock_configuration, record_configuration
 from approvals.db.transactions import write_transaction
-from approvals.delivery import resets
+from approvals.delivery import outbox
 from approvals.formats import exact_json
-from approvals.models import CONFIGURATION_CHAIN, Event
+from approvals.models import CONFIGURATION_CHAIN, Delivery, Event
+from approvals.models.people import LinkSalts
 from approvals.web.accounts import sign_ins
 from approvals.web.accounts.forms import ResetForm
 
@@ -46,4 +47,18 @@ def _request_for(user: User) -> None:
         ).exists():
             return
         record_configuration(_REQUESTED, actor=sign_ins.STRANGER, name=user.username)
-        resets.enqueue(user)
+        _enqueue_mail(user)
+
+
+def _enqueue_mail(user: User) -> None:
+    """The delivery's id becomes the salt of their reset links, which ends the earlier ones."""
+    now = timezone.now()
+    delivery = Delivery.objects.create(
+        medium=Delivery.Medium.EMAIL,
+        event_type=Delivery.PASSWORD_RESET,
+        user=user,
+        created_at=now,
+        due_at=now,
+    )
+    LinkSalts.objects.update_or_create(user=user, defaults={"reset": delivery.id.hex})
+    outbox.wake()

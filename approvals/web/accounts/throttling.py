@@ -16,7 +16,7 @@ from approvals import keyring
 
 Credentials = dict[str, Any] | None
 
-_NAMES_AN_ADDRESS = 10  # an office shares one, so it may fail as often as this many people
+_PEOPLE_PER_ADDRESS = 10  # an office shares one, so it may fail as often as this many people
 
 
 class Handler(AxesDatabaseHandler):
@@ -26,11 +26,11 @@ class Handler(AxesDatabaseHandler):
         from_address = AccessAttempt.objects.filter(
             ip_address=request.axes_ip_address, attempt_time__gte=get_cool_off_threshold(request)
         ).aggregate(total=Sum("failures_since_start", default=0))["total"]
-        return int(max(super().get_failures(request, credentials), from_address // _NAMES_AN_ADDRESS))
+        return int(max(super().get_failures(request, credentials), from_address // _PEOPLE_PER_ADDRESS))
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """The nearest address that is not a trusted proxy's. What lies before it, the client wrote."""
+    """The nearest address that is not a trusted proxy's. The client can forge those before it."""
     address = _parsed(request.META.get("REMOTE_ADDR", ""))
     forwarded = request.headers.get("X-Forwarded-For", "").split(",")
     while forwarded and address and any(address in proxies for proxies in settings.HITL_TRUSTED_PROXIES):

@@ -15,8 +15,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from approvals import keyring
 from approvals.delivery import outbox
 from approvals.delivery.forms import other_reasons, reasons_field
-from approvals.delivery.transports import notifier as notifications
-from approvals.delivery.transports.channel import services as channels
+from approvals.delivery.transports.channel import services
+from approvals.delivery.transports.channel.transport import send_test
 from approvals.formats.exact_json import Json
 from approvals.models import Channel, Delivery
 from approvals.web.admin.base import Link, badge, url_of
@@ -48,15 +48,17 @@ class ChannelForm(forms.ModelForm[Channel]):
 
     def clean_url(self) -> str:
         url: str = self.cleaned_data["url"]
-        if url and not channels.service_name(url):
+        if url and not services.service_name(url):
             raise forms.ValidationError(
                 "Apprise cannot use this URL. Check that it is whole, and in the form given for its service."
             )
         return "" if self.instance.pk and url == self.instance.url else url
 
     def clean(self) -> dict[str, Any]:
-        twins = Channel.objects.filter(name=self.cleaned_data.get("name"), team=self.cleaned_data.get("team"))
-        if {"name", "team"} & set(self.changed_data) and twins.exists():
+        same_name = Channel.objects.filter(
+            name=self.cleaned_data.get("name"), team=self.cleaned_data.get("team")
+        )
+        if {"name", "team"} & set(self.changed_data) and same_name.exists():
             self.add_error(
                 "name", "That team has a channel of this name, and the history could not tell them apart."
             )
@@ -66,7 +68,7 @@ class ChannelForm(forms.ModelForm[Channel]):
         channel = self.instance
         channel.muted = other_reasons(self.cleaned_data["wanted"])
         if url := self.cleaned_data["url"]:
-            channel.url, channel.service = url, channels.service_name(url) or ""
+            channel.url, channel.service = url, services.service_name(url) or ""
             channel.last_sent_at, channel.failing_since, channel.last_error = None, None, ""
         return super().save(commit)
 
@@ -125,18 +127,18 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
             return self.confirm(
                 request, row, title="Send a test", explanation=explanation, button="Send a test"
             )
-        outcome = notifications.try_out(row)
-        self.record(request, row, "tested", after={"outcome": outcome.summary})
-        if outcome.succeeded:
+        result = send_test(row)
+        self.record(request, row, "tested", after={"outcome": result.summary})
+        if result.succeeded:
             messages.success(request, f"{row.service} accepted the test.")
             outbox.send_again(_backed_off(row))
         else:
-            messages.error(request, f"The test failed: {outcome.summary}.")
+            messages.error(request, f"The test failed: {result.summary}.")
         return redirect(url_of(row))
 
     @method_decorator(sensitive_post_parameters("url"))
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        channels.load()  # slow the first time, so not while the form's transaction holds its lock
+        services.load()  # slow the first time, so not while the form's transaction holds its lock
         return super().changeform_view(request, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Channel, form: Any, change: bool) -> None:
@@ -150,5 +152,5 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
 
 
 def _backed_off(channel: Channel) -> QuerySet[Delivery]:
-    """What need not wait for its next turn, once the channel is mended."""
+    """The deliveries that are waiting for a retry."""
     return channel.deliveries.filter(state=Delivery.State.WAITING, lease=None, tries__gt=0)

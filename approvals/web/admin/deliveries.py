@@ -1,19 +1,17 @@
 """What was sent, or could not be, with every attempt."""
 
 from collections import Counter
-from datetime import timedelta
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.exceptions import BadRequest, ValidationError
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.text import Truncator
@@ -21,18 +19,15 @@ from django.utils.text import Truncator
 from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.delivery import outbox
-from approvals.delivery.transports import notifier as notifications
-from approvals.delivery.transports.base import NotNeeded
-from approvals.delivery.transports.webhook import transport as webhooks
+from approvals.delivery.transports.base import NotNeeded, Problem
+from approvals.delivery.transports.registry import TRANSPORTS
 from approvals.models import Attempt, Delivery
 from approvals.reads import documents
 from approvals.web.admin.base import Link, ReadOnlyAdmin, badge, url_of
 from approvals.web.admin.site import actor_of, site
 from approvals.web.rendering import text
 
-_MOST_AT_ONCE = 10_000
-_LATELY = timedelta(days=4)  # longer than a delivery is tried for
-_RECEIVERS_NAMED = 5
+_MAX_AT_ONCE = 10_000
 _BADGES: dict[str, str] = {
     Delivery.State.SENT: "good",
     Delivery.State.FAILED: "bad",
@@ -66,7 +61,8 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
         )
 
     def warnings(self) -> list[Link]:
-        return [*_failing_mail(), *_failing_webhooks()]
+        problems = (one for transport in TRANSPORTS.values() for one in transport.problems())
+        return [Link(one.text, _url_of_problem(one)) for one in problems]
 
     @admin.display(description="state")
     def progress(self, row: Delivery) -> str:
@@ -83,7 +79,7 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
         if row.channel:
             return format_html('<a href="{}">{}</a>', url_of(row.channel), text(went_to or str(row.channel)))
         if row.user:
-            address = row.user.email if row.due_at else went_to
+            address = TRANSPORTS[row.medium].address(row) if row.due_at else went_to
             return text(f"{row.user.username} <{address}>" if address else row.user.username)
         return text(row.receiver or "-")
 
@@ -113,7 +109,7 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             return redirect(url_of(row))
         if request.method != "POST":
             explanation = (
-                f"It goes to {row.user.email}, and says how things stand now."
+                f"It goes to {TRANSPORTS[row.medium].address(row)}, and says how things stand now."
                 if row.user
                 else "It goes to the same receiver under the same id, and says how things stand now."
             )
@@ -131,7 +127,7 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
 
     @admin.action(description="Send again", permissions=["view"])
     def send_selected_again(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
-        selected = queryset.select_related("action", "run", "user", "channel__team")[:_MOST_AT_ONCE]
+        selected = queryset.select_related("action", "run", "user", "channel__team")[:_MAX_AT_ONCE]
         reasons = {str(row.id): _why_not_again(row) for row in selected.iterator()}
         if ids := [one for one, reason in reasons.items() if not reason]:
             name = ids[0] if len(ids) == 1 else _counted(len(ids))
@@ -143,8 +139,8 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             messages.success(request, f"{_counted(len(ids))} will be sent again.")
         for reason, count in Counter(filter(None, reasons.values())).items():
             messages.warning(request, f"{_counted(count)} will not be sent again. {reason}")
-        if len(reasons) == _MOST_AT_ONCE:
-            messages.warning(request, f"{_counted(_MOST_AT_ONCE)} is the most at one time.")
+        if len(reasons) == _MAX_AT_ONCE:
+            messages.warning(request, f"{_counted(_MAX_AT_ONCE)} is the most at one time.")
 
 
 def _counted(count: int) -> str:
@@ -155,36 +151,13 @@ def _why_not_again(row: Delivery) -> str | None:
     if row.due_at and (row.lease or not row.tries):
         return "It is already on its way."
     try:
-        (webhooks if row.medium == Delivery.Medium.WEBHOOK else notifications).addressed(row)
+        TRANSPORTS[row.medium].check_needed(row)
     except NotNeeded as reason:
         return str(reason)
     return None
 
 
-def _failing_mail() -> list[Link]:
-    emails = Delivery.objects.filter(user__isnull=False, created_at__gt=timezone.now() - _LATELY)
-    ended = Attempt.objects.filter(delivery__in=emails, ended_at__isnull=False)
-    # Ordered by id, the database would walk back through every webhook's attempts to find one.
-    last = ended.order_by("-ended_at").first()
-    if not last or last.succeeded:
-        return []
-    said = f"The last email failed, {naturaltime(last.started_at)}: {last.summary}."
-    return [Link(said, url_of(last.delivery))]
-
-
-def _failing_webhooks() -> list[Link]:
-    """By receiver: those that are being retried, and those that were given up lately."""
-    has_failed = Q(tries__gt=1) | Q(tries=1, lease=None)
-    groups = [
-        (Delivery.State.WAITING, "failed and will be tried again", Q(due_at__isnull=False) & has_failed),
-        (Delivery.State.FAILED, "could not be delivered", Q(created_at__gt=timezone.now() - 2 * _LATELY)),
-    ]
-    links = []
-    for state, words, condition in groups:
-        failing = Delivery.objects.filter(condition, state=state, medium=Delivery.Medium.WEBHOOK)
-        worst = failing.values_list("receiver").annotate(count=Count("id")).order_by("-count", "receiver")
-        for receiver, count in worst[:_RECEIVERS_NAMED]:
-            query = urlencode({"receiver": receiver, "state__exact": state})
-            said = f"{count:,} webhook{pluralize(count)} to {receiver} {words}."
-            links.append(Link(said, f"{reverse('admin:approvals_delivery_changelist')}?{query}"))
-    return links
+def _url_of_problem(problem: Problem) -> str:
+    if isinstance(problem.about, Delivery):
+        return url_of(problem.about)
+    return f"{reverse('admin:approvals_delivery_changelist')}?{urlencode(problem.about)}"

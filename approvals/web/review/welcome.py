@@ -28,7 +28,7 @@ from approvals.security import access
 
 _FIRST_AGENT = "first-agent"
 _SAMPLE_AGENT = "sample-agent"
-_STARTER_KEY_LASTS = timedelta(days=1)
+_STARTER_KEY_LIFETIME = timedelta(days=1)
 _FIRST_ASK = {
     "kind": "refund.issue",
     "title": "Refund order 1042",
@@ -95,7 +95,7 @@ def _starter_key(request: HttpRequest, actor: Actor) -> tuple[str | None, dateti
         if not (key := Key.objects.filter(digest=Key.digest_of(token)).first()):
             label = "From the empty queue"
             key, _ = people.issue_key(
-                agent, actor=actor, label=label, expires_at=now + _STARTER_KEY_LASTS, token=token
+                agent, actor=actor, label=label, expires_at=now + _STARTER_KEY_LIFETIME, token=token
             )
     works = agent.is_active and not key.revoked_at and (not key.expires_at or key.expires_at > now)
     return (token, key.expires_at) if works else (None, None)

@@ -6,9 +6,9 @@ import re
 import pytest
 from requests.adapters import HTTPAdapter
 
-from approvals.delivery.messages import Entry, Message
+from approvals.delivery.messages import Message, MessageEntry
 from approvals.delivery.transports.base import failure
-from approvals.delivery.transports.channel import services as channels
+from approvals.delivery.transports.channel import services
 
 LINK = "https://hitl.example/actions/0199-abcd/"
 DISCORD = f"discord://{'1' * 24}/{'a' * 64}"
@@ -49,7 +49,7 @@ def sent(receiver, monkeypatch):
         return send(adapter, request, **options | {"proxies": {}})
 
     def everything_sent(url, message):
-        assert channels.send(url, message).succeeded
+        assert services.send(url, message).succeeded
         return "\n".join(strings(json.loads(hook.requests[-1].body)))
 
     monkeypatch.setattr(HTTPAdapter, "send", send_to_loopback)
@@ -57,7 +57,7 @@ def sent(receiver, monkeypatch):
 
 
 def about(title, kind="refund.issue", count=1):
-    entry = Entry("Approval needed", title, [("Kind", kind), ("Agent", "billing-bot")], LINK)
+    entry = MessageEntry("Approval needed", title, [("Kind", kind), ("Agent", "billing-bot")], LINK)
     return Message("Approval needed", [entry] * min(count, 10), count, is_digest=count > 1)
 
 
@@ -89,12 +89,12 @@ def test_a_long_digest_is_cut_to_fit_and_still_ends_with_its_link(sent):
 def test_a_url_stored_under_another_secret_key_says_so(add_channel, receiver, settings):
     channel = add_channel(receiver())
     settings.SECRET_KEY = "another"
-    assert "HITL_SECRET_KEY" in channels.send(channel.url, about("x")).summary
+    assert "HITL_SECRET_KEY" in services.send(channel.url, about("x")).summary
 
 
 def test_a_service_that_hangs_up_is_reported_without_its_url(receiver, caplog):
     caplog.set_level("DEBUG")
     hook = receiver(lambda handler: None)
-    outcome = channels.send(f"json://127.0.0.1:{hook.port}/s3cret", about("x"))
+    outcome = services.send(f"json://127.0.0.1:{hook.port}/s3cret", about("x"))
     assert outcome == failure("The connection failed, or no answer came")
     assert "s3cret" not in caplog.text

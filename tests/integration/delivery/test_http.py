@@ -1,19 +1,21 @@
 """The guard, with a stubbed resolver. Every address that it is given is on loopback."""
 
 import asyncio
+import gzip
+import socket
 import threading
 import time
 from ipaddress import ip_address
 
 import pytest
 
-from approvals.delivery.thread_pool import Threads
+from approvals.delivery.thread_pool import ThreadPool
 from approvals.delivery.transports.webhook import http
 from tests.integration.delivery.certificates import self_signed
 
 
 def post(url, body=b"{}"):
-    return asyncio.run(http.GuardedHttp().post(url, {}, body))
+    return asyncio.run(http.post(url, {}, body, ThreadPool("test")))
 
 
 @pytest.fixture
@@ -22,6 +24,15 @@ def looked_up(monkeypatch):
     names = []
     monkeypatch.setattr(http, "look_up", lambda host: names.append(host) or [ip_address("127.0.0.1")])
     return names
+
+
+@pytest.fixture
+def trusted(tmp_path, monkeypatch):
+    """A server's TLS context for hooks.example, whose certificate is trusted."""
+    context, pem = self_signed("hooks.example", tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    monkeypatch.setattr(http, "tls_context", http.tls_context.__wrapped__)
+    return context
 
 
 @pytest.mark.parametrize("host", ["hooks.example", "127.0.0.1", "[::ffff:127.0.0.1]"])
@@ -86,6 +97,33 @@ def test_no_reply_takes_unbounded_time_or_space(receiver, monkeypatch, answer, s
     assert time.monotonic() - started < 10
 
 
+def test_endless_1xx_responses_are_cut_off_under_tls_too(receiver, looked_up, trusted):
+    hook = receiver(endless(b"", b"HTTP/1.1 102 Wait\r\n\r\n" * 99), tls=trusted)
+    assert post(f"https://hooks.example:{hook.port}/").detail == "the reply is too long"
+
+
+def test_a_compressed_reply_is_not_decompressed(receiver):
+    packed = gzip.compress(b"x" * 10_000_000)
+    reply = b"HTTP/1.1 500 No\r\ncontent-encoding: gzip\r\n\r\n" + packed
+    outcome = post(receiver(lambda handler: handler.wfile.write(reply) and None).url)
+    assert outcome == (False, "HTTP 500", packed[:1024].decode(errors="replace"))
+
+
+def test_only_allowed_addresses_are_tried_and_in_turn(settings, receiver, monkeypatch):
+    settings.HITL_ALLOWED_TARGETS = ["127.0.0.1", "127.0.0.2"]
+    hook, found = receiver(), [ip_address(f"127.0.0.{number}") for number in (3, 2, 1)]
+    monkeypatch.setattr(http, "look_up", lambda host: found)
+    with socket.create_server(("127.0.0.3", hook.port)) as forbidden, socket.socket() as refusing:
+        refusing.bind(("127.0.0.2", hook.port))
+        assert post(f"http://hooks.example:{hook.port}/").succeeded
+        found.pop()
+        outcome = post(f"http://hooks.example:{hook.port}/")
+        assert (outcome.summary, "127.0.0.2" in outcome.detail) == ("The connection failed", True)
+        forbidden.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            forbidden.accept()
+
+
 def test_a_slow_resolver_counts_against_the_time(monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(http, "TOTAL_S", 0.2)
@@ -101,7 +139,7 @@ def test_peers_that_hang_together_leave_threads_for_the_others(monkeypatch, hang
     peers, released = [f"peer {number}" for number in range(hanging)], threading.Event()
 
     async def scene():
-        threads = Threads("test")
+        threads = ThreadPool("test")
         for peer in peers if known_to_be_slow else ():
             await threads.run(peer, int)
         stuck = [asyncio.create_task(threads.run(peer, released.wait)) for peer in peers]
@@ -113,6 +151,25 @@ def test_peers_that_hang_together_leave_threads_for_the_others(monkeypatch, hang
         return answer, await asyncio.gather(*stuck)
 
     assert asyncio.run(scene()) == (42, [True] * hanging)
+
+
+def test_a_call_that_was_given_up_keeps_its_thread_and_does_not_hold_up_an_exit():
+    started, released = [], threading.Event()
+
+    def call():
+        started.append(threading.current_thread())
+        released.wait()
+
+    async def scene():
+        pool = ThreadPool("test")
+        for _ in range(3):
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(pool.run("peer", call), 0.3)
+        daemons = [thread.daemon for thread in started]
+        released.set()
+        return daemons, await asyncio.wait_for(pool.run("peer", lambda: 42), 10)
+
+    assert asyncio.run(scene()) == ([True, True], 42)
 
 
 def test_tls_checks_the_name_although_it_connects_to_an_address(receiver, looked_up, tmp_path, monkeypatch):

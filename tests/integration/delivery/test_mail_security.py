@@ -7,7 +7,7 @@ from aiosmtpd.smtp import AuthResult
 
 from approvals.delivery import messages
 from approvals.delivery.transports.base import failure
-from approvals.delivery.transports.email import smtp as mail
+from approvals.delivery.transports.email import smtp
 from hitl.settings import mail as mail_settings
 from tests.harness.receivers import Mailbox
 from tests.integration.delivery.certificates import self_signed
@@ -30,7 +30,7 @@ def send_through(settings, monkeypatch):
         for name, value in runpy.run_path(mail_settings.__file__).items():
             if name.startswith("EMAIL_"):
                 setattr(settings, name, value)
-        return mail.send("dana@example.com", messages.trial("Mail"))
+        return smtp.send("dana@example.com", messages.sample("Mail"))
 
     return send
 

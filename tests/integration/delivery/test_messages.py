@@ -1,7 +1,8 @@
 import pytest
 
 from approvals.config import policies
-from approvals.delivery import messages, notices
+from approvals.delivery import notices
+from approvals.delivery.transports.email.transport import EmailTransport
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.policies import OnTimeout, Rule
 from approvals.models import Action, Delivery
@@ -25,7 +26,7 @@ def park_under(cast, settings):
 def test_a_deadline_is_described_by_what_it_will_really_do(cast, park_under, approvals, ending):
     assert cast.reviewer
     park_under(approvals=approvals, on_timeout=OnTimeout.APPLY_RECOMMENDATION)
-    [entry] = messages.compose(Delivery.objects.get()).entries
+    [entry] = EmailTransport().compose(Delivery.objects.get()).entries
     assert dict(entry.facts)["Deadline"].endswith(ending)
 
 
@@ -41,4 +42,4 @@ def test_an_approval_that_never_ran_is_not_called_a_late_result(cast, park_under
     action = cast.reviewer.approve(Action.objects.get())
     Action.objects.update(needs_attention=True, has_unseen_never_ran=True)
     delivery = Delivery(user=cast.reviewer.user, mentions=[[str(action.id), "attention"]])
-    assert messages.compose(delivery).heading == "Needs attention (approved, never ran)"
+    assert EmailTransport().compose(delivery).heading == "Needs attention (approved, never ran)"

@@ -65,7 +65,7 @@ def test_a_burst_of_500_becomes_a_few_digests_that_count_them_all(engine, cast, 
 def test_a_digest_puts_the_urgent_first_and_says_when_it_is_cut_short(
     start_engine, cast, mailbox, monkeypatch
 ):
-    monkeypatch.setattr(notices, "_MOST_MENTIONS", 12)
+    monkeypatch.setattr(notices, "_MAX_MENTIONS", 12)
     assert cast.reviewer
     cast.agent.park_run(*[an_ask()] * 14, an_ask(title="Fire", priority="urgent"))
     start_engine()

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from approvals import lifecycle
 from approvals.delivery import notices, outbox
-from approvals.delivery.concurrency import Traffic
-from approvals.delivery.transports.base import Outcome, failure
+from approvals.delivery.concurrency import Limiter
+from approvals.delivery.transports.base import SendResult, failure
 from approvals.models import Attempt, Channel, Content, Delivery, Event, Notice
 from approvals.web.admin.base import url_of
 from tests.harness.waits import eventually
@@ -35,7 +35,7 @@ def recorded(noun):
 
 def attempt_all(outcome):
     outbox.send_again(Delivery.objects.all())
-    outbox.record([outbox.Ended(one, outcome, timezone.now()) for one in outbox.take(Traffic([]))])
+    outbox.record([outbox.EndedAttempt(one, outcome, timezone.now()) for one in outbox.take(Limiter([]))])
 
 
 def test_a_channel_is_added_tested_and_changed_and_its_url_never_shows(admin, receiver, caplog):
@@ -98,7 +98,7 @@ def test_the_index_warns_admins_of_failing_mail_and_channels_until_they_work_aga
     assert re.search(r"The last email failed, .*: Nobody is there", index)
     assert "The channel #refunds (Reviewers) is failing: Nobody is there" in index
     assert "Nobody is there" not in Visitor(cast.auditor).open("/admin/").text
-    attempt_all(Outcome(True, "Accepted"))
+    attempt_all(SendResult(True, "Accepted"))
     assert 'class="warnings"' not in admin.get("/admin/").text
 
 
@@ -199,7 +199,7 @@ def test_what_would_not_be_sent_again_has_no_button_and_says_why(cast, receiver,
     notices.distribute()
     for action in (decided, erased):
         cast.reviewer.reject(action)
-    attempt_all(Outcome(True, "Accepted"))
+    attempt_all(SendResult(True, "Accepted"))
     lifecycle.erase_content(actor=cast.admin.actor, model=type(erased), subject_id=erased.id)
     cast.reviewer.reject(cast.agent.park(callback_url=hook.url))
     sendable, before = Delivery.objects.get(action=decided), list(Delivery.objects.order_by("id").values())
@@ -228,5 +228,5 @@ def test_the_index_warns_of_failing_webhooks_by_receiver_until_they_arrive(cast,
         attempt_all(failure("HTTP 500"))
         link = admin.open("/admin/").links[f"2 webhooks to http://127.0.0.1:{hook.port} {said}."]
         assert admin.open(link).text.count("HTTP 500") == 2
-    attempt_all(Outcome(True, "HTTP 200"))
+    attempt_all(SendResult(True, "HTTP 200"))
     assert "webhooks to" not in admin.open("/admin/").text

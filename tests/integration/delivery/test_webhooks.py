@@ -10,9 +10,9 @@ from approvals import keyring
 from approvals.db.transactions import write_transaction
 from approvals.delivery import engine as outbox_engine
 from approvals.delivery import outbox
-from approvals.delivery.concurrency import Lane, Traffic
-from approvals.delivery.transports.base import Outcome, failure
-from approvals.delivery.transports.webhook import transport as webhooks
+from approvals.delivery.concurrency import Destination, Limiter
+from approvals.delivery.transports.base import SendResult, failure
+from approvals.delivery.transports.webhook.transport import WebhookTransport
 from approvals.models import Agent, Attempt, Delivery
 from tests.harness.receivers import hang
 from tests.harness.waits import eventually
@@ -82,10 +82,10 @@ def test_the_previous_secret_signs_too_for_a_day(engine, cast, receiver, hours_a
 def test_it_backs_off_for_three_days_and_then_gives_up(cast, time_machine):
     settled(cast, "http://127.0.0.1/never-called")
     first = timezone.now()
-    while due_at := outbox.next_due(Traffic([])):
+    while due_at := outbox.next_due(Limiter([])):
         time_machine.move_to(max(due_at, first) + timedelta(milliseconds=1))
-        [taken] = outbox.take(Traffic([]))
-        outbox.record([outbox.Ended(taken, failure("HTTP 500"), timezone.now())])
+        [taken] = outbox.take(Limiter([]))
+        outbox.record([outbox.EndedAttempt(taken, failure("HTTP 500"), timezone.now())])
 
     assert Delivery.objects.get().state == "failed"
     assert timedelta(days=3) <= Attempt.objects.last().started_at - first < timedelta(days=3, hours=8)
@@ -124,9 +124,12 @@ def test_receivers_that_hang_with_hundreds_queued_hold_up_no_other(engine, cast,
 
 
 def test_in_a_crowd_only_a_receiver_with_nothing_open_is_admitted():
-    traffic = Traffic([Lane.of_url(f"https://{number}.example/") for number in range(256)])
-    assert not traffic.admit(Lane.of_url("https://1.example/"))
-    assert traffic.admit(Lane.of_url("https://fresh.example/"))
+    def to(host):
+        return Destination("webhook", f"https://{host}.example", f"the path of {host}")
+
+    limiter = Limiter([to(number) for number in range(256)])
+    assert not limiter.admit(to(1))
+    assert limiter.admit(to("fresh"))
 
 
 @pytest.mark.postgres_only
@@ -143,7 +146,7 @@ def test_several_engines_send_each_delivery_once(start_engine, cast, receiver):
 def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, cast, receiver, monkeypatch):
     hook = receiver()
     bad, good = settled(cast, hook.url), settled(cast, hook.url)
-    prepare, record, outages = webhooks.prepare, outbox.record, [OperationalError("gone")] * 3
+    prepare, record, outages = WebhookTransport.prepare, outbox.record, [OperationalError("gone")] * 3
 
     def record_once_it_is_back(batch):
         if outages:
@@ -152,7 +155,7 @@ def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, c
 
     monkeypatch.setattr(outbox, "record", record_once_it_is_back)
     monkeypatch.setattr(
-        webhooks, "prepare", lambda one, http: prepare(one, http) if one.action == good else 1 / 0
+        WebhookTransport, "prepare", lambda self, one: prepare(self, one) if one.action == good else 1 / 0
     )
     start_engine()
 
@@ -176,8 +179,8 @@ def test_erasure_clears_replies_even_one_still_on_its_way_and_ends_the_attempts(
 
 def test_only_what_ended_a_month_ago_is_pruned(cast, time_machine):
     settled(cast, "http://127.0.0.1/never-called")
-    [taken] = outbox.take(Traffic([]))
-    outbox.record([outbox.Ended(taken, Outcome(True, "HTTP 200"), timezone.now())])
+    [taken] = outbox.take(Limiter([]))
+    outbox.record([outbox.EndedAttempt(taken, SendResult(True, "HTTP 200"), timezone.now())])
     waiting = settled(cast, "http://127.0.0.1/never-called")
     assert not outbox.prune()
 

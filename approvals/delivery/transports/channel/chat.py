@@ -1,4 +1,4 @@
-"""A message as chat text, in which an agent's words can ping nobody and dress up no link.
+"""A message as chat text, in which an agent's words cannot mention anyone or disguise a link.
 
 Apprise escapes for some services and not for others, and for Discord it even turns `@everyone` into a ping.
 So what any service could act on is broken here first, in a way that reads the same in all of them.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from django.utils.text import Truncator
 
-from approvals.delivery.messages import Entry, Message
+from approvals.delivery.messages import Message, MessageEntry
 
 # A zero-width space goes after each of these: @name, [text](url), scheme://, www.
 _TRIGGERS = re.compile(r"@|\](?=[(\[:])|:(?=//)|\bwww(?=\.)|&(?=#?\w+;)", re.IGNORECASE)
@@ -18,12 +18,12 @@ _TAG = re.compile(r"<(?=\S)")  # <!channel>, <@user>, <url|text>, <b>
 _EMPHASIS = re.compile(r"[\\*_~`|\[\]]")
 
 
-def _defused(text: str) -> str:
+def _neutralized(text: str) -> str:
     return _TAG.sub("\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}", _TRIGGERS.sub("\\g<0>\u200b", text))
 
 
 def _escaped(text: str) -> str:
-    return _EMPHASIS.sub(r"\\\g<0>", _defused(text))
+    return _EMPHASIS.sub(r"\\\g<0>", _neutralized(text))
 
 
 class Dialect(NamedTuple):
@@ -32,15 +32,15 @@ class Dialect(NamedTuple):
     line_end: str
 
 
-TEXT = Dialect(_defused, "{}", "\n")
+TEXT = Dialect(_neutralized, "{}", "\n")
 ESCAPED = Dialect(_escaped, "{}", "\n")
 MARKDOWN = Dialect(_escaped, "[{0}]({0})", "\n\n")
 
 
-def write(message: Message, dialect: Dialect, room: int) -> str:
-    """The fullest form that fits in `room` characters, or else the shortest. Each ends with a link."""
+def render(message: Message, dialect: Dialect, max_length: int) -> str:
+    """The fullest form that fits in `max_length` characters, or else the shortest. Each ends with a link."""
     for draft in _drafts(message, dialect):
-        if len(draft) <= room:
+        if len(draft) <= max_length:
             break
     return draft
 
@@ -61,12 +61,12 @@ def _drafts(message: Message, dialect: Dialect) -> Iterator[str]:
         yield "\n\n".join([*listed[:count], f"{lead}: {dialect.link.format(message.queue_link)}"])
 
 
-def _lines(entry: Entry, dialect: Dialect, title_length: int) -> list[str]:
+def _lines(entry: MessageEntry, dialect: Dialect, title_length: int) -> list[str]:
     facts = " · ".join(f"{label}: {dialect.quote(value)}" for label, value in entry.facts)
     lines = [_title(entry, dialect, title_length), facts, dialect.link.format(entry.link)]
     return [line for line in lines if line]
 
 
-def _title(entry: Entry, dialect: Dialect, length: int) -> str:
+def _title(entry: MessageEntry, dialect: Dialect, length: int) -> str:
     # The quotation mark also keeps it from the start of a line, where # > - and / mean something.
     return f"“{dialect.quote(Truncator(entry.title).chars(length))}”"

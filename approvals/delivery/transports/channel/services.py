@@ -1,4 +1,4 @@
-"""Telling a team, through Apprise. A channel's URL is a secret, so nothing that Apprise says is passed on."""
+"""Calls Apprise. A channel's URL is a secret, so none of Apprise's messages is passed on."""
 
 import logging
 import re
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from approvals.delivery.messages import Message
-from approvals.delivery.transports.base import Outcome, failure
+from approvals.delivery.transports.base import SendResult, failure
 from approvals.delivery.transports.channel import chat
 
 if TYPE_CHECKING:
@@ -39,25 +39,25 @@ def service_name(url: str) -> str | None:
     return None if service is None else str(service.service_name)
 
 
-def send(url: str | None, message: Message) -> Outcome:
+def send(url: str | None, message: Message) -> SendResult:
     if url is None:
         return failure("Its URL was stored under another HITL_SECRET_KEY, and must be entered again")
     if (service := _service(url)) is None:
         return failure("Apprise cannot use its URL")
     from apprise import Apprise, NotifyFormat
 
-    room = service.body_maxlen - len(message.heading) - 4  # some services put the two together
+    max_length = service.body_maxlen - len(message.heading) - 4  # some services put the two together
     if service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
-        form, body = NotifyFormat.MARKDOWN, chat.write(message, chat.MARKDOWN, room)
+        form, body = NotifyFormat.MARKDOWN, chat.render(message, chat.MARKDOWN, max_length)
     else:
         reads_markdown = str(service.service_name).lower() in _MARKDOWN_ANYWAY
         form, body = (
             NotifyFormat.TEXT,
-            chat.write(message, chat.ESCAPED if reads_markdown else chat.TEXT, room),
+            chat.render(message, chat.ESCAPED if reads_markdown else chat.TEXT, max_length),
         )
     result = Apprise(service, asset=load()).notify(body, message.heading, body_format=form)
     if result:
-        return Outcome(True, "Accepted by the service")
+        return SendResult(True, "Accepted by the service")
     return failure(_cause(" ".join(entry.message for entry in result.logs())))
 
 
@@ -71,8 +71,8 @@ def _service(url: str) -> "NotifyBase | None":
         return None
 
 
-def _cause(said: str) -> str:
-    if not (cause := _CAUSES.search(said)):
+def _cause(log_text: str) -> str:
+    if not (cause := _CAUSES.search(log_text)):
         return "The service did not accept the message"
     return f"HTTP {cause['status']}" if cause["status"] else "The connection failed, or no answer came"
 
@@ -80,13 +80,13 @@ def _cause(said: str) -> str:
 def _keep_urls_out_of_logs() -> None:
     """Apprise reports a failure through its log, so its records are cut down to the cause."""
 
-    def cut_down(record: logging.LogRecord) -> bool:
+    def keep_only_cause(record: logging.LogRecord) -> bool:
         cause = _CAUSES.search(record.getMessage())
         record.msg, record.args, record.exc_info = cause and cause[0], (), None
         return bool(cause)
 
     logger = logging.getLogger("apprise")
-    logger.addFilter(cut_down)
+    logger.addFilter(keep_only_cause)
     logger.setLevel(logging.WARNING)
     logger.propagate = False
     for name in ("urllib3", "requests_oauthlib", "oauthlib"):

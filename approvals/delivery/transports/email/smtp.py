@@ -1,4 +1,4 @@
-"""Telling a person, by email."""
+"""Builds an email, and hands it to the mail server."""
 
 import smtplib
 import ssl
@@ -10,12 +10,12 @@ from django.template.loader import render_to_string
 from django.utils.text import Truncator
 
 from approvals.delivery.messages import Message
-from approvals.delivery.transports.base import Outcome, failure
+from approvals.delivery.transports.base import SendResult, failure
 
 SETTINGS_PATH = "notifications/"  # below the base URL; mail already sent links to it
 
 
-def send(address: str, message: Message) -> Outcome:
+def send(address: str, message: Message) -> SendResult:
     subject = message.heading
     if not message.is_digest:
         # A mail reader would decode =?…?= into other words, and a zero-width space stops that.
@@ -29,7 +29,7 @@ def send(address: str, message: Message) -> Outcome:
     return send_text(address, subject, text, html=html)
 
 
-def send_text(address: str, subject: str, text: str, *, html: str = "") -> Outcome:
+def send_text(address: str, subject: str, text: str, *, html: str = "") -> SendResult:
     try:
         _email(address, subject, text, html).send()
     except smtplib.SMTPRecipientsRefused as error:
@@ -47,7 +47,7 @@ def send_text(address: str, subject: str, text: str, *, html: str = "") -> Outco
         return failure("The connection to the mail server failed", error)
     except ValueError as error:
         return failure("The address cannot be written to", error)
-    return Outcome(True, "Accepted by the mail server")
+    return SendResult(True, "Accepted by the mail server")
 
 
 def _email(address: str, subject: str, text: str, html: str) -> EmailMultiAlternatives:

@@ -1,7 +1,8 @@
 """The one way to call an address that an agent chose.
 
-The name is resolved once, and the connection goes to an address that was checked, so a name that changes
-its answer gains nothing. There are no redirects, proxies or cookies, and nothing is decompressed.
+The name is resolved once, and the connection goes to an address that was checked, so DNS rebinding gains
+nothing. httpx2's transport is used without a client, so there are no redirects, proxies or cookies, and the
+URL is not logged. Nothing is decompressed.
 """
 
 import asyncio
@@ -9,90 +10,53 @@ import socket
 import ssl
 from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import cache
 from ipaddress import ip_address
-from typing import NamedTuple, Self
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
 
-import h11
+import httpx2
+import idna
 from django.conf import settings
+from django.utils.encoding import iri_to_uri
 
-from approvals.delivery.thread_pool import Threads
-from approvals.delivery.transports.base import Outcome, failure
+from approvals.delivery.thread_pool import ThreadPool
+from approvals.delivery.transports.base import SendResult, failure
 from approvals.security.targets import Address, AllowedTargets
 
 TOTAL_S = 15.0
 _NEXT_ADDRESS_AFTER_S = 3.0
-_BODY_S = 1.0  # the status has decided by then; the body is only there to explain it
-_HEAD_BYTES = 64 * 1024
+_BODY_S = 1.0  # the status has decided by then; the body only explains it
 _BODY_BYTES = 1024
+_REPLY_BYTES = 65 * 1024
 
 
-class _Target(NamedTuple):
-    is_secure: bool
-    host: str
-    port: int
-    path: str
-    headers: dict[str, str]
-
-    @classmethod
-    def of(cls, url: str) -> Self:
-        parts = urlsplit(url)
-        host = parts.hostname or ""
-        if not host.isascii():
-            import idna
-
-            host = idna.encode(host, uts46=True).decode()
-        headers = {"host": (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else "")}
-        if parts.username or parts.password:
-            login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-            headers["authorization"] = f"Basic {b64encode(login).decode()}"
-        path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-        return cls(parts.scheme == "https", host, port, quote(path, safe="%/?:@!$&'()*+,;=[]"), headers)
-
-
-class GuardedHttp:
-    def __init__(self) -> None:
-        self._lookups = Threads("resolver")
-
-    async def post(self, url: str, headers: Mapping[str, str], body: bytes) -> Outcome:
-        """Succeeds on a 2xx status, and takes little more than `TOTAL_S` whatever the other side does."""
-        try:
-            async with asyncio.timeout(TOTAL_S) as deadline:
-                target = _Target.of(url)
-                found = await self._resolve(target.host)
-                targets = AllowedTargets(settings.HITL_ALLOWED_TARGETS)
-                if not (allowed := [one for one in found if targets.allow(target.host, one)]):
-                    summary = "Not a public address, and not in HITL_ALLOWED_TARGETS"
-                    return failure(summary, f"{target.host} is at {', '.join(map(str, found))}.")
-                reader, writer = await _connect(target, allowed)
-                try:
-                    exchange = _Exchange(reader, writer)
-                    exchange.send(target, headers, body)
-                    status = await exchange.status()
-                    deadline.reschedule(None)
-                    return _outcome(status, await exchange.start_of_body())
-                finally:
-                    writer.transport.abort()
-        except TimeoutError:
-            return failure(f"No answer within {TOTAL_S:g} seconds")
-        except socket.gaierror as error:
-            return failure("The host's name could not be resolved", error)
-        except ssl.SSLError as error:
-            return failure("TLS failed", error)
-        except OSError as error:
-            return failure("The connection failed", error)
-        except h11.RemoteProtocolError as error:
-            return failure("The connection ended without an HTTP reply", error)
-        except (ValueError, h11.LocalProtocolError):
-            return failure("The URL cannot be requested")
-
-    async def _resolve(self, host: str) -> list[Address]:
-        with suppress(ValueError):
-            return [ip_address(host)]
-        return await self._lookups.run(host, lambda: look_up(host))
+async def post(url: str, headers: Mapping[str, str], body: bytes, pool: ThreadPool) -> SendResult:
+    """Succeeds on a 2xx status, and takes little more than `TOTAL_S` whatever the other side does."""
+    try:
+        async with asyncio.timeout(TOTAL_S) as deadline, httpx2.AsyncHTTPTransport(tls_context()) as sender:
+            host = urlsplit(url).hostname or ""
+            host = host if host.isascii() else idna.encode(host, uts46=True).decode()
+            found = await _resolve(host, pool)
+            targets = AllowedTargets(settings.HITL_ALLOWED_TARGETS)
+            if not (allowed := [one for one in found if targets.allow(host, one)]):
+                summary = "Not a public address, and not in HITL_ALLOWED_TARGETS"
+                return failure(summary, f"{host} is at {', '.join(map(str, found))}.")
+            response = await _send_first(sender, [_request(url, host, one, headers, body) for one in allowed])
+            deadline.reschedule(None)
+            return await _result(response)
+    except TimeoutError:
+        return failure(f"No answer within {TOTAL_S:g} seconds")
+    except socket.gaierror as error:
+        return failure("The host's name could not be resolved", error)
+    except (httpx2.NetworkError, httpx2.ConnectTimeout, OSError) as error:
+        cause = _os_error(error)
+        return failure("TLS failed" if isinstance(cause, ssl.SSLError) else "The connection failed", cause)
+    except httpx2.RemoteProtocolError as error:
+        return failure("The connection ended without an HTTP reply", error)
+    except (ValueError, httpx2.InvalidURL, httpx2.LocalProtocolError):
+        return failure("The URL cannot be requested")
 
 
 def look_up(host: str) -> list[Address]:
@@ -102,66 +66,77 @@ def look_up(host: str) -> list[Address]:
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    """Trusts the system's authorities (or `SSL_CERT_FILE`), and Mozilla's where the system has none."""
-    import certifi
-
-    system = ssl.get_default_verify_paths()
-    return ssl.create_default_context(cafile=None if system.cafile or system.capath else certifi.where())
+    return ssl.create_default_context()
 
 
-async def _connect(
-    target: _Target, addresses: list[Address]
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    async def connect(address: Address) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        context, name = (tls_context(), target.host.removesuffix(".")) if target.is_secure else (None, None)
-        return await asyncio.open_connection(str(address), target.port, ssl=context, server_hostname=name)
-
-    for address in addresses[:-1]:
-        with suppress(OSError):
-            async with asyncio.timeout(_NEXT_ADDRESS_AFTER_S):
-                return await connect(address)
-    return await connect(addresses[-1])
+async def _resolve(host: str, pool: ThreadPool) -> list[Address]:
+    with suppress(ValueError):
+        return [ip_address(host)]
+    return await pool.run(host, lambda: look_up(host))
 
 
-class _Exchange:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader = reader
-        self._writer = writer
-        self._protocol = h11.Connection(h11.CLIENT, max_incomplete_event_size=_HEAD_BYTES)
-        self._received = 0
-
-    def send(self, target: _Target, headers: Mapping[str, str], body: bytes) -> None:
-        """Does not wait for the body to leave, so a refusal that comes early is still read."""
-        fields = {**target.headers, **headers, "content-length": str(len(body)), "connection": "close"}
-        request = h11.Request(method="POST", target=target.path, headers=list(fields.items()))
-        events = (request, h11.Data(data=body), h11.EndOfMessage())
-        self._writer.write(b"".join(self._protocol.send(event) or b"" for event in events))
-
-    async def status(self) -> int:
-        while not isinstance(event := await self._next(), h11.Response):
-            continue  # 100 Continue and the like
-        return event.status_code
-
-    async def start_of_body(self) -> bytes:
-        body = b""
-        with suppress(OSError, h11.RemoteProtocolError):
-            async with asyncio.timeout(_BODY_S):
-                while len(body) < _BODY_BYTES and isinstance(event := await self._next(), h11.Data):
-                    body += event.data
-        return body[:_BODY_BYTES]
-
-    async def _next(self) -> object:
-        while (event := self._protocol.next_event()) is h11.NEED_DATA:
-            if self._received > _HEAD_BYTES + _BODY_BYTES:
-                raise h11.RemoteProtocolError("the reply is too long")
-            data = await self._reader.read(8192)
-            self._received += len(data)
-            self._protocol.receive_data(data)
-        return event
+def _request(
+    url: str, host: str, address: Address, headers: Mapping[str, str], body: bytes
+) -> httpx2.Request:
+    """A request that goes to `address`, but names `host` in its header and to TLS."""
+    parts = urlsplit(url)
+    authority = (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else "")
+    headers = {"host": authority, **headers, "connection": "close"}
+    if parts.username or parts.password:
+        login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+        headers["authorization"] = f"Basic {b64encode(login).decode()}"
+    pinned = httpx2.URL(scheme=parts.scheme, host=str(address), port=parts.port)
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    extensions = {
+        "sni_hostname": host.removesuffix("."),
+        "target": iri_to_uri(path).encode(),  # as the agent wrote it; httpx2 would resolve ".."
+        "trace": _limit_reply,
+    }
+    return httpx2.Request("POST", pinned, headers=headers, content=body, extensions=extensions)
 
 
-def _outcome(status: int, body: bytes) -> Outcome:
-    if 200 <= status < 300:
-        return Outcome(True, f"HTTP {status}")
-    remark = " (redirects are not followed)" if 300 <= status < 400 else ""
-    return failure(f"HTTP {status}{remark}", body.decode(errors="replace"))
+async def _send_first(sender: httpx2.AsyncHTTPTransport, requests: list[httpx2.Request]) -> httpx2.Response:
+    """Sends the first request whose address accepts a connection."""
+    for request in requests[:-1]:
+        request.extensions["timeout"] = {"connect": _NEXT_ADDRESS_AFTER_S}
+        with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
+            return await sender.handle_async_request(request)
+    return await sender.handle_async_request(requests[-1])
+
+
+async def _limit_reply(event: str, info: dict[str, Any]) -> None:
+    """Caps what is read from a new connection, since httpx2 would parse 1xx responses without end."""
+    if event not in {"connection.connect_tcp.complete", "connection.start_tls.complete"}:
+        return
+    stream = info["return_value"]
+    read, received = stream.read, 0
+
+    async def read_within_limit(max_bytes: int, timeout: float | None = None) -> bytes:
+        nonlocal received
+        if received >= _REPLY_BYTES:
+            raise httpx2.RemoteProtocolError("the reply is too long")
+        data: bytes = await read(min(max_bytes, _REPLY_BYTES - received), timeout)
+        received += len(data)
+        return data
+
+    stream.read = read_within_limit
+
+
+async def _result(response: httpx2.Response) -> SendResult:
+    body, status = b"", f"HTTP {response.status_code}"
+    with suppress(TimeoutError, httpx2.TransportError):
+        async with asyncio.timeout(_BODY_S), aclosing(response.aiter_raw()) as chunks:
+            async for chunk in chunks:
+                body += chunk
+                if len(body) >= _BODY_BYTES:
+                    break
+    if response.is_success:
+        return SendResult(True, status)
+    remark = " (redirects are not followed)" if response.is_redirect else ""
+    return failure(status + remark, body[:_BODY_BYTES].decode(errors="replace"))
+
+
+def _os_error(error: BaseException) -> BaseException:
+    """The error from the socket or from TLS that httpx2 has wrapped."""
+    cause = error.__cause__ or error.__context__
+    return error if getattr(error, "errno", None) or not cause else _os_error(cause)

@@ -1,51 +1,84 @@
-"""Telling an agent, as Standard Webhooks specifies."""
+"""Posts to an agent's callback URL, signed as Standard Webhooks specifies."""
 
+import hashlib
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from urllib.parse import urlsplit
 
+from django.db.models import Count, Q
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 from standardwebhooks import Webhook
 
 from approvals import keyring
-from approvals.delivery.transports.base import NotNeeded, Send
-from approvals.delivery.transports.webhook.http import GuardedHttp
+from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, Send, Transport
+from approvals.delivery.transports.webhook import http
 from approvals.domain.actors import SYSTEM
 from approvals.formats import exact_json
 from approvals.models import Agent, Delivery, Subject
 from approvals.reads import documents
 
 _ROTATION_OVERLAP = timedelta(days=1)
+_MAX_RECEIVERS_NAMED = 5
 
 
-def addressed(delivery: Delivery) -> tuple[str, Subject]:
-    """Where it goes, and what it is about. Raises `NotNeeded`."""
+class WebhookTransport(Transport):
+    medium = Delivery.Medium.WEBHOOK
+    max_open = 32
+
+    def receiver_and_endpoint(self, delivery: Delivery) -> tuple[str, str]:
+        """The origin, and a digest of the path. A path, a query or a password may be a secret."""
+        try:
+            parts = urlsplit((delivery.subject and delivery.subject.callback_url) or "")
+        except ValueError:
+            return "nowhere", "nowhere"
+        origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
+        return origin, hashlib.sha256(f"{origin}{parts.path}".encode()).hexdigest()[:32]
+
+    def prepare(self, delivery: Delivery) -> Send:
+        url, subject = _url_and_subject(delivery)
+        if delivery.action:
+            data = documents.action(delivery.action, context=False)
+        elif delivery.run:
+            data = documents.run(delivery.run, SYSTEM, context=False)
+        happened = documents.seconds(delivery.created_at)
+        body = exact_json.encode({"type": delivery.event_type, "timestamp": happened, "data": data})
+
+        now = timezone.now()
+        signatures = (Webhook(one).sign(str(delivery.id), now, body) for one in _secrets(subject.agent, now))
+        headers = {
+            "content-type": "application/json",
+            "user-agent": "hitl",
+            "webhook-id": str(delivery.id),
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": " ".join(signatures),
+        }
+        return partial(http.post, url, headers, body)
+
+    def check_needed(self, delivery: Delivery) -> None:
+        _url_and_subject(delivery)
+
+    def problems(self) -> Iterator[Problem]:
+        """By receiver: the webhooks that are being retried, and those that were given up recently."""
+        retrying = Q(due_at__isnull=False) & (Q(tries__gt=1) | Q(tries=1, lease=None))
+        recent = Q(created_at__gt=timezone.now() - 2 * RETRY_PERIOD)
+        for state, condition, words in [
+            (Delivery.State.WAITING, retrying, "failed and will be tried again"),
+            (Delivery.State.FAILED, recent, "could not be delivered"),
+        ]:
+            failing = Delivery.objects.filter(condition, state=state, medium=self.medium)
+            worst = failing.values_list("receiver").annotate(count=Count("id")).order_by("-count", "receiver")
+            for receiver, count in worst[:_MAX_RECEIVERS_NAMED]:
+                text = f"{count:,} webhook{pluralize(count)} to {receiver} {words}."
+                yield Problem(text, {"receiver": receiver, "state__exact": state})
+
+
+def _url_and_subject(delivery: Delivery) -> tuple[str, Subject]:
     subject = delivery.subject
     if not subject or subject.erased_at or not subject.callback_url:
         raise NotNeeded("Its content was erased.")
     return subject.callback_url, subject
-
-
-def prepare(delivery: Delivery, http: GuardedHttp) -> Send:
-    url, subject = addressed(delivery)
-    if delivery.action:
-        data = documents.action(delivery.action, context=False)
-    elif delivery.run:
-        data = documents.run(delivery.run, SYSTEM, context=False)
-    happened = documents.seconds(delivery.created_at)
-    body = exact_json.encode({"type": delivery.event_type, "timestamp": happened, "data": data})
-
-    now = timezone.now()
-    signatures = (
-        Webhook(secret).sign(str(delivery.id), now, body) for secret in _secrets(subject.agent, now)
-    )
-    headers = {
-        "content-type": "application/json",
-        "user-agent": "hitl",
-        "webhook-id": str(delivery.id),
-        "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": " ".join(signatures),
-    }
-    return partial(http.post, url, headers, body)
 
 
 def _secrets(agent: Agent, now: datetime) -> list[str]:

@@ -7,29 +7,11 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 
 from approvals.config import password_links
-from approvals.delivery import outbox
-from approvals.delivery.concurrency import Lane
-from approvals.delivery.transports.base import NotNeeded, Outcome
-from approvals.delivery.transports.email import smtp as mail
+from approvals.delivery.transports.base import NotNeeded, SendResult
+from approvals.delivery.transports.email import smtp
 from approvals.models import Delivery
-from approvals.models.people import LinkSalts
 
-_TRIED_FOR = timedelta(days=1)
-
-
-def enqueue(user: User) -> None:
-    """From now on, the link in this mail is their only reset link that works."""
-    now = timezone.now()
-    delivery = Delivery.objects.create(
-        medium=Delivery.Medium.EMAIL,
-        event_type=Delivery.PASSWORD_RESET,
-        user=user,
-        created_at=now,
-        due_at=now,
-        **Lane.of_user(user.pk)._asdict(),
-    )
-    LinkSalts.objects.update_or_create(user=user, defaults={"reset": delivery.id.hex})
-    outbox.wake()
+_RETRY_FOR = timedelta(days=1)
 
 
 def compose(user: User, delivery: Delivery) -> str:
@@ -37,12 +19,12 @@ def compose(user: User, delivery: Delivery) -> str:
         raise NotNeeded("A newer link, or a change to the account, has ended this request.")
     if user.last_login and user.last_login > delivery.created_at:
         raise NotNeeded("They have signed in since they asked.")
-    if timezone.now() > delivery.created_at + _TRIED_FOR:
+    if timezone.now() > delivery.created_at + _RETRY_FOR:
         raise NotNeeded("They asked more than a day ago.")
     link = password_links.link(user, delivery.id.hex)
     return render_to_string("accounts/password_reset.txt", {"account": user, "link": link})
 
 
-def send(address: str, text: str) -> Outcome:
+def send(address: str, text: str) -> SendResult:
     # A mail filter's refusal can quote the link, and admins read an attempt's detail.
-    return mail.send_text(address, "Choose a new password for hitl", text)._replace(detail="")
+    return smtp.send_text(address, "Choose a new password for hitl", text)._replace(detail="")

@@ -1,0 +1,53 @@
+"""Notifications and password resets, to each person's address."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+
+from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.utils import timezone
+
+from approvals.delivery.messages import Recipient
+from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, SendResult
+from approvals.delivery.transports.email import password_reset, smtp
+from approvals.delivery.transports.notifier import Notifier
+from approvals.models import Attempt, Delivery
+from approvals.security.teams import deciding_memberships
+
+
+class EmailTransport(Notifier):
+    medium = Delivery.Medium.EMAIL
+    max_open = 2
+    recipient_field = "user"
+
+    def is_enabled(self) -> bool:
+        return settings.HITL_EMAIL_ENABLED
+
+    def recipients(self, teams: Collection[str], *, only: int | None = None) -> list[Recipient]:
+        if not self.is_enabled():
+            return []
+        members = deciding_memberships(teams).exclude(user__email="")
+        members = members.filter(user=only) if only else members
+        rows = members.values_list("user", "group__name", "user__preference__muted")
+        return [Recipient(user_id, team, muted or ()) for user_id, team, muted in rows]
+
+    def address(self, delivery: Delivery) -> str:
+        return delivery.user.email if delivery.user else ""
+
+    def prepare_call(self, delivery: Delivery) -> Callable[[], SendResult]:
+        if not (user := delivery.user):
+            raise NotNeeded("It has no recipient.")
+        if delivery.event_type == Delivery.PASSWORD_RESET:
+            return partial(password_reset.send, user.email, password_reset.compose(user, delivery))
+        return partial(smtp.send, user.email, self.compose(delivery))
+
+    def problems(self) -> Iterator[Problem]:
+        recent = Delivery.objects.filter(created_at__gt=timezone.now() - RETRY_PERIOD)
+        emails = recent.filter(medium=self.medium, user__isnull=False)  # the condition of an index
+        # Ordered by id, the database would walk back through every webhook's attempts to find one.
+        last = (
+            Attempt.objects.filter(delivery__in=emails).exclude(ended_at=None).order_by("-ended_at").first()
+        )
+        if last and not last.succeeded:
+            text = f"The last email failed, {naturaltime(last.started_at)}: {last.summary}."
+            yield Problem(text, last.delivery)
