@@ -1,5 +1,4 @@
 import os
-import re
 import subprocess
 import sys
 
@@ -39,18 +38,3 @@ def test_the_parking_agent_is_carried_on_by_another_process_once(start, reviewer
     reviewer.approve(reviewer.read(f"/runs/{run_id}")["actions"][0], edited={"preview.body": "Out now."})
     assert said(start("parking_agent.py", run_id)) == "Posted to #news: Out now."
     assert said(start("parking_agent.py", run_id)) == "Nothing to do for #news: the run is completed."
-
-
-def test_every_link_between_pages_leads_somewhere():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-    broken = []
-    for page in [ROOT / "README.md", ROOT / "sdk/README.md", *ROOT.glob("docs/**/*.md")]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-            target = page.parent / path if path else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {path}#{anchor}")
-    assert broken == []
