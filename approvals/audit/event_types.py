@@ -1,10 +1,10 @@
 """Selecting events by their type, or by a family of types."""
 
-from difflib import get_close_matches
 
 from django.db.models import F, Q
 
 from approvals.domain import events
+from approvals.formats import diff
 
 _TYPES = [*events.SUBJECT_EVENTS, *map(str, events.ConfigEvent)]
 _FAMILIES = list(dict.fromkeys(name.partition(".")[0] for name in _TYPES))
@@ -20,7 +20,8 @@ def matching(name: str) -> Q:
     """The events of a type, or of a family such as `action`. Raises `ValueError` for any other name."""
     name = name.lower()
     if name not in NAMES:
-        hint = next((f"Did you mean {one}?" for one in get_close_matches(name, NAMES, n=1)), "")
+        nearest = diff.closest(name, NAMES)
+        hint = nearest and f"Did you mean {nearest}?"
         advice = hint or f"Give a type such as action.approved, or one of {', '.join(_FAMILIES)}."
         raise ValueError(f"No event has the type {name!r}. {advice}")
     if name in _FAMILIES:

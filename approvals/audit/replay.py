@@ -6,8 +6,9 @@ from typing import Any
 from uuid import UUID
 
 from approvals.domain import events, schedules, states
+from approvals.domain.asks import Ask, FirstPark
 from approvals.domain.policies import Rule
-from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, TaskState
+from approvals.domain.states import ActionStatus, ClosedReason, TaskState
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import Event
@@ -55,14 +56,6 @@ class Replay:
     def expect(self, **values: Any) -> None:
         self.expected |= values
 
-    def expect_as_asked(self, ask: Mapping[str, Json]) -> None:
-        key = ask.get("idempotency_key")
-        self.expect(
-            idempotent=ask["idempotent"],
-            callback_url=ask.get("callback_url"),
-            idempotency_key=key and exact_json.fingerprint(key),
-        )
-
 
 class RunReplay(Replay):
     checkpoint_sha256: str | None = None
@@ -89,11 +82,7 @@ class RunReplay(Replay):
         self.knows_checkpoint = written is not None
         if written is not None:
             self.checkpoint_sha256 = written.get("checkpoint_sha256")
-            self.expect_as_asked(written)
-            self.expect(
-                title=written.get("title") or written["workflow"],
-                version=str(written["version"]) if "version" in written else None,
-            )
+            self.expect(**FirstPark.from_stored(written).columns())
 
 
 class ActionReplay(Replay):
@@ -163,29 +152,20 @@ class ActionReplay(Replay):
         self.expect(changes_requested=False, was_edited=False, was_claimed=False)
         # `never_ran` is checked only once an event gives it: an upgrade fills it in for earlier actions.
         self.expect(has_unseen_never_ran=False)
-        if ask is None:
-            return
-        self.expect_as_asked(ask)
-        lifetime = ask.get("expires_in")
-        self.expect(
-            title=ask["title"],
-            priority=PRIORITIES.index(ask["priority"]),
-            dispatch=ask["dispatch"],
-            is_question="answer_schema" in ask,
-            worthless_at=lifetime and event.at + timedelta(seconds=lifetime),
-        )
-        self._schedule(event, self.rule.timeout)
+        if ask is not None:
+            self.expect(**Ask.from_stored(ask).columns(event.at))
+            self._schedule(event, self.rule.timeout)
 
     def _schedule(self, event: Event, step_seconds: int) -> None:
         self.expires_at = None  # without the ask, the agent's own limit is unknown
         if "worthless_at" in self.expected:
-            timeline = schedules.plan(
+            plan = schedules.plan(
                 self.rule,
                 step=self.expected["step"],
                 step_ends_at=event.at + timedelta(seconds=step_seconds),
                 worthless_at=self.expected["worthless_at"],
             )
-            self.expires_at = int(timeline.expires_at.timestamp())
+            self.expires_at = int(plan.expires_at.timestamp())
 
     def _decided(self, event: Event, decision: Written) -> None:
         self.expect(**{name: event.facts[name] for name in ("verdict", "changes_requested", "approvers")})

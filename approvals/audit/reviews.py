@@ -35,8 +35,9 @@ class Review:
 
 def reviews(action: Action) -> dict[int, Review]:
     """By the id of its event, oldest first. There are none once the action is erased."""
-    if not (ask := action.ask.fields):
+    if not action.ask.fields:
         return {}
+    ask = action.asked
     votes = Event.objects.filter(chain=action.id, position__lte=action.chain_length, type__in=_VOTES)
     found, revision, current = {}, 0, Proposal.of(ask)
     for event in votes.select_related("content").order_by("position"):

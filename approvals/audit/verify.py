@@ -21,7 +21,7 @@ _MOST_RANGES_SHOWN = 5
 def faults(
     *, kept_seal: Mapping[str, Json] | None = None, advance: Callable[[int], object] = lambda count: None
 ) -> Iterator[str]:
-    """Read this inside `reading.snapshot`. `advance` counts each event in its chain, then in its seal."""
+    """Read this inside `batches.snapshot`. `advance` counts each event in its chain, then in its seal."""
     parts = {"chains": chains.faults(advance), "seals": _seal_faults(advance)}
     if kept_seal:
         parts["seals kept elsewhere"] = _kept_seal_faults(kept_seal)

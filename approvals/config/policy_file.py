@@ -127,7 +127,7 @@ class _TomlTable(Input):
         return cls.model_construct(**vars(source)).model_dump(exclude_defaults=True)
 
     @classmethod
-    def _respell(cls, value: Json) -> Json:
+    def _normalize(cls, value: Json) -> Json:
         if not isinstance(value, dict):
             raise mistake("must be a table, as in { key = value }")
         lowered = {}

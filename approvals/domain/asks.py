@@ -1,6 +1,8 @@
 """What an agent sends to park an action or a run."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -31,13 +33,18 @@ from approvals.domain.fields import (
     at_most,
     mistake,
 )
-from approvals.domain.states import Verdict
+from approvals.domain.states import PRIORITIES, Verdict
 from approvals.errors import Issue
 from approvals.formats import exact_json, paths, schemas
 from approvals.formats.exact_json import Json
 from approvals.formats.schemas import budget
 
 PREVIEW_BODY = ("preview", "body")
+
+
+def key_digest(idempotency_key: str | None) -> str | None:
+    """The row keeps only this, so that a key still counts after erasure."""
+    return idempotency_key and exact_json.fingerprint(idempotency_key)
 
 
 class Preview(Input):
@@ -48,7 +55,7 @@ class Preview(Input):
     language: Name | None = None
 
     @classmethod
-    def _respell(cls, value: Json) -> Json:
+    def _normalize(cls, value: Json) -> Json:
         return {"body": value} if isinstance(value, str) else value
 
 
@@ -154,6 +161,39 @@ class Ask(Input):
             return [Issue("recommendation.answer", "needs an answer_schema")]
         return schemas.value_issues(answer, self.answer_schema, at="recommendation.answer")
 
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Json]) -> Self:
+        """Its context is stored apart, and left out. With no fields, as after erasure, it is blank."""
+        nested: dict[str, Json] = {"preview": Preview.from_stored(fields.get("preview", {"body": ""}))}
+        if "recommendation" in fields:
+            nested["recommendation"] = Recommendation.from_stored(fields["recommendation"])
+        return super().from_stored({"kind": "", "title": "", **fields, **nested})
+
+    @property
+    def is_question(self) -> bool:
+        return self.answer_schema is not None
+
+    @property
+    def recommends_approval(self) -> bool:
+        return self.recommendation is not None and self.recommendation.verdict == Verdict.APPROVE
+
+    def worthless_at(self, parked_at: datetime) -> datetime | None:
+        return parked_at + timedelta(seconds=self.expires_in) if self.expires_in else None
+
+    def columns(self, parked_at: datetime) -> dict[str, Any]:
+        """What the action's row copies, to filter on. Parking writes these, and verify checks them."""
+        return {
+            "kind": self.kind,
+            "title": self.title,
+            "priority": PRIORITIES.index(self.priority),
+            "is_question": self.is_question,
+            "dispatch": self.dispatch,
+            "idempotent": self.idempotent,
+            "callback_url": self.callback_url,
+            "idempotency_key": key_digest(self.idempotency_key),
+            "worthless_at": self.worthless_at(parked_at),
+        }
+
     def substance(self) -> dict[str, Json]:
         """What must be alike for two requests to be the same ask."""
         return {name: value for name, value in self.given().items() if name not in {"context", "expires_in"}}
@@ -196,6 +236,16 @@ class FirstPark(_Park):
     """Whether resuming twice from one checkpoint is harmless."""
     callback_url: Url | None = None
     """Receives a signed webhook when the run is ready, abandoned or cancelled."""
+
+    def columns(self) -> dict[str, Any]:
+        """What the run's row copies. Parking writes these, and verify checks them."""
+        return {
+            "title": self.title or self.workflow,
+            "version": None if self.version is None else str(self.version),
+            "idempotent": self.idempotent,
+            "callback_url": self.callback_url,
+            "idempotency_key": key_digest(self.idempotency_key),
+        }
 
 
 class NextPark(_Park):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from approvals import limits
-from approvals.domain.asks import PREVIEW_BODY
+from approvals.domain.asks import PREVIEW_BODY, Ask, Preview
 from approvals.domain.fields import size_in_bytes
 from approvals.errors import Issue, TooLarge, Unacceptable
 from approvals.formats import diff, exact_json, paths, schemas
@@ -25,10 +25,10 @@ class Proposal:
     edited: Sequence[str] = ()
 
     @classmethod
-    def of(cls, ask: Mapping[str, Json], changes: Mapping[str, Json] | None = None) -> "Proposal":
+    def of(cls, ask: Ask, changes: Mapping[str, Json] | None = None) -> "Proposal":
         """The ask with `changes` laid over it, as `changes_to` wrote them."""
-        merged = {**ask, **(changes or {})}
-        return cls(merged["preview"], merged.get("payload"), merged.get("answer"), merged.get("edited", ()))
+        merged = {"preview": ask.preview.given(), "payload": ask.payload, **(changes or {})}
+        return cls(merged["preview"], merged["payload"], merged.get("answer"), merged.get("edited", ()))
 
     @property
     def parts(self) -> dict[str, Json]:
@@ -37,21 +37,23 @@ class Proposal:
     def same_as(self, other: "Proposal") -> bool:
         return self is other or exact_json.same([self.parts, self.answer], [other.parts, other.answer])
 
-    def changes_to(self, ask: Mapping[str, Json]) -> dict[str, Json]:
+    def as_ask(self, ask: Ask) -> Ask:
+        """What `ask` would have been, had the agent sent this preview and payload."""
+        return ask.model_copy(update={"preview": Preview.from_stored(self.preview), "payload": self.payload})
+
+    def changes_to(self, ask: Ask) -> dict[str, Json]:
         changes = {} if self.answer is None else {"answer": self.answer}
         if self.edited:
             changes |= {"edited": self.edited, **self.parts, "diff": _diff(Proposal.of(ask), self)}
         return changes
 
 
-def revise(
-    ask: Mapping[str, Json], current: Proposal, *, edited: Mapping[str, Json], answer: Json
-) -> Proposal:
+def revise(ask: Ask, current: Proposal, *, edited: Mapping[str, Json], answer: Json) -> Proposal:
     """`current` with one reviewer's edits and answer. Raises `Unacceptable`, naming each bad path."""
-    if not edited and answer is None and "answer_schema" not in ask:
+    if not edited and answer is None and not ask.is_question:
         return current
     edits = {paths.split(text): value for text, value in edited.items()}
-    editable = set(map(paths.split, ask.get("editable", ())))
+    editable = set(map(paths.split, ask.editable or ()))
     refusals = {
         path: _out_of_bounds(path, editable, edits) or _misfit(ask, current, path, edits[path])
         for path in edits
@@ -92,11 +94,11 @@ def _out_of_bounds(
     return "is inside another edit" if outer & edits.keys() else None
 
 
-def _misfit(ask: Mapping[str, Json], current: Proposal, path: paths.Path, value: Json) -> str | None:
+def _misfit(ask: Ask, current: Proposal, path: paths.Path, value: Json) -> str | None:
     if paths.lookup(current.parts, path) is paths.MISSING:
         # A key that the schema declares may be added; any other is more likely a slip.
-        declared = "payload_schema" in ask and isinstance(paths.lookup(current.parts, path[:-1]), dict)
-        return None if declared and _is_declared(ask["payload_schema"], path[1:]) else "leads nowhere"
+        declared = ask.payload_schema is not None and isinstance(paths.lookup(current.parts, path[:-1]), dict)
+        return None if declared and _is_declared(ask.payload_schema, path[1:]) else "leads nowhere"
     return "must be a string" if path == PREVIEW_BODY and not isinstance(value, str) else None
 
 
@@ -128,16 +130,17 @@ def _check_size(parts: Mapping[str, Json]) -> None:
 
 
 def _payload_issues(
-    ask: Mapping[str, Json],
+    ask: Ask,
     current: Proposal,
     parts: Mapping[str, Json],
     edits: Mapping[paths.Path, Json],
 ) -> Iterator[Issue]:
     if parts["payload"] is current.payload:
         return
-    if "payload_schema" in ask:
-        schema = ask["payload_schema"]
-        yield from schemas.value_issues(parts["payload"], schema, at="payload", before=current.payload)
+    if ask.payload_schema is not None:
+        yield from schemas.value_issues(
+            parts["payload"], ask.payload_schema, at="payload", before=current.payload
+        )
         return
     for path, value in edits.items():
         yield from _type_changes(paths.lookup(current.parts, path), value, path)
@@ -155,12 +158,12 @@ def _type_changes(old: Json, new: Json, path: paths.Path) -> Iterator[Issue]:
             yield from _type_changes(*pair, (*path, str(index)))
 
 
-def _answer_issues(ask: Mapping[str, Json], answer: Json) -> list[Issue]:
-    if "answer_schema" not in ask:
+def _answer_issues(ask: Ask, answer: Json) -> list[Issue]:
+    if not ask.is_question:
         return [] if answer is None else [Issue("answer", "this action is not a question")]
     if answer is None:
         return [Issue("answer", "this is a question, so approving needs an answer")]
-    return schemas.value_issues(None if answer is NULL_ANSWER else answer, ask["answer_schema"], at="answer")
+    return schemas.value_issues(None if answer is NULL_ANSWER else answer, ask.answer_schema, at="answer")
 
 
 def _diff(before: Proposal, after: Proposal) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -19,7 +18,7 @@ from pydantic_core import PydanticCustomError
 
 from approvals import limits
 from approvals.errors import Invalid, Issue, Refusal, TooLarge
-from approvals.formats import exact_json, paths
+from approvals.formats import diff, exact_json, paths
 from approvals.formats.exact_json import Json, Number, Verbatim
 
 _LINE_BREAK = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -51,8 +50,8 @@ def refusal_for(errors: Iterable[Mapping[str, Any]]) -> Refusal:
 
 def unknown_name(name: str, known: Iterable[str]) -> str:
     known = list(known)
-    nearest = get_close_matches(name[:100].lower(), known, n=1, cutoff=0.5)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"this takes {', '.join(known) or 'none'}"
+    nearest = diff.closest(name[:100].lower(), known, cutoff=0.5)
+    hint = f"did you mean {nearest}?" if nearest else f"this takes {', '.join(known) or 'none'}"
     return f"unknown field; {hint}"
 
 
@@ -69,14 +68,19 @@ class Input(BaseModel):
             raise refusal_for(error.errors(include_input=False, include_url=False)) from None
 
     @classmethod
-    def _respell(cls, value: Json) -> Json:
+    def from_stored(cls, fields: Mapping[str, Json]) -> Self:
+        """What `given` once returned. It is not checked again, since it must load even if limits change."""
+        return cls.model_construct(**fields)
+
+    @classmethod
+    def _normalize(cls, value: Json) -> Json:
         """Where a subclass accepts another spelling of the whole object."""
         return value
 
     @model_validator(mode="before")
     @classmethod
     def _known_fields(cls, value: Json) -> Json:
-        value = cls._respell(value)
+        value = cls._normalize(value)
         if not isinstance(value, dict):
             raise mistake("must be a JSON object")
         known = cls.__pydantic_fields__
@@ -159,7 +163,7 @@ def whole_number(least: int, most: int) -> PlainValidator:
     def validate(value: Json) -> int:
         if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)):
             value = int(match[1])
-        if exact_json.type_name(value) != "number" or not least <= value <= most or value != int(value):
+        if type(value) not in {int, float, Number} or not least <= value <= most or value != int(value):
             raise mistake(f"must be a whole number from {least:,} to {most:,}")
         return int(value)
 

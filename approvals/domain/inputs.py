@@ -38,7 +38,7 @@ class _Verdict(Input):
     comment: Comment | None = None
 
     @classmethod
-    def _respell(cls, value: Json) -> Json:
+    def _normalize(cls, value: Json) -> Json:
         if not isinstance(value, dict):
             return value
         # The channel comes from the route, whatever the body says.

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Self
 
+from approvals.domain.asks import Ask
 from approvals.domain.states import Verdict
 from approvals.formats import exact_json, paths
 from approvals.formats.exact_json import Json
@@ -78,9 +79,13 @@ class Condition:
             return "value", "in needs a list of values"
         return None
 
-    def judge(self, ask: Mapping[str, Json]) -> bool | None:
+    def look_up(self, ask: Ask) -> Json:
+        """The value at this condition's path, or `paths.MISSING`."""
+        return paths.lookup(ask.given(), paths.split(self.path))
+
+    def judge(self, ask: Ask) -> bool | None:
         """None when the action gives no ground for a yes or a no."""
-        found = paths.lookup(ask, paths.split(self.path))
+        found = self.look_up(ask)
         if self.op == Op.EXISTS:
             return (found is not paths.MISSING) == (self.value is not False)
         if found is paths.MISSING:
@@ -164,33 +169,33 @@ class Rule:
         fields["on_timeout"] = OnTimeout(fields["on_timeout"])
         return cls(**fields)
 
-    def judge(self, agent: str, ask: Mapping[str, Json]) -> bool | None:
-        if not (fnmatchcase(ask["kind"], self.kind) and fnmatchcase(agent, self.agent)):
+    def judge(self, agent: str, ask: Ask) -> bool | None:
+        if not (fnmatchcase(ask.kind, self.kind) and fnmatchcase(agent, self.agent)):
             return False
         return _all(condition.judge(ask) for condition in self.when)
 
-    def timeout_outcome(self, ask: Mapping[str, Json]) -> OnTimeout:
+    def timeout_outcome(self, ask: Ask) -> OnTimeout:
         """What the last deadline will really do to this ask, if nobody edits it."""
         if self.on_timeout != OnTimeout.APPLY_RECOMMENDATION:
             return self.on_timeout
-        recommendation = ask.get("recommendation")
+        recommendation = ask.recommendation
         if not recommendation:
             return OnTimeout.ABANDON
-        lacks_answer = "answer_schema" in ask and "answer" not in recommendation
-        if recommendation["verdict"] == Verdict.APPROVE and (self.unjudged or lacks_answer):
+        lacks_answer = ask.is_question and recommendation.answer is None
+        if ask.recommends_approval and (self.unjudged or lacks_answer):
             return OnTimeout.ABANDON
         return self.on_timeout
 
 
-def choose(rules: Iterable[Rule], *, agent: str, ask: Mapping[str, Json]) -> Rule:
+def choose(rules: Iterable[Rule], *, agent: str, ask: Ask) -> Rule:
     """The first rule that matches, or the default."""
     for rule in rules:
         judged = rule.judge(agent, ask)
         # A policy has no answer to give, so it cannot approve a question.
-        if judged is False or (rule.decide == Decide.APPROVE and (judged is None or "answer_schema" in ask)):
+        if judged is False or (rule.decide == Decide.APPROVE and (judged is None or ask.is_question)):
             continue
         return rule if judged else replace(rule, unjudged=True)
-    return Rule(timeout=ask.get("expires_in") or DEFAULT_TIMEOUT_S)
+    return Rule(timeout=ask.expires_in or DEFAULT_TIMEOUT_S)
 
 
 def verdict_at_once(rule: Rule) -> Verdict | None:
@@ -202,8 +207,8 @@ def stricter_after_edit(
     *,
     frozen: Rule,
     agent: str,
-    asked: Mapping[str, Json],
-    edited: Mapping[str, Json],
+    asked: Ask,
+    edited: Ask,
     editor_teams: frozenset[str],
 ) -> tuple[Rule, str] | None:
     """The stricter policy that an edit would bring an action under, and how it is stricter."""
@@ -215,7 +220,7 @@ def stricter_after_edit(
         _demands(after) == _demands(choose(rules, agent=agent, ask=asked))
         and frozen.judge(agent, edited) is frozen.judge(agent, asked)
         # Otherwise, widening a strict policy would free the edits that it was there to stop.
-        and not any(_changes(one.path, asked, edited) for one in after.when if one not in frozen.when)
+        and not any(_changes(one, asked, edited) for one in after.when if one not in frozen.when)
     ):
         return None
     if after.decide == Decide.REJECT:
@@ -230,6 +235,6 @@ def _demands(rule: Rule) -> tuple[object, ...]:
     return rule.decide, verdict_at_once(rule), rule.approvals, rule.teams
 
 
-def _changes(path: str, asked: Mapping[str, Json], edited: Mapping[str, Json]) -> bool:
-    before, after = (paths.lookup(ask, paths.split(path)) for ask in (asked, edited))
+def _changes(condition: Condition, asked: Ask, edited: Ask) -> bool:
+    before, after = condition.look_up(asked), condition.look_up(edited)
     return before is not after and (paths.MISSING in (before, after) or not exact_json.same(before, after))

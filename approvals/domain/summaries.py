@@ -1,9 +1,10 @@
 """A payload or a proposal as plain words: for the queue's row, and for search."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import islice
 
+from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
@@ -21,9 +22,9 @@ def summary(payload: Json) -> str:
     return exact_json.storable(line)
 
 
-def search_text(ask: Mapping[str, Json], final: Proposal | None = None) -> str:
+def search_text(ask: Ask, final: Proposal | None = None) -> str:
     """What finds an action. An edit's has the ask's too, so that a search reads one row for each action."""
-    texts = [ask["title"], ask["preview"]["body"], summary(ask.get("payload"))]
+    texts = [ask.title, ask.preview.body, summary(ask.payload)]
     if final:
         texts += [final.preview["body"], *(text for _, text in _plain_values(final.payload))]
     return "\n".join(dict.fromkeys(texts))

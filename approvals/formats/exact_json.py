@@ -13,7 +13,6 @@ import simplejson
 
 from approvals import limits
 from approvals.errors import Invalid
-from approvals.formats.text import decode as decode
 
 Json = Any
 Verbatim = simplejson.RawJSON  # JSON text, in `.encoded_json`, that `dumps` writes as it stands

@@ -10,6 +10,7 @@ from approvals import limits
 from approvals.errors import Invalid, TooLarge
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
+from approvals.formats.text import decode
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _LIMIT = f"{limits.BODY_BYTES // limits.MIB} MiB"
@@ -18,7 +19,7 @@ _MEMBER = re.compile(r'[ \t\r\n]*([{,])[ \t\r\n]*"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
 
 
 def read(body: bytes, content_encoding: str) -> dict[str, Json]:
-    text, checkpoint = _extract_checkpoint(exact_json.decode(_unzipped(body, content_encoding)))
+    text, checkpoint = _extract_checkpoint(decode(_unzipped(body, content_encoding)))
     value = exact_json.parse(text)
     if not isinstance(value, dict):
         raise Invalid(f"The body must be a JSON object, not {exact_json.type_name(value)}.")

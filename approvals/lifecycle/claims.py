@@ -15,7 +15,7 @@ from approvals.formats.exact_json import Verbatim
 from approvals.lifecycle import locks, obstacles
 from approvals.lifecycle.change import Change, conflict, require_status, transition
 from approvals.models import Action, Claim, Run, Subject
-from approvals.reads import queries
+from approvals.reads import documents, queries
 from approvals.reads.queries import Id
 from approvals.security import access
 from approvals.security.access import S
@@ -185,7 +185,7 @@ def _require_loadable(run: Run, resumption: Resumption) -> None:
             run,
             f"This run was parked with version {run.version}; the caller has {asked}, and no migration.",
             code="version_mismatch",
-            parked_version=run.ask.fields.get("version", run.version),
+            parked_version=documents.version(run),
             requested_version=resumption.version,
         )
 

@@ -19,15 +19,11 @@ _WAS_STRANDED = "Too few people could have decided it, so the recommendation was
 
 def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
     rule = action.rule
-    timeline = schedules.plan(
-        rule, step=action.step, step_ends_at=step_ends_at, worthless_at=action.worthless_at
-    )
+    plan = schedules.plan(rule, step=action.step, step_ends_at=step_ends_at, worthless_at=action.worthless_at)
     action.step_ends_at = step_ends_at
-    action.escalates_at, action.expires_at = timeline.escalates_at, timeline.expires_at
-    action.remind_at = schedules.reminder_time(timeline, change.now)
-    action.on_timeout = (
-        rule.timeout_outcome(action.ask.fields) if timeline.policy_decides else OnTimeout.ABANDON
-    )
+    action.escalates_at, action.expires_at = plan.escalates_at, plan.expires_at
+    action.remind_at = schedules.reminder_time(plan, change.now)
+    action.on_timeout = rule.timeout_outcome(action.asked) if plan.policy_decides else OnTimeout.ABANDON
     forbid_default_approval(action)
 
 
@@ -120,12 +116,11 @@ def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | 
         finalize.expire(change, action, ClosedReason.TIMEOUT, actor=actor, reason=reason)
         return
     verdict, final, comment = Verdict.REJECT, None, "Nobody answered in time."
-    if outcome == OnTimeout.APPLY_RECOMMENDATION:
-        recommendation = action.ask.fields["recommendation"]
-        verdict = Verdict(recommendation["verdict"])
+    if outcome == OnTimeout.APPLY_RECOMMENDATION and (recommendation := action.asked.recommendation):
+        verdict = Verdict(recommendation.verdict)
         comment = "Nobody answered in time, so the recommendation was applied."
         if verdict == Verdict.APPROVE:
-            final = Proposal.of(action.ask.fields, {"answer": recommendation.get("answer")})
+            final = Proposal.of(action.asked, {"answer": recommendation.answer})
     finalize.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
 
 

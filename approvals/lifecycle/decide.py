@@ -10,7 +10,6 @@ from approvals.domain.inputs import BulkDecision, Decision
 from approvals.domain.states import ActionStatus, ClosedReason, Verdict
 from approvals.errors import Conflict, Issue, Refusal, Unacceptable
 from approvals.formats import exact_json
-from approvals.formats.exact_json import Json
 from approvals.lifecycle import deadlines, finalize, locks
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action
@@ -82,7 +81,7 @@ def _approve(
         raise conflict(action, message, code="stale_revision", revision=action.revision)
     queries.load_contents([action])
     seen = action.current
-    final = edits.revise(action.ask.fields, seen, edited=decision.edited or {}, answer=decision.answer)
+    final = edits.revise(action.asked, seen, edited=decision.edited or {}, answer=decision.answer)
     changed = not final.same_as(seen)
     if changed and not exact_json.same(final.parts, seen.parts):
         _refuse_stricter_policy(action, actor, final)
@@ -131,13 +130,13 @@ def _reject(
 
 
 def _refuse_stricter_policy(action: Action, actor: Actor, final: Proposal) -> None:
-    asked = action.ask.fields | {"context": action.ask.context_value}
+    asked = action.asked.model_copy(update={"context": action.ask.context_value})
     if stricter := policies.stricter_after_edit(
         queries.published_rules(),
         frozen=action.rule,
         agent=action.agent_id,
-        asked=_without_nulls(asked),
-        edited=_without_nulls(asked | final.parts),
+        asked=asked,
+        edited=final.as_ask(asked),
         editor_teams=actor.teams,
     ):
         rule, why = stricter
@@ -146,10 +145,6 @@ def _refuse_stricter_policy(action: Action, actor: Actor, final: Proposal) -> No
         raise Unacceptable(
             message, code="stricter_policy", issues=[Issue("edited", message)], policy=rule.name
         )
-
-
-def _without_nulls(fields: Mapping[str, Json]) -> dict[str, Json]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _too_late(action: Action) -> Conflict:

@@ -13,10 +13,10 @@ WITHDRAWABLE = (ActionStatus.PENDING, ActionStatus.APPROVED)
 
 
 def decision_content(action: Action, final: Proposal | None, comment: str | None) -> Content:
-    changes = final.changes_to(action.ask.fields) if final else {}
+    changes = final.changes_to(action.asked) if final else {}
     words = comment or ""
     if final and (final.edited or action.revision):
-        words = f"{summaries.search_text(action.ask.fields, final)}\n{words}"
+        words = f"{summaries.search_text(action.asked, final)}\n{words}"
     return Content.of({"comment": comment, **changes}, findable_by=words)
 
 
@@ -79,7 +79,7 @@ def close_run(
 
 def offer_ending(change: Change, run: Run) -> None:
     """For a run that has ended without its agent's own report."""
-    if run.ask.fields.get("tell_ending"):
+    if run.asked.tell_ending:
         run.ending_due_at = change.now
 
 

@@ -12,8 +12,8 @@ from django.conf import settings
 from approvals.db.fast_path import hot_queries, new_row
 from approvals.domain import events, policies, summaries
 from approvals.domain.actors import Actor, policy_actor
-from approvals.domain.asks import Ask, FirstPark, NextPark
-from approvals.domain.states import PRIORITIES, ClosedReason, RunStatus
+from approvals.domain.asks import Ask, FirstPark, NextPark, key_digest
+from approvals.domain.states import ClosedReason, RunStatus
 from approvals.errors import Conflict, Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
@@ -95,10 +95,6 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
         Run,
         agent_id=actor.name,
         workflow=park.workflow,
-        title=park.title or park.workflow,
-        idempotent=park.idempotent,
-        callback_url=park.callback_url,
-        idempotency_key=_digest(park.idempotency_key),
         fingerprint=park.idempotency_key and park.fingerprint(),
         created_at=change.now,
     )
@@ -152,9 +148,9 @@ def _describe_park(
     fields = earlier | {name: value for name, value in park.given().items() if name not in apart}
     if packed:
         fields["checkpoint_sha256"] = packed.sha256
+    asked = FirstPark.from_stored(fields)
+    vars(run).update(asked.columns(), conversation=asked.conversation, parked_at=change.now)
     run.ask = Content.of(fields, context=context, findable_by=f"{run.title}\n{run.workflow}")
-    run.version = str(fields["version"]) if "version" in fields else None
-    run.conversation, run.parked_at = fields.get("conversation"), change.now
     finalize.route_run(change, run)
 
 
@@ -178,8 +174,8 @@ def _new_action(
     run: Run | None,
     replaced: Action | None,
 ) -> Action:
+    rule = policies.choose(rules, agent=actor.name, ask=ask)
     fields = ask.given()
-    rule = policies.choose(rules, agent=actor.name, ask=fields)
     context = fields.pop("context", None)
     action = new_row(
         Action,
@@ -188,22 +184,14 @@ def _new_action(
         run_id=run.id if run else None,
         park=run.park if run else None,
         revises_id=replaced.id if replaced else None,
-        kind=ask.kind,
-        title=ask.title,
         summary=summaries.summary(ask.payload),
-        priority=PRIORITIES.index(ask.priority),
-        is_question=ask.answer_schema is not None,
-        dispatch=ask.dispatch,
-        idempotent=ask.idempotent,
-        callback_url=ask.callback_url,
-        idempotency_key=_digest(ask.idempotency_key),
         fingerprint=ask.idempotency_key and exact_json.fingerprint(ask.substance()),
         frozen_policy=rule.freeze(),
         approvals_needed=rule.approvals,
         created_at=change.now,
-        worthless_at=change.now + timedelta(seconds=ask.expires_in) if ask.expires_in else None,
+        **ask.columns(change.now),
     )
-    action.ask = Content.of(fields, context=context, findable_by=summaries.search_text(fields))
+    action.ask = Content.of(fields, context=context, findable_by=summaries.search_text(ask))
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 
@@ -236,12 +224,8 @@ def _withdraw_for_revision(change: Change, actor: Actor, action_id: str, run: Ru
     return earlier
 
 
-def _digest(idempotency_key: str | None) -> str | None:
-    return idempotency_key and exact_json.fingerprint(idempotency_key)
-
-
 def _under_key(model: type[S], actor: Actor, idempotency_key: str | None) -> S | None:
-    digest = _digest(idempotency_key)
+    digest = key_digest(idempotency_key)
     return hot_queries.by_idempotency_key.first(model, actor.name, digest) if digest else None
 
 
@@ -252,7 +236,7 @@ def _require_same(earlier: Action | Run, fingerprint: str) -> None:
 
 
 def _require_fresh_keys(actor: Actor, asks: Sequence[Ask]) -> None:
-    keys = [_digest(ask.idempotency_key) for ask in asks if ask.idempotency_key]
+    keys = [key_digest(ask.idempotency_key) for ask in asks if ask.idempotency_key]
     if len(set(keys)) < len(keys):
         raise Invalid.at("actions", "two of them have the same idempotency_key")
     if keys and Action.objects.filter(agent_id=actor.name, idempotency_key__in=keys).exists():

@@ -1,6 +1,9 @@
 """Works out the new columns for what is already stored. It records no event, and raises no alarm."""
 
+from collections import deque
+from collections.abc import Iterator
 from importlib import import_module
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -8,8 +11,6 @@ from django.db import migrations
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import F, Q
 
-from approvals.domain import summaries
-from approvals.domain.edits import Proposal
 from approvals.formats import exact_json
 
 _guards = import_module("approvals.migrations.0002_guard_the_record")
@@ -44,17 +45,41 @@ def _describe(actions: Any, contents: Any) -> None:
     texts = []
     for action in rows:
         ask, edit = exact_json.loads(action.ask.body), action.decision or action.proposal
-        changes = edit and exact_json.loads(edit.body)
-        current = Proposal.of(ask, changes)
-        action.summary = summaries.summary(current.payload)
+        current = ask | (exact_json.loads(edit.body) if edit else {})
+        action.summary = _summary(current.get("payload"))
         action.approvals_needed = exact_json.loads(action.frozen_policy)["approvals"]
-        texts.append((action.ask, summaries.search_text(ask)))
+        words = [ask["title"], ask["preview"]["body"], _summary(ask.get("payload"))]
+        texts.append((action.ask, "\n".join(dict.fromkeys(words))))
         if action.was_edited or action.proposal:
-            texts.append((edit, f"{summaries.search_text(ask, current)}\n{changes['comment'] or ''}"))
+            words += [
+                current["preview"]["body"],
+                *(text for _, text in _plain_values(current.get("payload"))),
+            ]
+            texts.append((edit, "\n".join([*dict.fromkeys(words), current["comment"] or ""])))
     for content, text in texts:
         content.search_text = exact_json.storable(text).casefold()
     actions.model.objects.bulk_update(rows, ["summary", "approvals_needed"])
     contents.bulk_update([content for content, _ in texts], ["search_text"])
+
+
+# Copies of `domain.summaries`, which must stay free to change.
+def _summary(payload: Any) -> str:
+    whole = " · ".join(
+        f"{name}: {text}" if name else text for name, text in islice(_plain_values(payload), 4)
+    )
+    return exact_json.storable(" ↵ ".join(whole[:300].splitlines()) + "…" * (len(whole) > 300))
+
+
+def _plain_values(payload: Any) -> Iterator[tuple[str, str]]:
+    waiting = deque([("", payload)])
+    while waiting:
+        name, value = waiting.popleft()
+        if isinstance(value, dict):
+            waiting += value.items()
+        elif isinstance(value, list):
+            waiting += ((name, item) for item in value)
+        elif value is not None and value != "":
+            yield name, value if isinstance(value, str) else exact_json.dumps(value)
 
 
 def _mark_never_ran(actions: Any) -> None:

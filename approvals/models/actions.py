@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models import Q
 
 from approvals import limits
+from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout, Rule
 from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, NeverRan, TaskState, Verdict
@@ -109,6 +110,11 @@ class Action(Subject):
         ]
 
     @property
+    def asked(self) -> Ask:
+        """Without its context, which is `ask.context_value`. Blank once erased."""
+        return self.ask.as_ask
+
+    @property
     def rule(self) -> Rule:
         return Rule.thaw(self.frozen_policy)
 
@@ -133,5 +139,4 @@ class Action(Subject):
     def current(self) -> Proposal:
         """What would run: as decided, or else as last proposed, or else as asked."""
         changes = self.decision or self.proposal
-        ask = self.ask.fields or {"preview": {"format": "plain", "body": ""}}  # erased
-        return Proposal.of(ask, changes.fields if changes else None)
+        return Proposal.of(self.asked, changes.fields if changes else None)

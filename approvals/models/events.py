@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import models
 
 from approvals.domain import events
+from approvals.domain.asks import Ask
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
 from approvals.models.base import Chain, new_id
@@ -53,6 +54,10 @@ class Content(models.Model):
     def fields(self) -> dict[str, Json]:
         """Empty once erased."""
         return exact_json.loads(self.body) if self.body else {}
+
+    @cached_property
+    def as_ask(self) -> Ask:
+        return Ask.from_stored(self.fields)
 
     @property
     def context_value(self) -> Json:

@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 
 from approvals import limits
+from approvals.domain.asks import FirstPark
 from approvals.domain.states import RunStatus
 from approvals.formats.exact_json import Verbatim
 from approvals.models.actions import Action
@@ -22,7 +23,7 @@ class Run(Subject):
     park = models.PositiveIntegerField(default=1)
     parked_at = models.DateTimeField()
     conversation = models.CharField(max_length=limits.KEY_CHARACTERS, null=True)  # the chat that waits on it
-    ending_due_at = models.DateTimeField(null=True)  # when its agent is next offered the news that it ended
+    ending_due_at = models.DateTimeField(null=True)  # when its agent is next told that it ended
 
     class Meta:
         default_permissions = ("view",)
@@ -47,6 +48,11 @@ class Run(Subject):
             ),
         ]
         constraints = subject_constraints("run", RunStatus, leased="running")
+
+    @property
+    def asked(self) -> FirstPark:
+        """The first park with the later ones laid over it, without actions, checkpoint or context."""
+        return FirstPark.from_stored(self.ask.fields)
 
     def can_still_claim(self, action: Action) -> bool:
         """Not once the action's park has ended."""

@@ -9,6 +9,7 @@ from datetime import datetime
 from django.conf import settings
 
 from approvals.domain.actors import Actor
+from approvals.domain.asks import Ask
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import PRIORITIES, RUN_TASK_STATES, ActionStatus
 from approvals.formats.exact_json import Json
@@ -58,7 +59,7 @@ def claim(claim_id: str, subject: Subject) -> Document:
 
 def version(one: Run) -> Json:
     """As it was sent, which may be as a number."""
-    return one.ask.fields.get("version", one.version)
+    return one.version if one.erased_at else one.asked.version
 
 
 def event(one: Event) -> Document:
@@ -75,8 +76,7 @@ def event(one: Event) -> Document:
     }
 
 
-def _subject(one: Subject, context: bool) -> Document:
-    ask = one.ask.fields
+def _subject(one: Action | Run, context: bool) -> Document:
     result = one.result.fields if one.result else {}
     return {
         "id": str(one.id),
@@ -89,7 +89,7 @@ def _subject(one: Subject, context: bool) -> Document:
         "updated_at": seconds(one.updated_at),
         "restored_at": seconds(one.restored_at),
         "erased_at": seconds(one.erased_at),
-        "idempotency_key": ask.get("idempotency_key"),
+        "idempotency_key": one.asked.idempotency_key,
         "idempotent": one.idempotent,
         "callback_url": one.callback_url,
         "result_detail": result.get("detail"),
@@ -98,37 +98,40 @@ def _subject(one: Subject, context: bool) -> Document:
     }
 
 
+def _as_sent(ask: Ask) -> Document:
+    """Every field of the ask. The row's own columns then replace those that outlive erasure."""
+    fields: Document = dict.fromkeys(Ask.model_fields) | {"editable": []} | ask.given()
+    del fields["context"]
+    return fields
+
+
 def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
-    ask, current, rule = one.ask.fields, one.current, one.rule
+    ask, current, rule = one.asked, one.current, one.rule
     decided = one.verdict is not None and one.status != ActionStatus.EXPIRED
     edit_stands = decided and one.was_edited
-    return _subject(one, context) | {
-        "task_state": one.task_state,
-        "run_id": one.run_id and str(one.run_id),
-        "kind": one.kind,
-        "preview": ask.get("preview", current.preview),
-        "payload": current.payload if edit_stands else ask.get("payload"),
-        "original_payload": ask.get("payload") if edit_stands else None,
-        "editable": ask.get("editable", []),
-        "payload_schema": ask.get("payload_schema"),
-        "answer_schema": ask.get("answer_schema"),
-        "recommendation": ask.get("recommendation"),
-        "priority": PRIORITIES[one.priority],
-        "expires_in": ask.get("expires_in"),
-        "undo": ask.get("undo"),
-        "target_url": ask.get("target_url"),
-        "dispatch": one.dispatch,
-        "revises": one.revises_id and str(one.revises_id),
-        "policy": rule.name,
-        "approvals": {"required": rule.approvals, "given": len(one.approvers)},
-        "revision": one.revision,
-        "proposed": {**current.parts, "answer": current.answer} if one.proposal_id else None,
-        "escalates_at": seconds(one.escalates_at),
-        "expires_at": seconds(one.expires_at),
-        "on_timeout": on_timeout,
-        "closed_reason": one.closed_reason,
-        "decision": _decision(one) if decided else None,
-    }
+    return (
+        _as_sent(ask)
+        | _subject(one, context)
+        | {
+            "task_state": one.task_state,
+            "run_id": one.run_id and str(one.run_id),
+            "kind": one.kind,
+            "payload": current.payload if edit_stands else ask.payload,
+            "original_payload": ask.payload if edit_stands else None,
+            "priority": PRIORITIES[one.priority],
+            "dispatch": one.dispatch,
+            "revises": one.revises_id and str(one.revises_id),
+            "policy": rule.name,
+            "approvals": {"required": rule.approvals, "given": len(one.approvers)},
+            "revision": one.revision,
+            "proposed": {**current.parts, "answer": current.answer} if one.proposal_id else None,
+            "escalates_at": seconds(one.escalates_at),
+            "expires_at": seconds(one.expires_at),
+            "on_timeout": on_timeout,
+            "closed_reason": one.closed_reason,
+            "decision": _decision(one) if decided else None,
+        }
+    )
 
 
 def _decision(one: Action) -> Document:

@@ -31,7 +31,7 @@ _AROUND_WORDS = '#"“”'  # as in #1045 and "refund order"
 
 
 @dataclass(frozen=True)
-class Page(Generic[S]):
+class CursorPage(Generic[S]):
     items: list[S]
     next_cursor: str | None
 
@@ -115,7 +115,7 @@ def runs(
     return access.visible(actor, Run.objects.filter(**{key: one for key, one in wanted.items() if one}))
 
 
-def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Page[S]:
+def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> CursorPage[S]:
     """Newest first. The cursor is the last id given, so arrivals do not shift later pages."""
     if cursor:
         try:
@@ -123,7 +123,7 @@ def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> Pag
         except ValueError:
             raise Invalid.at("cursor", "must be the next_cursor of an earlier page") from None
     items = list(subjects.order_by("-id")[: limit + 1])
-    return Page(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
+    return CursorPage(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
 
 
 def latest_parks(parked: Sequence[Run]) -> list[Action]:

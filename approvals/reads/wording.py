@@ -1,7 +1,6 @@
 """What a timeout does, in words. Each phrase completes "If nobody answers, …"."""
 
 from approvals.domain.policies import OnTimeout
-from approvals.domain.states import Verdict
 from approvals.models import Action
 from approvals.security import deciders
 
@@ -24,8 +23,9 @@ def timeout_in_full(action: Action) -> str:
     outcome = deciders.timeout_outcome(action)
     phrase = TIMEOUT_OUTCOMES[outcome]
     if outcome == OnTimeout.APPLY_RECOMMENDATION:
-        approves = action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE
-        return f"it is {'approved' if approves else 'rejected'} as the agent recommends"
+        return (
+            f"it is {'approved' if action.asked.recommends_approval else 'rejected'} as the agent recommends"
+        )
     if outcome == OnTimeout.REJECT:
         return phrase
     if action.run_id:

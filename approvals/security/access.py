@@ -6,14 +6,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.conf import settings
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from approvals.db.fast_path import compiled
+from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.domain.actors import Actor
 from approvals.errors import Forbidden, NotFound, TooMany, Unauthenticated
@@ -37,22 +37,8 @@ class Caller:
 def person(user: User, *, channel: str = "web") -> Actor:
     if not user.is_active:
         raise Unauthenticated("This account is not active.")
-    teams = frozenset(name for [name] in _teams_of(user.pk))
+    teams = frozenset(name for [name] in hot_queries.teams_of(user.pk))
     return Actor("reviewer", user.username, channel, user.pk, teams, user.is_superuser)
-
-
-@compiled
-def _teams_of(user_id: int) -> QuerySet[Group, tuple[str]]:
-    return Group.objects.filter(user__id=user_id).values_list("name")
-
-
-@compiled
-def _key_with_owner(digest: str) -> QuerySet[Key, Any]:
-    """One row for each of its owner's teams."""
-    return Key.objects.filter(digest=digest, revoked_at=None).values_list(
-        *("id", "expires_at", "last_used_at", "agent_id", "agent__is_active"),
-        *("user_id", "user__username", "user__is_active", "user__is_superuser", "user__groups__name"),
-    )
 
 
 def bearer_token(authorization: str | None) -> str:
@@ -65,7 +51,7 @@ def authenticate(authorization: str | None, *, channel: str = "api") -> Caller:
     """The caller behind an `Authorization` header."""
     if not (token := bearer_token(authorization)):
         raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
-    if not (rows := _key_with_owner(Key.digest_of(token))):
+    if not (rows := hot_queries.key_with_owner(Key.digest_of(token))):
         raise Unauthenticated("This key is unknown or was revoked.")
     key_id, expires_at, last_used_at, agent, agent_active, *user = rows[0]
     user_id, username, user_active, is_admin, _ = user

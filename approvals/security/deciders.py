@@ -10,7 +10,6 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from approvals.domain.policies import OnTimeout, Rule
-from approvals.domain.states import Verdict
 from approvals.formats import exact_json
 from approvals.models import Action, Audience
 from approvals.security.teams import available_members
@@ -78,7 +77,7 @@ def _pending() -> QuerySet[Action]:
 
 def _awaits_default_approval(action: Action) -> bool:
     recommends = action.is_pending and action.on_timeout == OnTimeout.APPLY_RECOMMENDATION
-    return recommends and action.ask.fields["recommendation"]["verdict"] == Verdict.APPROVE
+    return recommends and action.asked.recommends_approval
 
 
 def _last_teams(action: Action) -> list[str]:

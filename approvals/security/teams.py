@@ -10,13 +10,18 @@ from django.contrib.auth.models import Group, User
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from approvals.domain.events import ConfigEvent
 from approvals.domain.policies import AUDITORS
 from approvals.models import CONFIGURATION_CHAIN, Event, Key
 
 ACTIVE_MEMBER_COUNT = Count("user", filter=Q(user__is_active=True))  # an annotation for teams
 
-_CHANGES_OF_MEMBERS = ("user.created", "user.changed", "team.created", "team.changed")
-_PASSWORD_SET = "user.password_set"
+_CHANGES_OF_MEMBERS = (
+    ConfigEvent.USER_CREATED,
+    ConfigEvent.USER_CHANGED,
+    ConfigEvent.TEAM_CREATED,
+    ConfigEvent.TEAM_CHANGED,
+)
 _EVERY_TEAM = ""
 
 
@@ -78,8 +83,10 @@ def _joined_since(moment: datetime) -> set[tuple[str, str]]:
     until_then = record.filter(at__lte=moment).order_by("position").values_list("position", flat=True)
     since = record.filter(position__gt=until_then.last() or 0)
     joined = set()
-    for event in since.filter(type__in=[*_CHANGES_OF_MEMBERS, _PASSWORD_SET]).select_related("content"):
-        if event.type == _PASSWORD_SET:
+    for event in since.filter(type__in=[*_CHANGES_OF_MEMBERS, ConfigEvent.USER_PASSWORD_SET]).select_related(
+        "content"
+    ):
+        if event.type == ConfigEvent.USER_PASSWORD_SET:
             joined.add((_EVERY_TEAM, event.facts["name"]))
         joined |= _recorded_memberships(event, "after") - _recorded_memberships(event, "before")
     return joined

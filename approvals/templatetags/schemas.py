@@ -1,7 +1,7 @@
-from collections.abc import Mapping
 
 from django import template
 
+from approvals.domain.asks import Ask
 from approvals.formats import exact_json, schemas
 from approvals.formats.exact_json import Json
 
@@ -12,20 +12,15 @@ _LONGEST_VALUE = 200
 
 
 @register.inclusion_tag("review/parts/unchecked.html")
-def unchecked_rules(ask: Mapping[str, Json]) -> dict[str, object]:
+def unchecked_keywords(ask: Ask) -> dict[str, object]:
     """The keywords of an action's schemas that an edit or an answer is not checked against."""
-    parts = ["payload"] * bool(ask.get("editable")) + ["answer"]
-    found = [
-        (part, one)
-        for part in parts
-        if f"{part}_schema" in ask
-        for one in schemas.unchecked(ask[f"{part}_schema"])
-    ]
+    used = {"payload": ask.payload_schema if ask.editable else None, "answer": ask.answer_schema}
+    found = [(part, one) for part in used if used[part] is not None for one in schemas.unchecked(used[part])]
     listed = [
         {"field": one.field or f"The {part}", "keyword": one.keyword, "demand": _shorten(one.value)}
         for part, one in found[:_MOST_LISTED]
     ]
-    return {"rules": listed, "count": len(found), "more": len(found) - len(listed)}
+    return {"keywords": listed, "count": len(found), "more": len(found) - len(listed)}
 
 
 def _shorten(value: Json) -> str:

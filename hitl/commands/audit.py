@@ -13,6 +13,7 @@ from approvals.domain.actors import COMMAND_LINE
 from approvals.errors import Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
+from approvals.formats.text import decode
 from hitl.commands import prepare
 from hitl.commands.progress import progress
 
@@ -120,7 +121,7 @@ def _read_seal(name: str) -> dict[str, Json]:
     from approvals.audit import seals
 
     with Path(name).open("rb") as file, suppress(Invalid):
-        kept = exact_json.parse(exact_json.decode(file.read(_LARGEST_SEAL_BYTES)))
+        kept = exact_json.parse(decode(file.read(_LARGEST_SEAL_BYTES)))
         if isinstance(kept, dict) and set(kept) == {*seals.SIGNED, "signature"}:
             return kept
     raise CommandError(f"{name} is not a seal. `hitl audit seal` prints one.")

@@ -4,8 +4,7 @@ Compiling a queryset costs several times what running it does, and each row writ
 Everything else uses the ORM. Add a query here only when a profile asks for it.
 """
 
-from approvals.db.fast_path._compiler import CompiledQuery as compiled  # noqa: N813
 from approvals.db.fast_path._instances import new_row
 from approvals.db.fast_path._writes import Statement, write
 
-__all__ = ["Statement", "compiled", "new_row", "write"]
+__all__ = ["Statement", "new_row", "write"]

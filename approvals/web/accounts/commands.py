@@ -10,6 +10,7 @@ from django.db.models.signals import post_save
 from approvals.audit.append import record_configuration
 from approvals.config import people
 from approvals.domain.actors import COMMAND_LINE
+from approvals.domain.events import ConfigEvent
 
 
 @contextmanager
@@ -23,6 +24,6 @@ def recorded() -> Iterator[None]:
 
 
 def _saved(instance: User, created: bool, **kwargs: Any) -> None:
-    event_type = "user.created" if created else "user.password_set"
+    event_type = ConfigEvent.USER_CREATED if created else ConfigEvent.USER_PASSWORD_SET
     after = people.describe_user(instance) if created else None
     record_configuration(event_type, actor=COMMAND_LINE, name=instance.username, after=after)

@@ -15,6 +15,7 @@ from approvals.audit.append import lock_configuration, record_configuration
 from approvals.config import people
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.errors import Forbidden
 from approvals.models.identities import Identity
 from approvals.security.teams import team_names
@@ -60,7 +61,9 @@ def _update(user: User, claims: Claims, teams: list[str], is_admin: bool | None)
         user.is_superuser = user.is_staff = is_admin
     if (after := people.describe_user(user)) != before:
         user.save(update_fields=["email", "is_superuser", "is_staff"])
-        record_configuration("user.changed", actor=_PROVIDER, name=user.username, before=before, after=after)
+        record_configuration(
+            ConfigEvent.USER_CHANGED, actor=_PROVIDER, name=user.username, before=before, after=after
+        )
 
 
 def _groups(claims: Claims) -> list[Any]:

@@ -10,6 +10,7 @@ from approvals.audit.append import record_configuration
 from approvals.config import password_links
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.web.accounts import links, passwords, sign_ins
 from approvals.web.accounts.forms import NewPasswordForm
 
@@ -19,7 +20,7 @@ _ADVICE = "It works once, for three days, and only until a newer one is made. As
 def invite(user: User, *, actor: Actor) -> str:
     """A new link, which ends all earlier ones."""
     with write_transaction():
-        record_configuration("user.invited", actor=actor, name=user.username)
+        record_configuration(ConfigEvent.USER_INVITED, actor=actor, name=user.username)
         password_links.end_all(user)
         return link_for(user)
 
@@ -37,7 +38,7 @@ def set_password(request: HttpRequest) -> HttpResponse:
     form = NewPasswordForm(request.POST if request.method == "POST" else None, user=user)
     if not form.is_valid():
         return render(request, "accounts/password_set.html", {"form": form, "account": user})
-    if not passwords.replace(user, form.cleaned_data["password"], event_type="user.password_set"):
+    if not passwords.replace(user, form.cleaned_data["password"], event_type=ConfigEvent.USER_PASSWORD_SET):
         return links.dead_link(request, _ADVICE)
     sign_ins.sign_in(request, user)
     return redirect("queue")

@@ -10,6 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from approvals.db.transactions import write_transaction
+from approvals.domain.events import ConfigEvent
 from approvals.web.accounts import sign_ins
 from approvals.web.accounts.forms import ChangePasswordForm, SignInForm
 
@@ -31,14 +32,16 @@ class ChangePasswordView(views.PasswordChangeView):
         return super().get_form_kwargs() | {"request": self.request}
 
     def form_valid(self, form: Any) -> HttpResponse:
-        if not replace(form.user, form.cleaned_data["new_password1"], event_type="user.password_changed"):
+        if not replace(
+            form.user, form.cleaned_data["new_password1"], event_type=ConfigEvent.USER_PASSWORD_CHANGED
+        ):
             return redirect("login")
         update_session_auth_hash(self.request, form.user)
         messages.success(self.request, "Your password is changed, and you are signed out everywhere else.")
         return redirect("queue")
 
 
-def replace(user: User, password: str, *, event_type: str) -> bool:
+def replace(user: User, password: str, *, event_type: ConfigEvent) -> bool:
     """False if they were deactivated, or given another password, since `user` was read."""
     unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
     user.set_password(password)  # slow, so before the lock

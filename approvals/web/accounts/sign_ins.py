@@ -13,6 +13,7 @@ from django.http import HttpRequest
 
 from approvals.audit.append import record_configuration
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.realtime import wakeups
 from approvals.realtime.revocations import user_topic
 
@@ -32,7 +33,7 @@ def sign_in(request: HttpRequest, user: User, *, channel: str = "web") -> None:
     auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
 
 
-def record(event_type: str, user: User, *, channel: str = "web") -> None:
+def record(event_type: ConfigEvent, user: User, *, channel: str = "web") -> None:
     """Something that a person did to their own account."""
     record_configuration(
         event_type, actor=Actor("reviewer", user.username, channel, user.pk), name=user.username
@@ -42,11 +43,11 @@ def record(event_type: str, user: User, *, channel: str = "web") -> None:
 def record_failure(user: User | None, *, channel: str = "web") -> None:
     # An unknown name is not kept: it may well be a password, typed into the wrong field.
     name = user.username if user else "(unknown)"
-    record_configuration("user.sign_in_failed", actor=replace(STRANGER, channel=channel), name=name)
+    record_configuration(ConfigEvent.USER_SIGN_IN_FAILED, actor=replace(STRANGER, channel=channel), name=name)
 
 
 def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
-    record("user.signed_in", user, channel=request.META.get(_CHANNEL, "web"))
+    record(ConfigEvent.USER_SIGNED_IN, user, channel=request.META.get(_CHANNEL, "web"))
     request.session.clear_expired()  # nothing else would
 
 
@@ -56,7 +57,7 @@ def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
     # Django ends the session only after this signal, and a socket woken now must find it gone.
     request.session.flush()
     wakeups.publish([wakeups.Hint(user_topic(user.pk))])
-    record("user.signed_out", user)
+    record(ConfigEvent.USER_SIGNED_OUT, user)
 
 
 def _failed(credentials: dict[str, Any], request: HttpRequest | None = None, **kwargs: Any) -> None:

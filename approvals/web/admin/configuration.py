@@ -13,6 +13,7 @@ from django.utils.html import format_html
 
 from approvals.audit.append import lock_configuration, record_configuration
 from approvals.db.transactions import write_transaction
+from approvals.domain.events import ConfigEvent
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.security.deciders import Roster
@@ -48,7 +49,11 @@ class ConfigurationAdmin(BaseAdmin[M]):
         self, request: HttpRequest, row: M, what: str, before: Json = None, after: Json = None
     ) -> None:
         record_configuration(
-            f"{self.noun}.{what}", actor=actor_of(request), name=self.name_of(row), before=before, after=after
+            ConfigEvent(f"{self.noun}.{what}"),
+            actor=actor_of(request),
+            name=self.name_of(row),
+            before=before,
+            after=after,
         )
 
     def tools(self, request: HttpRequest, row: M) -> list[AdminLink]:

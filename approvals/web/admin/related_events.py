@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from approvals.domain.events import ConfigEvent
 from approvals.formats import exact_json
 from approvals.models import CONFIGURATION_CHAIN, Channel, Event
 
@@ -40,7 +41,7 @@ def _naming(noun: str, field: str, name: str) -> Iterator[int]:
 def _through_renames(noun: str, name: str) -> Iterator[int]:
     for event in _newest_first(noun).iterator():
         before, after = _sides(event)
-        if event.type == "policy.reordered":
+        if event.type == ConfigEvent.POLICY_REORDERED:
             if name in before and before.index(name) != after.index(name):
                 yield event.id
         elif event.facts["name"] == name:

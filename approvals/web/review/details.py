@@ -10,6 +10,7 @@ from django.utils.text import get_text_list
 
 from approvals.audit import park_contexts, reviews
 from approvals.domain.actors import Actor
+from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
@@ -24,7 +25,7 @@ from approvals.web.review import revisions
 from approvals.web.review.attention import Attention
 from approvals.web.review.editing import Editor, mismatch
 from approvals.web.review.precedents import Precedent, precedents
-from approvals.web.review.timeline import Thread, thread
+from approvals.web.review.timeline import Timeline, timeline
 
 _MOST_TEAMMATES = 200
 _SCREENFUL_CHARACTERS, _SCREENFUL_LINES = 1200, 18
@@ -38,8 +39,8 @@ class Details(Generic[S]):
         self._whole_timeline = whole_timeline
 
     @cached_property
-    def timeline(self) -> Thread:
-        return thread(self.actor, self.subject, whole=self._whole_timeline)
+    def timeline(self) -> Timeline:
+        return timeline(self.actor, self.subject, whole=self._whole_timeline)
 
     @cached_property
     def context(self) -> Json:
@@ -101,8 +102,8 @@ class ActionDetails(Details[Action]):
         return self.subject.chain_length
 
     @property
-    def ask(self) -> dict[str, Json]:
-        return {"payload_schema": None, "answer_schema": None} | self.subject.ask.fields
+    def ask(self) -> Ask:
+        return self.subject.asked
 
     @cached_property
     def current(self) -> Proposal:
@@ -130,7 +131,7 @@ class ActionDetails(Details[Action]):
 
     @cached_property
     def concerns(self) -> list[str]:
-        return rendering.concerns([self.subject.title, self.current.parts, self.ask.get("target_url")])
+        return rendering.concerns([self.subject.title, self.current.parts, self.ask.target_url])
 
     @cached_property
     def mismatch(self) -> str | None:
@@ -177,7 +178,7 @@ class ActionDetails(Details[Action]):
     @property
     def repeats_earlier(self) -> bool:
         assert self.earlier
-        return Proposal.of(self.earlier.ask.fields).same_as(Proposal.of(self.ask))
+        return Proposal.of(self.earlier.asked).same_as(Proposal.of(self.ask))
 
     @cached_property
     def replacement(self) -> Action | None:

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_POST
 
-from approvals.domain import edits
+from approvals.domain import edits, events
 from approvals.domain.actors import Actor
 from approvals.domain.edits import Proposal
 from approvals.errors import Refusal
@@ -17,9 +17,9 @@ from approvals.web.review.editing import Editor
 from approvals.web.review.subjects import typed_comment
 
 VERDICT_EVENTS = {
-    "approve": ["action.approved", "action.approval_given", "action.edited"],
-    "reject": ["action.rejected"],
-    "changes": ["action.rejected"],
+    "approve": [events.APPROVED, events.APPROVAL_GIVEN, events.EDITED],
+    "reject": [events.REJECTED],
+    "changes": [events.REJECTED],
 }
 
 
@@ -29,14 +29,14 @@ def recorded(request: HttpRequest, actor: Actor, model: type[Subject], subject_i
     """Takes the form as it was sent, and `position`: how many events the page had seen by then."""
     subject = queries.get(model, actor, subject_id)
     position = request.POST.get("position", "")
-    events = Event.objects.filter(
+    sent_since = Event.objects.filter(
         chain=subject.id,
         position__gt=int(position) if position.isdecimal() and len(position) < 10 else 0,
         actor_type=actor.type,
         actor_name=actor.name,
         channel=actor.channel,
     )
-    found = any(_matches_form(request, subject, event) for event in events.select_related("content"))
+    found = any(_matches_form(request, subject, event) for event in sent_since.select_related("content"))
     return JsonResponse({"recorded": found})
 
 
@@ -45,16 +45,16 @@ def _matches_form(request: HttpRequest, subject: Subject, event: Event) -> bool:
     intent, comment = request.POST.get("intent", ""), typed_comment(request) or ""
     written = event.content.fields if event.content else {}
     if intent == "comment":
-        return event.type.endswith(".commented") and written.get("body") == comment
+        return event.declaration is events.COMMENTED and written.get("body") == comment
     if intent == "acknowledge":
-        return event.type.endswith(".acknowledged")
+        return event.declaration is events.ACKNOWLEDGED
     stored_comment = written.get("comment") or ""
     # A request for changes passes the edits on, below its comment.
     if stored_comment != comment and not (
         intent == "changes" and stored_comment.startswith(f"{comment.rstrip()}\n\n")
     ):
         return False
-    if not (isinstance(subject, Action) and event.type in VERDICT_EVENTS.get(intent, [])):
+    if not (isinstance(subject, Action) and event.declaration in VERDICT_EVENTS.get(intent, [])):
         return event.facts.get("resolved") == intent
     if intent == "approve":
         return _approves_the_same(request, subject, event)
@@ -62,7 +62,9 @@ def _matches_form(request: HttpRequest, subject: Subject, event: Event) -> bool:
 
 
 def _approves_the_same(request: HttpRequest, action: Action, approval: Event) -> bool:
-    earlier = Event.objects.filter(chain=action.id, type="action.edited", position__lt=approval.position)
+    earlier = Event.objects.filter(
+        chain=action.id, type__in=events.EDITED.names, position__lt=approval.position
+    )
     revisions = list(earlier.order_by("position"))
     if action.erased_at or request.POST.get("revision") != str(len(revisions)):
         return False
@@ -70,9 +72,9 @@ def _approves_the_same(request: HttpRequest, action: Action, approval: Event) ->
     shown.decision, shown.proposal = None, revisions[-1].content if revisions else None
     draft = Editor(shown).read(request.POST)
     try:
-        sent = edits.revise(action.ask.fields, shown.current, edited=draft.edited, answer=draft.answer)
+        sent = edits.revise(action.asked, shown.current, edited=draft.edited, answer=draft.answer)
     except Refusal:
         return False
-    if approval.content and approval.type != "action.approval_given":
-        return not draft.errors and sent.same_as(Proposal.of(action.ask.fields, approval.content.fields))
+    if approval.content and approval.declaration is not events.APPROVAL_GIVEN:
+        return not draft.errors and sent.same_as(Proposal.of(action.asked, approval.content.fields))
     return not draft.errors and sent.same_as(shown.current)

@@ -73,7 +73,7 @@ def _differences(precedent: Action, action: Action) -> Iterator[Difference]:
     """What was decided there, edits included, against what would run here."""
     theirs, ours = precedent.current, action.current
     yield from _in_value(theirs.payload, ours.payload, "Payload")
-    their_target, our_target = (one.ask.fields.get("target_url", MISSING) for one in (precedent, action))
+    their_target, our_target = (one.asked.target_url or MISSING for one in (precedent, action))
     yield from _in_value(their_target, our_target, "Target")
     yield from _in_value(theirs.preview["body"], ours.preview["body"], "Preview")
 

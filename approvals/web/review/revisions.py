@@ -28,7 +28,7 @@ def changes(earlier: Action, later: Action) -> list[tuple[str, str, str]]:
         for name in before | after
         if not exact_json.same(old := before.get(name), new := after.get(name))
     ]
-    return reviews.differences(Proposal.of(earlier.ask.fields), Proposal.of(later.ask.fields)) + others
+    return reviews.differences(Proposal.of(earlier.asked), Proposal.of(later.asked)) + others
 
 
 def _other_fields(action: Action) -> dict[str, Json]:

@@ -20,7 +20,7 @@ _LONGEST_QUOTED = 20_000  # in a run's timeline, of what was written about one o
 
 
 @dataclass(frozen=True)
-class Entry:
+class TimelineEntry:
     at: datetime
     who: str
     did: str
@@ -42,12 +42,12 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Thread:
-    entries: list[Entry]
+class Timeline:
+    entries: list[TimelineEntry]
     is_cut: bool
 
 
-def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
+def timeline(actor: Actor, subject: Subject, *, whole: bool = False) -> Timeline:
     newest_first = queries.history(actor, subject).select_related(None).defer(None).reverse()
     if isinstance(subject, Action):  # as far as the row has seen, so that the page agrees with itself
         newest_first = newest_first.filter(position__lte=subject.chain_length)
@@ -83,6 +83,6 @@ def thread(actor: Actor, subject: Subject, *, whole: bool = False) -> Thread:
         review = None if is_abridged else reviewed.get(event.pk)
         did, tone = event.declaration.phrase_for(wording_facts(event, review)), event.declaration.tone
         entries.append(
-            Entry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged, review)
+            TimelineEntry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged, review)
         )
-    return Thread(entries, is_cut)
+    return Timeline(entries, is_cut)

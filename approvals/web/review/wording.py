@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from django.utils.text import get_text_list
 
 from approvals.audit import reviews
-from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, Verdict
+from approvals.domain.states import CLOSED_LABELS, ActionStatus, ClosedReason, RunStatus, Verdict
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Subject
 
@@ -31,10 +31,13 @@ class StatusText:
 
 
 CLOSED: dict[str | None, StatusText] = {
-    ClosedReason.TIMEOUT: StatusText("Timed out", "warning", "Nobody answered in time, so it will not run."),
-    ClosedReason.CANCELLED: StatusText("Cancelled", "", "It was cancelled, so it will not run."),
-    ClosedReason.REVISED: StatusText("Replaced", "", "The agent replaced it with a revision."),
-    ClosedReason.RUN_CLOSED: StatusText("Withdrawn", "", "It was withdrawn when its run closed."),
+    reason: StatusText(CLOSED_LABELS[reason], tone, consequence)
+    for reason, tone, consequence in [
+        (ClosedReason.TIMEOUT, "warning", "Nobody answered in time, so it will not run."),
+        (ClosedReason.CANCELLED, "", "It was cancelled, so it will not run."),
+        (ClosedReason.REVISED, "", "The agent replaced it with a revision."),
+        (ClosedReason.RUN_CLOSED, "", "It was withdrawn when its run closed."),
+    ]
 }
 
 _BY_STATUS: dict[str, StatusText] = {

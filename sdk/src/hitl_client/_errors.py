@@ -1,30 +1,12 @@
 """The client's exceptions. Pickles name this module, so it keeps its name."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-
-# The records raise these errors, so this module cannot import them. It declares what it reads instead.
-class _Action(Protocol):
-    @property
-    def title(self) -> str: ...
-    @property
-    def status(self) -> str: ...
-    @property
-    def decision(self) -> Any: ...
-    @property
-    def closed_reason(self) -> str | None: ...
-    @property
-    def result_detail(self) -> str | None: ...
-
-
-class _Run(Protocol):
-    @property
-    def id(self) -> str: ...
-    @property
-    def workflow(self) -> str: ...
-    @property
-    def status(self) -> str: ...
+if TYPE_CHECKING:
+    from hitl_client._records import Action, Run
 
 
 class HitlError(Exception):
@@ -78,9 +60,9 @@ class Conflict(Refused):
 
 
 class _AboutAction(HitlError):
-    def __init__(self, action: _Action, what: str) -> None:
+    def __init__(self, action: Action, what: str) -> None:
         super().__init__(f'"{action.title}" {what}')
-        self.action: Any = action
+        self.action = action
 
 
 class NotApproved(_AboutAction):
@@ -90,7 +72,7 @@ class NotApproved(_AboutAction):
 class Rejected(NotApproved):
     """A reviewer or a policy said no."""
 
-    def __init__(self, action: _Action) -> None:
+    def __init__(self, action: Action) -> None:
         decision = action.decision
         self.comment = decision.comment if decision else None
         self.changes_requested = bool(decision and decision.changes_requested)
@@ -102,21 +84,21 @@ class Rejected(NotApproved):
 class Expired(NotApproved):
     """Nobody answered in time, or the action was withdrawn."""
 
-    def __init__(self, action: _Action) -> None:
+    def __init__(self, action: Action) -> None:
         super().__init__(action, f"expired ({action.closed_reason}).")
 
 
 class StillPending(NotApproved):
     """Nobody had answered when the caller stopped waiting."""
 
-    def __init__(self, action: _Action) -> None:
+    def __init__(self, action: Action) -> None:
         super().__init__(action, "has not been answered.")
 
 
 class AlreadyUsed(_AboutAction):
     """The approval was claimed before. `action.status` says what came of that."""
 
-    def __init__(self, action: _Action) -> None:
+    def __init__(self, action: Action) -> None:
         detail = f": {action.result_detail}" if action.result_detail else "."
         super().__init__(action, f"was claimed before, and is {action.status}{detail}")
 
@@ -124,7 +106,7 @@ class AlreadyUsed(_AboutAction):
 class Unreported(_AboutAction):
     """The function **did run**, and returned `result`, but the server has not recorded that."""
 
-    def __init__(self, action: _Action, result: Any, cause: HitlError) -> None:
+    def __init__(self, action: Action, result: Any, cause: HitlError) -> None:
         super().__init__(action, f"was executed, but reporting that failed: {cause}")
         self.result = result
 
@@ -147,12 +129,12 @@ class UnsafeShape(ConfigurationError):
 class ConversationParked(HitlError):
     """A new turn was not taken, because the conversation's last one, `run`, has not ended."""
 
-    def __init__(self, run: _Run) -> None:
+    def __init__(self, run: Run) -> None:
         way = "Try again once it has ended" + (
             "" if run.status == "running" else ', or pass if_parked="withdraw"'
         )
         super().__init__(f"This conversation waits on run {run.id}, which is {run.status}. {way}.")
-        self.run: Any = run
+        self.run = run
 
 
 class ClaimLost(HitlError):
@@ -162,9 +144,9 @@ class ClaimLost(HitlError):
 class CannotLoad(HitlError):
     """This workflow cannot read a run's checkpoint."""
 
-    def __init__(self, run: _Run, reason: str) -> None:
+    def __init__(self, run: Run, reason: str) -> None:
         super().__init__(f"Run {run.id} of {run.workflow} cannot be loaded: {reason}")
-        self.run: Any = run
+        self.run = run
         self.reason = reason
 
 

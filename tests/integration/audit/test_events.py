@@ -58,9 +58,9 @@ def test_every_reader_understands_every_declared_event(cast, every_event):
         entry.did
         for model in (Action, Run)
         for subject in model.objects.filter(**({"run": None} if model is Action else {}))
-        for entry in desk_timeline.thread(cast.admin.actor, subject).entries
+        for entry in desk_timeline.timeline(cast.admin.actor, subject).entries
     ]
-    in_the_admin = [admin_timeline.Entry(event).headline for event in every_event]
+    in_the_admin = [admin_timeline.EventDetails(event).headline for event in every_event]
     assert len(on_the_desk) == len(in_the_admin) == len(list(export.lines(every_event, "jsonl")))
     assert [words for words in on_the_desk + in_the_admin if not re.fullmatch(r"[\w ,:()]+", words)] == []
     assert [name for name in written if not Event.objects.filter(event_types.matching(name))] == []

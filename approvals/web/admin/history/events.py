@@ -10,6 +10,7 @@ from django.urls import URLPattern, path
 
 from approvals.audit import event_types, export
 from approvals.audit.export import without_secrets
+from approvals.domain.events import COMMENTED, EXTENDED, REROUTED, ConfigEvent, Holds, names, names_holding
 from approvals.domain.policies import Rule
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
@@ -21,7 +22,7 @@ from approvals.web.admin.history.lists import HistoryAdmin
 from approvals.web.admin.site import site
 
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
-_MAY_HAVE_COMMENT = {"commented", "approved", "rejected", "edited", "approval_given", "rerouted", "extended"}
+_MAY_HAVE_COMMENT = {*names(COMMENTED, REROUTED, EXTENDED), *names_holding(Holds.VOTE)}
 
 _ROUTES = ["web", "api", "bulk", "policy", "admin", "cli", "mcp", "a2a", "system"]
 
@@ -36,20 +37,18 @@ class EventAdmin(HistoryAdmin[Event]):
 
     def list_context(self, rows: list[Event]) -> dict[str, Any]:
         # An ask can be megabytes, so only the content that may hold a comment is read.
-        commented = [
-            row for row in rows if row.content_id and row.type.partition(".")[2] in _MAY_HAVE_COMMENT
-        ]
+        commented = [row for row in rows if row.content_id and row.type in _MAY_HAVE_COMMENT]
         contents = Content.objects.only("body").in_bulk([row.content_id for row in commented])
         for row in commented:
             row.content = contents[row.content_id]
-        said = {row.pk: timeline.Entry(row).said for row in commented}
+        said = {row.pk: timeline.EventDetails(row).said for row in commented}
         own_edits = Event.objects.filter(event_types.APPROVED_WITH_OWN_EDITS, id__in=list(said))
         with_edits = set(own_edits.values_list("id", flat=True))
         events = [(row, said.get(row.pk), row.pk in with_edits) for row in rows]
         return {"events": events, "types": event_types.NAMES, "routes": _ROUTES}
 
     def page_context(self, request: HttpRequest, row: Event) -> dict[str, Any]:
-        entry = timeline.Entry(row)
+        entry = timeline.EventDetails(row)
         if row.chain != CONFIGURATION_CHAIN:
             context = row.content.context_value if row.content else None
             return {
@@ -89,5 +88,9 @@ class EventAdmin(HistoryAdmin[Event]):
 
 
 def _in_words(event: Event, side: Json) -> str | None:
-    is_policy = event.type in {"policy.created", "policy.changed", "policy.deleted"}
+    is_policy = event.type in {
+        ConfigEvent.POLICY_CREATED,
+        ConfigEvent.POLICY_CHANGED,
+        ConfigEvent.POLICY_DELETED,
+    }
     return wording.sentence(Rule.thaw(exact_json.dumps(side))) if is_policy else None

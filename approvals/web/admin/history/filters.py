@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.audit import event_types
+from approvals.domain import events
 from approvals.domain.states import ActionStatus, RunStatus, Verdict
 from approvals.formats import exact_json
 from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Event, Run, Subject
@@ -175,12 +176,12 @@ def _decided_by(name: str) -> Q:
     voided = Event.objects.filter(
         chain=OuterRef("chain"),
         position__gt=OuterRef("position"),
-        type__in=["action.edited", "action.rerouted"],
+        type__in=events.names(events.EDITED, events.REROUTED),
     )
     earlier_approval = Event.objects.filter(
         ~Exists(voided),
         chain=OuterRef("id"),
-        type__in=["action.edited", "action.approval_given"],
+        type__in=events.names(events.EDITED, events.APPROVAL_GIVEN),
         actor_name__iexact=name,
     )
     among_approvers = Q(Exists(earlier_approval), verdict=Verdict.APPROVE, decided_by_type="reviewer")

@@ -129,7 +129,7 @@ class ActionAdmin(SubjectAdmin[Action]):
         # As many as the row has seen, so that a decision made meanwhile cannot show in half the page.
         events = queries.history(SYSTEM, row).filter(position__lte=row.chain_length)
         reviewed = reviews.reviews(row)
-        entries = [timeline.Entry(event, reviewed.get(event.pk)) for event in events]
+        entries = [timeline.EventDetails(event, reviewed.get(event.pk)) for event in events]
         others = without_secrets(ask).items()
         return {
             "subject": row,
@@ -219,6 +219,6 @@ class RunAdmin(SubjectAdmin[Run]):
             "earlier_parks": park_contexts.earlier(row, range(row.park)),
             "context": row.ask.context_value,
             "actions": sorted(actions.values(), key=lambda action: action.id),
-            "entries": [timeline.Entry(event, reviewed.get(event.pk)) for event in events],
+            "entries": [timeline.EventDetails(event, reviewed.get(event.pk)) for event in events],
             "has_earlier": len(latest) > _RUN_EVENTS_SHOWN,
         }

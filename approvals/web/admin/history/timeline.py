@@ -16,7 +16,7 @@ _SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", 
 
 
 @dataclass(frozen=True)
-class Entry:
+class EventDetails:
     event: Event
     review: Review | None = None
 

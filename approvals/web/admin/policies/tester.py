@@ -1,6 +1,6 @@
 """What the policies would do with a sample action. It chooses a rule as parking does, and parks nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -12,11 +12,10 @@ from django.utils import timezone
 
 from approvals.domain import policies, policy_warnings, schedules
 from approvals.domain.asks import Ask
-from approvals.domain.policies import OnTimeout, Rule
+from approvals.domain.policies import Condition, OnTimeout, Rule
 from approvals.domain.states import Verdict
 from approvals.errors import Refusal
 from approvals.formats import durations, exact_json, paths
-from approvals.formats.exact_json import Json
 from approvals.models import Agent
 from approvals.reads import queries
 from approvals.reads.wording import TIMEOUT_SETTINGS
@@ -54,7 +53,7 @@ class SampleForm(forms.Form):
             ask = Ask.read({"title": "Sample", "preview": "Sample", **others, **fields})
         except Refusal as refusal:
             raise ValidationError(f"The API would refuse this action. {refusal.message}") from None
-        return typed | {"ask": ask.given()}
+        return typed | {"ask": ask}
 
 
 @site.page(
@@ -71,7 +70,7 @@ def tester(request: HttpRequest) -> HttpResponse:
     return site.render(request, template, title="Policy tester", form=form, result=result, agents=agents)
 
 
-def _try(agent: str, ask: Mapping[str, Json]) -> dict[str, Any]:
+def _try(agent: str, ask: Ask) -> dict[str, Any]:
     rules, roster = queries.published_rules(), Roster.read()
     winner = policies.choose(rules, agent=agent, ask=ask)
     place = next((index for index, rule in enumerate(rules) if rule.name == winner.name), len(rules))
@@ -87,7 +86,7 @@ def _try(agent: str, ask: Mapping[str, Json]) -> dict[str, Any]:
     }
 
 
-def _why_not(rule: Rule, agent: str, ask: Mapping[str, Json]) -> str:
+def _why_not(rule: Rule, agent: str, ask: Ask) -> str:
     for name, value in vars(replace(rule, when=())).items():
         if not Rule(**{name: value}).judge(agent, ask):  # the default matches all, so this field is the cause
             return f"The {name.replace('_', ' ')} does not match {value}."
@@ -98,20 +97,20 @@ def _why_not(rule: Rule, agent: str, ask: Mapping[str, Json]) -> str:
     return "It would approve, and a question needs a person's answer."
 
 
-def _unjudged(rule: Rule, ask: Mapping[str, Json]) -> Sequence[str]:
+def _unjudged(rule: Rule, ask: Ask) -> Sequence[str]:
     """Each condition that cannot be judged, with what the sample has at its path."""
 
-    def found_at(path: str) -> str:
-        found = paths.lookup(ask, paths.split(path))
+    def found_at(condition: Condition) -> str:
+        found = condition.look_up(ask)
         return (
             "missing" if found is paths.MISSING else policy_warnings.TYPE_WORDS[exact_json.type_name(found)]
         )
 
     unjudged = (one for one in rule.when if one.judge(ask) is None)
-    return [f"{wording.condition(one)} (here it is {found_at(one.path)})" for one in unjudged]
+    return [f"{wording.condition(one)} (here it is {found_at(one)})" for one in unjudged]
 
 
-def _schedule(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[tuple[str, str]]:
+def _schedule(rule: Rule, ask: Ask, roster: Roster) -> Iterator[tuple[str, str]]:
     """When, and what, if nobody ever answers."""
     if verdict := policies.verdict_at_once(rule):
         yield "At once", f"It is {'approved' if verdict == Verdict.APPROVE else 'rejected'} by the policy."
@@ -119,7 +118,7 @@ def _schedule(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[t
     yield "At once", f"It goes to {rule.team}, and needs {wording.counted(rule.approvals, 'approval')}."
 
     start = timezone.now()
-    worthless_at = start + timedelta(seconds=ask["expires_in"]) if ask.get("expires_in") else None
+    worthless_at = ask.worthless_at(start)
     step_starts_at, waits = start, [rule.timeout, *(step.timeout for step in rule.escalate)]
     for step, wait in enumerate(waits):
         step_ends_at = step_starts_at + timedelta(seconds=wait)
@@ -132,12 +131,12 @@ def _schedule(rule: Rule, ask: Mapping[str, Json], roster: Roster) -> Iterator[t
         yield when, f"It also goes to {rule.escalate[step].team}."
 
 
-def _ending(rule: Rule, ask: Mapping[str, Json], plan: schedules.Timeline, roster: Roster) -> str:
+def _ending(rule: Rule, ask: Ask, plan: schedules.Schedule, roster: Roster) -> str:
     if not plan.policy_decides:
         return "It is abandoned: the agent's own limit runs out before the policy's."
     outcome = rule.timeout_outcome(ask)
-    if outcome == OnTimeout.APPLY_RECOMMENDATION:
-        verdict = ask["recommendation"]["verdict"]
+    if outcome == OnTimeout.APPLY_RECOMMENDATION and ask.recommendation:
+        verdict = ask.recommendation.verdict
         if verdict == Verdict.APPROVE and roster.shortfall(rule, rule.teams):
             return "It is abandoned: no timeout approves what too few people could have decided."
         return f"The agent's recommendation, to {verdict}, is applied, unless someone has edited the action."

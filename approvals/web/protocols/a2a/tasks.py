@@ -4,6 +4,7 @@ from a2a import types
 from a2a.helpers import new_data_part, new_text_part
 from google.protobuf.json_format import ParseDict
 
+from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.states import TaskState
 from approvals.formats import exact_json
@@ -61,7 +62,7 @@ def _artifact(decision: documents.Document) -> types.Artifact:
 def _history(actor: Actor, action: Action) -> list[types.Message]:
     """What was asked, then the comments of both sides."""
     messages = [_message(action, "ask", types.Role.ROLE_USER, action.title)]
-    for event in queries.history(actor, action).filter(type="action.commented"):
+    for event in queries.history(actor, action).filter(type__in=events.COMMENTED.names):
         role = types.Role.ROLE_USER if event.actor_type == "agent" else types.Role.ROLE_AGENT
         if body := documents.event(event)["data"].get("body"):
             messages.append(_message(action, f"comment-{len(messages)}", role, body))

@@ -66,8 +66,8 @@ class Editor:
     """Each part is None if it cannot be edited."""
 
     def __init__(self, action: Action) -> None:
-        self._ask, self.shown = action.ask.fields, action.current
-        editable = set(map(paths.split, self._ask.get("editable", ())))
+        self._ask, self.shown = action.asked, action.current
+        editable = set(map(paths.split, self._ask.editable or ()))
         self.preview: Control | None = None
         self.payload: Control | None = None
         self.answer: Control | None = None
@@ -76,11 +76,11 @@ class Editor:
             body, blanks = self.shown.preview["body"], [blank_option("", MISSING)]
             self.preview = TextControl(key="Preview", value=body, multiline=True, blanks=blanks)
         if in_payload := {path[1:] for path in editable if path[0] == "payload"}:
-            schema = self._ask.get("payload_schema")
+            schema = self._ask.payload_schema
             self.payload = ControlBuilder(schema).partly_editable(
                 "payload", self.shown.payload, schema, in_payload
             )
-        if (schema := self._ask.get("answer_schema")) is not None:
+        if (schema := self._ask.answer_schema) is not None:
             given, builder = self.shown.answer, ControlBuilder(schema, is_answer=True)
             self.answer = builder.control("Answer", given, schema, required=True, is_new=given is None)
 
@@ -105,10 +105,10 @@ class Editor:
     def check(self, draft: Draft) -> str | None:
         """Marks all that an approval would be refused for, and returns a warning about the edits, if any."""
         if draft.answer is not None and draft.answer is not edits.NULL_ANSWER:
-            draft.place(schemas.value_issues(draft.answer, self._ask["answer_schema"], at="answer"))
+            draft.place(schemas.value_issues(draft.answer, self._ask.answer_schema, at="answer"))
         if not draft.edited:
             return None
-        ask = {name: value for name, value in self._ask.items() if name != "answer_schema"}
+        ask = self._ask.model_copy(update={"answer_schema": None})
         shown = Proposal(self.shown.preview, self.shown.payload)
         try:
             final = edits.revise(ask, shown, edited=draft.edited, answer=None)

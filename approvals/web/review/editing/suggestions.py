@@ -7,7 +7,7 @@ from approvals.domain import edits
 from approvals.domain.asks import PREVIEW_BODY
 from approvals.domain.edits import Proposal
 from approvals.errors import TooLarge
-from approvals.formats import exact_json, paths
+from approvals.formats import diff, exact_json, paths
 from approvals.formats.exact_json import Json
 from approvals.web.review.editing.editor import Draft
 
@@ -27,8 +27,7 @@ def with_suggestions(comment: str | None, shown: Proposal, draft: Draft) -> str 
 def _lines(shown: Proposal, draft: Draft) -> Iterator[str]:
     for text, new in draft.edited.items():
         if (path := paths.split(text)) == PREVIEW_BODY:
-            rewritten = Proposal(shown.preview | {"body": new}, shown.payload, edited=[text])
-            yield rewritten.changes_to(shown.parts)["diff"].removesuffix("\n")
+            yield diff.unified("preview.body", shown.preview["body"], new).removesuffix("\n")
         else:
             yield f"{text}: {_as_json(paths.lookup(shown.parts, path))} → {_as_json(new)}"
     if draft.is_answered:
