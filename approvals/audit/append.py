@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import CONFIGURATION_CHAIN, Action, ConfigurationChain, Content, Event, Run, Subject
@@ -47,7 +48,7 @@ def lock_configuration() -> ConfigurationChain:
 
 
 def record_configuration(
-    event_type: str, *, actor: Actor, name: str, before: Json = None, after: Json = None
+    event_type: ConfigEvent, *, actor: Actor, name: str, before: Json = None, after: Json = None
 ) -> Event:
     """Records a sign-in or a change to the thing called `name`. No secret may be passed in."""
     changed = before is not None or after is not None

@@ -1,6 +1,5 @@
 """Selecting events by their type, or by a family of types."""
 
-
 from django.db.models import F, Q
 
 from approvals.domain import events

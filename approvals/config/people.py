@@ -15,11 +15,12 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.events import ConfigEvent
 from approvals.domain.fields import name_mistake
-from approvals.domain.policies import DEFAULT_TEAM
+from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.errors import Invalid, Issue
 from approvals.formats.exact_json import Json
-from approvals.models import AUDITORS, Agent, Audience, Key
+from approvals.models import Agent, Audience, Key
 from approvals.models.people import new_seed
+from approvals.security.teams import team_names
 
 
 def create_built_in_teams(**signal: Any) -> None:
@@ -36,7 +37,7 @@ def describe_user(user: User) -> dict[str, Json]:
         "email": user.email,
         "active": user.is_active,
         "admin": user.is_superuser,
-        "teams": sorted(user.groups.values_list("name", flat=True)),
+        "teams": team_names(user),
     }
 
 

@@ -11,6 +11,7 @@ from approvals.lifecycle.change import Change, conflict, require_status, transit
 from approvals.models import Action, Audience, Notice
 from approvals.reads.queries import Id
 from approvals.security import access
+from approvals.security.teams import deciding_teams
 
 
 @transition
@@ -35,7 +36,7 @@ def reroute_action(
     action = locks.lock(change, Action, actor, action_id)
     access.require_admin(actor, "send an action to another team")
     require_status(action, [ActionStatus.PENDING], "sent to another team")
-    if not access.deciding_teams([team.name]):
+    if not deciding_teams([team.name]):
         raise Invalid(f"{team.name} can only read the history, so nothing can be sent to them.")
     if action.teams == [team.name]:
         raise conflict(action, f"Nothing changed. This action is already with {team.name}.", code="unchanged")

@@ -10,7 +10,7 @@ from approvals.domain.inputs import BulkDecision, Decision
 from approvals.domain.states import ActionStatus, ClosedReason, Verdict
 from approvals.errors import Conflict, Issue, Refusal, Unacceptable
 from approvals.formats import exact_json
-from approvals.lifecycle import deadlines, finalize, locks
+from approvals.lifecycle import bulk_eligibility, deadlines, finalize, locks
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action
 from approvals.reads import queries
@@ -48,8 +48,8 @@ def decide_action(change: Change, *, actor: Actor, action_id: Id, decision: Deci
         return action
     if not action.is_pending:
         raise _too_late(action)
-    if actor.channel == "bulk" and decision.verdict == Verdict.APPROVE and action.is_question:
-        raise Unacceptable.at("answer", "a question cannot be approved in bulk")
+    if actor.channel == "bulk":
+        bulk_eligibility.require_eligible(action, decision.verdict)
 
     if decision.verdict == Verdict.APPROVE:
         _approve(change, action, actor, decision, vote)

@@ -1,4 +1,3 @@
-from approvals.domain.policies import AUDITORS
 from approvals.models.actions import Action
 from approvals.models.base import Subject, new_id
 from approvals.models.claims import Claim
@@ -12,7 +11,6 @@ from approvals.models.runs import Checkpoint, Run
 from approvals.models.seals import Seal, UnsealedEvent
 
 __all__ = [
-    "AUDITORS",
     "CONFIGURATION_CHAIN",
     "Action",
     "Agent",

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from typing import Literal
 
 from django.conf import settings
 from django.contrib.auth.models import Group
@@ -84,6 +85,15 @@ class Key(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+    @property
+    def state(self) -> Literal["valid", "revoked", "expired", "owner_inactive"]:
+        if self.revoked_at:
+            return "revoked"
+        if self.expires_at and self.expires_at <= timezone.now():
+            return "expired"
+        owner = self.agent or self.user
+        return "valid" if owner and owner.is_active else "owner_inactive"
 
     @staticmethod
     def digest_of(token: str) -> str:

@@ -16,9 +16,10 @@ from django.utils import timezone
 from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.policies import AUDITORS
 from approvals.errors import Forbidden, NotFound, TooMany, Unauthenticated
-from approvals.models import AUDITORS, Action, Audience, Key, Subject
-from approvals.security.teams import deciding_teams as deciding_teams
+from approvals.models import Action, Audience, Key, Subject
+from approvals.security.teams import deciding_teams
 
 S = TypeVar("S", bound=Subject)
 

@@ -1,4 +1,3 @@
-
 from django import template
 
 from approvals.domain.asks import Ask

@@ -15,6 +15,7 @@ from hitl.commands import prepare
 def add_user(options: Namespace) -> None:
     prepare()
     from approvals.config import people
+    from approvals.security.teams import team_names
 
     password = _password(from_stdin=options.password_stdin)
     user = people.add_user(
@@ -25,7 +26,7 @@ def add_user(options: Namespace) -> None:
         password=password,
         is_admin=options.admin,
     )
-    teams = ", ".join(user.groups.values_list("name", flat=True))
+    teams = ", ".join(team_names(user))
     print(f"Added {user.username} to {teams}{'' if password else ', with no password yet'}.", file=sys.stderr)
 
 

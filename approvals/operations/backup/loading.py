@@ -18,9 +18,8 @@ from approvals import lifecycle
 from approvals.audit import seals
 from approvals.db.transactions import is_postgresql, write_transaction
 from approvals.domain.actors import Actor
-from approvals.domain.policies import DEFAULT_TEAM
+from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.errors import Conflict, Invalid
-from approvals.models import AUDITORS
 from approvals.operations.backup import archive
 from approvals.operations.backup.dumping import Progress, has_rows
 

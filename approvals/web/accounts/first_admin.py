@@ -14,6 +14,7 @@ from approvals.audit.append import lock_configuration
 from approvals.config import people
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
+from approvals.domain.events import ConfigEvent
 from approvals.models import CONFIGURATION_CHAIN, Event
 from approvals.web.accounts import links, sign_ins
 from approvals.web.accounts.forms import FirstAdminForm
@@ -59,5 +60,5 @@ def _is_valid(token: str) -> bool:
 
 def _signer() -> TimestampSigner:
     # The audit record keeps every user, so a used link stays invalid even if all accounts are deleted.
-    users_ever = Event.objects.filter(chain=CONFIGURATION_CHAIN, type="user.created").count()
+    users_ever = Event.objects.filter(chain=CONFIGURATION_CHAIN, type=ConfigEvent.USER_CREATED).count()
     return keyring.first_admin_link_signer(users_ever)

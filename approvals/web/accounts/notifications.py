@@ -13,6 +13,7 @@ from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.delivery.forms import other_reasons, reasons_field
 from approvals.delivery.transports.email.smtp import SETTINGS_PATH
+from approvals.domain.events import ConfigEvent
 from approvals.models import Preference
 from approvals.security import access
 
@@ -35,7 +36,7 @@ def choose(request: HttpRequest) -> HttpResponse:
         muted = other_reasons(form.cleaned_data["wanted"])
         with write_transaction():
             record_configuration(
-                "user.notifications_changed",
+                ConfigEvent.USER_NOTIFICATIONS_CHANGED,
                 actor=access.person(user),
                 name=user.username,
                 before=before,

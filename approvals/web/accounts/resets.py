@@ -12,13 +12,14 @@ from django.views.decorators.http import require_http_methods
 from approvals.audit.append import lock_configuration, record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.delivery import outbox
+from approvals.domain.events import ConfigEvent
 from approvals.formats import exact_json
 from approvals.models import CONFIGURATION_CHAIN, Delivery, Event
 from approvals.models.people import LinkSalts
 from approvals.web.accounts import sign_ins
 from approvals.web.accounts.forms import ResetForm
 
-_REQUESTED = "user.password_reset_requested"
+_REQUESTED = ConfigEvent.USER_PASSWORD_RESET_REQUESTED
 _BETWEEN_MAILS = timedelta(minutes=5)
 
 

@@ -25,9 +25,6 @@ class AdminLink(NamedTuple):
     url: str
 
 
-Link = AdminLink
-
-
 def url_of(row: models.Model, page: str = "change") -> str:
     key = f"{row.pk}{_DOT_NAME_SUFFIX}" if row.pk in DOT_NAMES else row.pk
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{page}", args=[quote(key)])

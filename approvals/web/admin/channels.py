@@ -19,7 +19,7 @@ from approvals.delivery.transports.channel import services
 from approvals.delivery.transports.channel.transport import send_test
 from approvals.formats.exact_json import Json
 from approvals.models import Channel, Delivery
-from approvals.web.admin.base import Link, badge, url_of
+from approvals.web.admin.base import AdminLink, badge, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.fields import SecretField, team_field
 from approvals.web.admin.site import site
@@ -109,15 +109,15 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
             return badge("Working", "good", f"last sent {naturaltime(row.last_sent_at)}")
         return badge("Not tried yet", "waiting")
 
-    def warnings(self) -> list[Link]:
+    def warnings(self) -> list[AdminLink]:
         failing = Channel.objects.filter(is_active=True, failing_since__isnull=False).select_related("team")
-        return [Link(f"The channel {one} is failing: {one.last_error}.", url_of(one)) for one in failing]
+        return [AdminLink(f"The channel {one} is failing: {one.last_error}.", url_of(one)) for one in failing]
 
-    def tools(self, request: HttpRequest, row: Channel) -> list[Link]:
+    def tools(self, request: HttpRequest, row: Channel) -> list[AdminLink]:
         sent = f"{reverse('admin:approvals_delivery_changelist')}?channel__exact={row.id}"
         return [
-            Link("Send a test", url_of(row, "test")),
-            Link("Deliveries", sent),
+            AdminLink("Send a test", url_of(row, "test")),
+            AdminLink("Deliveries", sent),
             *super().tools(request, row),
         ]
 

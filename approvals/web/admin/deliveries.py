@@ -21,9 +21,10 @@ from approvals.db.transactions import write_transaction
 from approvals.delivery import outbox
 from approvals.delivery.transports.base import NotNeeded, Problem
 from approvals.delivery.transports.registry import TRANSPORTS
+from approvals.domain.events import ConfigEvent
 from approvals.models import Attempt, Delivery
 from approvals.reads import documents
-from approvals.web.admin.base import Link, ReadOnlyAdmin, badge, url_of
+from approvals.web.admin.base import AdminLink, ReadOnlyAdmin, badge, url_of
 from approvals.web.admin.site import actor_of, site
 from approvals.web.rendering import text
 
@@ -60,9 +61,9 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             last_address=Subquery(answers.values("address")[:1]),
         )
 
-    def warnings(self) -> list[Link]:
+    def warnings(self) -> list[AdminLink]:
         problems = (one for transport in TRANSPORTS.values() for one in transport.problems())
-        return [Link(one.text, _url_of_problem(one)) for one in problems]
+        return [AdminLink(one.text, _url_of_problem(one)) for one in problems]
 
     @admin.display(description="state")
     def progress(self, row: Delivery) -> str:
@@ -100,8 +101,8 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             "admin/delivery_attempts.html", {"delivery": row, "attempts": row.attempts.all()}
         )
 
-    def tools(self, request: HttpRequest, row: Delivery) -> list[Link]:
-        return [] if _why_not_again(row) else [Link("Send again", url_of(row, "resend"))]
+    def tools(self, request: HttpRequest, row: Delivery) -> list[AdminLink]:
+        return [] if _why_not_again(row) else [AdminLink("Send again", url_of(row, "resend"))]
 
     def resend_view(self, request: HttpRequest, row: Delivery) -> HttpResponse:
         if reason := _why_not_again(row):
@@ -133,7 +134,7 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             name = ids[0] if len(ids) == 1 else _counted(len(ids))
             with write_transaction():
                 record_configuration(
-                    "delivery.resent", actor=actor_of(request), name=name, after={"ids": ids}
+                    ConfigEvent.DELIVERY_RESENT, actor=actor_of(request), name=name, after={"ids": ids}
                 )
                 outbox.send_again(Delivery.objects.filter(id__in=ids))
             messages.success(request, f"{_counted(len(ids))} will be sent again.")

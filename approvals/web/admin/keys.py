@@ -90,13 +90,9 @@ class KeyAdmin(ConfigurationAdmin[Key]):
 
     @admin.display
     def state(self, key: Key) -> str:
-        if key.revoked_at:
-            return badge("Revoked", "bad")
-        if key.expires_at and key.expires_at <= timezone.now():
-            return badge("Expired", "bad")
-        if not (key.user or key.agent).is_active:  # type: ignore[union-attr]
+        if key.state == "owner_inactive":
             return badge("Refused", "bad", "while its owner is inactive")
-        return badge("Valid", "good")
+        return badge(key.state.capitalize(), "good" if key.state == "valid" else "bad")
 
     def has_change_permission(self, request: HttpRequest, obj: Key | None = None) -> bool:
         return super().has_change_permission(request) and not (obj and obj.revoked_at)

@@ -12,9 +12,8 @@ from django.shortcuts import redirect
 
 from approvals.config import password_links, people
 from approvals.db.transactions import write_transaction
-from approvals.domain.policies import DEFAULT_TEAM
+from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.formats.exact_json import Json
-from approvals.models import AUDITORS
 from approvals.security.deciders import Roster
 from approvals.security.teams import team_names
 from approvals.web.accounts import invitations

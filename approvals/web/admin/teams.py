@@ -10,10 +10,10 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from approvals.domain.policies import DEFAULT_TEAM
+from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.models import AUDITORS, Action, Policy, Run
+from approvals.models import Action, Policy, Run
 from approvals.models.people import validate_name
 from approvals.security.deciders import Roster
 from approvals.security.teams import ACTIVE_MEMBER_COUNT, all_members

@@ -40,5 +40,3 @@ class Presence:
         else:
             self._others[socket] = (name, time.monotonic())
         return state == "came"
-
-    say, hear = announce, receive

@@ -30,11 +30,6 @@ class RefreshThrottle:
         self._sent_at = time.monotonic()
         self._bucket_full_at = max(self._bucket_full_at, self._sent_at) + _interval(browsers)
 
-    hear, tell = note_change, note_sent
-
-
-Pace = RefreshThrottle
-
 
 def _interval(browsers: int) -> float:
     return max(_SHORTEST_INTERVAL_S, browsers / _FETCHES_A_SECOND)

@@ -38,7 +38,7 @@ from approvals.realtime import long_poll, revocations
 from approvals.realtime.wakeups import EVERYTHING, Hint, Subscription
 from approvals.security import access
 from approvals.web.review.presence import Presence
-from approvals.web.review.refresh_throttle import Pace
+from approvals.web.review.refresh_throttle import RefreshThrottle
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._actor, self._loop, self._woken = actor, asyncio.get_running_loop(), asyncio.Event()
         self._queue_changed = self._subject_changed = False
         self._recheck_at = 0.0  # at once, in case rights changed just before the subscription began
-        self._throttle = Pace()
+        self._throttle = RefreshThrottle()
         self._opened: dict[str, Any] | None = None
         self._presence: Presence | None = None
         self._presence_hints: deque[Hint] = deque()
@@ -107,7 +107,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         elif not _may_see(self._actor, hint.audience):
             return
         else:
-            self._throttle.hear()
+            self._throttle.note_change()
             if (presence := self._presence) and hint.topic == presence.subject_topic:
                 self._subject_changed = True
             elif self._queue_changed:
@@ -126,7 +126,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                         await self._send_json(changed=self._presence.subject_id)
                 if self._queue_changed and not throttle.delay(len(self._open)):
                     self._queue_changed = False
-                    throttle.tell(len(self._open))
+                    throttle.note_sent(len(self._open))
                     await self._send_json(queue=True)
                 await asyncio.sleep(_COALESCE_S)
                 delay = throttle.delay(len(self._open)) if self._queue_changed else None
@@ -160,7 +160,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self._switch_to(subject)
         hints = [self._presence_hints.popleft() for _ in range(len(self._presence_hints))]
         presence = self._presence
-        if presence and [hint for hint in hints if presence.hear(hint)]:  # not any(): each is recorded
+        if presence and [hint for hint in hints if presence.receive(hint)]:  # not any(): each is recorded
             await self._announce("stays")
         await self._send_json(id=presence and presence.subject_id, others=presence.others if presence else [])
 
@@ -178,7 +178,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _announce(self, state: str) -> None:
         if self._presence:
-            await _in_pool(partial(self._presence.say, state))
+            await _in_pool(partial(self._presence.announce, state))
 
     async def _send_json(self, **message: object) -> None:
         await self.send(json.dumps(message))

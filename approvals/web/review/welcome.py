@@ -25,6 +25,7 @@ from approvals.domain.asks import Ask
 from approvals.models import Key
 from approvals.reads import queries
 from approvals.security import access
+from approvals.security.teams import deciding_teams
 
 _FIRST_AGENT = "first-agent"
 _SAMPLE_AGENT = "sample-agent"
@@ -51,8 +52,8 @@ def welcome(request: HttpRequest) -> HttpResponse:
     actor = access.person(cast(User, request.user))
     posted = request.method == "POST"
     token, expires_at = _starter_key(request, actor) if actor.is_admin and posted else (None, None)
-    rule = policies.choose(queries.published_rules(), agent=_FIRST_AGENT, ask=Ask.read(_FIRST_ASK).given())
-    is_seen = actor.is_admin or rule.team in access.deciding_teams(actor.teams)
+    rule = policies.choose(queries.published_rules(), agent=_FIRST_AGENT, ask=Ask.read(_FIRST_ASK))
+    is_seen = actor.is_admin or rule.team in deciding_teams(actor.teams)
     command = (
         f"curl {shlex.quote(f'{settings.HITL_BASE_URL}/v1/actions')} \\\n"
         f'  -H "Authorization: Bearer {token or "$HITL_API_KEY"}" \\\n'
@@ -97,8 +98,7 @@ def _starter_key(request: HttpRequest, actor: Actor) -> tuple[str | None, dateti
             key, _ = people.issue_key(
                 agent, actor=actor, label=label, expires_at=now + _STARTER_KEY_LIFETIME, token=token
             )
-    works = agent.is_active and not key.revoked_at and (not key.expires_at or key.expires_at > now)
-    return (token, key.expires_at) if works else (None, None)
+    return (token, key.expires_at) if key.state == "valid" else (None, None)
 
 
 urlpatterns = [

@@ -139,7 +139,7 @@ def test_the_tutorial_works_as_written(clone, env, visit):
 
         page.get_by_role("link", name=bold("History")).click()
         action.click()
-        expect(page.locator("#standing")).to_contain_text(bold("Executed"))
+        expect(page.locator("#subject-status")).to_contain_text(bold("Executed"))
         assert "Traceback" not in server.output, server.output
 
     assert tutorial.blocks == []

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.domain import edits
+from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.errors import Unacceptable
 from approvals.formats import exact_json
@@ -14,6 +15,7 @@ PAYLOAD = '{"z":1.10,"a.b":"dot","items":[{"qty":1},{"qty":2}],"note":null}'
 
 def revised(edited, *, body="text", editable=("payload", "preview.body"), **more):
     ask = {"preview": {"body": body}, "payload": exact_json.parse(PAYLOAD), "editable": editable, **more}
+    ask = Ask.from_stored(ask)
     final = edits.revise(ask, Proposal.of(ask), edited=edited, answer=None)
     return final, final.changes_to(ask).get("diff")
 

@@ -3,6 +3,7 @@ from ipaddress import ip_address
 
 import pytest
 
+from approvals.domain.asks import Ask
 from approvals.domain.policies import (
     Condition,
     Decide,
@@ -18,6 +19,10 @@ from approvals.formats.exact_json import Number
 from approvals.security.targets import AllowedTargets
 
 SMALL = (Condition("payload.x", Op.LT, 10),)
+
+
+def refund(x):
+    return Ask.from_stored({"kind": "refund", "payload": {"x": x}})
 
 
 @pytest.mark.parametrize(
@@ -43,11 +48,11 @@ SMALL = (Condition("payload.x", Op.LT, 10),)
     ],
 )
 def test_a_condition_is_true_false_or_cannot_be_judged(found, op, value, judged):
-    assert Condition("payload.x", Op(op), value).judge({"payload": {"x": found}}) is judged
+    assert Condition("payload.x", Op(op), value).judge(refund(found)) is judged
 
 
 def chosen(*rules, agent="bot", **ask):
-    return choose(rules, agent=agent, ask={"kind": "refund.issue", **ask})
+    return choose(rules, agent=agent, ask=Ask.from_stored({"kind": "refund.issue", **ask}))
 
 
 def test_the_first_match_wins():
@@ -130,7 +135,7 @@ HUGE = Rule("Huge", when=over(1000), team="Finance", approvals=3)
     ],
 )
 def test_an_edit_is_judged_by_what_policies_demand_not_by_their_names(today, edited, why):
-    asked, edited = ({"kind": "refund", "payload": {"x": amount}} for amount in (150, edited))
+    asked, edited = refund(150), refund(edited)
     found = stricter_after_edit(
         today, frozen=FINANCE, agent="bot", asked=asked, edited=edited, editor_teams=frozenset({"Leads"})
     )
@@ -141,7 +146,7 @@ def test_an_edit_cannot_turn_what_a_policy_could_not_judge_into_what_it_rejects(
     rule = Rule("No", when=over(100), decide=Decide.REJECT)
 
     def stricter(amount):
-        asked, edited = ({"kind": "refund", "payload": {"x": one}} for one in ("900", amount))
+        asked, edited = refund("900"), refund(amount)
         frozen, teams = replace(rule, unjudged=True), frozenset({"Reviewers"})
         return stricter_after_edit(
             [rule], frozen=frozen, agent="bot", asked=asked, edited=edited, editor_teams=teams

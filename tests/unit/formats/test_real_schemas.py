@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from approvals.domain import edits
+from approvals.domain.asks import Ask
 from approvals.errors import Unacceptable
 from approvals.formats import exact_json
 from approvals.formats.schemas import budget, schema_issues, unchecked, value_issues
@@ -212,7 +213,7 @@ FAULTY = JOSE | {"to": JOSE, "either": JOSE, "others": [ANN, JOSE, ANN]}  # and 
 
 def refused_at(edited, payload=FAULTY):
     schema = exact_json.parse(json.dumps(Payment.model_json_schema()))
-    ask = {"preview": {"body": ""}, "payload": payload, "editable": ["payload"], "payload_schema": schema}
+    ask = Ask.from_stored({"payload": payload, "editable": ["payload"], "payload_schema": schema})
     try:
         edits.revise(ask, edits.Proposal.of(ask), edited=edited, answer=None)
     except Unacceptable as refusal:

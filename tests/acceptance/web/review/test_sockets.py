@@ -109,14 +109,14 @@ def test_leaving_a_team_and_being_deactivated_take_effect_at_once(listen, cast, 
 
 def tellings(monkeypatch, changes_at, browsers):
     """The hundredths of a second at which a browser is told, given those at which something changes."""
-    pace, told, is_due = refresh_throttle.Pace(), [], False
+    pace, told, is_due = refresh_throttle.RefreshThrottle(), [], False
     for tick in range(max(changes_at) + 2000):
         monkeypatch.setattr(time, "monotonic", lambda tick=tick: tick / 100)
         if tick in changes_at:
-            pace.hear()
+            pace.note_change()
             is_due = True
         if is_due and not pace.delay(browsers):
-            pace.tell(browsers)
+            pace.note_sent(browsers)
             told.append(tick)
             is_due = False
     return told
