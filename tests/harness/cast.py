@@ -3,7 +3,7 @@
 import json
 from functools import cache, cached_property
 
-from django.contrib.auth.hashers import make_password
+from django.contrib.auth.hashers import get_hasher, make_password
 from django.contrib.auth.models import User
 
 from approvals import lifecycle
@@ -16,7 +16,7 @@ from approvals.security import access
 from tests.harness.api import a_run, an_ask
 
 PASSWORD = "correct horse battery staple"
-_hashed = cache(lambda: make_password(PASSWORD))
+_hashed = cache(lambda algorithm: make_password(PASSWORD, hasher=algorithm))
 
 
 def sent(shape, fields):
@@ -33,7 +33,7 @@ class Person:
         self.name = name
         email = f"{name}@example.com"
         self.user = people.add_user(name, actor=COMMAND_LINE, teams=teams, email=email, is_admin=is_admin)
-        self.user.password = _hashed()
+        self.user.password = _hashed(get_hasher().algorithm)
         User.objects.filter(pk=self.user.pk).update(password=self.user.password)
 
     @cached_property

@@ -79,7 +79,7 @@ class Receiver(ThreadingHTTPServer):
         return list(self.requests)
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         return self
 
     def __exit__(self, *exception):

@@ -104,6 +104,7 @@ def test_every_event_comes_once_and_in_order_while_more_arrive(cast, monkeypatch
     assert exported == expected
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_record(cast, monkeypatch):
     monkeypatch.setattr(batches, "_PAGE_BYTES", 200_000)
     for _ in range(40):

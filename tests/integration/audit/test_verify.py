@@ -43,6 +43,7 @@ def assert_found(*words):
     assert any(all(str(word) in fault for word in words) for fault in found), found
 
 
+@pytest.mark.slow
 @pytest.mark.one_database
 def test_a_random_history_verifies(cast, time_machine, monkeypatch):
     time_machine.move_to(timezone.now())
@@ -57,6 +58,7 @@ def test_a_random_history_verifies(cast, time_machine, monkeypatch):
     assert types >= {"run.stalled", "run.erased", *(f"action.{what}" for what in rare)}
 
 
+@pytest.mark.slow
 def test_every_altered_column_of_an_event_is_found(record):
     approval = events(record.done).filter(position=3)
     [stored] = approval.values()
@@ -186,6 +188,7 @@ def test_a_shortened_chain_of_configuration_is_found(record):
     assert_found("Configuration", f"event {length} was removed")
 
 
+@pytest.mark.slow
 def test_a_row_that_disagrees_with_its_history_is_found(record):
     done, pending, run = record.done, record.pending, record.run
     other_team, now = Audience.ensure(["Finance"]), timezone.now()
@@ -228,6 +231,7 @@ def test_a_row_that_disagrees_with_its_history_is_found(record):
     assert faults() == []
 
 
+@pytest.mark.slow
 def test_every_altered_column_of_a_seal_is_found(record):
     second = Seal.objects.filter(number=2)
     [stored] = second.values()

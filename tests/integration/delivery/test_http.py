@@ -77,6 +77,7 @@ def endless(start, more, pause=0.0):
     return answer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "summary"),
     [
@@ -153,6 +154,7 @@ def test_peers_that_hang_together_leave_threads_for_the_others(monkeypatch, hang
     assert asyncio.run(scene()) == (42, [True] * hanging)
 
 
+@pytest.mark.slow
 def test_a_call_that_was_given_up_keeps_its_thread_and_does_not_hold_up_an_exit():
     started, released = [], threading.Event()
 

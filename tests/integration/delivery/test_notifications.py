@@ -18,6 +18,7 @@ from tests.integration.delivery.outbox import ended, failed_once
 from tests.integration.delivery.support import plain
 
 
+@pytest.mark.slow
 def test_each_step_of_a_timeline_reaches_the_right_people_and_channels(
     engine, cast, mailbox, receiver, add_channel, time_machine
 ):
@@ -48,6 +49,7 @@ def test_each_step_of_a_timeline_reaches_the_right_people_and_channels(
     assert told("outsider") == []
 
 
+@pytest.mark.slow
 def test_a_burst_of_500_becomes_a_few_digests_that_count_them_all(engine, cast, mailbox, time_machine):
     assert cast.reviewer
     for _ in range(20):
@@ -133,6 +135,7 @@ def test_an_agents_title_stays_text_in_headers_and_html(engine, cast, mailbox):
     assert "&lt;a href=//e.example&gt;€40" in mail.get_body(["html"]).get_content()
 
 
+@pytest.mark.slow
 def test_mail_that_is_refused_is_tried_again(engine, cast, mailbox):
     assert cast.reviewer
     mailbox.refusals.append("451 Greylisted")
@@ -147,6 +150,7 @@ def test_mail_that_is_refused_is_tried_again(engine, cast, mailbox):
     assert len(mailbox.messages) == 1
 
 
+@pytest.mark.slow
 def test_a_channel_that_hangs_delays_no_mail_channel_or_webhook(engine, cast, mailbox, receiver, add_channel):
     assert cast.reviewer
     stuck, live, hook = receiver(hang), receiver(), receiver()
@@ -166,6 +170,7 @@ def test_a_channel_that_hangs_delays_no_mail_channel_or_webhook(engine, cast, ma
     assert not Attempt.objects.get(delivery__channel=channel).ended_at
 
 
+@pytest.mark.slow
 def test_a_dead_channel_shows_leaks_no_url_and_gets_one_digest_on_its_return(
     start_engine, cast, receiver, add_channel, caplog, monkeypatch
 ):

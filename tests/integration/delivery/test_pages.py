@@ -38,6 +38,7 @@ def attempt_all(outcome):
     outbox.record([outbox.EndedAttempt(one, outcome, timezone.now()) for one in outbox.take(Limiter([]))])
 
 
+@pytest.mark.slow
 def test_a_channel_is_added_tested_and_changed_and_its_url_never_shows(admin, receiver, caplog):
     caplog.set_level("DEBUG")
     hook = receiver(200, 403)
@@ -68,6 +69,7 @@ def test_a_channel_is_added_tested_and_changed_and_its_url_never_shows(admin, re
     assert "s3cret" not in f"{[page.text for page in pages]}{kept}{caplog.text}"
 
 
+@pytest.mark.slow
 def test_mending_a_channel_sends_what_it_missed_and_it_can_be_deleted(
     engine, admin, cast, receiver, add_channel, monkeypatch
 ):
@@ -102,6 +104,7 @@ def test_the_index_warns_admins_of_failing_mail_and_channels_until_they_work_aga
     assert 'class="warnings"' not in admin.get("/admin/").text
 
 
+@pytest.mark.slow
 def test_a_delivery_shows_each_attempt_as_text_and_is_sent_again_under_its_id(engine, admin, cast, receiver):
     hook = receiver((500, b"<script>boom</script>"), 200)
     cast.reviewer.approve(cast.agent.park(title="<b>Bold</b>", callback_url=f"{hook.url}?token=s3cret"))
@@ -136,6 +139,7 @@ def test_only_an_admin_sees_or_sends_any_of_it(client, cast, receiver, add_chann
     assert not hook.requests
 
 
+@pytest.mark.slow
 def test_people_turn_off_their_own_mail_and_nobody_elses(engine, client, cast, mailbox):
     assert cast.teammate
     client.force_login(cast.reviewer.user)
@@ -152,6 +156,7 @@ def test_people_turn_off_their_own_mail_and_nobody_elses(engine, client, cast, m
     assert [one.recipients for one in mailbox.messages] == [["teammate@example.com"]]
 
 
+@pytest.mark.slow
 def test_a_new_url_is_asked_for_again_when_another_field_failed(cast, receiver, add_channel):
     admin, channel = Visitor(cast.admin), add_channel(receiver())
     here, old, new = url_of(channel), channel.url, f"json://127.0.0.1:{receiver().port}/n3w"
@@ -178,6 +183,7 @@ def test_a_channel_is_refused_for_auditors_and_under_a_name_that_is_taken(admin,
     assert Channel.objects.count() == 1
 
 
+@pytest.mark.slow
 def test_old_mail_shows_the_address_that_it_went_to(engine, cast, mailbox):
     user = cast.reviewer.user
     cast.agent.park()
@@ -192,6 +198,7 @@ def test_old_mail_shows_the_address_that_it_went_to(engine, cast, mailbox):
     assert "@example.com" not in admin.open(DELIVERIES).text
 
 
+@pytest.mark.slow
 def test_what_would_not_be_sent_again_has_no_button_and_says_why(cast, receiver, add_channel):
     admin, hook = Visitor(cast.admin), receiver()
     add_channel(hook)
@@ -217,6 +224,7 @@ def test_what_would_not_be_sent_again_has_no_button_and_says_why(cast, receiver,
     assert Event.objects.get(type="delivery.resent").content.fields["after"] == {"ids": [str(sendable.id)]}
 
 
+@pytest.mark.slow
 def test_the_index_warns_of_failing_webhooks_by_receiver_until_they_arrive(cast, receiver, monkeypatch):
     admin, hook = Visitor(cast.admin), receiver()
     for _ in range(2):

@@ -30,6 +30,7 @@ def link_in(message):
     return re.search(r"http://testserver/\S+", message.get_content())[0]
 
 
+@pytest.mark.slow
 def test_a_refused_reset_is_sent_later_and_its_link_is_kept_nowhere(
     engine, cast, mailbox, client, monkeypatch, caplog
 ):

@@ -31,6 +31,7 @@ def queue_more(action, count):
         outbox.wake()
 
 
+@pytest.mark.slow
 def test_after_500_and_500_it_is_delivered_under_one_id(engine, cast, receiver, time_machine):
     hook = receiver((500, b"broken \0 \xff"), 500, 200)
     cast.reviewer.approve(cast.agent.park(callback_url=hook.url))
@@ -91,6 +92,7 @@ def test_it_backs_off_for_three_days_and_then_gives_up(cast, time_machine):
     assert timedelta(days=3) <= Attempt.objects.last().started_at - first < timedelta(days=3, hours=8)
 
 
+@pytest.mark.slow
 def test_a_slow_attempt_keeps_its_lease_and_a_clean_stop_hands_it_back(
     start_engine, cast, receiver, monkeypatch
 ):
@@ -106,6 +108,7 @@ def test_a_slow_attempt_keeps_its_lease_and_a_clean_stop_hands_it_back(
     eventually(lambda: Delivery.objects.get().due_at < leased_until - timedelta(seconds=1))
 
 
+@pytest.mark.slow
 def test_receivers_that_hang_with_hundreds_queued_hold_up_no_other(engine, cast, receiver):
     shared = receiver(lambda handler: hang(handler) if handler.path == "/hook" else 200)
     stuck = [shared, *(receiver(hang) for _ in range(4))]
@@ -143,6 +146,7 @@ def test_several_engines_send_each_delivery_once(start_engine, cast, receiver):
     assert len(hook.requests) == len({one.headers["webhook-id"] for one in hook.requests}) == 100
 
 
+@pytest.mark.slow
 def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, cast, receiver, monkeypatch):
     hook = receiver()
     bad, good = settled(cast, hook.url), settled(cast, hook.url)
@@ -164,6 +168,7 @@ def test_a_bad_row_and_an_outage_stop_nothing_and_repeat_nothing(start_engine, c
     assert len(hook.requests) == 1
 
 
+@pytest.mark.slow
 def test_erasure_clears_replies_even_one_still_on_its_way_and_ends_the_attempts(engine, cast, receiver):
     hook = receiver((500, b"about Ann"), lambda handler: hang(handler) and (500, b"about Ann"))
     action = settled(cast, hook.url)

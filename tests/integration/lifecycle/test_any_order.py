@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import pairwise
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -37,6 +38,7 @@ HEAD_STARTS = [
 ]
 
 
+@pytest.mark.slow
 def test_no_order_of_calls_runs_anything_unapproved_or_twice(cast, steps, clock):
     set_policies(POLICIES)
     reached = set()

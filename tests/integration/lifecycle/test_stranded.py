@@ -188,6 +188,7 @@ def test_someone_who_joins_after_the_deadline_and_before_the_sweep_could_not_hav
     assert (now(action).status, now(action).closed_reason) == ("expired", "timeout")
 
 
+@pytest.mark.slow
 def test_in_any_order_the_stranded_are_listed_and_no_timeout_approves_one(cast, clock):
     everyone, teams = [cast.reviewer, cast.teammate, cast.lead], ["Reviewers", "Leads", "Auditors"]
     somebody, some_teams = st.sampled_from(everyone), st.sets(st.sampled_from(teams), max_size=2)

@@ -73,6 +73,7 @@ def test_nothing_but_an_approval_and_a_grant_runs_the_function(stub, call, route
     assert (type(copy), str(copy)) == (type(raised.value), str(raised.value))
 
 
+@pytest.mark.slow
 def test_lost_answers_are_asked_for_again_under_the_same_names(stub, call):
     ran = []
     stub.on(CREATE, DROP, action())
@@ -86,6 +87,7 @@ def test_lost_answers_are_asked_for_again_under_the_same_names(stub, call):
         assert len(first[name]) >= 16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)])
 def test_retry_after_is_honoured(stub, form):
     stub.on(CREATE, lambda _: Reply(429, headers={"Retry-After": form()}), action())
@@ -101,11 +103,13 @@ def test_a_retry_after_beyond_the_callers_patience_fails_at_once(stub):
     assert len(stub.requests) == 1
 
 
+@pytest.mark.slow
 def test_a_wait_outlasts_the_patience_for_one_request(stub, call):
     stub.on(READ, DROP, html(502), action())
     assert call(lambda _: "ran", retry_for=0) == "ran"
 
 
+@pytest.mark.slow
 def test_a_server_that_answers_waits_early_is_not_hammered_and_the_ask_is_withdrawn(stub, call):
     stub.on(READ, action("pending"))
     with pytest.raises(hitl.StillPending):
@@ -121,6 +125,7 @@ def test_an_ask_with_a_key_stays_in_the_queue_when_the_wait_ends(stub):
     assert not stub.sent(CANCEL)
 
 
+@pytest.mark.slow
 def test_a_grant_that_arrives_after_its_lease_is_not_used(stub):
     def slowly(body):
         time.sleep(0.4)
@@ -132,6 +137,7 @@ def test_a_grant_that_arrives_after_its_lease_is_not_used(stub):
         Client(lease_s=1).call(ASK, pytest.fail)
 
 
+@pytest.mark.slow
 def test_the_lease_is_renewed_even_while_the_event_loop_is_blocked(stub):
     async def hog(_):
         for _ in itertools.takewhile(lambda _: len(stub.sent(RENEW)) < 3, range(600)):

@@ -69,6 +69,7 @@ def through_json(gated, *args, **kwargs):
     return gated._hitl_gate._signature.call(payload, {})
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.decimals(allow_nan=False, allow_infinity=False).filter(lambda d: d or not d.is_signed()),

@@ -95,6 +95,7 @@ def test_a_decimal_keeps_every_digit_in_a_spelling_that_json_allows():
     [
         ("approvals", "aprovals", "aprovals: unknown field; did you mean approvals?"),
         ("approvals = 2", "approvals = true", "approvals: must be a whole number"),
+        ("approvals = 2", "approvals = 2030-01-31", "approvals: must be a whole number"),
         ("approvals = 2", "approvals = 0", "approvals: must be a whole number"),
         ("approvals = 2", "approvals = 2\nApprovals = 1", "approvals: is given twice"),
         ("approvals = 2", '"a\\nb" = 2', "a\\nb: unknown field"),

@@ -22,6 +22,7 @@ documents = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(documents)
 def test_compact_json_comes_back_to_the_letter(text):
     assert exact_json.dumps(exact_json.parse(text)) == exact_json.dumps(exact_json.loads(text)) == text

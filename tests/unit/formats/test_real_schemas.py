@@ -85,6 +85,7 @@ PIECES = st.lists(RUNS.map("".join) | LOOKS | st.sampled_from(["|", "$"]), max_s
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
 @given(pieces=PIECES, texts=st.lists(st.text("ab1.-", max_size=4), min_size=5, max_size=5))
 def test_a_pattern_is_judged_as_python_does_or_else_is_listed(pieces, texts):
@@ -148,6 +149,7 @@ def test_an_octal_escape_is_one_character():
 LONG = "x" * 300_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "lost", "good"),
     [

@@ -225,6 +225,7 @@ SCHEMAS = st.recursive(
 ).map(exact)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(schema=SCHEMAS, values=st.lists(VALUES, min_size=3, max_size=3))
 def test_the_verdict_is_that_of_stock_jsonschema(schema, values):

@@ -32,6 +32,7 @@ def test_version_is_that_of_the_installed_package(capsys):
     assert capsys.readouterr().out == f"hitl-client {metadata.version('hitl-approvals-client')}\n"
 
 
+@pytest.mark.slow
 def test_a_workflow_needs_neither_django_nor_pydantic():
     modules = imported_by("-c", "from hitl_client import Client, work, workflow")
     assert "httpx2" in modules

@@ -40,6 +40,7 @@ def rewrite_header(file, change):
     archive.write(file, header, rows)
 
 
+@pytest.mark.slow
 def test_every_row_comes_back_exactly_and_new_ones_can_follow(every_state, cast, file, monkeypatch):
     monkeypatch.setattr(batches, "_PAGE_ROWS", 3)
     before = every_row()
@@ -60,6 +61,7 @@ def test_a_backup_goes_from_postgresql_to_sqlite_and_back(every_state, file, tmp
     assert_restored(before, restores=2)
 
 
+@pytest.mark.slow
 def test_a_backup_is_of_one_instant_and_holds_up_no_writer(cast, file):
     action = cast.agent.park()
     assert cast.reviewer
@@ -163,6 +165,7 @@ def test_a_backup_that_this_installation_cannot_hold_is_refused(cast, file):
             restore(file)
 
 
+@pytest.mark.slow
 @pytest.mark.one_database
 def test_a_restore_needs_the_key_that_signed_the_record(cast, file, settings):
     cast.agent.park()
@@ -175,6 +178,7 @@ def test_a_restore_needs_the_key_that_signed_the_record(cast, file, settings):
     assert faults() == []
 
 
+@pytest.mark.slow
 def test_a_restore_that_fails_at_its_last_step_leaves_nothing(cast, file, monkeypatch):
     cast.agent.park()
     back_up(file)

@@ -17,6 +17,7 @@ def statuses(*subjects):
     return [fresh(one).status for one in subjects]
 
 
+@pytest.mark.slow
 def test_whatever_was_open_is_marked_and_whatever_could_run_is_stopped(every_state, file):
     stopped = {
         "approved": "outcome_unknown",
@@ -35,6 +36,7 @@ def test_whatever_was_open_is_marked_and_whatever_could_run_is_stopped(every_sta
     assert faults() == []
 
 
+@pytest.mark.slow
 def test_not_even_what_is_idempotent_is_offered_again(cast, do, clock, file):
     offered, claimed = (do.approved(idempotent=True, dispatch=True) for _ in range(2))
     do.claim(claimed)
@@ -53,6 +55,7 @@ def test_not_even_what_is_idempotent_is_offered_again(cast, do, clock, file):
     assert lifecycle.claim_next_action(actor=cast.agent.actor, claim=NextActionClaim()) is None
 
 
+@pytest.mark.slow
 def test_no_timeout_approves_or_resumes_what_may_have_been_decided_since(cast, clock, file):
     set_policies(POLICIES.replace('kind = "two", approvals = 2', 'kind = "no", on_timeout = "reject"'))
     advised = cast.agent.park(kind="advised", recommendation={"verdict": "approve"})
@@ -63,6 +66,7 @@ def test_no_timeout_approves_or_resumes_what_may_have_been_decided_since(cast, c
     assert statuses(advised, refused, run) == ["expired", "rejected", "abandoned"]
 
 
+@pytest.mark.slow
 def test_a_parked_run_goes_on_but_its_approved_action_waits_for_a_person(cast, do, file):
     run = cast.agent.park_run(an_ask(), an_ask())
     first, second = actions_of(run)
@@ -77,6 +81,7 @@ def test_a_parked_run_goes_on_but_its_approved_action_waits_for_a_person(cast, d
     assert do.claim(first, run_claim_id=claim_id)
 
 
+@pytest.mark.slow
 def test_an_approval_that_nothing_could_claim_troubles_nobody(do, file):
     run = do.ready()
     do.finish(run, do.resume(run))
@@ -84,6 +89,7 @@ def test_an_approval_that_nothing_could_claim_troubles_nobody(do, file):
     assert statuses(*actions_of(run)) == ["approved"]
 
 
+@pytest.mark.slow
 def test_a_result_under_a_claim_that_the_backup_never_saw_is_kept(do, file):
     action = do.approved()
     lose_and_restore(file)
@@ -92,6 +98,7 @@ def test_a_result_under_a_claim_that_the_backup_never_saw_is_kept(do, file):
     assert fresh(action).has_unseen_late_result
 
 
+@pytest.mark.slow
 def test_a_queued_go_ahead_is_dropped_and_a_queued_refusal_is_not(cast, do, file):
     do.approved(callback_url=HOOK)
     do.ready(callback_url=HOOK)

@@ -106,6 +106,7 @@ def test_the_demo_link_signs_in_on_a_demo_alone(dana, client, settings):
     assert signed_in_as(client) == "dana"
 
 
+@pytest.mark.slow
 @one_database
 def test_only_the_latest_invitation_works_and_undoing_a_change_revives_none(dana, cast, client):
     admin, here = Visitor(cast.admin), url_of(dana)

@@ -87,6 +87,7 @@ def test_a_link_lets_someone_in_who_is_locked_out(dana, client):
     assert sign_in("dana", "a long and rare phrase").status_code == 302
 
 
+@pytest.mark.slow
 @pytest.mark.one_database
 def test_an_address_that_tries_name_after_name_is_stopped_at_fifty(dana):
     assert [fail(f"name-{number}", 1)[0] for number in range(50)] == [200] * 49 + [429]

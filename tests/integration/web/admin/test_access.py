@@ -50,6 +50,7 @@ def test_the_webhook_secret_is_shown_on_request_rotated_and_never_recorded(admin
     assert "whsec_" not in all_that_is_kept()
 
 
+@pytest.mark.slow
 def test_a_key_is_shown_once_works_and_is_kept_nowhere(admin, cast, caplog):
     form = admin.open(admin.open(url_of(cast.agent.agent)).links["Issue a key"])
     response = admin.client.post(NEW_KEY, form.fields | {"label": "production"})
@@ -67,6 +68,7 @@ def test_a_key_is_shown_once_works_and_is_kept_nowhere(admin, cast, caplog):
     assert "Copy this key" in admin.send(NEW_KEY, agent=cast.agent.name, label="production").text
 
 
+@pytest.mark.slow
 def test_a_key_needs_one_owner_and_an_expiry_to_come(admin, cast):
     both = {"agent": cast.agent.name, "user": cast.reviewer.user.pk}
     assert "either an agent or a person" in admin.send(NEW_KEY).text
@@ -101,6 +103,7 @@ def test_a_new_person_joins_reviewers_and_is_invited_by_a_link_that_works(admin,
     assert "has this name already" in admin.send("/admin/auth/user/add/", username="Dana").text
 
 
+@pytest.mark.slow
 def test_a_change_of_teams_is_recorded_with_before_and_after(admin, cast):
     admin.send_anyway(url_of(cast.reviewer.user), groups=[cast.lead.user.groups.get().pk], username="other")
     event = last_event()
@@ -109,6 +112,7 @@ def test_a_change_of_teams_is_recorded_with_before_and_after(admin, cast):
     assert "user.changed" in admin.open(url_of(cast.reviewer.user, "history")).text
 
 
+@pytest.mark.slow
 def test_a_form_left_open_does_not_give_back_what_was_taken_away_meanwhile(admin, cast):
     here = url_of(cast.reviewer.user)
     left_open = admin.open(here).fields
@@ -127,6 +131,7 @@ def test_a_password_is_checked_set_and_left_out_of_the_record(admin, cast):
     assert (last_event().type, last_event().content) == ("user.password_set", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unticked", ["is_superuser", "is_active"])
 def test_the_last_active_admin_cannot_be_removed(admin, cast, unticked):
     assert "last active admin" in admin.send(url_of(cast.admin.user), **{unticked: None}).text
@@ -150,6 +155,7 @@ def test_two_admins_who_step_down_at_once_leave_one(cast):
     assert User.objects.filter(is_superuser=True).count() == 1
 
 
+@pytest.mark.slow
 def test_a_team_gets_members_and_keeps_its_name(admin, cast):
     admin.send("/admin/auth/group/add/", name="Support", members=[cast.reviewer.user.pk])
     team = Group.objects.get(name="Support")
@@ -162,6 +168,7 @@ def test_a_team_gets_members_and_keeps_its_name(admin, cast):
     assert "of this name already" in admin.send("/admin/auth/group/add/", name="support").text
 
 
+@pytest.mark.slow
 def test_a_team_is_deleted_only_when_nothing_needs_it(admin, cast):
     def delete(name):
         team = Group.objects.get(name=name)

@@ -24,6 +24,7 @@ def listed(response):
     return response.context["page"].rows
 
 
+@pytest.mark.slow
 def test_events_are_found_by_each_filter(auditor, cast, time_machine):
     refund = cast.agent.park(title="Refund for Müller")
     run = cast.other_agent.park_run()
@@ -81,6 +82,7 @@ def test_from_and_until_in_one_minute_find_that_minute_in_the_readers_zone(cast,
     assert "earlier than From" in auditor.open(path, since="2027-01-04T21:01", until="2027-01-04T21:00").text
 
 
+@pytest.mark.slow
 def test_every_edit_and_every_approver_is_found(auditor, cast):
     set_policies('[[policy]]\nname = "Two"\nkind = "two"\napprovals = 2')
     reviewer, teammate, third = cast.reviewer, cast.teammate, Person("third", "Reviewers")
@@ -111,6 +113,7 @@ def test_every_edit_and_every_approver_is_found(auditor, cast):
     assert auditor.open(EVENTS, type="action.approved").text.count("with edits") == 1
 
 
+@pytest.mark.slow
 def test_the_search_finds_what_the_desks_finds(auditor, cast):
     ticket = "0b0e6b52-4f0c-4d0a-9c57-0d3f4a1f2b11"
     titled, other = cast.agent.park(title=f"Refund order 1045 of {ticket}"), cast.agent.park(title="Other")
@@ -163,6 +166,7 @@ def test_paging_through_a_search_misses_and_repeats_nothing(auditor, cast, monke
     assert cut_short == (budget_s == 0)
 
 
+@pytest.mark.slow
 def test_a_list_counts_nothing_and_its_queries_do_not_grow_with_its_rows(auditor, cast):
     def queries():
         with CaptureQueriesContext(connection) as captured:

@@ -66,6 +66,7 @@ def test_a_policy_typed_into_the_form_is_in_force_stated_and_recorded(admin, cas
     )
 
 
+@pytest.mark.slow
 def test_a_change_is_a_new_version_with_before_and_after_and_moves_nothing_waiting(admin, cast):
     set_policies('[[policy]]\nname = "All"\ntimeout = "1h"\nwhen = [{ path = "payload", op = "exists" }]')
     waiting = cast.agent.park()
@@ -129,6 +130,7 @@ def test_no_more_steps_are_taken_than_a_file_could_hold(admin):
     assert not Policy.objects.exists()
 
 
+@pytest.mark.slow
 def test_saving_an_imported_policy_untouched_changes_nothing(admin):
     awkward = ['"500"', "500", "40.10", '"true"', '""', '" a "', r'"a\nb"', r'"\u0000"', "{ a = [1] }", "[1]"]
     conditions = [f'{{ path = "payload.a", op = "eq", value = {value} }}' for value in awkward]
@@ -160,11 +162,13 @@ def test_a_form_left_open_is_refused_only_if_the_policy_has_changed_meanwhile(ad
 _scalars = st.booleans() | st.integers() | st.text(max_size=6) | st.sampled_from(["5", "true", "a, b"])
 
 
+@pytest.mark.slow
 @given(value=_scalars | st.lists(_scalars, max_size=3), many=st.booleans())
 def test_any_value_is_read_back_as_it_was_written(value, many):
     assert exact_json.same(values.read(*values.write(value, many=many), many=many), value)
 
 
+@pytest.mark.slow
 def test_policies_are_moved_and_a_new_one_comes_last(admin, cast):
     set_policies("".join(f'[[policy]]\nname = "{name}"\n' for name in "ABCD"))
     for name in "AB":
@@ -180,6 +184,7 @@ def test_policies_are_moved_and_a_new_one_comes_last(admin, cast):
     assert admin.client.get(url_of(Policy.objects.get(name="D"), "move")).status_code == 405
 
 
+@pytest.mark.slow
 def test_the_list_flags_a_team_whose_only_member_is_inactive(admin, cast):
     set_policies('[[policy]]\nname = "P"\nteam = "Leads"')
     assert cast.lead

@@ -39,6 +39,7 @@ def test_the_index_groups_pages_by_what_they_are_for(admin, auditor):
     assert for_auditors.isdisjoint({"Policies", "Policy tester", "People", "Teams", "Agents", "Keys", "Add"})
 
 
+@pytest.mark.slow
 def test_an_auditor_reaches_no_configuration_and_no_button(cast, auditor):
     set_policies('[[policy]]\nname = "All"')
     assert cast.agent.key
@@ -87,6 +88,7 @@ def test_a_malformed_address_or_a_filter_that_no_page_offers_is_a_bad_request(ad
     assert admin.client.get("/admin/auth/user/?password__startswith=a").status_code == 400
 
 
+@pytest.mark.slow
 def test_every_filter_that_a_list_offers_works(admin):
     for path in ["/admin/auth/user/", "/admin/approvals/agent/", "/admin/approvals/delivery/"]:
         offered = [link for link in admin.open(path).links.values() if link.startswith("?") and "__" in link]

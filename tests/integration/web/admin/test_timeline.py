@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from approvals import lifecycle
 from approvals.domain.inputs import ActionResult
 from approvals.models import Event
@@ -65,6 +67,7 @@ def test_a_policys_decision_is_not_told_as_a_persons(auditor, cast):
     assert "put before" not in said
 
 
+@pytest.mark.slow
 def test_an_agents_text_is_never_markup_and_its_callback_token_is_not_shown(admin, cast):
     context = {
         "summary": MARKUP,
@@ -124,6 +127,7 @@ def test_a_runs_history_shows_each_edit_under_its_author(auditor, cast):
     )
 
 
+@pytest.mark.slow
 def test_an_admin_sends_a_pending_action_to_another_team(admin, auditor, cast):
     action = cast.agent.park()
     assert "Send to another team" not in auditor.open(url_of(action)).links
@@ -135,6 +139,7 @@ def test_an_admin_sends_a_pending_action_to_another_team(admin, auditor, cast):
     assert "is approved, so it cannot be" in admin.send(form, team=cast.lead.user.groups.get().pk).text
 
 
+@pytest.mark.slow
 def test_a_team_that_is_too_small_takes_a_second_step_that_holds_for_it_alone(admin, cast):
     set_policies('[[policy]]\nname = "Two"\napprovals = 2\non_timeout = "apply_recommendation"')
     action = cast.agent.park(recommendation={"verdict": "approve"})
@@ -181,6 +186,7 @@ def test_an_admin_extends_a_deadline_but_not_past_the_agents_limit(admin, cast):
     assert action.expires_at - action.created_at == timedelta(minutes=90)
 
 
+@pytest.mark.slow
 def test_a_closed_action_is_erased_after_confirmation_and_still_says_who_decided(admin, cast):
     action = cast.agent.park(title="Refund Ann", context={"summary": "Ann is angry"})
     assert "Erase" not in admin.open(url_of(action)).links

@@ -38,6 +38,7 @@ def test_a_time_is_read_and_shown_in_the_zone_that_the_page_names(admin, cast):
     assert "In America/Los_Angeles." in admin.open("/admin/approvals/event/").text
 
 
+@pytest.mark.slow
 def test_a_key_is_not_called_valid_while_its_owner_is_inactive(admin, cast):
     assert cast.agent.key
     assert cast.lead.key
@@ -49,6 +50,7 @@ def test_a_key_is_not_called_valid_while_its_owner_is_inactive(admin, cast):
     assert admin.open(KEYS).text.count("Valid") == 1
 
 
+@pytest.mark.slow
 def test_saving_or_revoking_to_no_effect_says_so_and_records_nothing(admin, cast):
     expiry = timezone.now() + timedelta(days=1, microseconds=1)
     key, revoked = (
@@ -87,6 +89,7 @@ def history(admin, row):
     return [(one.type, one.facts["name"]) for one in Event.objects.filter(id__in=links).order_by("id")]
 
 
+@pytest.mark.slow
 def test_a_change_of_membership_is_in_both_histories_whichever_page_made_it(admin, cast):
     lead, other = cast.lead.user, cast.outsider.user
     leads, finance = lead.groups.get(), other.groups.get()
@@ -101,6 +104,7 @@ def test_a_change_of_membership_is_in_both_histories_whichever_page_made_it(admi
     assert ("team.changed", "Leads") not in history(admin, lead)
 
 
+@pytest.mark.slow
 def test_a_history_follows_a_rename_and_leaves_out_others_of_that_name(admin, cast):
     assert cast.reviewer
     set_policies('[[policy]]\nname = "B"')

@@ -33,6 +33,7 @@ def import_policies(database, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "change"),
     [("team", {"members": None}), ("person", {"groups": None}), ("person", {"is_active": None})],
@@ -55,6 +56,7 @@ def test_losing_the_last_member_is_warned_of_with_the_count_and_then_allowed(adm
     assert (Event.objects.count(), deciders.stranded().count()) == (recorded + 1, 5)
 
 
+@pytest.mark.slow
 def test_only_what_the_change_strands_is_counted_and_a_tick_is_for_one_change(admin, cast):
     set_policies('[[policy]]\nname = "Two"\nkind = "big"\napprovals = 2\n' + LEADS + 'kind = "lost"')
     here = url_of(cast.teammate.user)
@@ -80,6 +82,7 @@ def test_joining_a_team_that_is_still_too_small_needs_no_second_step(admin, cast
     )
 
 
+@pytest.mark.slow
 def test_a_policy_for_too_few_people_is_warned_of_once_and_keeps_what_was_typed(admin, cast):
     assert cast.reviewer
     empty = Group.objects.create(name="Empty")
@@ -105,6 +108,7 @@ def test_deleting_a_policy_warns_if_its_actions_would_go_to_nobody(admin, cast):
     assert said not in admin.open(url_of(Policy.objects.get(), "delete")).text
 
 
+@pytest.mark.slow
 @pytest.mark.one_database
 def test_the_form_routes_nothing_to_auditors_and_a_file_that_does_is_warned_of(admin, cast, import_policies):
     auditors = cast.auditor.user.groups.get().pk
@@ -150,6 +154,7 @@ def test_a_condition_that_no_action_could_answer_is_given_the_right_path(path, o
     assert advice in doubt if advice else doubt is None
 
 
+@pytest.mark.slow
 @pytest.mark.one_database
 @pytest.mark.parametrize(
     ("path", "right"), [("preview", "preview.body"), ("payload.a[0].b", "payload.a.0.b")]

@@ -52,6 +52,7 @@ def press(client, subject, intent):
     return client.post(f"/{subject.page_path}respond/", {"intent": intent}, headers={"HX-Request": "true"})
 
 
+@pytest.mark.slow
 def test_admins_are_shown_what_too_few_can_decide_and_the_deadline_is_told_truly(desk, client_of, cast, do):
     admin = client_of(cast.admin)
     cast.agent.park(title="Fine")
@@ -69,6 +70,7 @@ def test_admins_are_shown_what_too_few_can_decide_and_the_deadline_is_told_truly
     assert "it is approved as the agent recommends" in page(desk, action)
 
 
+@pytest.mark.slow
 def test_an_approval_that_never_ran_says_why_and_its_failed_run_is_found(desk, do):
     run = do.ready(title="Returns")
     do.finish(run, do.resume(run), "failed", detail="KeyError: <customer>")
@@ -88,6 +90,7 @@ def test_an_approval_that_never_ran_says_why_and_its_failed_run_is_found(desk, d
     assert "Approved, never ran" in desk.get("/rows/?view=history").text
 
 
+@pytest.mark.slow
 def test_a_stalled_run_offers_only_what_works_and_links_to_what_is_in_the_way(desk, do, wait):
     run = do.ready()
     [action] = actions_of(run)

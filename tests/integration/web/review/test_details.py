@@ -157,6 +157,7 @@ def park_again(do, run, *asks, **fields):
     return do.park_again(run, do.resume(run), *asks, **fields)
 
 
+@pytest.mark.slow
 def test_each_park_keeps_its_context_on_the_runs_page_and_its_actions(desk, cast, do):
     run = cast.agent.park_run(context={"transcript": [{"role": "user", "content": "First words"}]})
     park_again(do, run)

@@ -69,6 +69,7 @@ def test_one_edit_leaves_every_other_value_as_it_was_spelled(desk, cast):
     )
 
 
+@pytest.mark.slow
 def test_no_payload_is_changed_by_the_trip_through_the_form(desk, cast):
     @settings(max_examples=40)
     @given(any_json)
@@ -187,6 +188,7 @@ def test_choices_and_absent_keys_come_from_the_schema(desk, cast):
     assert approved(form, action).payload == expected
 
 
+@pytest.mark.slow
 def test_a_payload_too_large_for_fields_is_edited_as_json(desk, cast):
     action = cast.agent.park(payload=list(range(5000)), editable=["payload"])
     form = Form(desk, action)
@@ -194,6 +196,7 @@ def test_a_payload_too_large_for_fields_is_edited_as_json(desk, cast):
     assert exact_json.dumps(approved(form, action).payload[-2:]) == "[4998,1.50]"
 
 
+@pytest.mark.slow
 def test_a_schema_that_refers_to_itself_still_gives_a_form(desk, cast):
     node = {"type": "object", "properties": {key: {"$ref": "#"} for key in "abcdef"}}
     form = Form(desk, cast.agent.park(payload={}, editable=["payload"], payload_schema=node))

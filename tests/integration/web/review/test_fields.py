@@ -28,6 +28,7 @@ def editable(cast, payload, schema, paths=("payload",)):
     return cast.agent.park(payload=payload, payload_schema=schema, editable=list(paths))
 
 
+@pytest.mark.slow
 def test_what_any_form_shows_is_what_is_recorded(desk, cast):
     outcomes = []
 

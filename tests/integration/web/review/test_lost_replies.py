@@ -1,5 +1,7 @@
 """Whether the very thing that a page sent is on record."""
 
+import pytest
+
 from tests.acceptance.browser.desk import TWO_APPROVALS
 from tests.harness.cast import set_policies
 from tests.integration.web.review.forms import HTMX
@@ -14,6 +16,7 @@ def is_recorded(client, action, **values):
     return client.post(f"/{action.page_path}respond/recorded/", values, headers=HTMX).json()["recorded"]
 
 
+@pytest.mark.slow
 def test_only_the_same_verdict_edits_and_comment_by_the_same_person_count(cast, desk, client_of):
     sendings = [
         {"intent": "approve"},

@@ -40,6 +40,7 @@ def summaries(client, query=""):
     return [text_of(row) for row in rows]
 
 
+@pytest.mark.slow
 def test_every_word_is_looked_for_in_any_order_and_ids_are_found_too(cast, found):
     other = str(uuid4())
     wanted = cast.agent.park(title="Refund order 1045", payload={"command": "rm -rf 100%_"}, editable=None)
@@ -52,6 +53,7 @@ def test_every_word_is_looked_for_in_any_order_and_ids_are_found_too(cast, found
     assert found("refund 1047") == found(" ".join("abcdefghij" * 9)) == []
 
 
+@pytest.mark.slow
 def test_text_edited_in_is_found_until_it_is_erased(cast, found):
     set_policies(TWO)
     ask = {"editable": ["preview.body", "payload"], "payload": {"to": "ann"}}

@@ -30,6 +30,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_what_would_be_slow_is_shown_plainly_and_says_so(name, monkeypatch):
     monkeypatch.setattr(safe_renderer, "CPU_SECONDS", 0.1)

@@ -3,6 +3,7 @@
 import re
 from itertools import count
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -90,6 +91,7 @@ def assert_shows(html, source):
     assert not re.search("[\x00\u200b\u202e]|\r(?!\n)", shown)
 
 
+@pytest.mark.slow
 @seeded
 @given(source=SOURCES.map(with_words))
 def test_every_word_of_a_preview_is_visible(source):
@@ -97,6 +99,7 @@ def test_every_word_of_a_preview_is_visible(source):
         assert_shows(preview({"format": form, "body": source}), source)
 
 
+@pytest.mark.slow
 @seeded
 @given(before=SOURCES.map(with_words), after=SOURCES.map(with_words))
 def test_every_word_of_two_short_texts_is_visible_in_their_comparison(before, after):
@@ -104,6 +107,7 @@ def test_every_word_of_two_short_texts_is_visible_in_their_comparison(before, af
         assert_shows(diff(before, after), before + after)
 
 
+@pytest.mark.slow
 @seeded
 @given(messages=st.lists(VALUES, max_size=3))
 def test_every_word_of_a_payload_or_transcript_is_visible(messages):

@@ -63,6 +63,7 @@ def test_what_would_be_missed_is_marked_and_named_in_the_banner(source, mark, co
         assert concern in phrase
 
 
+@pytest.mark.slow
 def test_no_control_or_format_character_reaches_the_page():
     drawn = "\t\n\u0600\u0601\u0602\u0603\u0604\u0605\u06dd\u070f\u0890\u0891\u08e2\U000110bd\U000110cd"
     everything = map(chr, range(sys.maxunicode + 1))
