@@ -89,11 +89,9 @@ def _store(rule: Rule, actor: Actor) -> Policy:
     def team(name: str) -> Group:
         return ensure_team(name, actor=actor)
 
-    plain = {
-        name: getattr(rule, name)
-        for name in ("kind", "agent", "decide", "approvals", "timeout", "on_timeout")
-    }
-    fields = plain | {"team": team(rule.team)}
+    columns = {field.name for field in Policy._meta.concrete_fields}
+    fields = {name: value for name, value in vars(rule).items() if name in columns}
+    fields["team"] = team(rule.team)
     last = {"position": next_position()}
     policy, _ = Policy.objects.update_or_create(
         name=rule.name, defaults=fields, create_defaults=fields | last

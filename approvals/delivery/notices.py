@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.delivery import outbox
-from approvals.delivery.messages import Recipient, is_relevant
+from approvals.delivery.transports.messages import Recipient, is_relevant
 from approvals.delivery.transports.notifier import Notifier
 from approvals.delivery.transports.registry import NOTIFIERS
 from approvals.formats import exact_json

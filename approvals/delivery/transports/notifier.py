@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import ClassVar
 
-from approvals.delivery import messages
-from approvals.delivery.messages import Message, Recipient
 from approvals.delivery.thread_pool import ThreadPool
+from approvals.delivery.transports import messages
 from approvals.delivery.transports.base import Send, SendResult, Transport, failure
+from approvals.delivery.transports.messages import Message, Recipient
 from approvals.models import Delivery
 
 _TOTAL_S = 60

@@ -6,9 +6,9 @@ import re
 import pytest
 from requests.adapters import HTTPAdapter
 
-from approvals.delivery.messages import Message, MessageEntry
 from approvals.delivery.transports.base import failure
 from approvals.delivery.transports.channel import services
+from approvals.delivery.transports.messages import Message, MessageEntry
 
 LINK = "https://hitl.example/actions/0199-abcd/"
 DISCORD = f"discord://{'1' * 24}/{'a' * 64}"

@@ -5,7 +5,7 @@ import runpy
 import pytest
 from aiosmtpd.smtp import AuthResult
 
-from approvals.delivery import messages
+from approvals.delivery.transports import messages
 from approvals.delivery.transports.base import failure
 from approvals.delivery.transports.email import smtp
 from hitl.settings import mail as mail_settings

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from django.utils.text import Truncator
 
-from approvals.delivery.messages import Message, MessageEntry
+from approvals.delivery.transports.messages import Message, MessageEntry
 
 # A zero-width space goes after each of these: @name, [text](url), scheme://, www.
 _TRIGGERS = re.compile(r"@|\](?=[(\[:])|:(?=//)|\bwww(?=\.)|&(?=#?\w+;)", re.IGNORECASE)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from approvals.delivery.messages import Message
 from approvals.delivery.transports.base import SendResult, failure
 from approvals.delivery.transports.channel import chat
+from approvals.delivery.transports.messages import Message
 
 if TYPE_CHECKING:
     from apprise import AppriseAsset, NotifyBase

@@ -9,8 +9,8 @@ from django.core.mail import EmailMultiAlternatives
 from django.template.loader import render_to_string
 from django.utils.text import Truncator
 
-from approvals.delivery.messages import Message
 from approvals.delivery.transports.base import SendResult, failure
+from approvals.delivery.transports.messages import Message
 
 SETTINGS_PATH = "notifications/"  # below the base URL; mail already sent links to it
 

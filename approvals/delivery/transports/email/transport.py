@@ -7,9 +7,9 @@ from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.utils import timezone
 
-from approvals.delivery.messages import Recipient
 from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, SendResult
 from approvals.delivery.transports.email import password_reset, smtp
+from approvals.delivery.transports.messages import Recipient
 from approvals.delivery.transports.notifier import Notifier
 from approvals.models import Attempt, Delivery
 from approvals.security.teams import deciding_memberships
