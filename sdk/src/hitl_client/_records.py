@@ -1,6 +1,7 @@
 """What is sent to the server, and what it answers. Pickles name this module, so it keeps its name."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal
 
@@ -77,7 +78,8 @@ class Action:
     def approval(self) -> Decision:
         """The decision if it is a yes; otherwise raises the `NotApproved` that says why."""
         if self.decision and self.approved:
-            return self.decision
+            # A copy, or a hook that changes the arguments in place would change what was approved too.
+            return deepcopy(self.decision)
         match self.status:
             case "pending":
                 raise StillPending(self)

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import fields
 from datetime import time
 from io import BytesIO
 from itertools import count
@@ -14,6 +15,7 @@ from pydantic import BaseModel, SecretStr
 from hitl_client._errors import NotRun
 from hitl_client._execution import _failure
 from hitl_client._last_check import Approvals, Call
+from hitl_client._records import Action, Decision
 
 
 def approvals(*payloads, approved=True):
@@ -100,3 +102,18 @@ def test_objects_without_equality_are_compared_by_what_they_hold():
     for kind in (Sum, Account, lambda amount: BytesIO(bytes([amount]))):
         assert Call("pay", kind(1), kind).mismatch(1) is None
         assert "other arguments" in Call("pay", kind(2), kind).mismatch(1)
+
+
+def record(kind, **given):
+    return kind(**dict.fromkeys(field.name for field in fields(kind)) | given)
+
+
+def test_changing_the_approved_arguments_in_place_does_not_change_the_approval():
+    decision = record(Decision, verdict="approve", payload={"to": {"iban": "DE01"}})
+    action, held = record(Action, status="approved", decision=decision), Approvals()
+    held.add(action, "pay")
+    arguments = action.approval().payload
+    arguments["to"]["iban"] = "FR02"
+    with pytest.raises(NotRun, match="other arguments"):
+        held.take(Call("pay", arguments))
+    assert held.take(Call("pay", {"to": {"iban": "DE01"}})) is action
