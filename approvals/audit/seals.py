@@ -14,7 +14,6 @@ from approvals.db.transactions import write_transaction
 from approvals.errors import Conflict
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.keyring import key_id as key_id
 from approvals.models import Event, Seal, UnsealedEvent
 
 logger = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from django.db import connection
 from django.db.models import Exists, Min, OuterRef
 
+from approvals import keyring
 from approvals.audit import chains, seals
 from approvals.db.batches import pages
 from approvals.db.transactions import is_postgresql
@@ -63,7 +64,7 @@ def longest_wait() -> tuple[timedelta, int]:
 
 def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
     last = Seal(number=0, signature="")
-    own_key, foreign = seals.key_id(), 0
+    own_key, foreign = keyring.key_id(), 0
     covered: list[list[int]] = []
     for seal in chain.from_iterable(pages(Seal.objects.all())):
         sealed = seals.document(seal)
@@ -131,7 +132,7 @@ def _strays(covered: list[list[int]]) -> Iterator[str]:
 
 def _kept_seal_faults(kept: Mapping[str, Json]) -> Iterator[str]:
     name = f"The kept seal, number {kept['number']},"
-    if kept["key_id"] != seals.key_id():
+    if kept["key_id"] != keyring.key_id():
         yield f"{name} was signed with another secret key."
     elif kept["signature"] != seals.signature(kept):
         yield f"{name} was altered: its signature is wrong."

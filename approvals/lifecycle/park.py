@@ -212,7 +212,7 @@ def _withdraw_for_revision(change: Change, actor: Actor, action_id: str, run: Ru
     earlier = queries.get(Action, actor, action_id)
     if earlier.run_id and earlier.run_id != (run and run.id):
         raise conflict(earlier, "A run's action is revised only by parking that run again.")
-    # Not `locking.lock`, which could save the half-made park. Its run, if it has one, is locked already.
+    # Not `locks.lock`, which could save the half-made park. Its run, if it has one, is locked already.
     earlier = change.hold(Action.objects.select_for_update().get(id=earlier.id))
     if earlier.replacements.exists():
         raise conflict(earlier, "That action was already revised.", code="already_revised")

@@ -22,7 +22,7 @@ def backup(options: Namespace) -> None:
     path = _path(options.file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the partial file is removed
     prepare()
-    from approvals.audit import seals
+    from approvals import keyring
     from approvals.operations.backup import dumping
 
     header = dumping.dump(path, progress=progress)
@@ -33,7 +33,7 @@ def backup(options: Namespace) -> None:
     )
     _note(f"Wrote {path} ({counts}).")
     _note(f"It cannot be restored without the secret key, which it does not hold. Keep a copy of {kept_in}.")
-    if header["key_id"] != seals.key_id():
+    if header["key_id"] != keyring.key_id():
         _note("Warning: that is the key that signed the record, and this command was given another.")
     if missed := dumping.tables_of_absent_apps():
         _note(f"Warning: it lacks {', '.join(missed)}. Run this command with the server's settings.")

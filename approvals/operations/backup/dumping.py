@@ -12,6 +12,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import BinaryField, Model, TextField
 from django.utils import timezone
 
+from approvals import keyring
 from approvals.audit import seals
 from approvals.db import batches
 from approvals.models import UnsealedEvent
@@ -37,7 +38,7 @@ def dump(path: Path, *, progress: Progress) -> archive.Header:
             created_at=timezone.now().isoformat(),
             release=version("hitl-approvals"),
             # The key that the data needs, even if whoever makes the backup was not given it.
-            key_id=seal.key_id if seal else seals.key_id(),
+            key_id=seal.key_id if seal else keyring.key_id(),
             migrations=[list(key) for key in sorted(loader.applied_migrations) if key in loader.graph.nodes],
             tables=[_describe(model) for model in models],
         )

@@ -14,8 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
-from approvals import lifecycle
-from approvals.audit import seals
+from approvals import keyring, lifecycle
 from approvals.db.transactions import is_postgresql, write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
@@ -54,7 +53,7 @@ def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progres
 
 
 def _require_loadable(path: Path, header: archive.Header) -> None:
-    if header["key_id"] != seals.key_id():
+    if header["key_id"] != keyring.key_id():
         raise Invalid(
             f"{path} was made under another secret key, which its seals, webhook secrets and channels need. "
             "Set HITL_SECRET_KEY to that key. If it was never set there, it is in the file secret_key "
