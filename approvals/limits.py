@@ -1,4 +1,4 @@
-"""Every limit on what a caller may send."""
+"""The general limits on what a caller may send. A schema's own are in `formats.schemas`."""
 
 MIB = 1024 * 1024
 

@@ -79,6 +79,8 @@ class Change:
         **facts: Json,
     ) -> Event:
         what.check(subject.noun, facts)
+        if content and subject.erased_at:  # nothing is erased twice, so it would stay for ever
+            raise conflict(subject, f"This {subject.noun} was erased, so it takes no more comments.")
         if content:
             self.insert(content)
         facts = {"status": subject.status, **facts}

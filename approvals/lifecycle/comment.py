@@ -4,7 +4,7 @@ from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import NewComment
 from approvals.lifecycle import locks
-from approvals.lifecycle.change import Change, conflict, transition, written
+from approvals.lifecycle.change import Change, transition, written
 from approvals.models import Event, Subject
 from approvals.reads.queries import Id
 
@@ -14,6 +14,4 @@ def add_comment(
     change: Change, model: type[Subject], *, actor: Actor, subject_id: Id, said: NewComment
 ) -> Event:
     subject = locks.lock(change, model, actor, subject_id)
-    if subject.erased_at:
-        raise conflict(subject, f"This {subject.noun} was erased, so it takes no more comments.")
     return change.record(subject, events.COMMENTED, actor=actor, content=written(body=said.body))
