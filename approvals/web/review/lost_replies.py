@@ -17,9 +17,9 @@ from approvals.web.review.editing import Editor
 from approvals.web.review.subjects import typed_comment
 
 VERDICT_EVENTS = {
-    "approve": [events.APPROVED, events.APPROVAL_GIVEN, events.EDITED],
-    "reject": [events.REJECTED],
-    "changes": [events.REJECTED],
+    "approve": events.names(events.APPROVED, events.APPROVAL_GIVEN, events.EDITED),
+    "reject": events.REJECTED.names,
+    "changes": events.REJECTED.names,
 }
 
 
@@ -54,7 +54,7 @@ def _matches_form(request: HttpRequest, subject: Subject, event: Event) -> bool:
         intent == "changes" and stored_comment.startswith(f"{comment.rstrip()}\n\n")
     ):
         return False
-    if not (isinstance(subject, Action) and event.declaration in VERDICT_EVENTS.get(intent, [])):
+    if not (isinstance(subject, Action) and event.type in VERDICT_EVENTS.get(intent, [])):
         return event.facts.get("resolved") == intent
     if intent == "approve":
         return _approves_the_same(request, subject, event)

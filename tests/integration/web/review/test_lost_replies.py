@@ -46,3 +46,17 @@ def test_an_approval_is_found_after_a_colleague_has_edited_over_it(cast, desk):
     cast.teammate.approve(action, edited={"payload.amount": 4}, revision=1)
     assert is_recorded(desk, action, intent="approve", preview="Refund 40 EUR.")
     assert not is_recorded(desk, action, intent="approve", revision=2)
+
+
+@pytest.mark.parametrize("intent", ["approve", "reject"])
+def test_a_bulk_decision_is_found_by_its_verdict_and_its_sender(cast, desk, client_of, intent):
+    action = cast.agent.park()
+
+    def verdicts_found(client):
+        sendings = [{"id": action.id, "intent": one} for one in ("approve", "reject")]
+        return [one["intent"] for one in sendings if client.post("/bulk/recorded/", one).json()["recorded"]]
+
+    assert verdicts_found(desk) == []
+    desk.post("/bulk/", {"id": action.id, "intent": intent})
+    assert verdicts_found(desk) == [intent]
+    assert verdicts_found(client_of(cast.teammate)) == []
