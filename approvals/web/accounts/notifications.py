@@ -7,12 +7,10 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.delivery.forms import other_reasons, reasons_field
-from approvals.delivery.transports.email.smtp import SETTINGS_PATH
 from approvals.domain.events import ConfigEvent
 from approvals.models import Preference
 from approvals.security import access
@@ -47,6 +45,3 @@ def choose(request: HttpRequest) -> HttpResponse:
     else:
         messages.info(request, "Nothing was changed.")
     return redirect("notification_settings")
-
-
-urlpatterns = [path(SETTINGS_PATH, choose, name="notification_settings")]

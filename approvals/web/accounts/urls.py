@@ -3,6 +3,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
 from approvals.config import password_links
+from approvals.delivery.transports.email.smtp import SETTINGS_PATH
 from approvals.web.accounts import demo_link, first_admin, invitations, notifications, passwords, resets
 
 urlpatterns: list[URLPattern | URLResolver] = [
@@ -13,7 +14,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("password/", passwords.ChangePasswordView.as_view(), name="password_change"),
     path(password_links.PATH, invitations.set_password, name="password_set"),
     path("password/reset/", resets.request_link, name="password_reset"),
-    *notifications.urlpatterns,
+    path(SETTINGS_PATH, notifications.choose, name="notification_settings"),
 ]
 if settings.HITL_OIDC_ISSUER:
     urlpatterns.append(path("", include("approvals.web.accounts.oidc")))

@@ -1,7 +1,8 @@
-from django.urls import URLPattern, include, path
+from django.urls import URLPattern, path
 
 from approvals.models import Action, Run, Subject
-from approvals.web.review import bulk, desk, insights, lost_replies, subjects, welcome
+from approvals.web.review import bulk, desk, lost_replies, subjects, welcome
+from approvals.web.review.insights.views import insights
 
 
 def _pages_of(model: type[Subject]) -> list[URLPattern]:
@@ -23,6 +24,7 @@ urlpatterns = [
     path("actions/<uuid:subject_id>/check/", subjects.check, name="action_check"),
     path("actions/<uuid:subject_id>/assign/", subjects.assign, name="action_assign"),
     *_pages_of(Run),
-    path("", include(insights.urlpatterns)),
-    path("", include(welcome.urlpatterns)),
+    path("insights/", insights, name="insights"),
+    path("welcome/", welcome.welcome, name="welcome"),
+    path("welcome/sample/", welcome.send_sample, name="send_sample"),
 ]

@@ -11,7 +11,6 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -99,9 +98,3 @@ def _starter_key(request: HttpRequest, actor: Actor) -> tuple[str | None, dateti
                 agent, actor=actor, label=label, expires_at=now + _STARTER_KEY_LIFETIME, token=token
             )
     return (token, key.expires_at) if key.state == "valid" else (None, None)
-
-
-urlpatterns = [
-    path("welcome/", welcome, name="welcome"),
-    path("welcome/sample/", send_sample, name="send_sample"),
-]

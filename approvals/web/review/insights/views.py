@@ -5,7 +5,6 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 from django.views.decorators.http import require_safe
 
 from approvals.security import access
@@ -70,6 +69,3 @@ def _summary(name: str, tally: Tally) -> dict[str, Any]:
         "rejected": charts.percent(tally.outcomes["rejected"], tally.decided),
         "mix": charts.mix(tally),
     }
-
-
-urlpatterns = [path("insights/", insights, name="insights")]
