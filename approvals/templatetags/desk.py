@@ -16,7 +16,6 @@ from approvals.lifecycle import never_ran
 from approvals.models import Action, Subject
 from approvals.security import access
 from approvals.web.review import wording
-from approvals.web.review.attention import Attention
 
 register = template.Library()
 
@@ -50,11 +49,6 @@ def awaits(subject: Subject, actor: Actor) -> bool:
 @register.filter
 def priority(action: Action) -> str:
     return PRIORITIES[action.priority]
-
-
-@register.filter
-def attention(subject: Subject, actor: Actor) -> Attention:
-    return Attention(actor, subject)
 
 
 @register.filter

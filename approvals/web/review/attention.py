@@ -60,11 +60,6 @@ class Attention:
         """The routed teams that may decide."""
         return deciding_teams(self._subject.teams)
 
-    @property
-    def phase(self) -> str:
-        """Changes when the buttons would."""
-        return ",".join(self.buttons)
-
     @cached_property
     def _park(self) -> list[Action]:
         return queries.latest_parks([self._subject]) if isinstance(self._subject, Run) else []

@@ -46,6 +46,10 @@ class Details(Generic[S]):
     def context(self) -> Json:
         return self.subject.ask.context_value
 
+    @cached_property
+    def attention(self) -> Attention:
+        return Attention(self.actor, self.subject)
+
     @property
     def has_comment_box(self) -> bool:
         """An erased subject takes no comment of its own, but its resolution may carry one."""
@@ -55,7 +59,7 @@ class Details(Generic[S]):
     def phase(self) -> str:
         """Changes when the page's buttons or its content would."""
         subject = self.subject
-        buttons = Attention(self.actor, subject).phase
+        buttons = ",".join(self.attention.buttons)
         return f"{subject.status} {self.is_routed} {buttons} {bool(subject.erased_at)}"
 
 
