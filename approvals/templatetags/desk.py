@@ -7,13 +7,12 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from approvals.domain.actors import Actor
 from approvals.domain.states import PRIORITIES
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.lifecycle import never_ran
-from approvals.models import Action, Subject
+from approvals.models import Action
 from approvals.security import access
 from approvals.web.review import wording
 
@@ -22,6 +21,8 @@ register = template.Library()
 register.filter("status_text", wording.status_text)
 register.filter("verdict", wording.verdict)
 register.filter("agents_reason", never_ran.agents_reason)
+register.filter("may_decide", access.may_decide)
+register.filter("is_awaited_by", access.awaits)
 
 
 @register.simple_tag
@@ -34,16 +35,6 @@ def moment(at: datetime, style: str = "at") -> SafeString:
     """`static/js/desk/clock.js` rewrites it, and keeps the styles `left`, `in` and `ago` ticking."""
     text = dateformat.format(timezone.localtime(at), "j M, H:i" if style != "at" else "j M Y, H:i T")
     return format_html('<time datetime="{}" data-style="{}">{}</time>', at.isoformat(), style, text)
-
-
-@register.filter
-def decidable_by(subject: Subject, actor: Actor) -> bool:
-    return access.may_decide(actor, subject)
-
-
-@register.filter
-def awaits(subject: Subject, actor: Actor) -> bool:
-    return access.awaits(actor, subject)
 
 
 @register.filter
