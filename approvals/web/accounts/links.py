@@ -4,8 +4,6 @@ The secret travels in the query, which neither this server nor the documented pr
 from HITL_BASE_URL, never from a request's Host header.
 """
 
-from urllib.parse import urlencode
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -14,8 +12,8 @@ from django.urls import get_script_prefix, reverse
 
 def address_of(url_name: str, **query: str) -> str:
     # Outside a request the script prefix depends on the thread, and the base URL holds it anyway.
-    path = reverse(url_name).removeprefix(get_script_prefix())
-    return f"{settings.HITL_BASE_URL}/{path}" + (f"?{urlencode(query)}" if query else "")
+    path = reverse(url_name, query=query).removeprefix(get_script_prefix())
+    return f"{settings.HITL_BASE_URL}/{path}"
 
 
 def dead_link(request: HttpRequest, advice: str) -> HttpResponse:

@@ -10,8 +10,8 @@ from django.db import models
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
-from django.utils.http import urlencode
 
+from approvals.models import Key
 from approvals.models.people import DOT_NAMES
 from approvals.web.admin.site import actor_of, require_admin, site
 
@@ -30,15 +30,14 @@ def url_of(row: models.Model, page: str = "change") -> str:
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_{page}", args=[quote(key)])
 
 
-def events_url(**filters: object) -> str:
-    return f"{reverse('admin:approvals_event_changelist')}?{urlencode(filters)}"  # type: ignore[arg-type]
+def list_url(model: type[models.Model], **filters: Any) -> str:
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist", query=filters)
 
 
 def key_tools(*, is_active: bool, **owner: Any) -> list[AdminLink]:
     """For the page of an agent or a person."""
-    query = urlencode(owner)
-    issue = [AdminLink("Issue a key", f"{reverse('admin:approvals_key_add')}?{query}")] if is_active else []
-    return [*issue, AdminLink("Keys", f"{reverse('admin:approvals_key_changelist')}?{query}")]
+    issue = [AdminLink("Issue a key", reverse("admin:approvals_key_add", query=owner))] if is_active else []
+    return [*issue, AdminLink("Keys", list_url(Key, **owner))]
 
 
 def badge(label: str, tone: str = "", remark: str = "") -> str:

@@ -8,7 +8,6 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
@@ -19,7 +18,7 @@ from approvals.delivery.transports.channel import services
 from approvals.delivery.transports.channel.transport import send_test
 from approvals.formats.exact_json import Json
 from approvals.models import Channel, Delivery
-from approvals.web.admin.base import AdminLink, badge, url_of
+from approvals.web.admin.base import AdminLink, badge, list_url, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.fields import SecretField, team_field
 from approvals.web.admin.site import site
@@ -114,10 +113,9 @@ class ChannelAdmin(ConfigurationAdmin[Channel]):
         return [AdminLink(f"The channel {one} is failing: {one.last_error}.", url_of(one)) for one in failing]
 
     def tools(self, request: HttpRequest, row: Channel) -> list[AdminLink]:
-        sent = f"{reverse('admin:approvals_delivery_changelist')}?channel__exact={row.id}"
         return [
             AdminLink("Send a test", url_of(row, "test")),
-            AdminLink("Deliveries", sent),
+            AdminLink("Deliveries", list_url(Delivery, channel__exact=row.id)),
             *super().tools(request, row),
         ]
 

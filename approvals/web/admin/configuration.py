@@ -16,8 +16,9 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.events import ConfigEvent
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
+from approvals.models import Event
 from approvals.security.deciders import Roster
-from approvals.web.admin.base import AdminLink, BaseAdmin, M, events_url, url_of
+from approvals.web.admin.base import AdminLink, BaseAdmin, M, list_url, url_of
 from approvals.web.admin.site import actor_of, require_admin
 
 _NEEDS_CONFIRMATION = "hitl.needs_confirmation"
@@ -57,7 +58,7 @@ class ConfigurationAdmin(BaseAdmin[M]):
         )
 
     def tools(self, request: HttpRequest, row: M) -> list[AdminLink]:
-        return [AdminLink("History", events_url(about=self.noun, name=self.name_of(row)))]
+        return [AdminLink("History", list_url(Event, about=self.noun, name=self.name_of(row)))]
 
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[str]:
         return [*self.fixed_fields, *self.readonly_fields] if obj else []
@@ -136,7 +137,7 @@ class ConfigurationAdmin(BaseAdmin[M]):
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         require_admin(request)
-        return redirect(events_url(about=self.noun, name=self.name_of(self.find(request, object_id))))
+        return redirect(list_url(Event, about=self.noun, name=self.name_of(self.find(request, object_id))))
 
 
 def _digest(described: Json) -> str:

@@ -11,9 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.template.loader import render_to_string
-from django.urls import reverse
 from django.utils.html import format_html
-from django.utils.http import urlencode
 from django.utils.text import Truncator
 
 from approvals.audit.append import record_configuration
@@ -24,7 +22,7 @@ from approvals.delivery.transports.registry import TRANSPORTS
 from approvals.domain.events import ConfigEvent
 from approvals.models import Attempt, Delivery
 from approvals.reads import documents
-from approvals.web.admin.base import AdminLink, ReadOnlyAdmin, badge, url_of
+from approvals.web.admin.base import AdminLink, ReadOnlyAdmin, badge, list_url, url_of
 from approvals.web.admin.site import actor_of, site
 from approvals.web.rendering import text
 
@@ -161,4 +159,4 @@ def _why_not_again(row: Delivery) -> str | None:
 def _url_of_problem(problem: Problem) -> str:
     if isinstance(problem.about, Delivery):
         return url_of(problem.about)
-    return f"{reverse('admin:approvals_delivery_changelist')}?{urlencode(problem.about)}"
+    return list_url(Delivery, **problem.about)

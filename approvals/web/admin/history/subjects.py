@@ -19,14 +19,14 @@ from approvals.domain.actors import SYSTEM
 from approvals.domain.policies import OnTimeout
 from approvals.errors import Refusal
 from approvals.lifecycle import never_ran
-from approvals.models import Action, Run
+from approvals.models import Action, Delivery, Event, Run
 from approvals.reads import queries
 from approvals.reads.wording import TIMEOUT_SETTINGS, timeout_for_admins
 from approvals.security import deciders
 from approvals.security.access import S
 from approvals.security.teams import deciding_teams
 from approvals.web.admin import wording
-from approvals.web.admin.base import AdminLink, events_url, url_of
+from approvals.web.admin.base import AdminLink, list_url, url_of
 from approvals.web.admin.history import timeline
 from approvals.web.admin.history.filters import ActionFilters, Filters, RunFilters
 from approvals.web.admin.history.forms import ExtendForm, RerouteForm
@@ -52,12 +52,11 @@ def _inherited_deadline(action: Action) -> str:
 
 class SubjectAdmin(HistoryAdmin[S]):
     def tools(self, request: HttpRequest, row: S) -> list[AdminLink]:
-        links = [AdminLink("Events and export", events_url(q=row.id))]
+        links = [AdminLink("Events and export", list_url(Event, q=row.id))]
         if actor_of(request).is_admin:
             links.append(AdminLink("Open in the queue", reverse(row.noun, args=[row.id])))
             if row.callback_url:
-                deliveries = reverse("admin:approvals_delivery_changelist")
-                links.append(AdminLink("Deliveries", f"{deliveries}?{row.noun}__exact={row.id}"))
+                links.append(AdminLink("Deliveries", list_url(Delivery, **{f"{row.noun}__exact": row.id})))
             if not row.erased_at and not lifecycle.why_not_erasable(row):
                 links.append(AdminLink("Erase", url_of(row, "erase")))
         return links
@@ -119,7 +118,7 @@ class ActionAdmin(SubjectAdmin[Action]):
         if not (count := deciders.stranded().count()):
             return []
         label = f"{count:,} waiting action{pluralize(count, ' has,s have')} too few people to decide."
-        return [AdminLink(label, f"{reverse('queue')}?view=attention")]
+        return [AdminLink(label, reverse("queue", query={"view": "attention"}))]
 
     def list_context(self, rows: list[Action]) -> dict[str, Any]:
         return {"actions": [(row, reviews.decided_by(row), reviews.editors(row)) for row in rows]}
