@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpResponse
+from django.http.request import split_domain_port, validate_host
 
 from approvals.realtime.long_poll import ClientDisconnected
 
@@ -20,6 +21,10 @@ def without_sub_path(path: str) -> str:
     if prefix and f"{path}/".startswith(f"{prefix}/"):
         return path.removeprefix(prefix) or "/"
     return path
+
+
+def is_allowed_host(host: str) -> bool:
+    return validate_host(split_domain_port(host)[0], filter(None, settings.ALLOWED_HOSTS))
 
 
 async def read_body(receive: Receive) -> bytes:

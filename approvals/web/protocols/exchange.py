@@ -9,7 +9,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.http.request import split_domain_port, validate_host
 
 from approvals import limits
 from approvals.db import transactions
@@ -131,11 +130,7 @@ class Exchange:
     def _check_hosts(self) -> None:
         """Both protocols ask for this, against DNS rebinding."""
         advice = f"This server's HITL_BASE_URL is {settings.HITL_BASE_URL}."
-        if not _is_allowed_host(host := self._headers.get("host", "")):
+        if not asgi.is_allowed_host(host := self._headers.get("host", "")):
             raise WrongHost(f"The host {host[:200]} is not served here. {advice}")
-        if (origin := self._headers.get("origin")) and not _is_allowed_host(origin.partition("://")[2]):
+        if (origin := self._headers.get("origin")) and not asgi.is_allowed_host(origin.partition("://")[2]):
             raise Forbidden(f"Pages at {origin[:200]} may not call this route. {advice}")
-
-
-def _is_allowed_host(host: str) -> bool:
-    return validate_host(split_domain_port(host)[0], filter(None, settings.ALLOWED_HOSTS))

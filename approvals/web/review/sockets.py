@@ -26,7 +26,6 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest
 from django.http.cookie import parse_cookie
-from django.http.request import split_domain_port, validate_host
 from django.urls import path, re_path
 
 from approvals.db import transactions
@@ -37,6 +36,7 @@ from approvals.reads import queries
 from approvals.realtime import long_poll, revocations
 from approvals.realtime.wakeups import EVERYTHING, Hint, Subscription
 from approvals.security import access
+from approvals.web import asgi
 from approvals.web.review.presence import Presence
 from approvals.web.review.refresh_throttle import RefreshThrottle
 
@@ -207,8 +207,7 @@ def _is_allowed_origin(headers: dict[str, str]) -> bool:
     """As strict as the CSRF check. Channels' own validator would let in any port of an allowed host."""
     origin, host = headers.get("origin"), headers.get("host", "")
     scheme = settings.HITL_BASE_URL.partition(":")[0]
-    allowed = [name for name in settings.ALLOWED_HOSTS if name]
-    is_same = origin == f"{scheme}://{host}" and validate_host(split_domain_port(host)[0], allowed)
+    is_same = origin == f"{scheme}://{host}" and asgi.is_allowed_host(host)
     return is_same or origin in settings.CSRF_TRUSTED_ORIGINS
 
 
