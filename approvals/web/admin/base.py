@@ -126,10 +126,8 @@ class BaseAdmin(admin.ModelAdmin[M]):
 
     def reveal(self, request: HttpRequest, row: M, *, title: str, secret: str, advice: str) -> HttpResponse:
         """Shows a secret in this response alone: a redirect would have to keep it somewhere."""
-        shown = {"secret": secret, "advice": advice}
-        return site.render(
-            request, "admin/reveal.html", opts=self.opts, title=title, row=row, back=url_of(row), **shown
-        )
+        shown = {"title": title, "secret": secret, "advice": advice}
+        return site.render(request, "admin/reveal.html", opts=self.opts, back=url_of(row), **shown)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()

@@ -84,11 +84,9 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     ordering = ["-id"]
     row_pages = ["revoke"]
 
-    @admin.display
     def owner(self, key: Key) -> str:
         return f"{key.user.username} (person)" if key.user else f"{key.agent_id} (agent)"
 
-    @admin.display
     def state(self, key: Key) -> str:
         if key.state == "owner_inactive":
             return badge("Refused", "bad", "while its owner is inactive")

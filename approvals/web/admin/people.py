@@ -98,7 +98,6 @@ class PersonAdmin(ConfigurationAdmin[User]):
     def full_name(self, user: User) -> str:
         return user.get_full_name()
 
-    @admin.display
     def teams(self, user: User) -> str:
         return ", ".join(team_names(user))
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 
 from django.db.models.functions import Length
 
 from approvals.audit import reviews
 from approvals.domain.actors import Actor
-from approvals.formats import exact_json, paths
+from approvals.formats import diff, exact_json, paths
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.models import Action, Content
@@ -96,7 +96,7 @@ def _as_json(value: Json) -> str | None:
 
 def _excerpt(text: str, other: str) -> str:
     """The part of `text` around the place where it first departs from `other`."""
-    shared = sum(takewhile(bool, map(str.__eq__, text, other)))
+    shared, _ = diff.shared_ends(text, other)
     start = max(min(shared - _LEAD_IN, len(text) - _EXCERPT), 0)
     end = start + _EXCERPT
     return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))

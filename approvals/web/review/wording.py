@@ -30,7 +30,7 @@ class StatusText:
         return f"{_who_decided(self.decided) if self.decided else ''} {self.consequence}".strip()
 
 
-CLOSED: dict[str | None, StatusText] = {
+_CLOSED: dict[str | None, StatusText] = {
     reason: StatusText(CLOSED_LABELS[reason], tone, consequence)
     for reason, tone, consequence in [
         (ClosedReason.TIMEOUT, "warning", "Nobody answered in time, so it will not run."),
@@ -71,7 +71,7 @@ def status_text(subject: Subject) -> StatusText:
     if subject.never_ran:
         return StatusText("Approved, never ran", "warning", never_ran.IN_WORDS[subject.never_ran], subject)
     if subject.status == ActionStatus.EXPIRED:
-        return CLOSED[subject.closed_reason]
+        return _CLOSED[subject.closed_reason]
     text = replace(_BY_STATUS[subject.status], decided=subject)
     if subject.status in (ActionStatus.APPROVED, ActionStatus.REJECTED):
         tone = "warning" if subject.changes_requested else text.tone

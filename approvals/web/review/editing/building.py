@@ -35,14 +35,12 @@ class _FieldSpec:
     def is_absent(self) -> bool:
         return self.value is MISSING or self.value is None
 
-    def blanks(self, empty: Json = MISSING) -> list[Option]:
-        return options.blanks(
-            self.schema, self.value, empty=empty, optional=self.optional, required=self.required
-        )
-
     def fields(self, empty: Json = MISSING) -> dict[str, Any]:
         """The arguments of every control. A missing value starts as its first allowed blank."""
-        description, blanks = self.schema.get("description"), self.blanks(empty)
+        description = self.schema.get("description")
+        blanks = options.blanks(
+            self.schema, self.value, empty=empty, optional=self.optional, required=self.required
+        )
         return {
             "key": self.key,
             "value": blanks[0].value if self.value is MISSING and blanks else self.value,
