@@ -1,4 +1,5 @@
 import httpx2
+from django.conf import settings
 from django.contrib.auth.models import User
 
 from approvals.web.accounts import first_admin, invitations
@@ -7,12 +8,14 @@ from tests.integration.web.accounts.support import NEW
 
 
 def post_at_once(server, link, forms):
+    address = server.url + link.removeprefix(settings.HITL_BASE_URL)
+
     def poster(form):
         def post():
             with httpx2.Client(verify=False, trust_env=False, timeout=60) as browser:
                 browser.get(f"{server.url}/login/")
                 csrf = {"csrfmiddlewaretoken": browser.cookies["hitl_csrf"]}
-                return browser.post(link.replace("http://testserver", server.url), data=form | csrf)
+                return browser.post(address, data=form | csrf)
 
         return post
 
