@@ -185,3 +185,12 @@ def test_tls_checks_the_name_although_it_connects_to_an_address(receiver, looked
     assert not hook.requests
     assert post(f"https://hooks.example:{hook.port}/", b"x" * 2_000_000).succeeded
     assert len(hook.requests[0].body) == 2_000_000
+
+
+def test_mozillas_authorities_are_trusted_only_where_the_system_has_none(tmp_path, monkeypatch):
+    _, pem = self_signed("hooks.example", tmp_path)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "missing"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing"))
+    assert http.tls_context.__wrapped__().cert_store_stats()["x509"] > 1
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    assert http.tls_context.__wrapped__().cert_store_stats()["x509"] == 1

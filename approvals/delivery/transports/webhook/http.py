@@ -16,6 +16,7 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
+import certifi
 import httpx2
 import idna
 from django.conf import settings
@@ -66,7 +67,9 @@ def look_up(host: str) -> list[Address]:
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    return ssl.create_default_context()
+    """Trusts the system's authorities (or `SSL_CERT_FILE`), and Mozilla's where the system has none."""
+    system = ssl.get_default_verify_paths()
+    return ssl.create_default_context(cafile=None if system.cafile or system.capath else certifi.where())
 
 
 async def _resolve(host: str, pool: ThreadPool) -> list[Address]:
