@@ -5,6 +5,7 @@ import gzip
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
 import pytest
@@ -101,6 +102,27 @@ def test_no_reply_takes_unbounded_time_or_space(receiver, monkeypatch, answer, s
 def test_endless_1xx_responses_are_cut_off_under_tls_too(receiver, looked_up, trusted):
     hook = receiver(endless(b"", b"HTTP/1.1 102 Wait\r\n\r\n" * 99), tls=trusted)
     assert post(f"https://hooks.example:{hook.port}/").detail == "the reply is too long"
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("status", [200, 413])
+def test_a_reply_that_comes_before_the_body_has_left_is_read(looked_up, trusted, monkeypatch, scheme, status):
+    monkeypatch.setattr(http, "TOTAL_S", 5)
+
+    def answer_without_reading():
+        connection = server.accept()[0]
+        if scheme == "https":
+            connection = trusted.wrap_socket(connection, server_side=True)
+        connection.recv(1024)
+        connection.sendall(f"HTTP/1.1 {status} Early\r\ncontent-length: 0\r\n\r\n".encode())
+        return connection
+
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor(1) as thread:
+        server.settimeout(10)
+        answering = thread.submit(answer_without_reading)
+        outcome = post(f"{scheme}://hooks.example:{server.getsockname()[1]}/", b"x" * 16_000_000)
+        answering.result().close()
+    assert outcome.summary == f"HTTP {status}"
 
 
 def test_a_compressed_reply_is_not_decompressed(receiver):

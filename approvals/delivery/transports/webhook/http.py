@@ -93,7 +93,7 @@ def _request(
     extensions = {
         "sni_hostname": host.removesuffix("."),
         "target": iri_to_uri(path).encode(),  # as the agent wrote it; httpx2 would resolve ".."
-        "trace": _limit_reply,
+        "trace": _adapt_connection,
     }
     return httpx2.Request("POST", pinned, headers=headers, content=body, extensions=extensions)
 
@@ -107,11 +107,14 @@ async def _send_first(sender: httpx2.AsyncHTTPTransport, requests: list[httpx2.R
     return await sender.handle_async_request(requests[-1])
 
 
-async def _limit_reply(event: str, info: dict[str, Any]) -> None:
-    """Caps what is read from a new connection, since httpx2 would parse 1xx responses without end."""
-    if event not in {"connection.connect_tcp.complete", "connection.start_tls.complete"}:
-        return
-    stream = info["return_value"]
+async def _adapt_connection(event: str, info: dict[str, Any]) -> None:
+    if event in {"connection.connect_tcp.complete", "connection.start_tls.complete"}:
+        _limit_reply(info["return_value"])
+        _send_while_reading(info["return_value"])
+
+
+def _limit_reply(stream: Any) -> None:
+    """httpx2 would parse 1xx responses without end."""
     read, received = stream.read, 0
 
     async def read_within_limit(max_bytes: int, timeout: float | None = None) -> bytes:
@@ -123,6 +126,23 @@ async def _limit_reply(event: str, info: dict[str, Any]) -> None:
         return data
 
     stream.read = read_within_limit
+
+
+def _send_while_reading(stream: Any) -> None:
+    """httpx2 reads only once the whole body has left, so it would miss a reply that comes sooner."""
+    read, write, request = stream.read, stream.write, bytearray()
+    sending: asyncio.Future[Any] | None = None
+
+    async def collect(data: bytes, timeout: float | None = None) -> None:
+        request.extend(data)
+
+    async def send_and_read(max_bytes: int, timeout: float | None = None) -> Any:
+        nonlocal sending
+        # If the connection breaks or is closed, the write ends too, and the read reports it.
+        sending = sending or asyncio.gather(write(bytes(request)), return_exceptions=True)
+        return await read(max_bytes, timeout)
+
+    stream.read, stream.write = send_and_read, collect
 
 
 async def _result(response: httpx2.Response) -> SendResult:
