@@ -48,13 +48,11 @@ def send(url: str | None, message: Message) -> SendResult:
 
     max_length = service.body_maxlen - len(message.heading) - 4  # some services put the two together
     if service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
-        form, body = NotifyFormat.MARKDOWN, chat.render(message, chat.MARKDOWN, max_length)
+        form, dialect = NotifyFormat.MARKDOWN, chat.MARKDOWN
     else:
         reads_markdown = str(service.service_name).lower() in _MARKDOWN_ANYWAY
-        form, body = (
-            NotifyFormat.TEXT,
-            chat.render(message, chat.ESCAPED if reads_markdown else chat.TEXT, max_length),
-        )
+        form, dialect = NotifyFormat.TEXT, chat.ESCAPED if reads_markdown else chat.TEXT
+    body = chat.render(message, dialect, max_length)
     result = Apprise(service, asset=load()).notify(body, message.heading, body_format=form)
     if result:
         return SendResult(True, "Accepted by the service")
