@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib import metadata
 from itertools import zip_longest
-from typing import Any, ClassVar, TypedDict, Unpack, get_args
+from typing import Any, ClassVar, Generic, TypedDict, TypeVar, Unpack, get_args
 
 from hitl_client import _json
 from hitl_client._client import Client, api_of
@@ -43,6 +43,8 @@ from hitl_client.adapters._notices import refusal
 from hitl_client.adapters._outcomes import Outcome, outcome_of
 from hitl_client.adapters._streams import Stream, astreamed, streamed
 from hitl_client.adapters._tools import Misfit, ToolOptions, checked_options, with_tool_options
+
+AgentT = TypeVar("AgentT")
 
 _FORMAT = 1
 
@@ -115,7 +117,7 @@ class Restored:
     stop: Ended | Paused | None = None  # once it has been resumed
 
 
-class Adapter(Workflow):
+class Adapter(Workflow, Generic[AgentT]):
     """A subclass starts its agent through `_start`, and implements `_restore`."""
 
     _framework: ClassVar[str]  # stored with each run, so it never changes
@@ -124,15 +126,17 @@ class Adapter(Workflow):
     def __init__(
         self,
         name: str,
+        agent: AgentT,
         *,
-        version: int | str,
-        options: Callable[[Any], Any] | None,
-        on_finish: Callable[[Outcome], Any] | None,
-        client: Client | None,
+        version: int | str = 1,
+        options: Callable[[Any], Any] | None = None,
+        on_finish: Callable[[Outcome], Any] | None = None,
         on_end: Callable[[Outcome], Any] | None = None,
         tools: Mapping[str, ToolOptions] | None = None,
+        client: Client | None = None,
     ) -> None:
         super().__init__(name, self._resume_agent, version=version, load=self._load_agent, client=client)
+        self._agent = agent
         self._make_options = options
         self._on_finish = on_finish
         self._on_end = on_end

@@ -42,7 +42,7 @@ from hitl_client.adapters.langgraph._waits import Settled
 _MAX_UNUSED_ANSWERS = 3
 
 
-class DurableGraph(Adapter):
+class DurableGraph(Adapter[Graph]):
     """A compiled graph whose interrupts park it on the server, and the workflow that resumes it.
 
     `options(data)` returns keywords for the graph's `invoke`, such as `context`, in each process.
@@ -72,6 +72,7 @@ class DurableGraph(Adapter):
             raise ConfigurationError(f"{name} needs a compiled graph: call compile() first.")
         super().__init__(
             name,
+            graph,
             version=version,
             options=options,
             on_finish=on_finish,

@@ -1,6 +1,6 @@
 """Starts, parks and resumes an agent of the OpenAI Agents SDK."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Unpack
@@ -20,7 +20,6 @@ from agents import (
 from agents.sandbox import SandboxAgent
 
 from hitl_client import _json
-from hitl_client._client import Client
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._last_check import Call
@@ -31,7 +30,7 @@ from hitl_client.adapters._core import Adapter, Ended, Paused, StartOptions, Tur
 from hitl_client.adapters._notices import describe_outcome, notice, refusal
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._streams import Stream, astreamed, streamed
-from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
+from hitl_client.adapters._tools import Misfit, require_fit
 from hitl_client.adapters._values import displayable
 from hitl_client.adapters.openai_agents._calls import ParkedCalls
 from hitl_client.adapters.openai_agents._guard import ToolGuard
@@ -51,7 +50,7 @@ class ChatOptions(StartOptions, total=False):
     conversation: str | None
 
 
-class DurableAgent(Adapter):
+class DurableAgent(Adapter[Agent[Any]]):
     """An agent whose tool approvals park it on the server, and the workflow that resumes it.
 
     `options(data)` returns keywords for `Runner.run`, such as `context`. It is called in each process, and
@@ -60,29 +59,6 @@ class DurableAgent(Adapter):
     """
 
     _framework = _distribution = "openai-agents"
-
-    def __init__(
-        self,
-        name: str,
-        agent: Agent[Any],
-        *,
-        version: int | str = 1,
-        options: Callable[[Any], Any] | None = None,
-        on_finish: Callable[[Outcome], Any] | None = None,
-        on_end: Callable[[Outcome], Any] | None = None,
-        tools: Mapping[str, ToolOptions] | None = None,
-        client: Client | None = None,
-    ) -> None:
-        super().__init__(
-            name,
-            version=version,
-            options=options,
-            on_finish=on_finish,
-            on_end=on_end,
-            tools=tools,
-            client=client,
-        )
-        self._agent = agent
 
     async def run(self, prompt: Prompt, **chat: Unpack[ChatOptions]) -> Outcome:
         """Runs the agent until it ends or needs a person. `data` is JSON that stays with the run."""

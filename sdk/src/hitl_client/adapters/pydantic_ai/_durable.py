@@ -1,6 +1,6 @@
 """Starts, parks and resumes a Pydantic AI agent."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Sequence
 from functools import partial
 from typing import Any, Unpack, get_args
 
@@ -17,7 +17,6 @@ from pydantic_ai import (
 from pydantic_ai.agent import AbstractAgent
 
 from hitl_client import _json
-from hitl_client._client import Client
 from hitl_client._errors import ConfigurationError
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
@@ -29,7 +28,7 @@ from hitl_client.adapters._notices import describe_outcome, notice, refusal
 from hitl_client.adapters._outcomes import Outcome
 from hitl_client.adapters._shield import CallShield
 from hitl_client.adapters._streams import Stream, astreamed, streamed
-from hitl_client.adapters._tools import Misfit, ToolOptions, require_fit
+from hitl_client.adapters._tools import Misfit, require_fit
 from hitl_client.adapters.pydantic_ai._arguments import payload_of
 from hitl_client.adapters.pydantic_ai._attempts import Attempt
 from hitl_client.adapters.pydantic_ai._guard import CallGuard, delegate_cannot_wait, refusing_delegates
@@ -50,7 +49,7 @@ class RunOptions(StartOptions, total=False):
     conversation: str | None
 
 
-class DurableAgent(Adapter):
+class DurableAgent(Adapter[AbstractAgent[Any, Any]]):
     """A Pydantic AI agent whose tool approvals park it on the server, and the workflow that resumes it.
 
     `options(data)` returns keywords for the agent's `run`, such as `deps`. It is called in each process, and
@@ -60,29 +59,6 @@ class DurableAgent(Adapter):
 
     _framework = "pydantic-ai"
     _distribution = "pydantic-ai-slim"
-
-    def __init__(
-        self,
-        name: str,
-        agent: AbstractAgent[Any, Any],
-        *,
-        version: int | str = 1,
-        options: Callable[[Any], Any] | None = None,
-        on_finish: Callable[[Outcome], Any] | None = None,
-        on_end: Callable[[Outcome], Any] | None = None,
-        tools: Mapping[str, ToolOptions] | None = None,
-        client: Client | None = None,
-    ) -> None:
-        super().__init__(
-            name,
-            version=version,
-            options=options,
-            on_finish=on_finish,
-            on_end=on_end,
-            tools=tools,
-            client=client,
-        )
-        self._agent = agent
 
     async def run(self, prompt: Prompt, **chat: Unpack[RunOptions]) -> Outcome:
         """Runs the agent until it ends or needs a person. `data` is JSON that stays with the run."""
