@@ -6,11 +6,13 @@ from typing import Any
 
 from agents import Agent, RunContextWrapper
 
+from hitl_client._errors import NotRun
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._last_check import Approvals, Call
 from hitl_client._records import Action
 from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._notices import not_run
 from hitl_client.adapters._shield import CallShield
 from hitl_client.adapters._values import displayable, with_plain_floats
 from hitl_client.adapters.openai_agents._internals import Waiting, key_of
@@ -66,10 +68,12 @@ class CallsToTool:
         arguments: Any,
         convert: Callable[[Json], Any],
     ) -> Action:
-        """Raises `NotRun`."""
-        action = self.calls.approvals.take(
-            Call(self.name, arguments, convert, scope=id(self.agent), hint=key_of(context, call_id))
-        )
+        """Raises `NotRun`, worded for the model."""
+        call = Call(self.name, arguments, convert, scope=id(self.agent), hint=key_of(context, call_id))
+        try:
+            action = self.calls.approvals.take(call)
+        except NotRun as stopped:
+            raise NotRun(not_run(stopped)) from None
         self.calls.approved = [pair for pair in self.calls.approved if pair[1] is not action]
         return action
 

@@ -70,7 +70,7 @@ async def _invoke(tool: FunctionTool, calls: CallsToTool, context: ToolContext[A
     try:
         action = calls.take(context, call_id, parsed_arguments(arguments), _arguments_of(calls))
     except NotRun as stopped:
-        return as_result(not_run(stopped))
+        return as_result(str(stopped))
     output = await _run(tool, calls, context, action, as_result)
     if tool.output_json_schema or not (text := notice(action.approval())):
         return output

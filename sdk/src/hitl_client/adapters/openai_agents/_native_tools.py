@@ -2,7 +2,6 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,11 +17,8 @@ from agents import (
 )
 from agents.tool_context import ToolContext
 
-from hitl_client._errors import NotRun
 from hitl_client._json import Json
-from hitl_client._records import Action
 from hitl_client.adapters._claims import ToolError
-from hitl_client.adapters._notices import not_run
 from hitl_client.adapters._values import displayable
 from hitl_client.adapters.openai_agents._calls import CallsToTool
 from hitl_client.adapters.openai_agents._internals import (
@@ -54,19 +50,6 @@ async def _only_rejections(on_approval: Any, *about: Any) -> Any:
     return decision if decision and decision.get("approve") is False else {}
 
 
-def _take(
-    calls: CallsToTool,
-    context: RunContextWrapper[Any],
-    call_id: str | None,
-    given: Any,
-    convert: Callable[[Json], Any],
-) -> Action:
-    try:
-        return calls.take(context, call_id, given, convert)
-    except NotRun as stopped:
-        raise NotRun(not_run(stopped)) from None
-
-
 async def _shell(tool: ShellTool, calls: CallsToTool, request: ShellCommandRequest) -> Any:
     work, call = partial(called, tool.executor, request), request.data
     if not calls.is_gated(tool.needs_approval, request.ctx_wrapper, call.call_id):
@@ -75,14 +58,14 @@ async def _shell(tool: ShellTool, calls: CallsToTool, request: ShellCommandReque
     def convert(payload: Json) -> Any:
         return coerce_shell_call({**payload, "call_id": call.call_id}).action
 
-    return await calls.run(_take(calls, request.ctx_wrapper, call.call_id, call.action, convert), work)
+    return await calls.run(calls.take(request.ctx_wrapper, call.call_id, call.action, convert), work)
 
 
 async def _custom(tool: CustomTool, calls: CallsToTool, context: ToolContext[Any], text: str) -> Any:
     work = partial(called, tool.on_invoke_tool, context, text)
     if not calls.is_gated(tool.runtime_needs_approval(), context, context.tool_call_id):
         return await work()
-    action = _take(calls, context, context.tool_call_id, text, lambda payload: payload["input"])
+    action = calls.take(context, context.tool_call_id, text, lambda payload: payload["input"])
     return await calls.run(action, work)
 
 
@@ -107,8 +90,8 @@ class _Editor:
         def bare(one: ApplyPatchOperation) -> ApplyPatchOperation:
             return replace(one, ctx_wrapper=None)
 
-        action = _take(
-            self._calls, context, call_id, bare(operation), lambda payload: bare(operations(payload)[0])
+        action = self._calls.take(
+            context, call_id, bare(operation), lambda payload: bare(operations(payload)[0])
         )
         approved = operations(action.approval().payload)
         self._applied_ahead[id(context), call_id] = len(approved) - 1
