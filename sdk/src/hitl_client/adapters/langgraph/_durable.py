@@ -313,9 +313,8 @@ class DurableGraph(Adapter[Graph]):
 
     async def _answer(self, thread: Thread, parked: Json, claims: Claims) -> Ended | Paused:
         root = await thread.read()
-        settled = _compatibility.checked(
-            root, parked, claims.actions
-        )  # again: a thread of its own may have moved
+        # Checked again, since a thread in a durable checkpointer may have moved on.
+        settled = _compatibility.checked(root, parked, claims.actions)
         first_release = Notes(undivided=[wait.task for wait, _ in settled], by_position=True)
         notes = Notes(**parked["notes"]) if "notes" in parked else first_release
         if _compatibility.got_further(root, settled):

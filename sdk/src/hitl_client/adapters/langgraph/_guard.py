@@ -66,12 +66,8 @@ class _ToolStep:
     """One invocation of a ToolNode."""
 
     def __init__(self, guard: GraphGuard, pad: Scratchpad) -> None:
-        self._invocation, self._calls, self._units, self._pad = (
-            guard.invocation,
-            guard.calls,
-            guard.units,
-            pad,
-        )
+        self._invocation, self._calls, self._units = guard.invocation, guard.calls, guard.units
+        self._pad = pad
         self._undivided = any(task in pad.ns for task in guard.invocation.notes.undivided)
         self._slots: list[Slot] = []
         self._pauses: dict[str, GraphInterrupt] = {}

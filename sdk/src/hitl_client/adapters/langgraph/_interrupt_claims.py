@@ -65,9 +65,8 @@ class InterruptClaims:
             raise GraphInterrupt
         if not (own := [(wait, action) for wait, action in self._settled if wait.unit == unit]):
             return await work(config)
-        callbacks = merge_configs(config, {"callbacks": [_StopUnapproved(own, self._invocation)]})[
-            "callbacks"
-        ]
+        stop_unapproved = _StopUnapproved(own, self._invocation)
+        callbacks = merge_configs(config, {"callbacks": [stop_unapproved]})["callbacks"]
         paused = False
 
         async def guarded() -> Any:

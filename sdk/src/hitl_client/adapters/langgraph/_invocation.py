@@ -208,9 +208,8 @@ def _is_for(wait: Wait, pad: Scratchpad, value: Any, shows: str) -> bool:
     if wait.ns is not None:
         return (wait.ns, wait.slot, wait.shows) == (pad.ns, pad.slot and pad.slot.key, shows)
     # It was read from a checkpoint, which knows a place only by its interrupt's id.
-    return wait.interrupt in (pad.interrupt_id(), pad.interrupt_id(0)) and wait.shows == digest_of_shown(
-        value
-    )
+    is_here = wait.interrupt in (pad.interrupt_id(), pad.interrupt_id(0))
+    return is_here and wait.shows == digest_of_shown(value)
 
 
 def _renamed(value: Json, names: Mapping[str, str]) -> Json:
@@ -226,11 +225,9 @@ def _arguments_in(answer: Answer, value: Any, call: ToolCall) -> Json:
         return None
     if wait.form == "inbox" and wait.name == call["name"]:
         return action.approval().payload
-    return (
-        call["args"]
-        if wait.form == "bare" and _holds(displayable(value), displayable(call["args"]))
-        else None
-    )
+    if wait.form == "bare" and _holds(displayable(value), displayable(call["args"])):
+        return call["args"]
+    return None
 
 
 def _holds(whole: Json, part: dict[str, Json]) -> bool:

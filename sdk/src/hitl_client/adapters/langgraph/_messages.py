@@ -16,9 +16,8 @@ from hitl_client.adapters._values import displayable, with_plain_floats
 
 def digest(value: Any) -> str:
     """Of a value as people are shown it."""
-    return hashlib.sha256(
-        json.dumps(with_plain_floats(displayable(value)), sort_keys=True).encode()
-    ).hexdigest()[:32]
+    text = json.dumps(with_plain_floats(displayable(value)), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def call_digest(call: Mapping[str, Any]) -> str:

@@ -7,7 +7,7 @@ approved call short, and the second lets it finish, as in a blocking graph.
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from hitl_client._errors import HitlError, NotRun
@@ -33,21 +33,14 @@ class OpenClaims:
 
     @asynccontextmanager
     async def scope(self, io: IO) -> AsyncIterator[None]:
-        if io is BLOCKING:
-            async with self._joining_threads(io):
+        """Waits at its end for the claims that are still open, in tasks or in threads."""
+        async with nullcontext() if io is BLOCKING else self._shield:
+            try:
                 yield
-        else:
-            async with self._shield, self._joining_threads(io):
-                yield
-
-    @asynccontextmanager
-    async def _joining_threads(self, io: IO) -> AsyncIterator[None]:
-        try:
-            yield
-        except Exception:
+            except Exception:
+                await self._close(io)
+                raise
             await self._close(io)
-            raise
-        await self._close(io)
 
     async def _close(self, io: IO) -> None:
         with self._lock:

@@ -61,11 +61,9 @@ class Thread:
 
     async def _drive(self, graph: Graph, value: Any, options: dict[str, Any], stream: Stream | None) -> Any:
         if not stream:
-            return (
-                graph.invoke(value, **options)
-                if self.io is BLOCKING
-                else await graph.ainvoke(value, **options)
-            )
+            if self.io is BLOCKING:
+                return graph.invoke(value, **options)
+            return await graph.ainvoke(value, **options)
         if self.io is BLOCKING:
             for event in graph.stream(value, **options | dict(stream.options)):
                 stream.emit(event)
