@@ -69,7 +69,7 @@ async def _work(found: dict[str, Any], options: argparse.Namespace, stop: asynci
 
 
 async def _dry_run(found: dict[str, Any]) -> int:
-    stranded = 0
+    unloadable = 0
     async with _opened(found) as workflows:
         for workflow in workflows:
             checked = await workflow.adry_run()
@@ -78,5 +78,5 @@ async def _dry_run(found: dict[str, Any]) -> int:
                 print(error)
             loadable = f"{len(checked) - len(errors)} of {len(checked)}"
             print(f"{workflow.name} version {workflow.version} can load {loadable} waiting runs.")
-            stranded += len(errors)
-    return 1 if stranded else 0
+            unloadable += len(errors)
+    return 1 if unloadable else 0

@@ -34,7 +34,7 @@ from hitl_client.adapters.openai_agents._internals import (
 )
 from hitl_client.adapters.openai_agents._native_tools import guarded_native
 
-_current: ContextVar["ToolGuard | None"] = ContextVar("hitl_gate", default=None)
+_current: ContextVar["ToolGuard | None"] = ContextVar("tool_guard", default=None)
 
 
 class ToolGuard:
