@@ -49,13 +49,8 @@ class Client:
     ) -> None:
         if lease_s not in range(1, 86_401):
             raise ConfigurationError("lease_s must be a whole number of seconds, from 1 to 86,400.")
-        self._connection = Connection(url, api_key, retry_for)
-        self._lease_s = lease_s
-        self._verifier = Verifier(self._connection)
-
-    @property
-    def _api(self) -> Api:
-        return Api(self._connection, self._lease_s, self._verifier)
+        connection = Connection(url, api_key, retry_for)
+        self._api = Api(connection, lease_s, Verifier(connection))
 
     def call(self, ask: Ask, function: Callable[[Decision], T], *, timeout: float | None = None) -> T:
         """Asks, waits, and then does as `execute` does."""

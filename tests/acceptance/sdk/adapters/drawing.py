@@ -105,7 +105,7 @@ def play(desk, seed, build, *, refuses=lambda plan: None):
 
 def _dying(durable):
     """A worker that is killed once its agent has stopped, before the server hears of that."""
-    connection = durable.client._connection
+    connection = durable.client._api.connection
     request = connection.request
 
     async def until_the_report(io, method, path, *more, **how):
