@@ -52,9 +52,7 @@ class GraphGuard:
     ) -> tuple[Graph, dict[str, Any], int]:
         return (*with_dynamic_interrupts(graph, options), self.invocation.numbers.take(pad, graph, value))
 
-    async def tool_node(
-        self, io: IO, pad: Scratchpad, node: ToolNode, invoke: Callable[[ToolNode], Any]
-    ) -> Any:
+    async def tool_node(self, pad: Scratchpad, node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
         step = _ToolStep(self, pad)
         with self.busy(pad):
             output = await invoke(intercepted(node, step.note, step.around_hooks, step.around_tool))

@@ -58,9 +58,7 @@ class Hooks(Protocol):
     def interrupt(self, pad: "Scratchpad", value: Any, caller: FrameType) -> Any:
         """What `interrupt(value)` returns, or `NO_ANSWER`."""
 
-    async def tool_node(
-        self, io: IO, pad: "Scratchpad", node: ToolNode, invoke: Callable[[ToolNode], Any]
-    ) -> Any:
+    async def tool_node(self, pad: "Scratchpad", node: ToolNode, invoke: Callable[[ToolNode], Any]) -> Any:
         """Replaces a ToolNode's `invoke`."""
 
     async def tool(self, pad: "Scratchpad", name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
@@ -307,7 +305,7 @@ def _invoke_tool_node(io: IO, original: Any, node: ToolNode, /, *args: Any, **mo
 
     if not (pad := pad_in(args[1] if len(args) > 1 else more.get("config"))):
         return original(node, *args, **more)
-    return _in_form(io, pad.hooks.tool_node)(io, pad, node, invoke)
+    return _in_form(io, pad.hooks.tool_node)(pad, node, invoke)
 
 
 def _run_tool(io: IO, original: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **more: Any) -> Any:

@@ -82,7 +82,7 @@ class _RecordingHooks:
         self.seen.add("tool")
         return await run()
 
-    async def tool_node(self, io: IO, pad: _internals.Scratchpad, node: ToolNode, invoke: Any) -> Any:
+    async def tool_node(self, pad: _internals.Scratchpad, node: ToolNode, invoke: Any) -> Any:
         async def around(step: str, io: IO, work: Any, *args: Any) -> Any:
             self.seen.add(step)
             with _internals.parsing(self._checked, self._parse):
