@@ -249,7 +249,9 @@ def _callbacks_of(asks: Sequence[Ask]) -> dict[str, str | None]:
 
 def _check_callbacks(urls: dict[str, str | None]) -> None:
     for path, url in urls.items():
-        if url and AllowedTargets(settings.HITL_ALLOWED_TARGETS).plainly_refuse(urlsplit(url).hostname or ""):
+        if url and AllowedTargets(settings.HITL_ALLOWED_TARGETS).refuse_without_lookup(
+            urlsplit(url).hostname or ""
+        ):
             raise Invalid.at(path, "is not a public address, and is not in HITL_ALLOWED_TARGETS")
 
 

@@ -34,8 +34,6 @@ class AllowedTargets:
         addresses = _known_addresses(_normalized(host))
         return bool(addresses) and not any(self.allow(host, address) for address in addresses)
 
-    plainly_refuse = refuse_without_lookup
-
 
 def _normalized(host: str) -> str:
     return host.lower().removesuffix(".")

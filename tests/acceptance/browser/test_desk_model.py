@@ -249,7 +249,7 @@ def told_by(event):
         return one, "changes", written["comment"].partition("\n\n")[0], None
     if event.type == "action.rejected":
         return one, "reject", written["comment"], None
-    final = Proposal.of(Action.objects.get(id=one).ask.fields, written)
+    final = Proposal.of(Action.objects.get(id=one).asked, written)
     return one, "approve", written.get("comment"), final.answer or final.payload["amount"]
 
 

@@ -95,8 +95,8 @@ def test_an_unclear_duration_is_refused(typed):
     "host", ["localhost", "a.localhost.", "127.1", "0x7f000001", "2130706433", "::1", "::ffff:7f00:1"]
 )
 def test_every_spelling_of_loopback_needs_listing(host):
-    assert AllowedTargets([]).plainly_refuse(host)
-    assert not AllowedTargets(["127.0.0.0/8", "::1"]).plainly_refuse(host)
+    assert AllowedTargets([]).refuse_without_lookup(host)
+    assert not AllowedTargets(["127.0.0.0/8", "::1"]).refuse_without_lookup(host)
 
 
 def test_a_listed_host_may_be_anywhere_and_no_other():
@@ -105,7 +105,7 @@ def test_a_listed_host_may_be_anywhere_and_no_other():
         True,
         False,
     )
-    assert not targets.plainly_refuse("other.example")
+    assert not targets.refuse_without_lookup("other.example")
 
 
 def over(amount):
