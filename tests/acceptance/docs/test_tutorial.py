@@ -132,7 +132,7 @@ def test_the_tutorial_works_as_written(clone, env, visit):
         expect(amount).to_have_value("400")
         amount.fill("40")
         page.get_by_role("button", name=bold("Approve with edits")).click()
-        expect(page.locator(".row")).to_have_count(0)
+        expect(page.locator(".row").last).to_contain_text(bold("Approved"))
 
         for _ in ("resume", "read the file", "resume again"):
             tutorial.shows(terminal.run(tutorial.take("sh")))
