@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from approvals.db.fast_path import new_row
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.events import ConfigEvent
@@ -23,7 +24,8 @@ def next_event(
     content: Content | None,
 ) -> Event:
     """An unsaved event that extends `chain`, whose row the caller has locked and will save."""
-    event = Event(
+    event = new_row(
+        Event,
         chain=chain.id,
         position=chain.chain_length + 1,
         type=event_type,

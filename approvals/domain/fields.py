@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -70,7 +71,15 @@ class Input(BaseModel):
     @classmethod
     def from_stored(cls, fields: Mapping[str, Json]) -> Self:
         """What `given` once returned. It is not checked again, since it must load even if limits change."""
-        return cls.model_construct(**fields)
+        known = cls.__pydantic_fields__
+        return cls._blank().model_copy(update={name: fields[name] for name in fields if name in known})
+
+    @classmethod
+    @cache
+    def _blank(cls) -> Self:
+        """Copying this is several times quicker than `model_construct`, which looks up every default."""
+        required = (name for name, field in cls.model_fields.items() if field.is_required())
+        return cls.model_construct(**dict.fromkeys(required))  # type: ignore[arg-type]
 
     @classmethod
     def _normalize(cls, value: Json) -> Json:

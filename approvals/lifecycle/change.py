@@ -112,7 +112,8 @@ class Change:
             self.insert(Delivery(event_type=event_type, created_at=self.now, due_at=self.now, **about))
 
     def notify(self, subject: Subject, reason: Notice.Reason) -> None:
-        self.insert(Notice(reason=reason, created_at=self.now, **{f"{subject.noun}_id": subject.id}))
+        about = {f"{subject.noun}_id": subject.id}
+        self.insert(fast_path.new_row(Notice, reason=reason, created_at=self.now, **about))
 
     def keep(self) -> None:
         """Saves what has happened so far, to stand even if the request is then refused."""

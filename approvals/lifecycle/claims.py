@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Generic, NamedTuple
 
-from approvals.db.fast_path import hot_queries
+from approvals.db.fast_path import hot_queries, new_row
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionClaim, NextActionClaim, NextResumption, Renewal, Resumption
 from approvals.domain.states import ActionStatus, RunStatus
@@ -199,7 +199,7 @@ def _grant(change: Change, subject: Subject, actor: Actor, claim_id: str | None,
     claim_id = claim_id or secrets.token_urlsafe(24)
     subject.claim_key = _key(actor.name, claim_id)
     subject.lease_ends_at = change.now + timedelta(seconds=lease_s)
-    change.insert(Claim(key=subject.claim_key, subject_id=subject.id))
+    change.insert(new_row(Claim, key=subject.claim_key, subject_id=subject.id))
     if isinstance(subject, Action):
         subject.was_claimed = True
     status = ActionStatus.EXECUTING if isinstance(subject, Action) else RunStatus.RUNNING

@@ -102,7 +102,7 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
     _describe_park(change, run, park, packed, earlier={}, context=park.context)
     change.record(run, events.PARKED, actor=actor, content=run.ask, park=run.park, workflow=run.workflow)
     if packed:
-        change.insert(Checkpoint(run_id=run.id, compressed=packed.compressed))
+        change.insert(new_row(Checkpoint, run_id=run.id, compressed=packed.compressed))
     _announce(change, actor, actions)
     return ParkedRun(run, is_new=True, park=actions)
 

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db import models
 
 from approvals.domain import events
-from approvals.domain.asks import Ask
+from approvals.domain.asks import Ask, FirstPark
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
 from approvals.models.base import Chain, new_id
@@ -58,6 +58,10 @@ class Content(models.Model):
     @cached_property
     def as_ask(self) -> Ask:
         return Ask.from_stored(self.fields)
+
+    @cached_property
+    def as_park(self) -> FirstPark:
+        return FirstPark.from_stored(self.fields)
 
     @property
     def context_value(self) -> Json:

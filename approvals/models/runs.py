@@ -52,7 +52,7 @@ class Run(Subject):
     @property
     def asked(self) -> FirstPark:
         """The first park with the later ones laid over it, without actions, checkpoint or context."""
-        return FirstPark.from_stored(self.ask.fields)
+        return self.ask.as_park
 
     def can_still_claim(self, action: Action) -> bool:
         """Not once the action's park has ended."""

@@ -100,7 +100,7 @@ def _subject(one: Action | Run, context: bool) -> Document:
 
 def _as_sent(ask: Ask) -> Document:
     """Every field of the ask. The row's own columns then replace those that outlive erasure."""
-    fields: Document = dict.fromkeys(Ask.model_fields) | {"editable": []} | ask.given()
+    fields: Document = dict.fromkeys(vars(ask)) | {"editable": []} | ask.given()
     del fields["context"]
     return fields
 

@@ -12,6 +12,7 @@ from psycopg import Connection, OperationalError, errors
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
+from psycopg.types.datetime import TimestamptzLoader
 
 MOST_PREPARED = 200
 
@@ -27,7 +28,9 @@ class Session:
 
     def __init__(self, connection: Connection[Any]) -> None:
         self._connection = connection
-        self._adapter = Transformer(connection)
+        context = connection.cursor()
+        context.adapters.register_loader("timestamptz", TimestamptzLoader)  # in C, unlike Django's
+        self._adapter = Transformer(context)
         self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
         # Through a pooler, a statement's name could reach a session where it means another statement.
         # A pooler is detected by the process id that it reports, which is not the server's.
