@@ -79,7 +79,7 @@ class Input(BaseModel):
     def _blank(cls) -> Self:
         """Copying this is several times quicker than `model_construct`, which looks up every default."""
         required = (name for name, field in cls.model_fields.items() if field.is_required())
-        return cls.model_construct(**dict.fromkeys(required))  # type: ignore[arg-type]
+        return cls.model_construct(**dict.fromkeys(required))
 
     @classmethod
     def _normalize(cls, value: Json) -> Json:
