@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
@@ -27,6 +27,7 @@ _DISK_FULL = "53100"
 _sqlite_writer = threading.Lock()
 
 
+@cache
 def is_postgresql() -> bool:
     return connection.vendor == "postgresql"
 
@@ -34,7 +35,7 @@ def is_postgresql() -> bool:
 @contextmanager
 def write_transaction() -> Iterator[None]:
     # Inside another transaction SQLite's own lock is already held, and waiting for ours could deadlock.
-    queue = nullcontext() if connection.in_atomic_block or is_postgresql() else _sqlite_writer
+    queue = nullcontext() if is_postgresql() or connection.in_atomic_block else _sqlite_writer
     with queue, transaction.atomic():
         yield
 

@@ -22,9 +22,9 @@ def summary(payload: Json) -> str:
     return exact_json.storable(line)
 
 
-def search_text(ask: Ask, final: Proposal | None = None) -> str:
+def search_text(ask: Ask, final: Proposal | None = None, *, summarized: str = "") -> str:
     """What finds an action. An edit's has the ask's too, so that a search reads one row for each action."""
-    texts = [ask.title, ask.preview.body, summary(ask.payload)]
+    texts = [ask.title, ask.preview.body, summarized or summary(ask.payload)]
     if final:
         texts += [final.preview["body"], *(text for _, text in _plain_values(final.payload))]
     return "\n".join(dict.fromkeys(texts))

@@ -177,6 +177,7 @@ def _new_action(
     rule = policies.choose(rules, agent=actor.name, ask=ask)
     fields = ask.given()
     context = fields.pop("context", None)
+    summary = summaries.summary(ask.payload)
     action = new_row(
         Action,
         agent_id=actor.name,
@@ -184,14 +185,17 @@ def _new_action(
         run_id=run.id if run else None,
         park=run.park if run else None,
         revises_id=replaced.id if replaced else None,
-        summary=summaries.summary(ask.payload),
+        summary=summary,
         fingerprint=ask.idempotency_key and exact_json.fingerprint(ask.substance()),
         frozen_policy=rule.freeze(),
         approvals_needed=rule.approvals,
         created_at=change.now,
         **ask.columns(change.now),
     )
-    action.ask = Content.of(fields, context=context, findable_by=summaries.search_text(ask))
+    action.ask = Content.of(
+        fields, context=context, findable_by=summaries.search_text(ask, summarized=summary)
+    )
+    action.ask.as_ask = ask.model_copy(update={"context": None})  # or it would be built again from `fields`
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 

@@ -27,6 +27,9 @@ _ERRORS = {
 
 
 class Api(NinjaAPI):
+    def create_temporal_response(self, request: HttpRequest) -> Any:
+        """Every view returns its own response, so ninja need not build a spare one for each request."""
+
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return str(operation.view_func.__name__)
 
