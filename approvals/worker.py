@@ -1,40 +1,37 @@
 """All timed work. Each job has a thread, so that a slow one delays no other."""
 
-import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import partial
 
-from django.utils import timezone
-
-from approvals import lifecycle
+from approvals import clock, lifecycle
 from approvals.audit import seals
-from approvals.db.transactions import unit_of_work, write_transaction
+from approvals.db import timeouts
+from approvals.db.transactions import background_pass, write_transaction
 from approvals.delivery import engine
-from approvals.errors import Unavailable
 from approvals.models import Heartbeat
-
-logger = logging.getLogger(__name__)
 
 # No deadline or lease is shorter than this, so each is seen before it is due, with no wake-up needed.
 _LONGEST_SLEEP_S = 1.0
 _HOUSEKEEPING_S = 5.0
-HEARTBEAT_INTERVAL = timedelta(seconds=15)
+_HEARTBEAT_S = 15
+_STOPPING_S = 5
 
 
 class _Sweeper:
     def __init__(self) -> None:
-        self._next_heartbeat = timezone.now()
+        self._next_heartbeat = 0.0
 
     def __call__(self) -> float:
         next_due = lifecycle.sweep_due()
-        now = timezone.now()
-        if now >= self._next_heartbeat:
-            with write_transaction():
+        now = clock.now()
+        if time.monotonic() >= self._next_heartbeat:
+            self._next_heartbeat = time.monotonic() + _HEARTBEAT_S
+            # A worker that stopped while it held this row must not hold up the others' sweeps.
+            with timeouts.short_lock_waits(), write_transaction():
                 Heartbeat.objects.update_or_create(id=1, defaults={"at": now})
-            self._next_heartbeat = now + HEARTBEAT_INTERVAL
         return min((next_due - now).total_seconds(), _LONGEST_SLEEP_S) if next_due else _LONGEST_SLEEP_S
 
 
@@ -42,31 +39,26 @@ def _in_batches(batch: Callable[[], bool]) -> Callable[[], float]:
     return lambda: 0 if batch() else _HOUSEKEEPING_S
 
 
-def _repeat(job: Callable[[], float], stop: threading.Event) -> None:
+def _repeat(name: str, job: Callable[[], float], stop: threading.Event) -> None:
     """`job` returns the seconds until its next run."""
     pause = 0.0
     while not stop.wait(max(pause, 0)):
         pause = _LONGEST_SLEEP_S
-        try:
-            with unit_of_work():
-                pause = job()
-        except Unavailable:
-            continue
-        except Exception:
-            logger.exception("Timed work failed, and will be tried again")
+        with background_pass(name):
+            pause = job()
 
 
 @contextmanager
 def running() -> Iterator[None]:
     stop = threading.Event()
-    jobs: dict[str, Callable[[threading.Event], None]] = {
-        "deadlines": partial(_repeat, _Sweeper()),
-        "seals": partial(_repeat, _in_batches(seals.seal_new_events)),
-        "retention": partial(_repeat, _in_batches(lifecycle.apply_retention)),
-        "deliveries": engine.run,
+    jobs = {
+        "deadlines": _Sweeper(),
+        "seals": _in_batches(seals.seal_new_events),
+        "retention": _in_batches(lifecycle.apply_retention),
     }
+    loops = {name: partial(_repeat, name, job) for name, job in jobs.items()} | {"deliveries": engine.run}
     threads = [
-        threading.Thread(target=job, args=[stop], name=name, daemon=True) for name, job in jobs.items()
+        threading.Thread(target=loop, args=[stop], name=name, daemon=True) for name, loop in loops.items()
     ]
     for thread in threads:
         thread.start()
@@ -74,5 +66,6 @@ def running() -> Iterator[None]:
         yield
     finally:
         stop.set()
+        deadline = time.monotonic() + _STOPPING_S
         for thread in threads:
-            thread.join(timeout=5)
+            thread.join(max(deadline - time.monotonic(), 0))

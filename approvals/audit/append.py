@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from django.utils import timezone
-
+from approvals import clock
 from approvals.db.fast_path import new_row
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
@@ -58,7 +57,7 @@ def record_configuration(
     with write_transaction():
         chain = lock_configuration()
         facts = {"name": name}
-        event = next_event(chain, event_type, actor=actor, at=timezone.now(), facts=facts, content=content)
+        event = next_event(chain, event_type, actor=actor, at=clock.now(), facts=facts, content=content)
         if content:
             content.save(force_insert=True)
         event.save()

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
 from functools import cache
 
-from django.utils import timezone
-
-from approvals import keyring
+from approvals import clock, keyring
 from approvals.audit.append import lock_configuration
 from approvals.db.transactions import write_transaction
 from approvals.errors import Conflict
@@ -106,7 +104,7 @@ def _seal_batch() -> bool:
             return False
         seal = Seal(
             number=last.number + 1 if last else 1,
-            at=timezone.now(),
+            at=clock.now(),
             event_count=len(event_ids),
             event_ids=exact_json.dumps(as_ranges(event_ids)),
             digest=digest(hashes_of(event_ids)),

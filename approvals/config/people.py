@@ -8,8 +8,8 @@ from typing import Any
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.utils import timezone
 
+from approvals import clock
 from approvals.audit.append import record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
@@ -111,7 +111,7 @@ def revoke_key(key: Key, *, actor: Actor) -> None:
     if key.revoked_at:
         return
     with write_transaction():
-        key.revoked_at = timezone.now()
+        key.revoked_at = clock.now()
         key.save(update_fields=["revoked_at"])
         record_configuration(ConfigEvent.KEY_REVOKED, actor=actor, name=key.prefix, before=describe_key(key))
 
@@ -119,7 +119,7 @@ def revoke_key(key: Key, *, actor: Actor) -> None:
 def rotate_webhook_secret(agent: Agent, *, actor: Actor) -> None:
     with write_transaction():
         agent.previous_secret_seed, agent.secret_seed = agent.secret_seed, new_seed()
-        agent.secret_rotated_at = timezone.now()
+        agent.secret_rotated_at = clock.now()
         agent.save(update_fields=["previous_secret_seed", "secret_seed", "secret_rotated_at"])
         record_configuration(ConfigEvent.AGENT_SECRET_ROTATED, actor=actor, name=agent.name)
 

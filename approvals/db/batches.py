@@ -8,6 +8,7 @@ from django.db import connection
 from django.db.models import Func, IntegerField, Model, QuerySet, Value
 from django.db.models.functions import Coalesce
 
+from approvals.db import timeouts
 from approvals.db.transactions import is_postgresql
 
 M = TypeVar("M", bound=Model)
@@ -21,10 +22,12 @@ _PAGE_BYTES = 4 * 2**20
 def snapshot() -> Iterator[None]:
     """Every read inside sees the database at one instant, and no writer waits for it."""
     # Not `atomic`, which on SQLite would take the one write lock.
+    on_postgresql = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {timeouts.NONE}"
     with connection.cursor() as cursor:
-        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if is_postgresql() else "BEGIN")
+        cursor.execute(on_postgresql if is_postgresql() else "BEGIN")
     try:
-        yield
+        with timeouts.lifted():
+            yield
     finally:
         connection.rollback()
 

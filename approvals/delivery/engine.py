@@ -16,8 +16,8 @@ from datetime import timedelta
 from typing import TypeVar
 
 from django.db import connection
-from django.utils import timezone
 
+from approvals import clock, health
 from approvals.db.transactions import OUT_OF_REACH, unit_of_work
 from approvals.delivery import notices, outbox
 from approvals.delivery.concurrency import Limiter
@@ -91,7 +91,7 @@ class Dispatcher:
             self._renew_at = time.monotonic() + _RENEW_S
         limiter = Limiter([one.destination for one in self._open])
         due_at = outbox.next_due(limiter)
-        pause = (due_at - timezone.now()).total_seconds() if due_at else _POLL_S
+        pause = (due_at - clock.now()).total_seconds() if due_at else _POLL_S
         if pause > 0:
             return min(pause, _POLL_S)
         if (batch := outbox.take(limiter)) is None:
@@ -129,7 +129,7 @@ class Dispatcher:
             self._end(taken, _INTERNAL_ERROR)
 
     def _end(self, taken: OpenAttempt, result: SendResult | NotNeeded, address: str = "") -> None:
-        self._ended.append(EndedAttempt(taken, result, timezone.now(), address))
+        self._ended.append(EndedAttempt(taken, result, clock.estimate(), address))
         self._wakeup.set()
 
     def _record_results(self) -> None:
@@ -156,7 +156,7 @@ class Dispatcher:
 
 def _guarded(work: Callable[[], T], *, on_error: T) -> T:
     try:
-        with suppress(Unavailable), unit_of_work():
+        with suppress(Unavailable), health.one_pass("deliveries"), unit_of_work():
             return work()
     except Exception:
         logger.exception("The outbox failed, and will go on")

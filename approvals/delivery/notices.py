@@ -10,8 +10,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Count, Max
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
+from approvals import clock
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.delivery import outbox
 from approvals.delivery.transports.messages import Recipient, is_relevant
@@ -93,7 +93,7 @@ def _relevant(ids: list[int]) -> Iterator[_RelevantNotice]:
 
 
 def _enqueue(notifier: Notifier, by_recipient: dict[int, dict[str, str]], runs: dict[str, bool]) -> None:
-    now, field = timezone.now(), notifier.recipient_field
+    now, field = clock.now(), notifier.recipient_field
     theirs = Delivery.objects.filter(medium=notifier.medium, **{f"{field}__in": list(by_recipient)})
     theirs = theirs.exclude(event_type=Delivery.PASSWORD_RESET)
     unsent: dict[int, list[Delivery]] = defaultdict(list)

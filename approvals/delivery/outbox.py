@@ -13,8 +13,8 @@ from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
 from django.db.models import F, QuerySet
-from django.utils import timezone
 
+from approvals import clock
 from approvals.db.transactions import write_transaction
 from approvals.delivery.concurrency import Destination, Limiter
 from approvals.delivery.transports.base import NotNeeded, SendResult
@@ -64,7 +64,7 @@ def next_due(limiter: Limiter) -> datetime | None:
 def take(limiter: Limiter) -> list[OpenAttempt] | None:
     """Leases what is due and has room. None if other processes are already taking all that is due."""
     with write_transaction():
-        now, lease = timezone.now(), uuid4()
+        now, lease = clock.now(), uuid4()
         due = _admissible(limiter).filter(due_at__lte=now).select_for_update(skip_locked=True, of=["self"])
         if not (rows := list(due.values_list("id", *Destination._fields)[:_BATCH])):
             return None
@@ -78,7 +78,7 @@ def take(limiter: Limiter) -> list[OpenAttempt] | None:
 
 def renew(taken: Collection[OpenAttempt], *, lasting: timedelta = LEASE) -> None:
     with write_transaction():
-        Delivery.objects.filter(id__in=list(_still_held(taken))).update(due_at=timezone.now() + lasting)
+        Delivery.objects.filter(id__in=list(_still_held(taken))).update(due_at=clock.now() + lasting)
 
 
 def record(ended: Collection[EndedAttempt]) -> None:
@@ -93,12 +93,12 @@ def send_again(deliveries: QuerySet[Delivery]) -> int:
     """Starts the schedule afresh, under the same id."""
     with write_transaction():
         wake()
-        return deliveries.update(state=State.WAITING, due_at=timezone.now(), lease=None, tries=0, remark="")
+        return deliveries.update(state=State.WAITING, due_at=clock.now(), lease=None, tries=0, remark="")
 
 
 def prune() -> bool:
     """Deletes a batch of deliveries that ended long ago, and says whether there were any."""
-    cutoff = timezone.now() - _KEPT_FOR
+    cutoff = clock.now() - _KEPT_FOR
     oldest = Delivery.objects.exclude(state=State.WAITING).order_by("id").values_list("id", "created_at")
     if expired := [one for one, created_at in oldest[:500] if created_at < cutoff]:
         with write_transaction():

@@ -7,8 +7,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import IntegrityError, models
-from django.utils import timezone
 
+from approvals import clock
 from approvals.audit.append import next_event
 from approvals.db import fast_path
 from approvals.db.transactions import write_transaction
@@ -38,7 +38,7 @@ class Change:
     """The rows that a transaction has locked, and what it means to write. Nothing is written until `save`."""
 
     def __init__(self) -> None:
-        self.now = timezone.now()
+        self.now = clock.now()
         self.commits_even_if_refused = False
         self._held: dict[UUID, Subject] = {}
         self._stored: dict[UUID, dict[str, Any]] = {}
@@ -121,7 +121,8 @@ class Change:
         self.commits_even_if_refused = True
 
     def save(self) -> None:
-        announcements = wakeups.announce(self._hints())
+        for wakeup in wakeups.announce(self._hints()):
+            self.insert(wakeup)
         for subject in self._held.values():
             _derive_columns(subject)
             if (stored := self._stored.get(subject.id)) is None:
@@ -129,7 +130,7 @@ class Change:
             elif changed := _changed_columns(subject, stored):
                 self.update(subject, *changed)
         inserts = {model: self._inserts[model] for model in _REFERRED_TO if model in self._inserts}
-        fast_path.write(inserts | self._inserts, self._updates, also=announcements)
+        fast_path.write(inserts | self._inserts, self._updates)
         self._stored = {subject.id: vars(subject).copy() for subject in self._held.values()}
         self._inserts.clear()
         self._updates.clear()

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
 
+from approvals import clock
 from approvals.audit.replay import ERASED_TITLE
 from approvals.db.transactions import empty_write_ahead_log
 from approvals.domain import events
@@ -45,7 +45,7 @@ def apply_retention() -> bool:
     """Erases a batch of what closed longer ago than `HITL_RETENTION_DAYS`. True if more are waiting."""
     if not 0 < settings.HITL_RETENTION_DAYS < _LONGEST_RETENTION_DAYS:
         return False
-    cutoff = timezone.now() - timedelta(days=settings.HITL_RETENTION_DAYS)
+    cutoff = clock.now() - timedelta(days=settings.HITL_RETENTION_DAYS)
     held_back = Action.objects.filter(_UNFINISHED | Q(closed_at__gte=cutoff), run=OuterRef("id"))
     runs = _closed_before(Run.objects.filter(~Exists(held_back)), cutoff)
     actions = _closed_before(Action.objects.filter(run=None), cutoff)

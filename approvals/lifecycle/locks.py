@@ -5,8 +5,7 @@ A run's row is always locked before its actions', and all of its latest park com
 
 from collections.abc import Iterable, Sequence
 
-from django.utils import timezone
-
+from approvals import clock
 from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.lifecycle import deadlines
@@ -39,6 +38,6 @@ def hold_runs(change: Change, locked: Iterable[Run]) -> list[Subject]:
 
 
 def bring_up_to_date(change: Change, held: Sequence[Subject]) -> None:
-    change.now = timezone.now()  # the lock may have taken a while
+    change.now = clock.now()  # the lock may have taken a while
     if deadlines.catch_up(change, held):
         change.keep()

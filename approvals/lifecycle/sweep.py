@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Q
-from django.utils import timezone
+from django.db.models import F, Q
+from django.db.models.functions import Coalesce
 
+from approvals import clock
 from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import OUT_OF_REACH, for_update, write_transaction
 from approvals.lifecycle import locks
@@ -21,14 +22,28 @@ _POSTPONEMENT = timedelta(minutes=1)
 
 def sweep_due() -> datetime | None:
     """Applies one batch of what is due. Returns when to sweep next: now if there may be more."""
-    now = timezone.now()
+    now = clock.now()
     upcoming = [(due_at, run_id or own_id) for due_at, own_id, run_id in hot_queries.soonest_due(Action)]
     upcoming += hot_queries.soonest_due(Run)
-    due = list({subject_id for due_at, subject_id in upcoming if due_at <= now})
+    due = {subject_id for due_at, subject_id in upcoming if due_at <= now}
     if not due:
         return min((due_at for due_at, _ in upcoming), default=None)
-    # With nothing applied, others hold those rows and are seeing to them.
-    return now if _apply_or_postpone(due) else now + timedelta(milliseconds=50)
+    # Others hold what cannot be applied. One of them may have stopped, so look past it.
+    held: set[UUID] = set()
+    while due:
+        if _apply_or_postpone(list(due)):
+            return now
+        held |= due
+        due = _due_apart_from(held, now)
+    return now + timedelta(milliseconds=50)
+
+
+def _due_apart_from(held: set[UUID], now: datetime) -> set[UUID]:
+    found: set[UUID] = set()
+    for model, locked_by in ((Action, Coalesce("run_id", "id")), (Run, F("id"))):
+        due = model.objects.filter(due_at__lte=now).annotate(lock=locked_by).exclude(lock__in=held)
+        found.update(due.order_by("due_at").values_list("lock", flat=True)[: hot_queries.DUE_BATCH])
+    return found
 
 
 def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
@@ -49,12 +64,13 @@ def _apply(change: Change, ids: Sequence[UUID]) -> bool:
     """`ids` are of runs, and of actions that stand alone."""
     held = locks.hold_runs(change, for_update(Run.objects.filter(id__in=ids), skip_locked=True))
     held += map(change.hold, for_update(Action.objects.filter(id__in=ids), skip_locked=True))
+    clock.read()  # the ORM's locks bring no reading with them
     locks.bring_up_to_date(change, held)
     return bool(held)
 
 
 def _postpone(subject_id: UUID) -> None:
-    now = timezone.now()
+    now = clock.now()
     with write_transaction():
         Run.objects.filter(id=subject_id, due_at__lte=now).update(due_at=now + _POSTPONEMENT)
         Action.objects.filter(Q(id=subject_id) | Q(run_id=subject_id), due_at__lte=now).update(

@@ -4,7 +4,7 @@ from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
 from approvals.models.identities import Identity
-from approvals.models.operations import Heartbeat
+from approvals.models.operations import Heartbeat, Wakeup
 from approvals.models.people import Agent, Audience, Key
 from approvals.models.policies import EscalationStep, Policy, PolicyCondition
 from approvals.models.runs import Checkpoint, Run
@@ -35,5 +35,6 @@ __all__ = [
     "Seal",
     "Subject",
     "UnsealedEvent",
+    "Wakeup",
     "new_id",
 ]

@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
@@ -10,6 +9,7 @@ from uuid import UUID
 
 from django.db import models
 
+from approvals import clock
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.formats import exact_json
 
@@ -20,8 +20,9 @@ _last_tick = 0
 def new_id() -> UUID:
     """A version 7 UUID, strictly rising within a process, so that id order is the order of arrival."""
     global _last_tick
+    ticks = int(clock.now().timestamp() * 1_000_000) * 4096 // 1000
     with _id_lock:
-        tick = _last_tick = max(_last_tick + 1, time.time_ns() * 4096 // 1_000_000)
+        tick = _last_tick = max(_last_tick + 1, ticks)
     milliseconds, fraction = divmod(tick, 4096)
     return UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | secrets.randbits(62))
 

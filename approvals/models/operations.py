@@ -1,5 +1,7 @@
 from django.db import models
 
+from approvals.models.base import new_id
+
 
 class Heartbeat(models.Model):
     """The one row that says when any worker last swept."""
@@ -9,3 +11,16 @@ class Heartbeat(models.Model):
 
     def __str__(self) -> str:
         return f"A worker swept at {self.at}"
+
+
+class Wakeup(models.Model):
+    """Hints that are committed, and not yet sent to the other processes. PostgreSQL only."""
+
+    id = models.UUIDField(primary_key=True, default=new_id)
+    payload = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Wake-up {self.id}"

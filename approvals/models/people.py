@@ -10,9 +10,8 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
-from django.utils import timezone
 
-from approvals import keyring, limits
+from approvals import clock, keyring, limits
 from approvals.domain.fields import name_mistake
 from approvals.formats import exact_json
 
@@ -34,7 +33,7 @@ class Agent(models.Model):
     name = models.CharField(primary_key=True, max_length=limits.NAME_CHARACTERS, validators=[validate_name])
     description = models.CharField(max_length=500, blank=True)
     is_active = models.BooleanField("active", default=True, help_text="An inactive agent's keys are refused.")
-    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    created_at = models.DateTimeField(default=clock.now, editable=False)
 
     # A webhook secret is derived from its seed and the secret key, so the database alone does not hold it.
     secret_seed = models.CharField(max_length=32, default=new_seed, editable=False)
@@ -68,7 +67,7 @@ class Key(models.Model):
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="keys"
     )
-    created_at = models.DateTimeField(default=timezone.now, editable=False)
+    created_at = models.DateTimeField(default=clock.now, editable=False)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, editable=False)
     last_used_at = models.DateTimeField(null=True, editable=False)
@@ -90,7 +89,7 @@ class Key(models.Model):
     def state(self) -> Literal["valid", "revoked", "expired", "owner_inactive"]:
         if self.revoked_at:
             return "revoked"
-        if self.expires_at and self.expires_at <= timezone.now():
+        if self.expires_at and self.expires_at <= clock.now():
             return "expired"
         owner = self.agent or self.user
         return "valid" if owner and owner.is_active else "owner_inactive"

@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database, so every process reports the same.
+"""Prometheus metrics. All but `hitl_process_*` come from the database, so every process reports the same.
 
 Each reads what is open, through a partial index, or a bounded number of the latest rows. None grows with
 the history.
@@ -12,7 +12,6 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import Count, Min
 from django.http import Http404, HttpRequest, HttpResponse
-from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
@@ -20,9 +19,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
+from approvals import clock, health
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.formats import exact_json
-from approvals.models import Action, Attempt, Delivery, Heartbeat, Run
+from approvals.models import Action, Attempt, Delivery, Event, Heartbeat, Run, UnsealedEvent
 from approvals.security import access, deciders
 
 _RECENT = timedelta(hours=1)
@@ -44,8 +44,8 @@ def scrape(request: HttpRequest) -> HttpResponse:
 
 class _DatabaseCollector(Collector):
     def collect(self) -> Iterator[Gauge]:
-        now = timezone.now()
-        for group in (_queue, _alarms, _decisions, _worker, _deliveries):
+        now = clock.now()
+        for group in (_queue, _alarms, _decisions, _worker, _deliveries, _process):
             yield from group(now)
 
 
@@ -93,6 +93,9 @@ def _worker(now: datetime) -> Iterator[Gauge]:
     silence = _age(heartbeat.at, now) if heartbeat else math.inf
     yield Gauge("hitl_sweep_lag_seconds", "How long a deadline or lease has been overdue.", lag)
     yield Gauge("hitl_worker_silence_seconds", "Since a worker last reported that it runs.", silence)
+    first = UnsealedEvent.objects.order_by("pk").values("pk")[:1]
+    unsealed = Event.objects.filter(id__in=first).values_list("at", flat=True).first()
+    yield Gauge("hitl_seal_lag_seconds", "The age of the first event not yet sealed.", _age(unsealed, now))
 
 
 def _deliveries(now: datetime) -> Iterator[Gauge]:
@@ -105,6 +108,12 @@ def _deliveries(now: datetime) -> Iterator[Gauge]:
     failures = dict(failed.values_list("delivery__medium").annotate(Count("id")).order_by())
     yield _labelled("hitl_deliveries_waiting", "Messages not yet delivered.", "medium", none | dict(waiting))
     yield _labelled("hitl_delivery_failures", "Failed attempts in the last hour.", "medium", none | failures)
+
+
+def _process(now: datetime) -> Iterator[Gauge]:
+    since = health.seconds_since_success()
+    yield _labelled("hitl_process_loop_silence_seconds", "Since this loop last succeeded.", "loop", since)
+    yield Gauge("hitl_process_clock_skew_seconds", "Its own clock, less the database's.", clock.skew_s())
 
 
 def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Gauge:

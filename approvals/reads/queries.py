@@ -11,8 +11,8 @@ from uuid import UUID
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import Exact
-from django.utils import timezone
 
+from approvals import clock
 from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
@@ -110,7 +110,7 @@ def runs(
         "workflow": workflow,
         "version": version,
         "conversation": conversation,
-        "ending_due_at__lte": ending and timezone.now(),
+        "ending_due_at__lte": ending and clock.now(),
     }
     return access.visible(actor, Run.objects.filter(**{key: one for key, one in wanted.items() if one}))
 

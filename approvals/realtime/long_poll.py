@@ -12,9 +12,8 @@ from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
 
-from django.utils import timezone
-
-from approvals import limits
+from approvals import clock, limits
+from approvals.db import timeouts
 from approvals.errors import TooMany
 from approvals.realtime import revocations
 from approvals.realtime.wakeups import Hint, Subscription
@@ -26,6 +25,8 @@ T = TypeVar("T")
 _pool = ThreadPoolExecutor(max_workers=4, thread_name_prefix="agents")
 _waiting: set["LongPoll"] = set()
 _closing = False
+
+_LONGEST_LOCK_PAUSE_S = 1
 
 
 class ClientDisconnected(Exception):
@@ -56,6 +57,7 @@ class LongPoll(Poll):
         self._woken = asyncio.Event()
         self._subscription = Subscription(self.wake)
         self._started = self._deadline = time.monotonic()
+        self._blocked_since: float | None = None  # by a lock
 
     async def run(
         self, attempt: Callable[[Poll], T], *, disconnected: Callable[[], Awaitable[object]] | None = None
@@ -89,7 +91,7 @@ class LongPoll(Poll):
             return find()
         self._deadline = self._started + seconds
         if caller.key_expires_at:
-            key_lasts = (caller.key_expires_at - timezone.now()).total_seconds()
+            key_lasts = (caller.key_expires_at - clock.now()).total_seconds()
             self._deadline = min(self._deadline, time.monotonic() + key_lasts)
         # Subscribe first, so that no change can fall between the read and the wait.
         self._subscription.add(topic, revocations.rights_topic(caller.actor))
@@ -107,13 +109,28 @@ class LongPoll(Poll):
 
     def _try(self, attempt: Callable[[Poll], T]) -> list[T]:
         """The answer, if any. Caught here, since a future would keep the traceback and its rows alive."""
+        self._blocked_since, blocked_since = None, self._blocked_since
+
+        def give_way() -> None:
+            """Waits for a lock on the event loop, and in the end lets the 503 through."""
+            self._blocked_since = blocked_since or time.monotonic()
+            if not _closing and time.monotonic() - self._blocked_since < timeouts.longest_lock_wait_s():
+                raise _NoAnswerYet
+
         try:
-            return [attempt(self)]
+            with timeouts.short_lock_waits(give_way):
+                return [attempt(self)]
         except _NoAnswerYet:
             return []
 
     async def _sleep(self) -> None:
-        timer = self._loop.call_later(self._deadline - time.monotonic(), self._woken.set)
+        now = time.monotonic()
+        pause = (
+            min(now - self._blocked_since, _LONGEST_LOCK_PAUSE_S)
+            if self._blocked_since
+            else self._deadline - now
+        )
+        timer = self._loop.call_later(pause, self._woken.set)
         try:
             await self._woken.wait()
         finally:

@@ -11,10 +11,11 @@ from typing import TypeVar
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.utils import timezone
 
+from approvals import clock
+from approvals.db import timeouts
 from approvals.db.fast_path import hot_queries
-from approvals.db.transactions import OUT_OF_REACH, write_transaction
+from approvals.db.transactions import OUT_OF_REACH, for_update, write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.policies import AUDITORS
 from approvals.errors import Forbidden, NotFound, TooMany, Unauthenticated
@@ -56,18 +57,25 @@ def authenticate(authorization: str | None, *, channel: str = "api") -> Caller:
         raise Unauthenticated("This key is unknown or was revoked.")
     key_id, expires_at, last_used_at, agent, agent_active, *user = rows[0]
     user_id, username, user_active, is_admin, _ = user
-    now = timezone.now()
+    now = clock.now()
     if expires_at and expires_at <= now:
         raise Unauthenticated("This key has expired.")
     if not (agent_active or user_active):
         raise Unauthenticated("This key's owner is not active.")
     if not last_used_at or now - last_used_at > _LAST_USED_PRECISION:
-        with suppress(*OUT_OF_REACH), write_transaction():  # a full disk should not stop reading
-            Key.objects.filter(id=key_id).update(last_used_at=now)
+        _note_use(key_id, now)
     if agent:
         return Caller(Actor("agent", agent, channel), key_id, expires_at)
     teams = frozenset(row[-1] for row in rows if row[-1])
     return Caller(Actor("reviewer", username, channel, user_id, teams, is_admin), key_id, expires_at)
+
+
+def _note_use(key_id: int, now: datetime) -> None:
+    """Gives way to anything: a full disk or another's lock should not stop the request."""
+    key = Key.objects.filter(id=key_id)
+    with suppress(*OUT_OF_REACH), timeouts.short_lock_waits(), write_transaction():
+        if for_update(key, skip_locked=True).exists():
+            key.update(last_used_at=now)
 
 
 class _RateLimit:

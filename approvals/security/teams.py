@@ -8,8 +8,8 @@ from typing import Any
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Group, User
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
 
+from approvals import clock
 from approvals.domain.events import ConfigEvent
 from approvals.domain.policies import AUDITORS
 from approvals.models import CONFIGURATION_CHAIN, Event, Key
@@ -70,7 +70,7 @@ def available_members(
 def _can_authenticate(moment: datetime | None) -> Q:
     """False for someone who never accepted their invitation. Single sign-on leaves only a `last_login`."""
     keys = Key.objects.filter(user=OuterRef("user_id"), revoked_at=None)
-    keys = keys.exclude(expires_at__lte=moment or timezone.now())
+    keys = keys.exclude(expires_at__lte=moment or clock.now())
     if moment:
         keys = keys.filter(created_at__lte=moment)
     has_password = ~Q(user__password__startswith=UNUSABLE_PASSWORD_PREFIX)

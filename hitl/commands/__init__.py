@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, InterfaceError, connection, connections
+from django.db.utils import DatabaseErrorWrapper
 
 from approvals.errors import Refusal
 
@@ -38,23 +39,33 @@ def one_line_errors() -> Iterator[None]:
 def prepare() -> None:
     """Sets Django up, and creates or migrates the database where needed."""
     django.setup()
-    from django.db.migrations.executor import MigrationExecutor
-
-    with migration_lock():
-        executor = MigrationExecutor(connection)
-        applied, known = executor.loader.applied_migrations, executor.loader.disk_migrations or {}
-        if any(key[0] == "approvals" and key not in known for key in applied):
-            raise CommandError("This database was migrated by a newer hitl. Upgrade this one.")
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+    with migration_lock(shared=True):  # so that a process that stops here keeps no other from starting
+        is_behind = _needs_migrating()
+    if is_behind:
+        with migration_lock():
+            if _needs_migrating():
+                call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
     connection.close()
 
 
+def _needs_migrating() -> bool:
+    from django.db.migrations.executor import MigrationExecutor
+
+    executor = MigrationExecutor(connection)
+    applied, known = executor.loader.applied_migrations, executor.loader.disk_migrations or {}
+    if any(key[0] == "approvals" and key not in known for key in applied):
+        raise CommandError("This database was migrated by a newer hitl. Upgrade this one.")
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
 @contextmanager
-def migration_lock() -> Iterator[None]:
+def migration_lock(*, shared: bool = False) -> Iterator[None]:
+    """Held, and waited for, as long as a migration or a restore takes."""
+    from approvals.db import timeouts
+
     if connection.vendor == "sqlite":
         with open(f"{settings.DATABASES['default']['NAME']}.migrating", "w") as lock:  # noqa: PTH123
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            fcntl.flock(lock, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
             yield
         return
 
@@ -63,6 +74,10 @@ def migration_lock() -> Iterator[None]:
     atexit.register(connections["default"].close_pool)  # type: ignore[attr-defined]
     # Outside the pool, whose time-out would hide why it cannot connect.
     # The lock is a transaction's, since a session's would not survive PgBouncer.
-    with connection.wrap_database_errors, psycopg.connect(**connection.get_connection_params()) as holder:
-        holder.execute("SELECT pg_advisory_xact_lock(%s)", [_ADVISORY_LOCK_ID])
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    with (
+        DatabaseErrorWrapper(connections["default"]),
+        psycopg.connect(**connection.get_connection_params()) as holder,
+    ):
+        holder.execute(f"{timeouts.NONE}; SELECT {function}({_ADVISORY_LOCK_ID})")
         yield

@@ -4,8 +4,8 @@ from datetime import timedelta
 from getpass import getpass
 
 from django.core.management import CommandError
-from django.utils import timezone
 
+from approvals import clock
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.policies import DEFAULT_TEAM
 from approvals.formats import durations
@@ -45,7 +45,7 @@ def add_key(options: Namespace) -> None:
     elif not (owner := User.objects.filter(username=options.user, is_active=True).first()):  # type: ignore[assignment]
         raise CommandError(f"There is no active person called {options.user}. `hitl user add` makes one.")
     _, token = people.issue_key(
-        owner, actor=COMMAND_LINE, expires_at=timezone.now() + lifetime if lifetime else None
+        owner, actor=COMMAND_LINE, expires_at=clock.now() + lifetime if lifetime else None
     )
     print(token)
     if not owner.is_active:

@@ -1,3 +1,5 @@
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -9,6 +11,8 @@ from approvals import worker
 from approvals.db.transactions import OUT_OF_REACH, empty_write_ahead_log, is_postgresql
 from approvals.realtime import wakeups
 
+_EXITING_S = 8
+
 
 @contextmanager
 def background_work(*, with_worker: bool) -> Iterator[None]:
@@ -16,14 +20,30 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
     stop = threading.Event()
     if is_postgresql():
         _require_listen()
-        threading.Thread(target=wakeups.listen, args=[stop], name="listener", daemon=True).start()
+        for name, loop in {"listener": wakeups.listen, "wake-ups": wakeups.keep_sending}.items():
+            threading.Thread(target=loop, args=[stop], name=name, daemon=True).start()
     try:
         with worker.running() if with_worker else nullcontext():
-            yield
+            try:
+                yield
+            finally:
+                _exit_within(_EXITING_S)
     finally:
         stop.set()
         with suppress(*OUT_OF_REACH):
             empty_write_ahead_log()  # so that a stopped server's file holds everything
+
+
+def _exit_within(seconds: float) -> None:
+    """Python waits for a pool's threads as it exits, and one may be waiting for the database."""
+
+    def give_up() -> None:
+        print(f"hitl: Background work was still unfinished after {seconds} s.", file=sys.stderr, flush=True)
+        os._exit(1)
+
+    timer = threading.Timer(seconds, give_up)
+    timer.daemon = True
+    timer.start()
 
 
 def _require_listen() -> None:

@@ -9,6 +9,9 @@ _url = environment.text("DATABASE_URL")
 
 # LISTEN needs a session of its own, which PgBouncer in transaction mode cannot give.
 HITL_LISTEN_URL = environment.text("HITL_LISTEN_URL", _url)
+HITL_DATABASE_TIMEOUT = environment.count("HITL_DATABASE_TIMEOUT", 20)
+if not 0 < HITL_DATABASE_TIMEOUT <= 86_400:
+    raise ImproperlyConfigured("HITL_DATABASE_TIMEOUT must be from 1 to 86400 seconds.")
 
 
 def _sqlite() -> dict[str, Any]:
@@ -18,7 +21,7 @@ def _sqlite() -> dict[str, Any]:
         "CONN_MAX_AGE": None,  # the threads are few and fixed, so each keeps its connection
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
-            "timeout": 15,
+            "timeout": HITL_DATABASE_TIMEOUT / 2,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
         },
     }

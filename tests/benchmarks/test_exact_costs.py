@@ -16,7 +16,10 @@ from tests.harness.cast import sent
 
 @contextmanager
 def costing(*, reads, writes=0):
-    """`writes` counts rows on SQLite. On PostgreSQL they all travel as one statement."""
+    """`writes` counts rows on SQLite. On PostgreSQL they all travel as one statement.
+
+    Wake-ups are left out, since a server sends them in batches from another thread.
+    """
     statements = []
 
     def note(execute, sql, *rest):
@@ -25,7 +28,7 @@ def costing(*, reads, writes=0):
 
     with connection.execute_wrapper(note):
         yield statements
-    verbs = [sql.split()[0] for sql in statements if not sql.startswith("BEGIN")]
+    verbs = [sql.split()[0] for sql in statements if not sql.startswith("BEGIN") and "pg_notify" not in sql]
     expected_writes = min(writes, 1) if connection.vendor == "postgresql" else writes
     assert (verbs.count("SELECT"), len(verbs) - verbs.count("SELECT")) == (reads, expected_writes), statements
 

@@ -4,7 +4,8 @@ Compiling a queryset costs several times what running it does, and each row writ
 Everything else uses the ORM. Add a query here only when a profile asks for it.
 """
 
+from approvals.db.fast_path._execute import execute, script
 from approvals.db.fast_path._instances import new_row
-from approvals.db.fast_path._writes import Statement, write
+from approvals.db.fast_path._writes import write
 
-__all__ = ["Statement", "new_row", "write"]
+__all__ = ["execute", "new_row", "script", "write"]

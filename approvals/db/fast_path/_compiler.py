@@ -1,5 +1,6 @@
 """Compiles a queryset once, and runs it with new arguments. What it cannot reproduce exactly is an error."""
 
+import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +15,7 @@ from django.db.models.query import ModelIterable, ValuesListIterable
 from django.db.models.sql import Query
 from django.db.transaction import TransactionManagementError
 
+from approvals import clock
 from approvals.db.fast_path._execute import execute
 from approvals.db.fast_path._instances import stored_row
 
@@ -111,14 +113,18 @@ class _Plan:
     model: type[Model] | None  # None when the rows are tuples
     columns: list[str]
     locks: bool
+    reads_clock: bool  # as a last column
 
     def fetch(self, values: list[Any]) -> list[Any]:
         database = connections[DEFAULT_DB_ALIAS]
         if self.locks and not database.in_atomic_block:
             raise TransactionManagementError("Rows can be locked only inside a transaction.")
         parameters = [field.get_db_prep_value(values[index], database) for index, field in self.parameters]
-        rows = [list(row) for row in execute(database, self.sql, parameters)]
+        asked = time.monotonic()
+        rows = [list(row) for row in execute(self.sql, parameters, database)]
         for row in rows:
+            if self.reads_clock:
+                clock.observe(row.pop(), asked=asked)
             for position, converter, expression in self.converters:
                 if row[position] is not None:
                     row[position] = converter(row[position], expression, database)
@@ -147,6 +153,10 @@ def _compile(queryset: Any, *, values: int) -> _Plan:
     if sql.count("%") != len(indexes):
         raise NotCompilable("A constant must not contain %.")
 
+    # Outside the locking query, so that it is read once the lock is held.
+    if reads_clock := query.select_for_update and database.vendor == "postgresql":
+        sql = f"SELECT *, clock_timestamp() FROM ({sql}) AS locked"
+
     fields = dict(compared)
     if any(type(fields[index]) is not type(field) for index, field in compared):
         raise NotCompilable("An argument must not be compared with columns of two types.")
@@ -162,6 +172,7 @@ def _compile(queryset: Any, *, values: int) -> _Plan:
         model=queryset.model if row_type is ModelIterable else None,
         columns=[expression.target.attname for expression in selected],
         locks=query.select_for_update,
+        reads_clock=reads_clock,
     )
 
 

@@ -1,16 +1,25 @@
 from typing import Any
 
+from django.db import DEFAULT_DB_ALIAS, connections
 
-def execute(database: Any, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
+
+def execute(sql: str, parameters: list[Any], database: Any = None) -> list[tuple[Any, ...]]:
     """The rows of a statement that has a %s for each parameter."""
+    database = database or connections[DEFAULT_DB_ALIAS]
     if database.connection is None:
         database.ensure_connection()
-    with database.wrap_database_errors:
-        if database.vendor == "sqlite":
-            runner, sql = database.connection, sql.replace("%s", "?")
-        else:
-            from approvals.db.fast_path._libpq import Session  # psycopg is slow to import
+    # Django's wrapper refuses to go on in a broken transaction, and lets tests count statements.
+    if database.vendor == "sqlite":
+        with database.wrap_database_errors:
+            return list(database.make_cursor(database.connection).execute(sql.replace("%s", "?"), parameters))
 
-            runner = Session.of(database.connection)
-        # Django's wrapper refuses to go on in a broken transaction, and lets tests count statements.
-        return list(database.make_cursor(runner).execute(sql, parameters))
+    from approvals.db.fast_path._libpq import Session  # psycopg is slow to import
+
+    return list(database.make_cursor(Session.of(database.connection)).execute(sql, parameters))
+
+
+def script(connection: Any, sql: str) -> list[tuple[Any, ...]]:
+    """Several statements in one round trip on a psycopg connection, and the rows of the last."""
+    from approvals.db.fast_path._libpq import Session
+
+    return Session.of(connection).script(sql)

@@ -8,9 +8,10 @@ import re
 from itertools import count
 from typing import Any, Self
 
+from django.utils.functional import cached_property
 from psycopg import Connection, OperationalError, errors
 from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
+from psycopg.pq import DiagnosticField, ExecStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.datetime import TimestamptzLoader
 
@@ -19,7 +20,6 @@ MOST_PREPARED = 200
 _NEEDS_A_NEW_CONNECTION = {
     None,  # libpq's own error: the server has gone
     b"0A000",  # a migration has changed a column under a prepared statement
-    b"25006",  # the server has become a read-only replica
 }
 
 
@@ -32,10 +32,13 @@ class Session:
         context.adapters.register_loader("timestamptz", TimestamptzLoader)  # in C, unlike Django's
         self._adapter = Transformer(context)
         self._names: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
+
+    @cached_property
+    def prepares(self) -> bool:
         # Through a pooler, a statement's name could reach a session where it means another statement.
         # A pooler is detected by the process id that it reports, which is not the server's.
-        process = connection.execute("SELECT pg_backend_pid()").fetchone()
-        self.prepares = process == (connection.info.backend_pid,)
+        process = self._connection.execute("SELECT pg_backend_pid()").fetchone()
+        return process == (self._connection.info.backend_pid,)
 
     @classmethod
     def of(cls, connection: Connection[Any]) -> Self:
@@ -47,15 +50,20 @@ class Session:
     def execute(self, sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
         libpq, adapter = self._connection.pgconn, self._adapter
         values: Any = adapter.dump_sequence(parameters, [PyFormat.AUTO] * len(parameters))
-        # psycopg leaves a transaction's BEGIN to its first statement.
-        if not self._connection.autocommit and libpq.transaction_status == TransactionStatus.IDLE:
-            _checked(libpq.exec_(b"BEGIN"))
         if self.prepares:
             result = libpq.exec_prepared(self._name_of(sql, adapter.types), values, adapter.formats)
         else:
             result = libpq.exec_params(_numbered(sql), values, adapter.types, adapter.formats)
-        adapter.set_pgresult(_checked(result))
-        rows = adapter.load_rows(0, result.ntuples, tuple)
+        return self._rows(result)
+
+    def script(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._rows(self._connection.pgconn.exec_(sql.encode()))
+
+    def _rows(self, result: PGresult) -> list[tuple[Any, ...]]:
+        if not _checked(result).ntuples:
+            return []
+        self._adapter.set_pgresult(result)
+        rows = self._adapter.load_rows(0, result.ntuples, tuple)
         result.clear()  # it may hold a checkpoint
         return rows
 

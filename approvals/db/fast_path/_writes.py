@@ -31,9 +31,7 @@ _NATIVE_TYPES = {"sqlite": _PLAIN, "postgresql": _PLAIN | {UUIDField: UUID, Date
 
 
 def write(
-    inserts: Mapping[type[Model], Sequence[Model]],
-    updates: Sequence[tuple[Model, Sequence[str]]],
-    also: Sequence[Statement] = (),
+    inserts: Mapping[type[Model], Sequence[Model]], updates: Sequence[tuple[Model, Sequence[str]]]
 ) -> None:
     """Inserts, then updates, in one round trip where the database allows.
 
@@ -42,22 +40,22 @@ def write(
     database = connections[DEFAULT_DB_ALIAS]
     changes = [_update(database, row, columns) for row, columns in updates]
     few = len(updates) + sum(map(len, inserts.values())) <= _MOST_ROWS_IN_ONE
-    if database.vendor == "postgresql" and few and len(also) == 1:
+    if database.vendor == "postgresql" and few:
         changes += [_insert(database, rows) for rows in inserts.values()]
-        parts = ", ".join(f"part{number} AS ({sql})" for number, (sql, _) in enumerate(changes))
-        parameters = [parameter for _, each in (*changes, *also) for parameter in each]
-        statements = [(f"WITH {parts} {also[0][0]}", parameters)] if changes else list(also)
+        statements = [_combined(changes)] if len(changes) > 1 else changes
     else:
-        statements = [
-            *(_insert(database, [row]) for rows in inserts.values() for row in rows),
-            *changes,
-            *also,
-        ]
+        statements = [*(_insert(database, [row]) for rows in inserts.values() for row in rows), *changes]
     for sql, parameters in statements:
-        execute(database, sql, parameters)
+        execute(sql, parameters, database)
     for rows in inserts.values():
         for row in rows:
             mark_stored(row)
+
+
+def _combined(statements: list[Statement]) -> Statement:
+    *others, (last, _) = statements
+    parts = ", ".join(f"part{number} AS ({sql})" for number, (sql, _) in enumerate(others))
+    return f"WITH {parts} {last}", [parameter for _, each in statements for parameter in each]
 
 
 @cache

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.utils import timezone
 
+from approvals import clock
 from approvals.delivery.transports.base import NotNeeded
 from approvals.domain.states import PRIORITIES, ActionStatus, RunStatus, Verdict
 from approvals.formats import exact_json
@@ -107,7 +107,7 @@ def sample(channel_name: str) -> Message:
 
 def _wanted(delivery: Delivery, reasons: dict[UUID, str], recipients_in: RecipientsIn) -> list[_Mention]:
     """Much may have changed since the notice: the action, the team's members, what they want to hear."""
-    now = timezone.now()
+    now = clock.now()
     actions = Action.objects.filter(id__in=reasons, erased_at=None).values_list(*_Mention._fields)
     mentions = [_Mention(*row) for row in actions]
     if Reason.ATTENTION in reasons.values():

@@ -10,12 +10,11 @@ from django.apps import apps
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import BinaryField, Model, TextField
-from django.utils import timezone
 
-from approvals import keyring
+from approvals import clock, keyring
 from approvals.audit import seals
 from approvals.db import batches
-from approvals.models import UnsealedEvent
+from approvals.models import UnsealedEvent, Wakeup
 from approvals.operations.backup import archive
 
 # Given a label and a way to count the steps, gives the function that advances.
@@ -30,12 +29,13 @@ def dump(path: Path, *, progress: Progress) -> archive.Header:
         for model in apps.get_models(include_auto_created=True)
         if model._meta.managed and not model._meta.proxy and model._meta.app_label not in _LEFT_OUT
     ]
+    models.remove(Wakeup)  # only running processes have a use for them
     # Loading an event marks it as unsealed, so the true marks must come after, to replace those.
     models.sort(key=lambda model: model is UnsealedEvent)
     with batches.snapshot():
         loader, seal = MigrationLoader(connection), seals.latest()
         header = archive.Header(
-            created_at=timezone.now().isoformat(),
+            created_at=clock.now().isoformat(),
             release=version("hitl-approvals"),
             # The key that the data needs, even if whoever makes the backup was not given it.
             key_id=seal.key_id if seal else keyring.key_id(),

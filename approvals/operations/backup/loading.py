@@ -15,6 +15,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from approvals import keyring, lifecycle
+from approvals.db import timeouts
 from approvals.db.transactions import is_postgresql, write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
@@ -27,10 +28,11 @@ _BATCH_BYTES = 2**20
 # What migrating, or a server that nobody has used, leaves in a database.
 _BOOTSTRAP_TABLES = {
     *("django_content_type", "django_session", "auth_permission", "auth_group", "approvals_audience"),
-    *("approvals_audience_teams", "approvals_configurationchain", "approvals_heartbeat"),
+    *("approvals_audience_teams", "approvals_configurationchain", "approvals_heartbeat", "approvals_wakeup"),
 }
 
 
+@timeouts.lifted()
 def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progress) -> lifecycle.OpenCounts:
     """All or nothing, schema included."""
     header = archive.read_header(path)

@@ -11,6 +11,16 @@ Subscribing to the part before the first colon (`action`) receives every topic o
 """
 
 from approvals.realtime.wakeups.hub import EVERYTHING, Hint, Subscription
-from approvals.realtime.wakeups.relay import announce, can_listen, listen, publish
+from approvals.realtime.wakeups.listener import can_listen, listen
+from approvals.realtime.wakeups.relay import announce, keep_sending, publish
 
-__all__ = ["EVERYTHING", "Hint", "Subscription", "announce", "can_listen", "listen", "publish"]
+__all__ = [
+    "EVERYTHING",
+    "Hint",
+    "Subscription",
+    "announce",
+    "can_listen",
+    "keep_sending",
+    "listen",
+    "publish",
+]

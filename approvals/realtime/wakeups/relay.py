@@ -1,106 +1,127 @@
-"""Carries hints to this process on commit and, on PostgreSQL, to every other through NOTIFY."""
+"""Carries hints to this process on commit and, on PostgreSQL, to every other through NOTIFY.
+
+A transaction that sends NOTIFY holds a database-wide lock through its flush, so commits would take turns. It
+stores its hints instead. They are sent after the commit or, if this process dies first, by the next to look.
+"""
 
 import json
-import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from queue import Empty, SimpleQueue
+from uuid import UUID
 
-from django.conf import settings
 from django.db import connection, transaction
 
+from approvals import clock
 from approvals.db import fast_path
-from approvals.db.transactions import is_postgresql, replace_pooled_connections, unit_of_work
-from approvals.errors import Unavailable
+from approvals.db.transactions import OUT_OF_REACH, background_pass, is_postgresql
+from approvals.models import Wakeup
+from approvals.models.base import first_id_at
 from approvals.realtime.wakeups.hub import EVERYTHING, Hint, deliver
 
-if TYPE_CHECKING:
-    import psycopg
+CHANNEL = "hitl"
+THIS_PROCESS = secrets.token_hex(8)
 
-logger = logging.getLogger(__name__)
-
-_NOTIFY_NAME = "hitl"
 _LONGEST_PAYLOAD = 7900  # PostgreSQL refuses 8,000 bytes
-_PING_INTERVAL_S = 5
-_PROBE_TIMEOUT_S = 5
-_THIS_PROCESS = secrets.token_hex(8)
+_BATCHING_S = 0.02
+_LEFTOVERS_EVERY_S = 2
+# No transaction lasts so long. Looking further back would walk the dead rows that a backup keeps from vacuum.
+_LEFTOVERS_WITHIN = timedelta(minutes=5)
+_SEND = f"""
+    WITH sent AS (
+        DELETE FROM approvals_wakeup
+        WHERE id = ANY (ARRAY(SELECT id FROM approvals_wakeup WHERE id >= %s FOR UPDATE SKIP LOCKED))
+        RETURNING id, payload
+    )
+    SELECT count(pg_notify('{CHANNEL}', payload)) FROM (SELECT payload FROM sent ORDER BY id) AS in_order
+"""
+
+_unsent: SimpleQueue[UUID] = SimpleQueue()
+_has_sender = threading.Event()
 
 
 def publish(hints: Iterable[Hint]) -> None:
     """Wakes subscribers when the current transaction commits, and not if it rolls back."""
-    fast_path.write({}, [], also=announce(hints))
+    if connection.in_atomic_block:
+        if rows := announce(hints):
+            fast_path.write({Wakeup: rows}, [])
+        return
+    deliver(unique := list(dict.fromkeys(hints)))
+    for payload in _payloads(unique):
+        fast_path.execute(f"SELECT pg_notify('{CHANNEL}', %s)", [payload])
 
 
-def announce(hints: Iterable[Hint]) -> list[fast_path.Statement]:
-    """Like `publish`, but leaves the statements that tell other processes for the caller to run."""
+def announce(hints: Iterable[Hint]) -> list[Wakeup]:
+    """Like `publish`, but leaves the rows that tell other processes for the caller to insert."""
     if not (unique := list(dict.fromkeys(hints))):
         return []
-    transaction.on_commit(partial(deliver, unique))
-    payloads = _payloads(unique) if is_postgresql() else ()
-    return [(f"SELECT pg_notify('{_NOTIFY_NAME}', %s)", [payload]) for payload in payloads]
+    rows = [fast_path.new_row(Wakeup, payload=payload) for payload in _payloads(unique)]
+    transaction.on_commit(partial(_committed, unique, rows))
+    return rows
 
 
-def listen(stop: threading.Event) -> None:
-    """Feeds other processes' hints to this one's subscribers, on one connection, until told to stop."""
-    import psycopg
-
-    is_reconnecting = False
-    while not stop.is_set():
-        try:
-            with _connect("hitl-listener") as listener:
-                listener.execute(f"LISTEN {_NOTIFY_NAME}")
-                if is_reconnecting:  # the pool's connections may have died too, and waiters will need them
-                    replace_pooled_connections()
-                    with unit_of_work():
-                        connection.ensure_connection()
-                deliver([EVERYTHING])
-                while not stop.is_set():
-                    for notification in listener.notifies(timeout=_PING_INTERVAL_S):
-                        sender, *lines = notification.payload.split("\n")
-                        if sender != _THIS_PROCESS:
-                            deliver(Hint(*json.loads(line)) for line in lines)
-                    listener.execute("SELECT 1")  # detects a connection that was dropped silently
-        except (psycopg.Error, Unavailable, ValueError, TypeError) as error:
-            logger.warning("Listening again after: %s", str(error).partition("\n")[0])
-            is_reconnecting = True
-            stop.wait(0.5)
+def hints_of_others(payload: str) -> list[Hint]:
+    sender, *lines = payload.split("\n")
+    return [] if sender == THIS_PROCESS else [Hint(*json.loads(line)) for line in lines]
 
 
-def can_listen() -> bool:
-    """Whether what is published reaches a listener. A pooler accepts LISTEN, and then passes nothing on."""
-    name = f"{_NOTIFY_NAME}_{_THIS_PROCESS}"
-    with connection.wrap_database_errors, _connect("hitl") as listener:
-        listener.execute(f"LISTEN {name}")
-        with connection.cursor() as cursor:
-            cursor.execute(f"NOTIFY {name}")
-        received = list(listener.notifies(timeout=_PROBE_TIMEOUT_S, stop_after=1))
-        listener.execute(f"UNLISTEN {name}")
-    return bool(received)
+def keep_sending(stop: threading.Event) -> None:
+    """Sends the first hint after a quiet spell at once, and then a batch at a time, until told to stop."""
+    _has_sender.set()
+    look_back_at, has_cleared_all = 0.0, False
+    while not (stop.is_set() and _unsent.empty()):
+        ids = _take_unsent(timeout=look_back_at - time.monotonic())
+        with background_pass("wake-ups"):
+            if time.monotonic() >= look_back_at:
+                look_back_at = time.monotonic() + _LEFTOVERS_EVERY_S
+                _send_from(first_id_at(clock.now() - _LEFTOVERS_WITHIN) if has_cleared_all else UUID(int=0))
+                has_cleared_all = True
+            elif ids:
+                _send_from(min(ids))
+        if ids:
+            stop.wait(_BATCHING_S)
+    _has_sender.clear()
 
 
-def _connect(name: str) -> "psycopg.Connection[Any]":
-    import psycopg
+def _committed(hints: list[Hint], rows: list[Wakeup]) -> None:
+    deliver(hints)
+    if not rows:
+        return
+    if _has_sender.is_set():
+        _unsent.put(rows[0].id)
+        return
+    with suppress(*OUT_OF_REACH):  # the change stands, and a server will find its hints
+        _send_from(rows[0].id)
 
-    return psycopg.connect(
-        settings.HITL_LISTEN_URL,
-        autocommit=True,
-        prepare_threshold=None,
-        application_name=name,
-        connect_timeout=5,
-        tcp_user_timeout=10_000,
-    )
+
+def _take_unsent(*, timeout: float) -> list[UUID]:
+    try:
+        first = _unsent.get(timeout=max(timeout, 0))
+    except Empty:
+        return []
+    return [first, *(_unsent.get() for _ in range(_unsent.qsize()))]
+
+
+def _send_from(lowest: UUID) -> None:
+    """One statement, so that a process that stops can hold none of the rows."""
+    fast_path.execute(_SEND, [lowest])
 
 
 def _payloads(hints: list[Hint]) -> Iterator[str]:
-    payload = _THIS_PROCESS
+    if not (hints and is_postgresql()):
+        return
+    payload = THIS_PROCESS
     for hint in hints:
         line = json.dumps(hint)
-        if len(line) > _LONGEST_PAYLOAD - len(_THIS_PROCESS):
+        if len(line) > _LONGEST_PAYLOAD - len(THIS_PROCESS):
             line = json.dumps(EVERYTHING)
         if len(payload) + len(line) > _LONGEST_PAYLOAD:
             yield payload
-            payload = _THIS_PROCESS
+            payload = THIS_PROCESS
         payload += "\n" + line
     yield payload

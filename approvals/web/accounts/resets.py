@@ -6,9 +6,9 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
+from approvals import clock
 from approvals.audit.append import lock_configuration, record_configuration
 from approvals.db.transactions import write_transaction
 from approvals.delivery import outbox
@@ -43,7 +43,7 @@ def _request_for(user: User) -> None:
         if Event.objects.filter(
             chain=CONFIGURATION_CHAIN,
             type=_REQUESTED,
-            at__gt=timezone.now() - _BETWEEN_MAILS,
+            at__gt=clock.now() - _BETWEEN_MAILS,
             data=exact_json.dumps({"name": user.username}),
         ).exists():
             return
@@ -53,7 +53,7 @@ def _request_for(user: User) -> None:
 
 def _enqueue_mail(user: User) -> None:
     """The delivery's id becomes the salt of their reset links, which ends the earlier ones."""
-    now = timezone.now()
+    now = clock.now()
     delivery = Delivery.objects.create(
         medium=Delivery.Medium.EMAIL,
         event_type=Delivery.PASSWORD_RESET,

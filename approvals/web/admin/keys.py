@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
+from approvals import clock
 from approvals.config import people
 from approvals.formats.exact_json import Json
 from approvals.models import Agent, Key
@@ -34,7 +35,7 @@ class KeyForm(forms.ModelForm[Key]):
             raise ValidationError(f"Your time zone has changed to {zone}. Check this time, and save again.")
         if "expires_at" not in self.changed_data:
             return self.instance.expires_at  # the field drops fractions of a second
-        if moment and moment <= timezone.now():
+        if moment and moment <= clock.now():
             raise ValidationError("That time has passed. To end a key now, revoke it.")
         return moment
 

@@ -14,9 +14,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
-from django.utils import timezone
 from django.utils.text import slugify
 
+from approvals import clock
 from approvals.domain.actors import Actor
 from approvals.models import Heartbeat
 from approvals.security import access
@@ -123,7 +123,7 @@ class Site(AdminSite):
         return [*ours, *(one for one in super().get_urls() if getattr(one, "name", "") not in _UNUSED_ROUTES)]
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        worker_is_running = Heartbeat.objects.filter(at__gt=timezone.now() - _HEARTBEAT_TIMEOUT).exists()
+        worker_is_running = Heartbeat.objects.filter(at__gt=clock.now() - _HEARTBEAT_TIMEOUT).exists()
         return super().each_context(request) | {"worker_is_running": worker_is_running}
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
+from approvals import clock, health
 from approvals.errors import Unavailable
 from approvals.models import Agent
 from approvals.realtime import long_poll
@@ -95,9 +96,14 @@ def alive(request: HttpRequest) -> HttpResponse:
 def ready(request: HttpRequest) -> HttpResponse:
     if long_poll.is_closing():
         raise Unavailable("This process is stopping.")
+    if stalled := health.stalled():
+        raise Unavailable(f"Background work has stalled: {', '.join(stalled)}.")
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
-    return responses.json({"status": "ready"})
+    # Neither is a reason to send this process no requests: a read-only database would take them all out.
+    warnings = [f"Background work is failing: {name}." for name in health.failing()]
+    warnings += filter(None, [clock.skew_warning()])
+    return responses.json({"status": "ready"} | ({"warnings": warnings} if warnings else {}))
 
 
 urlpatterns = [

@@ -9,10 +9,9 @@ from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from approvals import limits
+from approvals import clock, limits
 from approvals.domain.actors import Actor
 from approvals.security import access
 from approvals.web.review import queue_cache
@@ -47,7 +46,7 @@ def show(request: HttpRequest, actor: Actor, pane: str, **context: Any) -> HttpR
     if is_htmx(request):
         return render(request, pane, context)
     context.setdefault("listing", Listing(actor, Selection.read(request.GET)))
-    context |= {"desk": True, "pane": pane, "now": timezone.now(), "bulk_limit": limits.BULK_DECISIONS}
+    context |= {"desk": True, "pane": pane, "now": clock.now(), "bulk_limit": limits.BULK_DECISIONS}
     return render(request, "review/desk.html", context)
 
 

@@ -11,10 +11,9 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST
 
-from approvals import keyring, lifecycle
+from approvals import clock, keyring, lifecycle
 from approvals.audit.append import lock_configuration
 from approvals.config import people
 from approvals.db.transactions import write_transaction
@@ -74,7 +73,7 @@ def welcome(request: HttpRequest) -> HttpResponse:
 def send_sample(request: HttpRequest) -> HttpResponse:
     actor = access.person(cast(User, request.user))
     people.ensure_agent(_SAMPLE_AGENT, actor=actor)
-    once_an_hour = f"{actor.user_id} {timezone.now():%F %H}"
+    once_an_hour = f"{actor.user_id} {clock.now():%F %H}"
     ask = Ask.read(_SAMPLE_ASK | {"idempotency_key": once_an_hour})
     action, is_new = lifecycle.park_action(actor=Actor("agent", _SAMPLE_AGENT, "web"), ask=ask)
     if not is_new and not action.is_pending:
@@ -88,7 +87,7 @@ def send_sample(request: HttpRequest) -> HttpResponse:
 def _starter_key(request: HttpRequest, actor: Actor) -> tuple[str | None, datetime | None]:
     """One short-lived key for each sign-in, derived from it, so that a reload makes no second one."""
     token = keyring.starter_api_key(request.session.session_key or "")
-    now = timezone.now()
+    now = clock.now()
     with write_transaction():
         lock_configuration()
         agent = people.ensure_agent(_FIRST_AGENT, actor=actor)

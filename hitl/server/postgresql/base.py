@@ -1,15 +1,24 @@
-"""Django's PostgreSQL backend, made quick to refuse during an outage."""
+"""Django's PostgreSQL backend, in which every wait has an end and an outage is quickly refused."""
 
 import threading
 import time
 from typing import Any
 
 import psycopg
+from django.db import OperationalError
 from django.db.backends.postgresql import base
+from django.db.utils import DatabaseErrorWrapper
+from psycopg import errors
 from psycopg_pool import PoolTimeout
+
+from approvals import clock
+from approvals.db import fast_path, timeouts
+from approvals.db.watchdog import Watched
 
 _LONGEST_WAIT_S = 5
 _PROBE_INTERVAL_S = 0.25
+# The database's state is to blame for these, though psycopg files them with a program's mistakes.
+_OUTAGES = (errors.ReadOnlySqlTransaction, errors.IdleInTransactionSessionTimeout, errors.TransactionTimeout)
 
 
 class _Availability:
@@ -40,7 +49,49 @@ class _Availability:
 _availability = _Availability()
 
 
+class _WatchedCall(DatabaseErrorWrapper):
+    """Django puts its error wrapper around each call to the driver, so this is where all can be timed."""
+
+    _watched: Watched | None = None
+
+    def __enter__(self) -> None:
+        if self.wrapper.connection is not None and (seconds := timeouts.statement_s()):
+            self._watched = Watched(self.wrapper.connection, seconds)
+            self._watched.__enter__()
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if self._watched:
+            self._watched.__exit__()
+        if isinstance(error, _OUTAGES):
+            raise OperationalError(*error.args) from error
+        super().__exit__(kind, error, traceback)
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    @property
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:  # type: ignore[override]
+        return _WatchedCall(self)
+
+    def _set_autocommit(self, autocommit: bool) -> None:
+        """Begins each transaction itself, to set its limits and read the clock in the same round trip."""
+        super()._set_autocommit(autocommit)  # type: ignore[misc]
+        if autocommit:
+            return
+        # Whatever the database's default: a statement that waited for a lock must see what was committed.
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {timeouts.as_sql()}; SELECT clock_timestamp()"
+        asked = time.monotonic()
+        with self.wrap_database_errors:
+            [[now]] = fast_path.script(self.connection, begin)
+        clock.observe(now, asked=asked)
+
+    def _commit(self) -> None:
+        with self.wrap_database_errors:
+            fast_path.script(self.connection, "COMMIT")
+
+    def is_usable(self) -> bool:
+        with self.wrap_database_errors:
+            return super().is_usable()
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         pool: Any = self.pool
         deadline = time.monotonic() + _LONGEST_WAIT_S
@@ -58,4 +109,5 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
         _availability.failure = None
-        return bool(super()._configure_connection(connection))  # type: ignore[misc]
+        with Watched(connection, _LONGEST_WAIT_S):
+            return bool(super()._configure_connection(connection))  # type: ignore[misc]

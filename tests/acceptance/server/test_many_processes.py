@@ -10,7 +10,7 @@ import pytest
 from django.db import connection, transaction
 from playwright.sync_api import expect
 
-from approvals.db.fast_path._execute import execute
+from approvals.db.fast_path import execute
 from approvals.models import Action, Run
 from hitl.server import supervisor
 from tests.harness import pgbouncer
@@ -216,7 +216,7 @@ def test_statements_are_prepared_on_a_direct_connection_and_never_through_a_pool
     def prepared(port):
         settings = connection.settings_dict | {"PORT": port, "OPTIONS": {}}
         with closing(type(connection.copy())(settings, alias="other")) as other:
-            return execute(other, "SELECT count(*) FROM pg_prepared_statements WHERE name <> %s", [""])
+            return execute("SELECT count(*) FROM pg_prepared_statements WHERE name <> %s", [""], other)
 
     assert prepared(connection.settings_dict["PORT"]) == [(1,)]
     assert prepared(httpx2.URL(pooled_url).port) == [(0,)]

@@ -3,7 +3,7 @@
 import pytest
 from django.db import OperationalError, connection
 
-from approvals.db.fast_path._execute import execute
+from approvals.db.fast_path import execute
 from approvals.db.fast_path._libpq import MOST_PREPARED
 from approvals.db.transactions import unit_of_work
 from approvals.errors import Unavailable
@@ -12,8 +12,8 @@ from approvals.errors import Unavailable
 @pytest.mark.postgres_only
 def test_a_connection_keeps_a_bounded_number_of_statements(database):
     for number in [*range(MOST_PREPARED + 5), 0]:
-        assert execute(connection, f"SELECT {number} + %s", [1]) == [(number + 1,)]
-    [[kept]] = execute(connection, "SELECT count(*) FROM pg_prepared_statements", [])
+        assert execute(f"SELECT {number} + %s", [1]) == [(number + 1,)]
+    [[kept]] = execute("SELECT count(*) FROM pg_prepared_statements", [])
     assert 0 < kept <= MOST_PREPARED
 
 
@@ -25,19 +25,19 @@ def test_a_connection_that_can_no_longer_serve_is_an_outage_and_is_replaced(data
     connection.close()
     connection.pool.drain()  # of what an earlier test prepared
     insert = "INSERT INTO scratch VALUES (%s) RETURNING number"
-    execute(connection, "CREATE TABLE scratch (number integer)", [])
-    execute(connection, insert, [1])
-    execute(connection, upset, [])
+    execute("CREATE TABLE scratch (number integer)", [])
+    execute(insert, [1])
+    execute(upset, [])
     with pytest.raises(Unavailable), unit_of_work():
-        execute(connection, insert, [2])
-    assert execute(connection, insert, [3]) == [(3,)]
-    execute(connection, "DROP TABLE scratch", [])
+        execute(insert, [2])
+    assert execute(insert, [3]) == [(3,)]
+    execute("DROP TABLE scratch", [])
 
 
 @pytest.mark.postgres_only
 def test_a_lost_connection_is_an_operational_error(database):
     for sql in ("SELECT pg_terminate_backend(pg_backend_pid())", "SELECT 1"):
         with pytest.raises(OperationalError):
-            execute(connection, sql, [])
+            execute(sql, [])
     connection.close()
-    assert execute(connection, "SELECT 1", []) == [(1,)]
+    assert execute("SELECT 1", []) == [(1,)]

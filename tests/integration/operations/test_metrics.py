@@ -35,7 +35,7 @@ def test_metrics_need_their_token_and_without_one_do_not_exist(cast, client, set
 def test_an_idle_server_reports_zeros_and_a_worker_that_never_ran(scrape):
     metrics = scrape()
     assert metrics.pop("hitl_worker_silence_seconds") == math.inf
-    assert set(metrics.values()) == {0}
+    assert {value for name, value in metrics.items() if "process" not in name} == {0}
 
 
 def test_the_queue_decisions_and_timed_work_are_measured(scrape, cast, time_machine):
@@ -51,7 +51,10 @@ def test_the_queue_decisions_and_timed_work_are_measured(scrape, cast, time_mach
     time_machine.shift(90)
     cast.reviewer.reject(second)
 
-    assert {name: value for name, value in scrape().items() if "deliver" not in name} == {
+    assert {
+        name: value for name, value in scrape().items() if "deliver" not in name and "process" not in name
+    } == {
+        "hitl_seal_lag_seconds": pytest.approx(100, abs=10),
         "hitl_pending_actions": 3,
         "hitl_team_pending_actions Leads": 1,
         "hitl_team_pending_actions Reviewers": 2,

@@ -6,8 +6,8 @@ from functools import partial
 
 from django.db.models import Value
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
+from approvals import clock
 from approvals.db.transactions import write_transaction
 from approvals.delivery.thread_pool import DaemonExecutor
 from approvals.delivery.transports import messages
@@ -57,7 +57,7 @@ def send_test(channel: Channel) -> SendResult:
     except TimeoutError:
         result = failure(f"No answer within {_TEST_S} seconds")
     with write_transaction():
-        _record_health(channel.id, result, timezone.now())
+        _record_health(channel.id, result, clock.now())
     return result
 
 

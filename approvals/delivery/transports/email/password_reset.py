@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.template.loader import render_to_string
-from django.utils import timezone
 
+from approvals import clock
 from approvals.config import password_links
 from approvals.delivery.transports.base import NotNeeded, SendResult
 from approvals.delivery.transports.email import smtp
@@ -19,7 +19,7 @@ def compose(user: User, delivery: Delivery) -> str:
         raise NotNeeded("A newer link, or a change to the account, has ended this request.")
     if user.last_login and user.last_login > delivery.created_at:
         raise NotNeeded("They have signed in since they asked.")
-    if timezone.now() > delivery.created_at + _RETRY_FOR:
+    if clock.now() > delivery.created_at + _RETRY_FOR:
         raise NotNeeded("They asked more than a day ago.")
     link = password_links.link(user, delivery.id.hex)
     return render_to_string("accounts/password_reset.txt", {"account": user, "link": link})

@@ -5,8 +5,8 @@ from functools import partial
 
 from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import naturaltime
-from django.utils import timezone
 
+from approvals import clock
 from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, SendResult
 from approvals.delivery.transports.email import password_reset, smtp
 from approvals.delivery.transports.messages import Recipient
@@ -42,7 +42,7 @@ class EmailTransport(Notifier):
         return partial(smtp.send, user.email, self.compose(delivery))
 
     def problems(self) -> Iterator[Problem]:
-        recent = Delivery.objects.filter(created_at__gt=timezone.now() - RETRY_PERIOD)
+        recent = Delivery.objects.filter(created_at__gt=clock.now() - RETRY_PERIOD)
         emails = recent.filter(medium=self.medium, user__isnull=False)  # the condition of an index
         # Ordered by id, the database would walk back through every webhook's attempts to find one.
         last = (

@@ -8,10 +8,9 @@ from urllib.parse import urlsplit
 
 from django.db.models import Count, Q
 from django.template.defaultfilters import pluralize
-from django.utils import timezone
 from standardwebhooks import Webhook
 
-from approvals import keyring
+from approvals import clock, keyring
 from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, Send, Transport
 from approvals.delivery.transports.webhook import http
 from approvals.domain.actors import SYSTEM
@@ -45,7 +44,7 @@ class WebhookTransport(Transport):
         happened = documents.seconds(delivery.created_at)
         body = exact_json.encode({"type": delivery.event_type, "timestamp": happened, "data": data})
 
-        now = timezone.now()
+        now = clock.now()
         signatures = (Webhook(one).sign(str(delivery.id), now, body) for one in _secrets(subject.agent, now))
         headers = {
             "content-type": "application/json",
@@ -62,7 +61,7 @@ class WebhookTransport(Transport):
     def problems(self) -> Iterator[Problem]:
         """By receiver: the webhooks that are being retried, and those that were given up recently."""
         retrying = Q(due_at__isnull=False) & (Q(tries__gt=1) | Q(tries=1, lease=None))
-        recent = Q(created_at__gt=timezone.now() - 2 * RETRY_PERIOD)
+        recent = Q(created_at__gt=clock.now() - 2 * RETRY_PERIOD)
         for state, condition, words in [
             (Delivery.State.WAITING, retrying, "failed and will be tried again"),
             (Delivery.State.FAILED, recent, "could not be delivered"),

@@ -8,8 +8,8 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
-from django.utils import timezone
 
+from approvals import clock
 from approvals.domain import policies, policy_warnings, schedules
 from approvals.domain.asks import Ask
 from approvals.domain.policies import Condition, OnTimeout, Rule
@@ -117,7 +117,7 @@ def _schedule(rule: Rule, ask: Ask, roster: Roster) -> Iterator[tuple[str, str]]
         return
     yield "At once", f"It goes to {rule.team}, and needs {wording.counted(rule.approvals, 'approval')}."
 
-    start = timezone.now()
+    start = clock.now()
     worthless_at = ask.worthless_at(start)
     step_starts_at, waits = start, [rule.timeout, *(step.timeout for step in rule.escalate)]
     for step, wait in enumerate(waits):

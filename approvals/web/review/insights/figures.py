@@ -8,6 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from approvals import clock
 from approvals.domain.actors import Actor
 from approvals.domain.states import ClosedReason, Verdict
 from approvals.formats import exact_json
@@ -77,9 +78,9 @@ class Figures:
 def measure(actor: Actor, *, days: int) -> Figures:
     """What was settled in the last `days`, today included, by the reviewer's own calendar."""
     zone = timezone.get_current_timezone()
-    first = timezone.localdate() - timedelta(days=days - 1)
+    first = timezone.localdate(clock.now()) - timedelta(days=days - 1)
     figures = Figures({first + timedelta(days=day): Tally() for day in range(days)})
-    period = (datetime.combine(first, time(), zone), timezone.now())
+    period = (datetime.combine(first, time(), zone), clock.now())
     settled = access.visible(actor, Action.objects.filter(settled_at__range=period)).order_by("-settled_at")
     columns = ["kind", "agent_id", "audience_id", "created_at", "settled_at", "is_question"]
     columns += ["verdict", "was_edited", "decided_by_type", "closed_reason"]
