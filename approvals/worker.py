@@ -51,7 +51,7 @@ def _repeat(name: str, job: Callable[[], float], stop: threading.Event) -> None:
 @contextmanager
 def running() -> Iterator[None]:
     stop = threading.Event()
-    jobs = {
+    jobs: dict[str, Callable[[], float]] = {
         "deadlines": _Sweeper(),
         "seals": _in_batches(seals.seal_new_events),
         "retention": _in_batches(lifecycle.apply_retention),

@@ -52,6 +52,7 @@ _availability = _Availability()
 class _WatchedCall(DatabaseErrorWrapper):
     """Django puts its error wrapper around each call to the driver, so this is where all can be timed."""
 
+    wrapper: "DatabaseWrapper"
     _watched: Watched | None = None
 
     def __enter__(self) -> None:
@@ -69,7 +70,7 @@ class _WatchedCall(DatabaseErrorWrapper):
 
 class DatabaseWrapper(base.DatabaseWrapper):
     @property
-    def wrap_database_errors(self) -> DatabaseErrorWrapper:  # type: ignore[override]
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _WatchedCall(self)
 
     def _set_autocommit(self, autocommit: bool) -> None:

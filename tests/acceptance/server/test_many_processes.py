@@ -13,7 +13,6 @@ from playwright.sync_api import expect
 from approvals.db.fast_path import execute
 from approvals.models import Action, Run
 from hitl.server import supervisor
-from tests.harness import pgbouncer
 from tests.harness.cast import set_policies
 from tests.harness.processes import Process, Server, hitl
 from tests.harness.records import story
@@ -50,14 +49,6 @@ def together():
             return [one.wait_until_ready() for one in processes]
 
         yield start
-
-
-@pytest.fixture
-def pooled_url(database):
-    if not pgbouncer.PROGRAM:
-        pytest.skip("PgBouncer is not installed")
-    with pgbouncer.pgbouncer(os.environ["DATABASE_URL"]) as url:
-        yield url
 
 
 def worker(**options):
