@@ -140,7 +140,7 @@ def _record(ended: EndedAttempt, held: Delivery | None) -> None:
     attempt.update(ended_at=ended.at, succeeded=result.succeeded, summary=result.summary, **erasable)
     if not held:
         return
-    if result.succeeded:
+    if result.succeeded or result.is_partial:
         delivery.update(state=State.SENT, due_at=None, lease=None)
     elif held.tries > len(_RETRY_AFTER_S):
         delivery.update(state=State.FAILED, due_at=None, lease=None)

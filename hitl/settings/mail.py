@@ -46,6 +46,7 @@ _is_local = _url.hostname in {"localhost", "127.0.0.1", "::1"}
 
 HITL_EMAIL_ENABLED = bool(_url.hostname)
 
+EMAIL_BACKEND = "approvals.delivery.transports.email.backend.EmailBackend"
 EMAIL_HOST = _url.hostname or ""
 EMAIL_PORT = _url.port or _PORTS.get(_url.scheme, 25)
 EMAIL_HOST_USER = unquote(_url.username or "")

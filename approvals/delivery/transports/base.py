@@ -15,6 +15,8 @@ class SendResult(NamedTuple):
     succeeded: bool
     summary: str  # in our own words
     detail: str = ""  # may quote the receiver or name its address
+    is_partial: bool = False  # some have the message, and would get it again from another attempt
+    is_too_large: bool = False
 
 
 def failure(summary: str, detail: object = "") -> SendResult:

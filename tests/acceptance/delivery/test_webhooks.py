@@ -6,6 +6,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook
 
 from approvals.models import Delivery
+from hitl_client import Ask, Client, NotApproved, Workflow, _records
 from tests.harness.receivers import hang
 from tests.integration.delivery.outbox import ended
 from tests.integration.delivery.support import settled
@@ -23,6 +24,43 @@ def test_a_decision_arrives_signed_exact_and_without_its_context(agent, reviewer
     assert event == {"type": "action.settled", "timestamp": expected["updated_at"], "data": expected}
     assert event["data"]["decision"]["comment"] == "Use €40, not €400"
     assert ended().state == "sent"
+
+
+def like_express(handler):
+    return 413 if len(handler.received.body) > 100 * 1024 else 200
+
+
+def test_a_receiver_that_answers_413_gets_the_short_form_at_once(server, cast, agent, reviewer, receiver):
+    hook, text = receiver(like_express), "x" * 30_000
+    action = agent.park(callback_url=hook.url, preview=text, payload={"text": text}, editable=None)
+    reviewer.approve(action)
+
+    whole, short = hook.wait_for(2)
+    assert short.headers["webhook-id"] == whole.headers["webhook-id"]
+    event = Webhook(agent.read("/me")["webhook_secret"]).verify(short.body, short.headers)
+    names = {
+        name: whole.json["data"][name] for name in ("id", "status", "title", "inbox_url", "kind", "run_id")
+    }
+    assert event == whole.json | {"short": True, "data": names}
+    [attempt] = ended(state="sent").attempts.all()
+    assert attempt.summary == "HTTP 413, then the short form: HTTP 200"
+
+    told = Client(server.url, cast.agent.key).verify_webhook(short.body, short.headers)
+    assert told.action.approval().payload == {"text": text}
+    with pytest.raises(NotApproved):
+        _records.parse_event(event).action.approval()  # as 0.2.0 does, which fetches nothing
+
+
+def test_a_run_is_resumed_from_the_short_form(server, cast, reviewer, receiver):
+    hook, text = receiver(like_express), "x" * 30_000
+    echo = Workflow("echo", lambda run: run.state, client=Client(server.url, cast.agent.key))
+    run = echo.park("kept", Ask("note.send", "Send it", text, payload=text), callback_url=hook.url)
+    reviewer.approve({"id": run.actions[0].id})
+
+    _, short = hook.wait_for(2)
+    assert len(short.body) < 1000
+    assert _records.parse_event(short.json).run.status == "ready"  # all that 0.2.0 goes by
+    assert echo.handle_webhook(short.body, short.headers).result == "kept"
 
 
 def test_each_attempt_says_how_things_stand_then(agent, reviewer, receiver):

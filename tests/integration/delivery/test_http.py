@@ -129,7 +129,7 @@ def test_a_compressed_reply_is_not_decompressed(receiver):
     packed = gzip.compress(b"x" * 10_000_000)
     reply = b"HTTP/1.1 500 No\r\ncontent-encoding: gzip\r\n\r\n" + packed
     outcome = post(receiver(lambda handler: handler.wfile.write(reply) and None).url)
-    assert outcome == (False, "HTTP 500", packed[:1024].decode(errors="replace"))
+    assert outcome[:3] == (False, "HTTP 500", packed[:1024].decode(errors="replace"))
 
 
 def test_only_allowed_addresses_are_tried_and_in_turn(settings, receiver, monkeypatch):

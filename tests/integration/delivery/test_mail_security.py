@@ -26,7 +26,6 @@ def tls(tmp_path, monkeypatch):
 def send_through(settings, monkeypatch):
     def send(url):
         monkeypatch.setenv("HITL_EMAIL_URL", url)
-        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
         for name, value in runpy.run_path(mail_settings.__file__).items():
             if name.startswith("EMAIL_"):
                 setattr(settings, name, value)
@@ -58,3 +57,16 @@ def test_a_server_that_offers_no_starttls_gets_neither_password_nor_mail(send_th
     assert "STARTTLS" in outcome.detail
     assert not logins
     assert not box.messages
+
+
+@pytest.mark.parametrize(("scheme", "withheld"), [("smtp", "LOGIN"), ("smtp", "PLAIN"), ("smtps", "LOGIN")])
+def test_a_login_that_is_not_ascii_is_sent_as_utf_8(tls, send_through, scheme, withheld):
+    def only_zoe(server, session, envelope, mechanism, login):
+        return AuthResult(success=tuple(login) == ("zoë".encode(), "pä€".encode()), handled=False)
+
+    options = {"auth_require_tls": False, "auth_exclude_mechanism": [withheld], "authenticator": only_zoe}
+    with Mailbox(ssl_context=tls if scheme == "smtps" else None, **options) as box:
+        wrong = send_through(f"{scheme}://zoë:pö€@localhost:{box.port}")
+        assert wrong == failure("The mail server refused the login in HITL_EMAIL_URL (535)")
+        assert send_through(f"{scheme}://zoë:p%C3%A4€@localhost:{box.port}").succeeded
+        assert len(box.messages) == 1

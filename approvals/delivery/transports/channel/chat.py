@@ -37,10 +37,10 @@ ESCAPED = Dialect(_escaped, "{}", "\n")
 MARKDOWN = Dialect(_escaped, "[{0}]({0})", "\n\n")
 
 
-def render(message: Message, dialect: Dialect, max_length: int) -> str:
-    """The fullest form that fits in `max_length` characters, or else the shortest. Each ends with a link."""
+def render(message: Message, dialect: Dialect, fits: Callable[[str], bool]) -> str:
+    """The fullest form that fits, or else the shortest. Each ends with a link."""
     for draft in _drafts(message, dialect):
-        if len(draft) <= max_length:
+        if fits(draft):
             break
     return draft
 

@@ -156,7 +156,8 @@ async def _result(response: httpx2.Response) -> SendResult:
     if response.is_success:
         return SendResult(True, status)
     remark = " (redirects are not followed)" if response.is_redirect else ""
-    return failure(status + remark, body[:_BODY_BYTES].decode(errors="replace"))
+    detail = body[:_BODY_BYTES].decode(errors="replace")
+    return SendResult(False, status + remark, detail, is_too_large=response.status_code == 413)
 
 
 def _os_error(error: BaseException) -> BaseException:

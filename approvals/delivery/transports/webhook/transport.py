@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.db.models import Count, Q
@@ -11,7 +12,8 @@ from django.template.defaultfilters import pluralize
 from standardwebhooks import Webhook
 
 from approvals import clock, keyring
-from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, Send, Transport
+from approvals.delivery.thread_pool import ThreadPool
+from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, Send, SendResult, Transport
 from approvals.delivery.transports.webhook import http
 from approvals.domain.actors import SYSTEM
 from approvals.formats import exact_json
@@ -20,6 +22,13 @@ from approvals.reads import documents
 
 _ROTATION_OVERLAP = timedelta(days=1)
 _MAX_RECEIVERS_NAMED = 5
+# With an empty list of actions for a run, these include all that the client needs to parse an event.
+_IN_SHORT_FORM = {"id", "status", "title", "inbox_url", "kind", "run_id", "workflow", "version", "park"}
+
+
+class _Request(NamedTuple):
+    headers: dict[str, str]
+    body: bytes
 
 
 class WebhookTransport(Transport):
@@ -41,19 +50,14 @@ class WebhookTransport(Transport):
             data = documents.action(delivery.action, context=False)
         elif delivery.run:
             data = documents.run(delivery.run, SYSTEM, context=False)
-        happened = documents.seconds(delivery.created_at)
-        body = exact_json.encode({"type": delivery.event_type, "timestamp": happened, "data": data})
-
+        event = {"type": delivery.event_type, "timestamp": documents.seconds(delivery.created_at)}
         now = clock.now()
-        signatures = (Webhook(one).sign(str(delivery.id), now, body) for one in _secrets(subject.agent, now))
-        headers = {
-            "content-type": "application/json",
-            "user-agent": "hitl",
-            "webhook-id": str(delivery.id),
-            "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": " ".join(signatures),
-        }
-        return partial(http.post, url, headers, body)
+        secrets = _secrets(subject.agent, now)
+        whole, short = (
+            _signed(str(delivery.id), now, exact_json.encode(event | form), secrets)
+            for form in ({"data": data}, {"short": True, "data": _short(data)})
+        )
+        return partial(_post, url, whole, short)
 
     def check_needed(self, delivery: Delivery) -> None:
         _url_and_subject(delivery)
@@ -71,6 +75,32 @@ class WebhookTransport(Transport):
             for receiver, count in worst[:_MAX_RECEIVERS_NAMED]:
                 text = f"{count:,} webhook{pluralize(count)} to {receiver} {words}."
                 yield Problem(text, {"receiver": receiver, "state__exact": state})
+
+
+async def _post(url: str, whole: _Request, short: _Request, pool: ThreadPool) -> SendResult:
+    """A receiver's limit on size will not have grown by the next attempt, so the short form goes at once."""
+    first = await http.post(url, *whole, pool)
+    if not first.is_too_large:
+        return first
+    second = await http.post(url, *short, pool)
+    return second._replace(summary=f"{first.summary}, then the short form: {second.summary}")
+
+
+def _short(data: documents.Document) -> documents.Document:
+    """Holds no part of a decision, so a receiver cannot act on half of one."""
+    names = {name: value for name, value in data.items() if name in _IN_SHORT_FORM}
+    return names | {"actions": []} if "actions" in data else names
+
+
+def _signed(webhook_id: str, now: datetime, body: bytes, secrets: list[str]) -> _Request:
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "hitl",
+        "webhook-id": webhook_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(Webhook(one).sign(webhook_id, now, body) for one in secrets),
+    }
+    return _Request(headers, body)
 
 
 def _url_and_subject(delivery: Delivery) -> tuple[str, Subject]:
