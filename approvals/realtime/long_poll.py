@@ -109,11 +109,11 @@ class LongPoll(Poll):
 
     def _try(self, attempt: Callable[[Poll], T]) -> list[T]:
         """The answer, if any. Caught here, since a future would keep the traceback and its rows alive."""
-        self._blocked_since, blocked_since = None, self._blocked_since
+        self._blocked_since, blocked_since = None, self._blocked_since or time.monotonic()
 
         def give_way() -> None:
             """Waits for a lock on the event loop, and in the end lets the 503 through."""
-            self._blocked_since = blocked_since or time.monotonic()
+            self._blocked_since = blocked_since
             if not _closing and time.monotonic() - self._blocked_since < timeouts.longest_lock_wait_s():
                 raise _NoAnswerYet
 

@@ -77,7 +77,7 @@ def migration_lock(*, shared: bool = False) -> Iterator[None]:
     function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
     with (
         DatabaseErrorWrapper(connections["default"]),
-        psycopg.connect(**connection.get_connection_params()) as holder,
+        psycopg.connect(**connection.get_connection_params(), autocommit=True) as holder,
     ):
-        holder.execute(f"{timeouts.NONE}; SELECT {function}({_ADVISORY_LOCK_ID})")
+        holder.execute(f"BEGIN; {timeouts.NONE}; SELECT {function}({_ADVISORY_LOCK_ID})")
         yield

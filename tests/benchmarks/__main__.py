@@ -9,12 +9,13 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import latency, reviewers, scale, sizes, throughput
+from tests.benchmarks import commits, latency, reviewers, scale, sizes, throughput
 from tests.benchmarks.rig import Rig
 from tests.harness.postgres import Cluster, programs
 
 MEASURES = {
     "cycles": throughput.cycles,
+    "commits": commits.commits,
     "storage": throughput.storage,
     "cpu": throughput.cpu,
     "waiters": latency.waiters,

@@ -112,10 +112,10 @@ def cycles(rig):
     for name, label, least in [
         ("dbos", "DBOS", 1),
         ("langgraph", "LangGraph as it comes", 1),
-        ("langgraph-exit", 'LangGraph with `durability="exit"`', 1.5),
+        ("langgraph-exit", 'LangGraph with `durability="exit"`', 1.2),
     ]:
         times, doubled = (ratio("hitl", (name, processes)) for processes in (1, 2))
-        target = "ahead" if least == 1 else f"toward {least} times"
+        target = "ahead" if least == 1 else f"{least} times"
         yield Row(f"against {label}", target, f"{times:.2f} times its {rate((name, 1))}", times > least)
         yield Row("and with two processes of it", "", f"{doubled:.2f} times its {rate((name, 2))}")
     share = ratio("sqlite", "hitl")

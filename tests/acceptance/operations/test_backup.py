@@ -11,7 +11,7 @@ import pytest
 from django.db.migrations.loader import MigrationLoader
 
 import approvals.migrations
-from tests.harness.processes import HITL
+from tests.harness.processes import HITL, hitl
 from tests.integration.operations.backup.copying import back_up
 
 A_LATER_MIGRATION = """
@@ -64,3 +64,12 @@ def test_a_terminal_is_shown_progress(cast, file):
     assert b"Backing up: 100%" in shown
     assert b"actions: 1, runs: 0" in shown
     assert b"Keep a copy of HITL_SECRET_KEY" in shown
+
+
+@pytest.mark.postgres_only
+def test_limits_that_a_host_sets_by_default_stop_no_migration_restore_or_backup(cast, file, new_database):
+    cast.agent.park()
+    back_up(file)
+    env = new_database | {"PGOPTIONS": "-c idle_in_transaction_session_timeout=1"}
+    assert "marked as restored: 1." in hitl("restore", file, env=env).stderr
+    hitl("backup", file, env=env)

@@ -1,12 +1,23 @@
-"""The fast path's prepared statements, and the connections that hold them."""
+"""Connections: their prepared statements, their time limits, and what their transactions hold."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+
+import psycopg
 import pytest
 from django.db import OperationalError, connection
+from django.utils import timezone
 
+from approvals import lifecycle
+from approvals.db import timeouts
 from approvals.db.fast_path import execute
 from approvals.db.fast_path._libpq import MOST_PREPARED
-from approvals.db.transactions import unit_of_work
+from approvals.db.fast_path.hot_queries import DUE_BATCH
+from approvals.db.transactions import unit_of_work, write_transaction
 from approvals.errors import Unavailable
+from approvals.models import Action, Wakeup
+from tests.harness.records import refused
 
 
 @pytest.mark.postgres_only
@@ -41,3 +52,59 @@ def test_a_lost_connection_is_an_operational_error(database):
             execute(sql, [])
     connection.close()
     assert execute("SELECT 1", []) == [(1,)]
+
+
+@pytest.mark.postgres_only
+@pytest.mark.slow
+@pytest.mark.parametrize("within", [nullcontext, write_transaction])
+def test_a_long_statement_is_cancelled_unless_the_limits_are_lifted(database, settings, within):
+    settings.HITL_DATABASE_TIMEOUT = 1
+    with refused(503, "unavailable", "took too long"), unit_of_work(), within():
+        execute("SELECT pg_sleep(30)", [])
+    with timeouts.lifted(), within():
+        assert execute("SELECT 1 FROM pg_sleep(2.1)", []) == [(1,)]
+
+
+@pytest.mark.postgres_only
+def test_no_notify_is_sent_inside_a_writers_transaction_and_none_after_a_rollback(cast):
+    """PostgreSQL lets only one transaction that has sent NOTIFY commit at a time."""
+    notified = []
+
+    def note(run, sql, *rest):
+        if "pg_notify" in sql:
+            notified.append(connection.in_atomic_block)
+        return run(sql, *rest)
+
+    with connection.execute_wrapper(note):
+        cast.reviewer.approve(cast.agent.park())
+        assert set(notified) == {False}
+        notified.clear()
+        with suppress(ZeroDivisionError), write_transaction():
+            cast.agent.park()
+            raise ZeroDivisionError
+    assert not notified
+    assert not Wakeup.objects.exists()
+
+
+@pytest.mark.postgres_only
+@pytest.mark.slow
+def test_the_sweep_looks_past_a_whole_batch_that_another_process_holds(cast, time_machine):
+    time_machine.move_to(timezone.now())
+    held = [cast.agent.park(expires_in=1).id for _ in range(DUE_BATCH)]
+    free = cast.agent.park(expires_in=100)
+    time_machine.shift(200)
+    with psycopg.connect(os.environ["DATABASE_URL"]) as other:
+        other.execute("SELECT FROM approvals_action WHERE id = ANY(%s) FOR UPDATE", [held])
+        lifecycle.sweep_due()
+        assert list(Action.objects.filter(status="expired")) == [free]
+
+
+@pytest.mark.one_database
+def test_the_wait_for_sqlites_one_writer_has_an_end(cast):
+    def park():
+        with timeouts.short_lock_waits(), unit_of_work():
+            agent.park()
+
+    agent = cast.agent
+    with ThreadPoolExecutor(1) as pool, write_transaction(), refused(503, "unavailable", "has not finished"):
+        pool.submit(park).result()
