@@ -16,11 +16,15 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl.settings")
 _pages: Any = WSGIMiddleware(get_wsgi_application(), workers=4)  # type: ignore[arg-type]
 
 from approvals.operations import request_ids  # noqa: E402
-from approvals.web import asgi, protocols  # noqa: E402 (models cannot be imported before Django is set up)
+from approvals.web import asgi  # noqa: E402 (models cannot be imported before Django is set up)
+from approvals.web.admission import Admission  # noqa: E402
 from approvals.web.api import asgi as api  # noqa: E402
 from approvals.web.api import handler  # noqa: E402
 from approvals.web.review import sockets  # noqa: E402
+from hitl import keyed_routes  # noqa: E402
+from hitl.server import offload  # noqa: E402
 
+_admission = Admission(keyed_routes.application, offload.application, offload.threads)
 _scheme = urlsplit(settings.HITL_BASE_URL).scheme
 
 
@@ -32,9 +36,9 @@ async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send)
         await sockets.application(scope, receive, send)
         return
     scope["scheme"] = _scheme  # from the settings, so that no forwarded header needs trusting
-    if handler.serves(path):
-        await api.application(scope, receive, send)
-    elif protocols.serves(path):
-        await protocols.application(scope, receive, send)
+    if handler.is_probe(path):
+        await api.probes(scope, receive, send)
+    elif keyed_routes.serves(path):
+        await _admission(scope, receive, send)
     else:
         await _pages(scope, receive, send)

@@ -12,7 +12,12 @@ from approvals.formats import exact_json
 from approvals.formats.exact_json import Json, Verbatim
 from approvals.formats.text import decode
 
+# A body within both takes some tens of milliseconds at most, unless it holds a schema.
+CHEAP_BYTES = 256 * 1024
+_CHEAP_VALUES = 5000
+
 _GZIP_MAGIC = b"\x1f\x8b"
+_BEST_RATIO = 1032  # of deflate
 _LIMIT = f"{limits.BODY_BYTES // limits.MIB} MiB"
 _LARGE = 64 * 1024
 _MEMBER = re.compile(r'[ \t\r\n]*([{,])[ \t\r\n]*"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
@@ -24,6 +29,18 @@ def read(body: bytes, content_encoding: str) -> dict[str, Json]:
     if not isinstance(value, dict):
         raise Invalid(f"The body must be a JSON object, not {exact_json.type_name(value)}.")
     return value | {"checkpoint": checkpoint} if checkpoint else value
+
+
+def weigh(body: bytes, content_encoding: str) -> tuple[int, bool]:
+    """For a body of at most `CHEAP_BYTES`: how large it may be once unzipped, and whether it is costly."""
+    if _is_zipped(body, content_encoding):
+        with suppress(zlib.error):
+            start = _unzipper().decompress(body, CHEAP_BYTES + 1)
+            if len(start) > CHEAP_BYTES:
+                return min(len(body) * _BEST_RATIO, limits.BODY_BYTES), True
+            body = start
+    size = len(body)
+    return size, size > _CHEAP_VALUES and sum(map(body.count, b",[{")) > _CHEAP_VALUES
 
 
 def too_large() -> TooLarge:
@@ -64,14 +81,22 @@ _nesting_decoder = json.JSONDecoder(
 )
 
 
+def _is_zipped(body: bytes, encoding: str) -> bool:
+    return encoding.strip().lower() not in {"", "identity"} or body.startswith(_GZIP_MAGIC)
+
+
+def _unzipper() -> "zlib._Decompress":
+    return zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # either header
+
+
 def _unzipped(body: bytes, encoding: str) -> bytes:
     """Takes gzip and deflate, and gzip that is not declared. `gzip.decompress` has no bound on its output."""
-    encoding = encoding.strip().lower() or "identity"
-    if encoding not in {"identity", "gzip", "x-gzip", "deflate"}:
+    encoding = encoding.strip().lower()
+    if encoding not in {"", "identity", "gzip", "x-gzip", "deflate"}:
         raise Invalid(f"Content-Encoding {encoding[:40]} is not supported; use gzip, or none.")
-    if encoding == "identity" and not body.startswith(_GZIP_MAGIC):
+    if not _is_zipped(body, encoding):
         return body
-    unzipper = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # either header
+    unzipper = _unzipper()
     try:
         unzipped = unzipper.decompress(body, limits.BODY_BYTES + 1)
     except zlib.error:

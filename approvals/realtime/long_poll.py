@@ -6,25 +6,26 @@ the event loop makes it again from the start after a wake-up, so the key is chec
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
 
 from approvals import clock, limits
 from approvals.db import timeouts
 from approvals.errors import TooMany
-from approvals.realtime import revocations
+from approvals.realtime import revocations, shares
 from approvals.realtime.wakeups import Hint, Subscription
 from approvals.security.access import Caller
 
 T = TypeVar("T")
 
 # Agents' calls share these threads, which bounds the connections that they can take from reviewers.
-_pool = ThreadPoolExecutor(max_workers=4, thread_name_prefix="agents")
+threads = shares.Threads("agents", count=6, each=4, spare=1)
 _waiting: set["LongPoll"] = set()
+_waits_of: Counter[shares.Sender] = Counter()
 _closing = False
+_never_waits = False
 
 _LONGEST_LOCK_PAUSE_S = 1
 
@@ -54,6 +55,7 @@ class LongPoll(Poll):
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
+        self._sender = shares.ticket.get().sender
         self._woken = asyncio.Event()
         self._subscription = Subscription(self.wake)
         self._started = self._deadline = time.monotonic()
@@ -63,12 +65,15 @@ class LongPoll(Poll):
         self, attempt: Callable[[Poll], T], *, disconnected: Callable[[], Awaitable[object]] | None = None
     ) -> T:
         """Repeats `attempt` until it returns. Raises `ClientDisconnected` if `disconnected()` ends first."""
+        if _never_waits:
+            return await in_pool(partial(attempt, Poll()))
         disconnect: asyncio.Future[object] | None = None
         try:
             while True:
                 self._woken.clear()
                 if answers := await in_pool(partial(self._try, attempt)):
                     return answers[0]
+                _waits_of[self._sender] += self.is_first_attempt
                 self.is_first_attempt = False
                 if disconnected and not disconnect:
                     disconnect = asyncio.ensure_future(disconnected())
@@ -79,6 +84,7 @@ class LongPoll(Poll):
                 if disconnect and disconnect.done():
                     raise ClientDisconnected
         finally:
+            _waits_of[self._sender] -= not self.is_first_attempt
             _waiting.discard(self)
             self._subscription.close()
             if disconnect:
@@ -98,7 +104,9 @@ class LongPoll(Poll):
         found = find()
         if until(found) or _closing or time.monotonic() >= self._deadline:
             return found
-        if self not in _waiting and len(_waiting) >= limits.OPEN_WAITS:
+        # A sender with few waits may pass the limit, or one with many could leave it none.
+        has_many = _waits_of[self._sender] >= limits.OPEN_WAITS // 100
+        if self not in _waiting and len(_waiting) >= limits.OPEN_WAITS and has_many:
             raise TooMany("Too many requests are waiting already.", code="too_many_waits", retry_after=5)
         _waiting.add(self)
         raise _NoAnswerYet
@@ -138,7 +146,7 @@ class LongPoll(Poll):
 
 
 def in_pool(work: Callable[[], T]) -> Awaitable[T]:
-    return asyncio.get_running_loop().run_in_executor(_pool, copy_context().run, work)
+    return threads.run(work)
 
 
 def open_waits() -> int:
@@ -147,6 +155,13 @@ def open_waits() -> int:
 
 def is_closing() -> bool:
     return _closing
+
+
+def never_wait() -> None:
+    """For a process that answers one request at a time, and gets no wake-ups."""
+    global _never_waits
+    _never_waits = True
+    answer_all()
 
 
 def answer_all() -> None:

@@ -13,6 +13,7 @@ Scope = dict[str, Any]
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
+Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
 def without_sub_path(path: str) -> str:
@@ -34,6 +35,16 @@ async def read_body(receive: Receive) -> bytes:
         if not event.get("more_body"):
             return b"".join(chunks)
     raise ClientDisconnected
+
+
+def replaying(body: bytes, *, then: Receive) -> Receive:
+    """Gives a body that has already been read to the next reader."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await then()
+
+    return receive
 
 
 async def send_response(send: Send, response: HttpResponse) -> None:

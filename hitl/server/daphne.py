@@ -7,12 +7,14 @@ pyproject.toml bounds their versions. Read it again before raising a bound.
 # ruff: noqa: N802, N815 (Twisted's names)
 
 import asyncio
+import io
 import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import IO, Any
 from urllib.parse import quote_from_bytes
 
 from daphne.http_protocol import HTTPFactory, WebRequest
@@ -23,12 +25,14 @@ from approvals import limits
 from approvals.errors import Refusal, Unavailable
 from approvals.formats import request_body
 from approvals.realtime import long_poll
-from approvals.web import refusals
+from approvals.web import asgi, refusals
 
 SHUTDOWN_GRACE_S = 20
 
 _IDLE_S = 75
 _LINGER_S = 2
+_PART_BYTES = 256 * 1024
+_SPOOL = "hitl.spool"  # its name in the scope
 _GOING_AWAY = 1001  # a WebSocket close code
 
 
@@ -48,6 +52,7 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
         self._arriving = True
         self._refused = False
         self._writable: asyncio.Event | None = None
+        self.spool: IO[bytes] | None = None
 
     def gotLength(self, length: int | None) -> None:
         if self._within_limit(length or 0):
@@ -64,8 +69,15 @@ class _BoundedRequest(WebRequest):  # type: ignore[misc]
     def requestReceived(self, *line: bytes) -> None:
         self._arriving = False
         self.requestHeaders.removeHeader(b"daphne-root-path")  # the sub-path is the operator's to set
-        if not self._refused:
-            super().requestReceived(*line)
+        if self._refused:
+            return
+        if self._received:  # a chunked body came without one
+            self.requestHeaders.setRawHeaders(b"content-length", [b"%d" % self._received])
+        if self._received > _PART_BYTES:  # Daphne would read it all into memory at once
+            self.spool, self.content = self.content, io.BytesIO()
+            self.spool.seek(0)
+            self.notifyFinish().addBoth(lambda _, spool=self.spool: spool.close())
+        super().requestReceived(*line)
 
     def check_timeouts(self) -> None:
         allowed = limits.SENDING_S + self._received / limits.SLOWEST_BYTES_PER_S
@@ -151,15 +163,33 @@ class _BoundedFactory(HTTPFactory):  # type: ignore[misc]
         """Twisted's access log goes nowhere, and would cost time to format."""
 
 
+async def _with_spooled_body(
+    application: asgi.Application, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
+) -> None:
+    """Leaves a large body in its temporary file until the application asks for it."""
+    if not (spool := scope.pop(_SPOOL, None)):
+        await application(scope, receive, send)
+        return
+
+    async def receive_part() -> asgi.Message:
+        if spool.closed:
+            return {"type": "http.disconnect"}
+        if part := spool.read(_PART_BYTES):
+            return {"type": "http.request", "body": part, "more_body": True}
+        return await receive()  # the end of the body that Daphne saw, which was empty
+
+    await application(scope, receive_part, send)
+
+
 class GracefulServer(Server):  # type: ignore[misc]
     """Serves a bound socket. On SIGTERM or SIGINT it answers the waits and finishes the requests."""
 
     def __init__(self, application: Any, listener: socket.socket, on_ready: Callable[[], None]) -> None:
         super().__init__(
-            application,
+            partial(_with_spooled_body, application),
             endpoints=["adopted below"],
             signal_handlers=False,
-            request_buffer_size=256 * 1024,
+            request_buffer_size=_PART_BYTES,
             websocket_max_message_size=16 * 1024,
             ready_callable=lambda: reactor.callWhenRunning(self._listen),
             server_name="hitl",
@@ -183,6 +213,11 @@ class GracefulServer(Server):  # type: ignore[misc]
         except Exception as error:  # Twisted would swallow it
             self.failure = error
             self.stop()
+
+    def create_application(self, protocol: Any, scope: asgi.Scope) -> Any:
+        if isinstance(protocol, _BoundedRequest) and protocol.spool:
+            scope[_SPOOL] = protocol.spool
+        return super().create_application(protocol, scope)
 
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         if self._stopping and message["type"] == "http.response.start" and protocol.channel:

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from approvals.web.api import handler
 from hitl.asgi import application
+from hitl.server import offload
 from hitl.server.background import background_work
 from hitl.server.daphne import SHUTDOWN_GRACE_S, GracefulServer
 
@@ -18,9 +19,12 @@ def run(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], No
     _raise_open_file_limit()
     handler.warm_up()
     gc.freeze()  # what is loaded by now lives for ever, so the collector need not walk it again
+    # A request gives up the interpreter dozens of times, and each time waits this long for a busy thread.
+    sys.setswitchinterval(0.001)
     server = GracefulServer(application, listener, on_ready)
     with background_work(with_worker=with_worker):
         server.run()
+        offload.stop()
     if server.failure:
         raise server.failure
     if server.timed_out:  # Python would wait for ever for the threads of what is unfinished

@@ -40,7 +40,7 @@ def _postgresql() -> dict[str, Any]:
         )
     # The backend asks again after each short timeout, unless it finds the database gone.
     # A short reconnect_timeout stops the pool from backing off for minutes after an outage.
-    pool = {"min_size": 1, "max_size": 10, "timeout": 0.5, "reconnect_timeout": 0.5}
+    pool = {"min_size": 1, "max_size": 13, "timeout": 0.5, "reconnect_timeout": 0.5}
     options = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "application_name": "hitl", "pool": pool}
     given: Any = database.get("OPTIONS", {})
     return database | {

@@ -7,7 +7,7 @@ Subscribe, then read, then wait. The topics:
     access:user:ID          what that person may do has changed; likewise access:agent:NAME
     deliveries              the outbox has something to send
 
-Subscribing to the part before the first colon (`action`) receives every topic of that kind.
+Subscribing to the part before the first colon (`action`) receives every topic of that kind; to `*`, all.
 """
 
 from approvals.realtime.wakeups.hub import EVERYTHING, Hint, Subscription

@@ -53,7 +53,8 @@ class Subscription:
 def deliver(hints: Iterable[Hint]) -> None:
     for hint in hints:
         with _lock:
-            topics = _subscribers if hint == EVERYTHING else (hint.topic, hint.topic.partition(":")[0])
+            own = (hint.topic, hint.topic.partition(":")[0], EVERYTHING.topic)
+            topics = _subscribers if hint == EVERYTHING else own
             woken = {one for topic in topics for one in _subscribers.get(topic, ())}
         for subscription in woken:
             try:

@@ -23,7 +23,11 @@ _URLCONF = "approvals.web.api.urls"
 
 
 def serves(path: str) -> bool:
-    return path.startswith("/v1/") or path.rstrip("/") in {"/v1", "/healthz", "/readyz"}
+    return path.startswith("/v1/") or path == "/v1" or is_probe(path)
+
+
+def is_probe(path: str) -> bool:
+    return path.rstrip("/") in {"/healthz", "/readyz"}
 
 
 def warm_up() -> None:

@@ -91,12 +91,7 @@ class Exchange:
 
     async def delegate_to(self, application: Application) -> None:
         """Lets an SDK answer what is left of the message. It is cancelled if the client disconnects."""
-        envelope = await long_poll.in_pool(self._envelope)
-        unread = [{"type": "http.request", "body": envelope}]
-
-        async def receive() -> Json:
-            return unread.pop() if unread else await asyncio.Future()
-
+        receive = asgi.replaying(await long_poll.in_pool(self._envelope), then=asyncio.Future)
         kept = [one for one in self.scope["headers"] if not one[0].startswith(b"content-")]
         headers = [*kept, (b"content-type", b"application/json")]
         scope = self.scope | {"headers": headers, _IN_SCOPE: self}
