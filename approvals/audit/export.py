@@ -62,7 +62,7 @@ def without_secrets(written: Mapping[str, Json]) -> dict[str, Json]:
 
 def _row(event: Mapping[str, Any]) -> dict[str, Json]:
     body = event["content__body"]
-    written, facts = exact_json.loads(body) if body else {}, exact_json.loads(event["data"])
+    written, facts = exact_json.skim(body) if body else {}, exact_json.loads(event["data"])
     return {
         "id": event["id"],
         "at": event["at"].astimezone(UTC).isoformat(timespec="microseconds"),

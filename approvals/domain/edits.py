@@ -27,7 +27,10 @@ class Proposal:
     @classmethod
     def of(cls, ask: Ask, changes: Mapping[str, Json] | None = None) -> "Proposal":
         """The ask with `changes` laid over it, as `changes_to` wrote them."""
-        merged = {"preview": ask.preview.given(), "payload": ask.payload, **(changes or {})}
+        return cls.from_stored({"preview": ask.preview.given(), "payload": ask.payload, **(changes or {})})
+
+    @classmethod
+    def from_stored(cls, merged: Mapping[str, Json]) -> "Proposal":
         return cls(merged["preview"], merged["payload"], merged.get("answer"), merged.get("edited", ()))
 
     @property

@@ -19,6 +19,8 @@ Verbatim = simplejson.RawJSON  # JSON text, in `.encoded_json`, that `dumps` wri
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _LONGEST_INT = 100
+_FENCE = "\t"  # white space to any parser, and compact JSON holds none
+_WORTH_FENCING = 200  # characters; anything shorter is parsed as quickly as it is skipped
 
 
 class Number(Decimal):
@@ -105,6 +107,27 @@ def parse(text: str) -> Json:
 def loads(text: str) -> Json:
     """Reads JSON that `dumps` wrote."""
     return _decoder.decode(text)
+
+
+def fenced(value: Json) -> Verbatim:
+    """`value`, to be written so that `skim` can step over it."""
+    text = dumps(value)
+    return Verbatim(text if len(text) < _WORTH_FENCING else f"{_FENCE}{text}{_FENCE}")
+
+
+def has_fences(text: str) -> bool:
+    return _FENCE in text
+
+
+def skim(text: str) -> Json:
+    """As `loads`, but what was `fenced` is not parsed, and comes back as `Verbatim`."""
+    if not has_fences(text):
+        return loads(text)
+    parts = text.split(_FENCE)
+    skipped = map(Verbatim, parts[1::2])
+    # Stored JSON never holds NaN, so that can stand for each part skipped.
+    outline = "NaN".join(parts[::2])
+    return json.loads(outline, parse_float=Number, parse_int=_integer, parse_constant=lambda _: next(skipped))
 
 
 def encode(value: Json) -> bytes:

@@ -23,7 +23,7 @@ def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
     action.step_ends_at = step_ends_at
     action.escalates_at, action.expires_at = plan.escalates_at, plan.expires_at
     action.remind_at = schedules.reminder_time(plan, change.now)
-    action.on_timeout = rule.timeout_outcome(action.asked) if plan.policy_decides else OnTimeout.ABANDON
+    action.on_timeout = rule.timeout_outcome(action.terms) if plan.policy_decides else OnTimeout.ABANDON
     forbid_default_approval(action)
 
 
@@ -116,11 +116,11 @@ def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | 
         finalize.expire(change, action, ClosedReason.TIMEOUT, actor=actor, reason=reason)
         return
     verdict, final, comment = Verdict.REJECT, None, "Nobody answered in time."
-    if outcome == OnTimeout.APPLY_RECOMMENDATION and (recommendation := action.asked.recommendation):
+    if outcome == OnTimeout.APPLY_RECOMMENDATION and (recommendation := action.terms.recommendation):
         verdict = Verdict(recommendation.verdict)
         comment = "Nobody answered in time, so the recommendation was applied."
-        if verdict == Verdict.APPROVE:
-            final = Proposal.of(action.asked, {"answer": recommendation.answer})
+        if verdict == Verdict.APPROVE and action.is_question:
+            final = Proposal.of(action.asked, {"answer": action.ask.fields["recommendation"].get("answer")})
     finalize.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
 
 

@@ -79,12 +79,7 @@ def _approve(
     if decision.revision != action.revision:
         message = f"This action is now at revision {action.revision}. Read it again before you approve."
         raise conflict(action, message, code="stale_revision", revision=action.revision)
-    queries.load_contents([action])
-    seen = action.current
-    final = edits.revise(action.asked, seen, edited=decision.edited or {}, answer=decision.answer)
-    changed = not final.same_as(seen)
-    if changed and not exact_json.same(final.parts, seen.parts):
-        _refuse_stricter_policy(action, actor, final)
+    final, changed = _revise(action, actor, decision)
     if not changed and any(earlier["user"] == actor.user_id for earlier in action.votes):
         if decision.comment:
             change.record(action, events.COMMENTED, actor=actor, content=written(body=decision.comment))
@@ -94,7 +89,7 @@ def _approve(
     action.votes = [vote] if changed else [*action.votes, vote]
     if len(action.votes) >= action.rule.approvals:
         finalize.conclude(change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment)
-    elif changed:
+    elif final and changed:
         action.revision += 1
         action.proposal = finalize.decision_content(action, final, decision.comment)
         action.summary = summaries.summary(final.payload)
@@ -110,6 +105,19 @@ def _approve(
     else:
         content = written(comment=decision.comment)
         change.record(action, events.APPROVAL_GIVEN, actor=actor, content=content, revision=action.revision)
+
+
+def _revise(action: Action, actor: Actor, decision: Decision) -> tuple[Proposal | None, bool]:
+    """What this person approves, and whether they changed it. None, with nothing read, if it is as asked."""
+    if not (decision.edited or decision.answer is not None or action.is_question or action.revision):
+        return None, False
+    queries.load_contents([action])
+    seen = action.current
+    final = edits.revise(action.asked, seen, edited=decision.edited or {}, answer=decision.answer)
+    changed = not final.same_as(seen)
+    if changed and not exact_json.same(final.parts, seen.parts):
+        _refuse_stricter_policy(action, actor, final)
+    return final, changed
 
 
 def _reject(

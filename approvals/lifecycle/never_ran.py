@@ -50,7 +50,7 @@ def agents_reason(action: Action) -> str:
     """What the agent said about why an approved action never ran."""
     failed_run = action.run if action.never_ran == NeverRan.RUN_FAILED else None
     result = (failed_run or action).result
-    return str(result.fields.get("detail", "")).removeprefix(_NOT_RUN) if result else ""
+    return str(result.skimmed.get("detail", "")).removeprefix(_NOT_RUN) if result else ""
 
 
 def _flag(change: Change, action: Action, cause: NeverRan) -> None:

@@ -195,7 +195,8 @@ def _new_action(
     action.ask = Content.of(
         fields, context=context, findable_by=summaries.search_text(ask, summarized=summary)
     )
-    action.ask.as_ask = ask.model_copy(update={"context": None})  # or it would be built again from `fields`
+    # Or each would be built again from what is stored.
+    action.ask.as_ask = action.ask.as_skimmed_ask = ask.model_copy(update={"context": None})
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 

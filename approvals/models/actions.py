@@ -8,6 +8,7 @@ from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout, Rule
 from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, NeverRan, TaskState, Verdict
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
+from approvals.models.events import Content
 
 
 class Action(Subject):
@@ -115,6 +116,11 @@ class Action(Subject):
         return self.ask.as_ask
 
     @property
+    def terms(self) -> Ask:
+        """The ask, for whoever does not look into its payload, schemas or recommended answer."""
+        return self.ask.as_skimmed_ask
+
+    @property
     def rule(self) -> Rule:
         return Rule.thaw(self.frozen_policy)
 
@@ -136,7 +142,10 @@ class Action(Subject):
         return [vote["name"] for vote in self.votes if vote["verdict"] == Verdict.APPROVE]
 
     @property
+    def changes(self) -> Content | None:
+        return self.decision or self.proposal
+
+    @property
     def current(self) -> Proposal:
         """What would run: as decided, or else as last proposed, or else as asked."""
-        changes = self.decision or self.proposal
-        return Proposal.of(self.asked, changes.fields if changes else None)
+        return Proposal.of(self.asked, self.changes.fields if self.changes else None)

@@ -18,6 +18,15 @@ from approvals.models.base import Chain, new_id
 
 CONFIGURATION_CHAIN = UUID(int=0)
 
+_ANY_JSON = {"payload", "payload_schema", "answer", "answer_schema"}
+
+
+def _with_fences(fields: Mapping[str, Json]) -> dict[str, Json]:
+    fenced: dict[str, Json] = {name: exact_json.fenced(fields[name]) for name in _ANY_JSON & fields.keys()}
+    if recommendation := fields.get("recommendation"):
+        fenced["recommendation"] = _with_fences(recommendation)
+    return {**fields, **fenced}
+
 
 class Content(models.Model):
     """What an agent or a person wrote, as exact JSON text.
@@ -37,13 +46,16 @@ class Content(models.Model):
 
     @classmethod
     def of(cls, fields: Mapping[str, Json], *, context: Json = None, findable_by: str | None = None) -> Self:
+        body = exact_json.dumps(_with_fences(fields))
         content = cls(
             salt=secrets.token_hex(16),
-            body=exact_json.dumps(fields),
+            body=body,
             context=None if context is None else exact_json.dumps(context),
             search_text=cls.searchable(findable_by) if findable_by else None,
         )
         content.fields = dict(fields)
+        if not exact_json.has_fences(body):
+            content.skimmed = content.fields
         return content
 
     @staticmethod
@@ -56,8 +68,17 @@ class Content(models.Model):
         return exact_json.loads(self.body) if self.body else {}
 
     @cached_property
+    def skimmed(self) -> dict[str, Json]:
+        """As `fields`, but a payload, schema or answer may be `Verbatim`: to pass on, never to look into."""
+        return exact_json.skim(self.body) if self.body else {}
+
+    @cached_property
     def as_ask(self) -> Ask:
         return Ask.from_stored(self.fields)
+
+    @cached_property
+    def as_skimmed_ask(self) -> Ask:
+        return Ask.from_stored(self.skimmed)
 
     @cached_property
     def as_park(self) -> FirstPark:

@@ -5,15 +5,17 @@ Write one out with `exact_json.encode`: it holds exact numbers and stored JSON t
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 
 from django.conf import settings
 
 from approvals.domain.actors import Actor
 from approvals.domain.asks import Ask
+from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import PRIORITIES, RUN_TASK_STATES, ActionStatus
 from approvals.formats.exact_json import Json
-from approvals.models import Action, Event, Run, Subject
+from approvals.models import Action, Content, Event, Run, Subject
 from approvals.reads import queries
 from approvals.security import access, deciders
 
@@ -59,11 +61,11 @@ def claim(claim_id: str, subject: Subject) -> Document:
 
 def version(one: Run) -> Json:
     """As it was sent, which may be as a number."""
-    return one.version if one.erased_at else one.asked.version
+    return one.version if one.erased_at else one.ask.skimmed.get("version")
 
 
 def event(one: Event) -> Document:
-    data = (one.content.fields if one.content else {}) | one.facts
+    data = _written(one.content) | one.facts
     if "policy" in data:  # an agent that could read the conditions could stay just under them
         data["policy"] = data["policy"]["name"]
     return {
@@ -76,8 +78,12 @@ def event(one: Event) -> Document:
     }
 
 
+def _written(content: Content | None) -> Document:
+    return content.skimmed if content else {}
+
+
 def _subject(one: Action | Run, context: bool) -> Document:
-    result = one.result.fields if one.result else {}
+    result = _written(one.result)
     return {
         "id": str(one.id),
         "status": one.status,
@@ -89,7 +95,7 @@ def _subject(one: Action | Run, context: bool) -> Document:
         "updated_at": seconds(one.updated_at),
         "restored_at": seconds(one.restored_at),
         "erased_at": seconds(one.erased_at),
-        "idempotency_key": one.asked.idempotency_key,
+        "idempotency_key": one.ask.skimmed.get("idempotency_key"),
         "idempotent": one.idempotent,
         "callback_url": one.callback_url,
         "result_detail": result.get("detail"),
@@ -98,26 +104,34 @@ def _subject(one: Action | Run, context: bool) -> Document:
     }
 
 
-def _as_sent(ask: Ask) -> Document:
-    """Every field of the ask. The row's own columns then replace those that outlive erasure."""
-    fields: Document = dict.fromkeys(vars(ask)) | {"editable": []} | ask.given()
+@cache
+def _blank_ask() -> Document:
+    blank = Ask.from_stored({})
+    fields: Document = dict.fromkeys(vars(blank)) | {"editable": []} | blank.given()
     del fields["context"]
     return fields
 
 
+def _as_sent(one: Action) -> Document:
+    """Every field of the ask. The row's own columns then replace those that outlive erasure."""
+    sent = one.ask.skimmed
+    return {name: sent.get(name, blank) for name, blank in _blank_ask().items()}
+
+
 def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
-    ask, current, rule = one.asked, one.current, one.rule
+    ask, rule = _as_sent(one), one.rule
+    current = Proposal.from_stored(ask | _written(one.changes))
     decided = one.verdict is not None and one.status != ActionStatus.EXPIRED
     edit_stands = decided and one.was_edited
     return (
-        _as_sent(ask)
+        ask
         | _subject(one, context)
         | {
             "task_state": one.task_state,
             "run_id": one.run_id and str(one.run_id),
             "kind": one.kind,
-            "payload": current.payload if edit_stands else ask.payload,
-            "original_payload": ask.payload if edit_stands else None,
+            "payload": current.payload if edit_stands else ask["payload"],
+            "original_payload": ask["payload"] if edit_stands else None,
             "priority": PRIORITIES[one.priority],
             "dispatch": one.dispatch,
             "revises": one.revises_id and str(one.revises_id),
@@ -129,14 +143,13 @@ def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
             "expires_at": seconds(one.expires_at),
             "on_timeout": on_timeout,
             "closed_reason": one.closed_reason,
-            "decision": _decision(one) if decided else None,
+            "decision": _decision(one, current) if decided else None,
         }
     )
 
 
-def _decision(one: Action) -> Document:
-    written = one.decision.fields if one.decision else {}
-    final = one.current
+def _decision(one: Action, final: Proposal) -> Document:
+    written = _written(one.decision)
     return {
         "verdict": one.verdict,
         "changes_requested": one.changes_requested,

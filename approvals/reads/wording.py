@@ -24,7 +24,7 @@ def timeout_in_full(action: Action) -> str:
     phrase = TIMEOUT_OUTCOMES[outcome]
     if outcome == OnTimeout.APPLY_RECOMMENDATION:
         return (
-            f"it is {'approved' if action.asked.recommends_approval else 'rejected'} as the agent recommends"
+            f"it is {'approved' if action.terms.recommends_approval else 'rejected'} as the agent recommends"
         )
     if outcome == OnTimeout.REJECT:
         return phrase

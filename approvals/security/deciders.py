@@ -77,7 +77,7 @@ def _pending() -> QuerySet[Action]:
 
 def _awaits_default_approval(action: Action) -> bool:
     recommends = action.is_pending and action.on_timeout == OnTimeout.APPLY_RECOMMENDATION
-    return recommends and action.asked.recommends_approval
+    return recommends and action.terms.recommends_approval
 
 
 def _last_teams(action: Action) -> list[str]:

@@ -61,3 +61,17 @@ def test_the_deepest_nesting_allowed_is_taken():
 def test_sameness_minds_types_but_not_key_order():
     assert exact_json.same({"a": 1, "b": 2}, {"b": 2, "a": 1})
     assert len({exact_json.fingerprint(exact_json.parse(text)) for text in ("1", "1.0", "true", '"1"')}) == 4
+
+
+@pytest.mark.slow
+@given(st.lists(st.tuples(documents, st.sampled_from([0, 1, 300])), max_size=4))
+def test_skimmed_json_is_written_with_the_same_bytes_as_parsed_json(members):
+    plain = {f"NaN\t{key}": [exact_json.parse(text), "x" * pad] for key, (text, pad) in enumerate(members)}
+    fenced = {key: exact_json.fenced(value) if value[1] else value for key, value in plain.items()}
+    stored = exact_json.dumps(fenced)
+    skimmed = exact_json.skim(stored)
+    assert (
+        exact_json.encode(skimmed) == exact_json.encode(exact_json.loads(stored)) == exact_json.encode(plain)
+    )
+    for key, (_, padding) in plain.items():
+        assert isinstance(skimmed[key], exact_json.Verbatim) or len(padding) < 300

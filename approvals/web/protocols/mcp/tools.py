@@ -124,7 +124,7 @@ def _next_step(action: Action) -> str:
 
 
 def _about_comment(action: Action) -> str:
-    return " Read decision.comment." if action.decision and action.decision.fields.get("comment") else ""
+    return " Read decision.comment." if action.decision and action.decision.skimmed.get("comment") else ""
 
 
 def _push(call: _ToolCall, ask: Ask) -> Document:
