@@ -18,6 +18,18 @@ _PAGE_ROWS = 500
 _PAGE_BYTES = 4 * 2**20
 
 
+class ByteLength(Func):
+    """The size of a column's value. PostgreSQL, and SQLite from 3.43, give it without reading the value."""
+
+    function = "octet_length"
+    output_field = IntegerField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        if connection.get_database_version() < (3, 43):
+            extra["template"] = "length(CAST(%(expressions)s AS BLOB))"
+        return super().as_sqlite(compiler, connection, **extra)
+
+
 @contextmanager
 def snapshot() -> Iterator[None]:
     """Every read inside sees the database at one instant, and no writer waits for it."""
@@ -37,8 +49,7 @@ def pages(
 ) -> Iterator[list[Row]]:
     """All of `rows`, in the order of the unique key `by`. Large `bulky` columns make a page shorter."""
     rows = rows.order_by(*by)
-    size = "octet_length" if is_postgresql() else "length"
-    weights = (Coalesce(Func(name, function=size, output_field=IntegerField()), 0) for name in bulky)
+    weights = (Coalesce(ByteLength(name), 0) for name in bulky)
     index = rows.values_list(sum(weights, Value(0)), "pk", *(name for name in by if name != "pk"))
 
     keys, load = [], 0

@@ -12,6 +12,7 @@ from approvals.errors import Conflict, Issue, Refusal, Unacceptable
 from approvals.formats import exact_json
 from approvals.lifecycle import bulk_eligibility, deadlines, finalize, locks
 from approvals.lifecycle.change import Change, conflict, transition, written
+from approvals.lifecycle.comment import record_comment
 from approvals.models import Action
 from approvals.reads import queries
 from approvals.reads.queries import Id
@@ -82,7 +83,7 @@ def _approve(
     final, changed = _revise(action, actor, decision)
     if not changed and any(earlier["user"] == actor.user_id for earlier in action.votes):
         if decision.comment:
-            change.record(action, events.COMMENTED, actor=actor, content=written(body=decision.comment))
+            record_comment(change, action, actor, decision.comment)
         return
 
     voided = action.approvers if changed else []

@@ -3,6 +3,7 @@
 Write one out with `exact_json.encode`: it holds exact numbers and stored JSON text.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -49,10 +50,13 @@ def runs(
     many: Sequence[Run], actor: Actor, *, context: bool, parks: Sequence[Action] | None = None
 ) -> list[Document]:
     """Each holds those actions of its latest park that `actor` may see."""
-    visible = [each for each in parks or queries.latest_parks(many) if access.may_see(actor, each)]
+    parks = queries.latest_parks(many) if parks is None else parks
+    visible = [each for each in parks if access.may_see(actor, each)]
     queries.load_contents([*many, *visible], context=context)
-    shown = actions(visible, context=context)
-    return [_run(one, [each for each in shown if each["run_id"] == str(one.id)], context) for one in many]
+    of_run = defaultdict(list)
+    for shown in actions(visible, context=context):
+        of_run[shown["run_id"]].append(shown)
+    return [_run(one, of_run[str(one.id)], context) for one in many]
 
 
 def claim(claim_id: str, subject: Subject) -> Document:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from operator import attrgetter
-from typing import Generic, Literal
+from typing import Literal
 from uuid import UUID
 
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
@@ -16,7 +15,7 @@ from approvals import clock
 from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
-from approvals.errors import Invalid, NotFound
+from approvals.errors import NotFound
 from approvals.formats.exact_json import Verbatim
 from approvals.models import Action, Checkpoint, Content, Event, Run, Subject
 from approvals.models.base import first_id_at
@@ -28,12 +27,6 @@ Id = UUID | str
 _CLOCK_SLACK = timedelta(seconds=5)
 _MOST_WORDS = 20
 _AROUND_WORDS = '#"“”'  # as in #1045 and "refund order"
-
-
-@dataclass(frozen=True)
-class CursorPage(Generic[S]):
-    items: list[S]
-    next_cursor: str | None
 
 
 def parse_id(model: type[Subject], text: Id) -> UUID:
@@ -115,17 +108,6 @@ def runs(
     return access.visible(actor, Run.objects.filter(**{key: one for key, one in wanted.items() if one}))
 
 
-def page(subjects: QuerySet[S], *, limit: int, cursor: str | None = None) -> CursorPage[S]:
-    """Newest first. The cursor is the last id given, so arrivals do not shift later pages."""
-    if cursor:
-        try:
-            subjects = subjects.filter(id__lt=UUID(cursor))
-        except ValueError:
-            raise Invalid.at("cursor", "must be the next_cursor of an earlier page") from None
-    items = list(subjects.order_by("-id")[: limit + 1])
-    return CursorPage(items[:limit], str(items[limit - 1].id) if len(items) > limit else None)
-
-
 def latest_parks(parked: Sequence[Run]) -> list[Action]:
     """The actions of the park that each run had when it was read, in the order sent."""
     found = hot_queries.actions_of_parks([run.id for run in parked], [run.park for run in parked])
@@ -165,8 +147,16 @@ def history(actor: Actor, subject: Subject) -> QuerySet[Event]:
     chains = [subject.id]
     if isinstance(subject, Run):
         chains += access.visible(actor, subject.actions.all()).values_list("id", flat=True)
-    events = Event.objects.filter(chain__in=chains).select_related("content")
-    return events.defer("content__context", "content__search_text").order_by("id")
+    return Event.objects.filter(chain__in=chains).order_by("id")
+
+
+def load_written(events: Sequence[Event]) -> None:
+    """Fetches the content of these events, without its context."""
+    ids = [event.content_id for event in events if event.content_id]
+    contents = Content.objects.only("salt", "body").in_bulk(ids)
+    for event in events:
+        if event.content_id:
+            event.content = contents[event.content_id]
 
 
 def published_rules() -> list[Rule]:

@@ -1,5 +1,7 @@
 """Responses as exact JSON."""
 
+from collections.abc import Iterable
+
 from django.http import HttpResponse
 
 from approvals.formats import exact_json
@@ -14,8 +16,15 @@ def json(document: Json, status: int = 200) -> HttpResponse:
     return HttpResponse(exact_json.encode(document), status=status, headers=_JSON_HEADERS)
 
 
-def page(items: list[Json], next_cursor: str | None) -> HttpResponse:
-    return json({"items": items, "has_more": next_cursor is not None, "next_cursor": next_cursor})
+def page(items: Iterable[Json], next_cursor: str | None) -> HttpResponse:
+    # One at a time: in a single text, one emoji would make every character take four bytes.
+    return encoded_page(map(exact_json.encode, items), next_cursor)
+
+
+def encoded_page(items: Iterable[bytes], next_cursor: str | None) -> HttpResponse:
+    rest = exact_json.encode({"has_more": next_cursor is not None, "next_cursor": next_cursor})
+    body = b"".join([b'{"items":[', b",".join(items), b"],", rest.removeprefix(b"{")])
+    return HttpResponse(body, headers=_JSON_HEADERS)
 
 
 def no_content() -> HttpResponse:

@@ -8,7 +8,7 @@ from approvals import lifecycle
 from approvals.domain.asks import FirstPark
 from approvals.domain.inputs import Decision, Resumption
 from approvals.models import Action
-from approvals.reads import documents, queries
+from approvals.reads import documents, pages, queries
 from approvals.security import access
 from tests.harness.api import a_run, an_ask
 from tests.harness.cast import sent
@@ -58,9 +58,8 @@ def test_a_list_and_an_idle_sweep_cost_the_same_however_much_is_parked(cast):
     agent = cast.agent.actor
     for _ in range(5):
         cast.agent.park_run(an_ask(), an_ask())
-    with costing(reads=3):
-        assert (
-            len(documents.runs(queries.page(queries.runs(agent), limit=50).items, agent, context=False)) == 5
-        )
+    with costing(reads=4):
+        page, parks = pages.runs(queries.runs(agent), limit=50)
+        assert len(documents.runs(page.items, agent, context=False, parks=parks)) == 5
     with costing(reads=2):
         lifecycle.sweep_due()

@@ -13,7 +13,7 @@ from approvals.delivery import notices
 from approvals.domain import inputs
 from approvals.domain.asks import NextPark
 from approvals.models import Action, Run
-from approvals.reads import documents, queries
+from approvals.reads import documents, pages, queries
 from approvals.web.review.queue import Listing, Selection
 from tests.harness.api import an_ask
 from tests.harness.cast import sent
@@ -34,9 +34,9 @@ def a_life(cast, clock):
             Listing(person.actor, Selection(view)).read()
             yield f"{person.name} lists {view}"
     for wanted, value in {"status": "approved", "run_id": run.id, "since": began}.items():
-        queries.page(queries.actions(agent, **{wanted: value}), limit=50)
+        pages.actions(queries.actions(agent, **{wanted: value}), limit=50)
         yield f"list actions by {wanted}"
-    queries.page(queries.runs(agent, status="ready"), limit=50)
+    pages.runs(queries.runs(agent, status="ready"), limit=50)
     yield "list runs by status"
     cast.reviewer.approve(action, edited={"payload.amount": 1})
     yield "approve"

@@ -11,9 +11,9 @@ from approvals.domain.asks import Ask
 from approvals.domain.fields import AnyCase
 from approvals.domain.states import ActionStatus
 from approvals.models import Action
-from approvals.reads import documents, queries
+from approvals.reads import documents, pages, queries
 from approvals.web import polls, responses
-from approvals.web.api import outputs
+from approvals.web.api import history, outputs
 from approvals.web.api.requests import (
     IDEMPOTENCY_KEY_HEADER,
     ApiRequest,
@@ -60,7 +60,7 @@ def list_actions(
 ) -> HttpResponse:
     """Newest first, without their context. `q` is an id, or words to find in any order."""
     found = queries.actions(request.actor, status=status, kind=kind, q=q, since=since, run_id=run_id)
-    page = queries.page(found, limit=limit, cursor=cursor)
+    page = pages.actions(found, limit=limit, cursor=cursor)
     return responses.page(documents.actions(page.items, context=False), page.next_cursor)
 
 
@@ -143,7 +143,9 @@ def comment_on_action(request: ApiRequest, id: str, said: inputs.NewComment) -> 
 
 
 @router.get("/actions/{id}/history", response=outputs.History)
-def get_action_history(request: ApiRequest, id: str) -> HttpResponse:
-    """Oldest first."""
+def get_action_history(
+    request: ApiRequest, id: str, limit: Limit | None = None, cursor: Filter | None = None
+) -> HttpResponse:
+    """Oldest first. Without `limit` or `cursor` it is all of it, or an error if that is too large."""
     events = queries.history(request.actor, queries.get(Action, request.actor, id))
-    return responses.json({"items": [documents.event(event) for event in events]})
+    return history.response(events, limit=limit, cursor=cursor)

@@ -169,7 +169,7 @@ class Event(Output):
     data: dict[str, Any]
 
 
-class History(Output):
+class History(_Paginated):
     items: list[Event]
 
 

@@ -10,10 +10,10 @@ from approvals.domain.asks import FirstPark, NextPark
 from approvals.domain.fields import AnyCase
 from approvals.domain.states import RunStatus
 from approvals.models import Run
-from approvals.reads import documents, queries
+from approvals.reads import documents, pages, queries
 from approvals.security import access
 from approvals.web import polls, responses
-from approvals.web.api import outputs, work
+from approvals.web.api import history, outputs, work
 from approvals.web.api.requests import (
     IDEMPOTENCY_KEY_HEADER,
     ApiRequest,
@@ -51,10 +51,11 @@ def list_runs(
     version: Filter | None = None,
     conversation: Filter | None = None,
     ending: Literal["due"] | None = None,
+    with_actions: bool = True,
     limit: Limit = limits.PAGE_SIZE,
     cursor: Filter | None = None,
 ) -> HttpResponse:
-    """Newest first, without their context."""
+    """Newest first, without their context. `with_actions=false` leaves each `actions` empty."""
     found = queries.runs(
         request.actor,
         status=status,
@@ -63,8 +64,9 @@ def list_runs(
         conversation=conversation,
         ending=ending,
     )
-    page = queries.page(found, limit=limit, cursor=cursor)
-    return responses.page(documents.runs(page.items, request.actor, context=False), page.next_cursor)
+    page, parks = pages.runs(found, limit=limit, cursor=cursor, with_actions=with_actions)
+    items = documents.runs(page.items, request.actor, context=False, parks=parks)
+    return responses.page(items, page.next_cursor)
 
 
 @router.post("/runs/resume", response={200: outputs.ResumedRun, 204: None})
@@ -136,7 +138,9 @@ def take_run_ending(request: ApiRequest, id: str, ending: inputs.Ending) -> Http
 
 
 @router.get("/runs/{id}/history", response=outputs.History)
-def get_run_history(request: ApiRequest, id: str) -> HttpResponse:
-    """Oldest first, with the history of its actions."""
+def get_run_history(
+    request: ApiRequest, id: str, limit: Limit | None = None, cursor: Filter | None = None
+) -> HttpResponse:
+    """As an action's history, with that of the run's actions."""
     events = queries.history(request.actor, queries.get(Run, request.actor, id))
-    return responses.json({"items": [documents.event(event) for event in events]})
+    return history.response(events, limit=limit, cursor=cursor)

@@ -32,15 +32,15 @@ _SCREENFUL_CHARACTERS, _SCREENFUL_LINES = 1200, 18
 
 
 class Details(Generic[S]):
-    def __init__(self, actor: Actor, subject: S, *, whole_timeline: bool = False) -> None:
+    def __init__(self, actor: Actor, subject: S, *, before: str | None = None) -> None:
         self.actor = actor
         self.subject = subject
         self.is_routed = access.is_routed_to(actor, subject)
-        self._whole_timeline = whole_timeline
+        self.before = before  # names an earlier part of the timeline
 
     @cached_property
     def timeline(self) -> Timeline:
-        return timeline(self.actor, self.subject, whole=self._whole_timeline)
+        return timeline(self.actor, self.subject, before=self.before)
 
     @cached_property
     def context(self) -> Json:

@@ -108,10 +108,10 @@ def typed_comment(request: HttpRequest) -> str | None:
 def _details(
     request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID
 ) -> ActionDetails | RunDetails:
-    whole_timeline = "whole" in request.GET
+    before = request.GET.get("before")
     if model is Run:
-        return RunDetails(actor, queries.get(Run, actor, subject_id), whole_timeline=whole_timeline)
-    return ActionDetails(actor, queries.get(Action, actor, subject_id), whole_timeline=whole_timeline)
+        return RunDetails(actor, queries.get(Run, actor, subject_id), before=before)
+    return ActionDetails(actor, queries.get(Action, actor, subject_id), before=before)
 
 
 def _is_as_shown(request: HttpRequest, action: Action) -> bool:

@@ -11,11 +11,10 @@ from approvals.domain.actors import Actor
 from approvals.domain.events import REMARK_FIELDS, Holds
 from approvals.formats.exact_json import Json
 from approvals.models import Action, Content, Run, Subject
-from approvals.reads import queries
+from approvals.reads import pages, queries
 from approvals.web.review import wording
 
-LATEST_EVENTS = 200
-
+_EVENTS_SHOWN = 200
 _LONGEST_QUOTED = 20_000  # in a run's timeline, of what was written about one of its actions
 
 
@@ -44,16 +43,15 @@ class TimelineEntry:
 @dataclass(frozen=True)
 class Timeline:
     entries: list[TimelineEntry]
-    is_cut: bool
+    earlier: str | None  # the `before` that shows the part before this one
 
 
-def timeline(actor: Actor, subject: Subject, *, whole: bool = False) -> Timeline:
-    newest_first = queries.history(actor, subject).select_related(None).defer(None).reverse()
+def timeline(actor: Actor, subject: Subject, *, before: str | None = None) -> Timeline:
+    history = queries.history(actor, subject)
     if isinstance(subject, Action):  # as far as the row has seen, so that the page agrees with itself
-        newest_first = newest_first.filter(position__lte=subject.chain_length)
-    events = list(newest_first if whole else newest_first[: LATEST_EVENTS + 1])
-    is_cut = not whole and len(events) > LATEST_EVENTS
-    events = events[: len(events) - is_cut][::-1]
+        history = history.filter(position__lte=subject.chain_length)
+    part = pages.timeline(history, limit=_EVENTS_SHOWN, before=before)
+    events = part.items
 
     # An ask is left out, since its content is the page itself.
     said = {
@@ -71,7 +69,7 @@ def timeline(actor: Actor, subject: Subject, *, whole: bool = False) -> Timeline
     changed = {
         event.chain
         for event in events
-        if event.content_id in contents and contents[event.content_id].fields.keys() & {"edited", "answer"}
+        if event.content_id in contents and contents[event.content_id].skimmed.keys() & {"edited", "answer"}
     }
     of_chain = {subject.id: subject} if isinstance(subject, Action) else actions
     reviewed = {key: review for chain in changed for key, review in reviews(of_chain[chain]).items()}
@@ -85,4 +83,4 @@ def timeline(actor: Actor, subject: Subject, *, whole: bool = False) -> Timeline
         entries.append(
             TimelineEntry(event.at, who, did, tone, written, actions.get(event.chain), is_abridged, review)
         )
-    return Timeline(entries, is_cut)
+    return Timeline(entries, part.next_cursor)

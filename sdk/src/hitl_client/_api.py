@@ -11,6 +11,7 @@ from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending
 from hitl_client._execution import Execution, Step, fetch_action
 from hitl_client._http import Connection, path_of
 from hitl_client._io import IO
+from hitl_client._json import Json
 from hitl_client._leases import random_id
 from hitl_client._log import log
 from hitl_client._records import (
@@ -29,6 +30,7 @@ from hitl_client._webhooks import Verifier
 
 LONG_POLL_S = 25  # under the idle limit of common proxies
 _SHORTEST_POLL_S = 0.5
+_LARGEST_PAGE = 100
 _GAVE_UP = "The agent stopped waiting."
 
 
@@ -153,6 +155,19 @@ class Api:
     async def get_run(self, io: IO, run_id: str, *, wait: int = 0) -> Run:
         """The run, as soon as it is not parked or `wait` seconds (at most 300) have passed."""
         return parse_run(await self.connection.request(io, "GET", path_of("runs", run_id), wait=wait))
+
+    async def list_runs(self, io: IO, filters: Mapping[str, Json], *, most: float = math.inf) -> list[Run]:
+        """Newest first. A page of large runs is short, so only `has_more` tells that it is the last."""
+        runs: list[Run] = []
+        query = dict(filters)
+        while len(runs) < most:
+            query["limit"] = min(most - len(runs), _LARGEST_PAGE)
+            page = await self.connection.request(io, "GET", "runs", query=query)
+            runs += map(parse_run, member(page, "items", list))
+            if not page.get("has_more"):
+                break
+            query["cursor"] = member(page, "next_cursor", str)
+        return runs
 
     async def cancel_run(self, io: IO, run_id: str, reason: str | None = None) -> Run:
         """Cancels a run that is parked, ready or stalled, and withdraws its open actions."""

@@ -60,6 +60,7 @@ class Workflow:
     """
 
     _wants_endings = False  # of runs that end on the server, through `_tell_ending`
+    _server_has_outlines = True
 
     def __init__(
         self,
@@ -166,19 +167,29 @@ class Workflow:
 
     def _for_worker(self) -> WorkerInterface:
         return WorkerInterface(
-            self._runs, self._load_ready, self._claim_and_resume, self._tell_ending, self._wants_endings
+            self._outlines, self._load_outline, self._claim_and_resume, self._tell_ending, self._wants_endings
         )
 
     async def _runs(self, io: IO, status: str | None = None, **filters: str) -> list[Run]:
         """Oldest first."""
-        runs: list[Run] = []
-        query = without_nulls({"workflow": self.name, "status": status, "limit": 100, **filters})
-        while True:
-            page = await api_of(self.client).connection.request(io, "GET", "runs", query=query)
-            runs += map(parse_run, member(page, "items", list))
-            if not page.get("has_more"):
-                return runs[::-1]
-            query["cursor"] = member(page, "next_cursor", str)
+        runs = await api_of(self.client).list_runs(io, {"workflow": self.name, "status": status, **filters})
+        return runs[::-1]
+
+    async def _outlines(self, io: IO, status: str | None = None, **filters: str) -> list[Run]:
+        """As `_runs`, but without their actions, which may be megabytes."""
+        if self._server_has_outlines:
+            try:
+                return await self._runs(io, status, with_actions="false", **filters)
+            except Refused as refusal:
+                if refusal.status != 400:
+                    raise
+                self._server_has_outlines = False  # it is 0.2.0 or earlier
+        return await self._runs(io, status, **filters)
+
+    async def _load_outline(self, io: IO, outline: Run) -> Loaded | None:
+        if not self._load_state:  # nothing else looks at the actions before the claim brings them
+            return await self._load_ready(io, outline)
+        return await self._load_by_id(io, outline.id)
 
     async def _load_ready(self, io: IO, run: Run) -> Loaded | None:
         """None if loading failed only because another process moved the run on after it was listed."""

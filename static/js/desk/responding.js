@@ -127,7 +127,7 @@ async function commented(text) {
   comment.dispatchEvent(new Event("input", { bubbles: true }));
   byId("feedback").querySelector(".error")?.remove();
   await watching.refresh();
-  byId("timeline")?.querySelector("li:last-child").scrollIntoView({ block: "nearest" });
+  byId("timeline")?.querySelector("li:last-child")?.scrollIntoView({ block: "nearest" });
 }
 
 function settled(id, message) {

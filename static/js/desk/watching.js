@@ -15,7 +15,8 @@ export const refresh = serialized(() => {
   const later = () => void setTimeout(() => opened.isConnected && refresh(), RETRY_MS);
   if (pane.isBusy()) return later();
   const query = new URLSearchParams({ seen: byId("subject-status").dataset.seen });
-  if (new URLSearchParams(location.search).has("whole")) query.set("whole", "");
+  const before = byId("timeline")?.dataset.before;
+  if (before) query.set("before", before);
   return {
     url: `${opened.dataset.activityUrl}?${query}`,
     target: opened,

@@ -1,7 +1,6 @@
 """Stored JSON is passed on without being parsed, and is none the different for it."""
 
 import json
-from datetime import timedelta
 from random import Random
 
 import pytest
@@ -13,12 +12,13 @@ from tests.harness.api import a_run, an_ask
 from tests.harness.cast import set_policies
 
 FLOAT = "0.123450"  # in every bulky value below, and nowhere else
+FLOATS = f"[{','.join([FLOAT] * 50)}]"
 ODD = [r'"\t\u0000\ud800 NaN \\"', '"é😀"', "-0", "1E+2", "1.10", "9" * 120, "null", "{}", '{"payload":[]}']
 
 
 @pytest.fixture
 def call(client):
-    def call(who, path, body=None, bulk=f"[{','.join([FLOAT] * 50)}]"):
+    def call(who, path, body=None, bulk=FLOATS):
         """Sends `bulk` wherever the body says "BULK", laid out with tabs."""
         text = json.dumps(body, indent="\t").replace('"BULK"', bulk.replace(",", ",\t"))
         headers = {"Authorization": f"Bearer {who.key}"}
@@ -64,6 +64,7 @@ def test_every_document_has_the_bytes_that_parsing_would_give(cast, call, monkey
 
 @pytest.mark.slow
 def test_nothing_that_follows_a_park_parses_what_it_does_not_look_at(cast, call, monkeypatch):
+    reviewer = cast.reviewer  # a timeout approves only if someone could have answered
     set_policies(
         '[[policy]]\nname = "all"\nteam = "Reviewers"\ntimeout = "1h"\non_timeout = "apply_recommendation"\n'
         'escalate = [{team = "Reviewers", timeout = "1h"}]'
@@ -77,8 +78,8 @@ def test_nothing_that_follows_a_park_parses_what_it_does_not_look_at(cast, call,
     monkeypatch.setattr(
         exact_json.Number, "__new__", lambda cls, text: parsed.append(text) or make(cls, text)
     )
-    call(cast.reviewer, f"{action}/decision", {"verdict": "approve"})
-    past = Run.objects.get().created_at - timedelta(seconds=1)
+    call(reviewer, f"{action}/decision", {"verdict": "approve"})
+    past = Run.objects.get().created_at
     for deadline in ("escalates_at", "expires_at"):
         Action.objects.filter(status="pending").update(due_at=past, **{deadline: past})
         lifecycle.sweep_due()

@@ -10,6 +10,7 @@ from django.urls import URLPattern, path
 
 from approvals.audit import event_types, export
 from approvals.audit.export import without_secrets
+from approvals.db import batches
 from approvals.domain.events import COMMENTED, EXTENDED, REROUTED, ConfigEvent, Holds, names, names_holding
 from approvals.domain.policies import Rule
 from approvals.formats import exact_json
@@ -38,10 +39,11 @@ class EventAdmin(HistoryAdmin[Event]):
     def list_context(self, rows: list[Event]) -> dict[str, Any]:
         # An ask can be megabytes, so only the content that may hold a comment is read.
         commented = [row for row in rows if row.content_id and row.type in _MAY_HAVE_COMMENT]
-        contents = Content.objects.only("body").in_bulk([row.content_id for row in commented])
-        for row in commented:
-            row.content = contents[row.content_id]
-        said = {row.pk: timeline.EventDetails(row).said for row in commented}
+        contents = Content.objects.filter(id__in=[row.content_id for row in commented]).only("body")
+        remarks = {
+            one.pk: timeline.remark(one) for page in batches.pages(contents, bulky=["body"]) for one in page
+        }
+        said = {row.pk: remarks[row.content_id] for row in commented if row.content_id}
         own_edits = Event.objects.filter(event_types.APPROVED_WITH_OWN_EDITS, id__in=list(said))
         with_edits = set(own_edits.values_list("id", flat=True))
         events = [(row, said.get(row.pk), row.pk in with_edits) for row in rows]

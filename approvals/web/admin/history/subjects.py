@@ -6,6 +6,8 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import Group
+from django.core.exceptions import BadRequest
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
@@ -16,11 +18,12 @@ from approvals import lifecycle
 from approvals.audit import park_contexts, reviews
 from approvals.audit.export import without_secrets
 from approvals.domain.actors import SYSTEM
+from approvals.domain.events import APPROVED, REJECTED, names
 from approvals.domain.policies import OnTimeout
-from approvals.errors import Refusal
+from approvals.errors import Invalid, Refusal
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Delivery, Event, Run
-from approvals.reads import queries
+from approvals.reads import pages, queries
 from approvals.reads.wording import TIMEOUT_SETTINGS, timeout_for_admins
 from approvals.security import deciders
 from approvals.security.access import S
@@ -33,12 +36,19 @@ from approvals.web.admin.history.forms import ExtendForm, RerouteForm
 from approvals.web.admin.history.lists import HistoryAdmin
 from approvals.web.admin.site import actor_of, site
 
-_RUN_EVENTS_SHOWN = 500
+_EVENTS_SHOWN = 500
 _SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
 
 
 def _posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
+
+
+def _timeline_part(request: HttpRequest, events: QuerySet[Event]) -> pages.Page[Event]:
+    try:
+        return pages.timeline(events, limit=_EVENTS_SHOWN, before=request.GET.get("before"))
+    except Invalid as refusal:
+        raise BadRequest(refusal.message) from None
 
 
 def _inherited_deadline(action: Action) -> str:
@@ -128,7 +138,9 @@ class ActionAdmin(SubjectAdmin[Action]):
         # As many as the row has seen, so that a decision made meanwhile cannot show in half the page.
         events = queries.history(SYSTEM, row).filter(position__lte=row.chain_length)
         reviewed = reviews.reviews(row)
-        entries = [timeline.EventDetails(event, reviewed.get(event.pk)) for event in events]
+        part = _timeline_part(request, events)
+        verdicts = events.filter(type__in=names(APPROVED, REJECTED))
+        decided = next((event for event in verdicts if "verdict" in event.facts), None)
         others = without_secrets(ask).items()
         return {
             "subject": row,
@@ -147,8 +159,9 @@ class ActionAdmin(SubjectAdmin[Action]):
             "has_deciding_team": bool(deciding_teams(row.teams)),
             "why_not": row.never_ran and never_ran.IN_WORDS[row.never_ran],
             "agents_reason": row.never_ran and never_ran.agents_reason(row),
-            "entries": entries,
-            "decision": next((entry for entry in entries if "verdict" in entry.event.facts), None),
+            "entries": timeline.entries(part.items, reviewed),
+            "earlier": part.next_cursor,
+            "decision": decided and timeline.EventDetails(decided, reviewed.get(decided.pk)),
             "replacement": row.replacements.first(),
         }
 
@@ -204,10 +217,10 @@ class RunAdmin(SubjectAdmin[Run]):
     row_pages = ["erase"]
 
     def page_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        latest = list(queries.history(SYSTEM, row).reverse()[: _RUN_EVENTS_SHOWN + 1])
-        events = latest[:_RUN_EVENTS_SHOWN][::-1]
-        actions = row.actions.filter(id__in={event.action_id for event in events}).in_bulk()
-        for event in events:
+        part = _timeline_part(request, queries.history(SYSTEM, row))
+        mentioned = {event.action_id for event in part.items}
+        actions = row.actions.filter(Q(id__in=mentioned) | Q(park=row.park)).in_bulk()
+        for event in part.items:
             if event.action_id in actions:
                 event.action = actions[event.action_id]
         changed = [one for one in actions.values() if one.revision or one.was_edited or one.is_question]
@@ -218,6 +231,6 @@ class RunAdmin(SubjectAdmin[Run]):
             "earlier_parks": park_contexts.earlier(row, range(row.park)),
             "context": row.ask.context_value,
             "actions": sorted(actions.values(), key=lambda action: action.id),
-            "entries": [timeline.EventDetails(event, reviewed.get(event.pk)) for event in events],
-            "has_earlier": len(latest) > _RUN_EVENTS_SHOWN,
+            "entries": timeline.entries(part.items, reviewed),
+            "earlier": part.next_cursor,
         }

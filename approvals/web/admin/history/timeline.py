@@ -1,15 +1,18 @@
 """Events as a person reads them: what happened, what was said, and what a decision saw and changed."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from django.db.models import Prefetch, prefetch_related_objects
 from django.utils import timezone
 
 from approvals.audit.reviews import Review, wording_facts
 from approvals.domain import events
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.models import Event
+from approvals.models import Content, Event
+from approvals.reads import queries
 
 # Shown in a place of their own, or telling no more than the event's type.
 _SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind", "run_id"}
@@ -30,11 +33,13 @@ class EventDetails:
 
     @property
     def said(self) -> str | None:
-        return next((self.written[name] for name in events.REMARK_FIELDS if self.written.get(name)), None)
+        if self.event.declaration is events.CREATED or not self.event.content:
+            return None
+        return remark(self.event.content)
 
     @property
     def is_erased(self) -> bool:
-        return self.event.content is not None and self.event.content.body is None
+        return self.event.content is not None and self.event.content.salt is None
 
     @property
     def notes(self) -> list[str]:
@@ -56,6 +61,18 @@ class EventDetails:
     def result(self) -> Json:
         is_proposal = self.event.declaration.holds in {events.Holds.ASK, events.Holds.VOTE}
         return None if is_proposal else self.written.get("payload")
+
+
+def entries(shown: Sequence[Event], reviewed: Mapping[int, Review]) -> list[EventDetails]:
+    # An ask can be megabytes, and all that its entry tells of it is whether it was erased.
+    asks = [event for event in shown if event.declaration is events.CREATED]
+    prefetch_related_objects(asks, Prefetch("content", Content.objects.only("salt")))
+    queries.load_written([event for event in shown if event.declaration is not events.CREATED])
+    return [EventDetails(event, reviewed.get(event.pk)) for event in shown]
+
+
+def remark(content: Content) -> str | None:
+    return next(filter(None, map(content.skimmed.get, events.REMARK_FIELDS)), None)
 
 
 def _moment(seconds: int) -> str:

@@ -64,7 +64,7 @@ class TaskHandler(RequestHandler):
         parts = context.state[EXCHANGE].arguments
         return await _run(
             context,
-            lambda actor: tasks.task(actor, _park_or_comment(actor, params.message, parts), history=history),
+            lambda actor: tasks.task(_park_or_comment(actor, params.message, parts), history=history),
         )
 
     async def on_message_send_stream(
@@ -77,7 +77,7 @@ class TaskHandler(RequestHandler):
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         history = _history_length(params)
         return await _run(
-            context, lambda actor: tasks.task(actor, queries.get(Action, actor, params.id), history=history)
+            context, lambda actor: tasks.task(queries.get(Action, actor, params.id), history=history)
         )
 
     @validate_request_params
@@ -99,7 +99,7 @@ class TaskHandler(RequestHandler):
                 )
             except Conflict as conflict:
                 raise _Uncancelable(conflict.message, **conflict.details) from None
-            return tasks.task(actor, action)
+            return tasks.task(action)
 
         return await _run(context, cancel)
 
@@ -109,9 +109,9 @@ class TaskHandler(RequestHandler):
     ) -> AsyncGenerator[Event]:
         def attempt(caller: Caller, poll: Poll) -> types.Task:
             action = polls.settled_action(poll, caller, params.id, actions.LONGEST_WAIT_S)
-            return tasks.task(caller.actor, action, history=0)
+            return tasks.task(action, history=0)
 
-        task = await _run(context, lambda actor: tasks.task(actor, _unfinished(actor, params.id, _Ended)))
+        task = await _run(context, lambda actor: tasks.task(_unfinished(actor, params.id, _Ended)))
         yield task
         while task.status.state == _WAITING and not long_poll.is_closing():
             task = await _wait(context, attempt)

@@ -1,5 +1,7 @@
 """ListTasks: the agent's actions, the latest change of state first."""
 
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import UUID
@@ -11,7 +13,8 @@ from django.db.models.functions import Coalesce
 from approvals.domain.actors import Actor
 from approvals.errors import Invalid
 from approvals.formats import exact_json
-from approvals.reads import queries
+from approvals.models import Action
+from approvals.reads import pages, queries
 from approvals.web.protocols.a2a import tasks
 
 _TOKEN_TIME = "%Y%m%dT%H%M%S.%f%z"
@@ -21,14 +24,23 @@ def page(actor: Actor, params: types.ListTasksRequest, *, size: int, history: in
     timed = queries.actions(actor).annotate(status_at=Coalesce("settled_at", "created_at"))
     found = timed.filter(_wanted(params))
     rows = list(found.filter(_after(params.page_token)).order_by("-status_at", "-id")[: size + 1])
-    shown = rows[:size]
+    said = _latest_comments(rows[:size], history)
+    shown = pages.fitting(rows[:size], lambda one: [*pages.content_ids(one), *said[one.id]])
     queries.load_contents(shown, context=False)
     return types.ListTasksResponse(
-        tasks=[tasks.task(actor, one, history=history, artifacts=params.include_artifacts) for one in shown],
-        next_page_token=f"{shown[-1].status_at:{_TOKEN_TIME}}_{shown[-1].id}" if rows[size:] else None,
+        tasks=[tasks.task(one, history=history, artifacts=params.include_artifacts) for one in shown],
+        next_page_token=f"{shown[-1].status_at:{_TOKEN_TIME}}_{shown[-1].id}" if rows[len(shown) :] else None,
         page_size=size,
         total_size=found.count(),
     )
+
+
+def _latest_comments(actions: Sequence[Action], count: int) -> dict[UUID, deque[UUID]]:
+    """The ids of their contents, by action."""
+    latest: dict[UUID, deque[UUID]] = defaultdict(lambda: deque(maxlen=count))
+    for action_id, content_id in tasks.comments(actions if count else []).values_list("chain", "content"):
+        latest[action_id].append(content_id)
+    return latest
 
 
 def _after(token: str) -> Q:

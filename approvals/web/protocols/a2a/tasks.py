@@ -1,14 +1,16 @@
 """An action as a task. These read the database, so they belong on a pool thread."""
 
+from collections.abc import Sequence
+
 from a2a import types
 from a2a.helpers import new_data_part, new_text_part
+from django.db.models import QuerySet
 from google.protobuf.json_format import ParseDict
 
 from approvals.domain import events
-from approvals.domain.actors import Actor
 from approvals.domain.states import TaskState
 from approvals.formats import exact_json
-from approvals.models import Action
+from approvals.models import Action, Event
 from approvals.reads import documents, queries
 from approvals.web.protocols import actions, plain_values
 
@@ -25,7 +27,7 @@ def context_id(action: Action) -> str:
     return action.conversation or str(action.id)
 
 
-def task(actor: Actor, action: Action, *, history: int | None = None, artifacts: bool = True) -> types.Task:
+def task(action: Action, *, history: int | None = None, artifacts: bool = True) -> types.Task:
     """`history` is how many of the latest messages to give; all by default."""
     document = documents.action(action, context=False)
     status = types.TaskStatus(state=STATES[action.task_state], message=_status_message(action))
@@ -36,8 +38,13 @@ def task(actor: Actor, action: Action, *, history: int | None = None, artifacts:
     if artifacts and document["decision"]:
         task.artifacts.append(_artifact({"action_id": task.id, **document["decision"]}))
     if history != 0:
-        task.history.extend(_history(actor, action)[-(history or 0) :])
+        task.history.extend(_history(action, history))
     return task
+
+
+def comments(on: Sequence[Action]) -> QuerySet[Event]:
+    chains = [action.id for action in on]
+    return Event.objects.filter(chain__in=chains, type__in=events.COMMENTED.names).order_by("id")
 
 
 def _status_message(action: Action) -> types.Message:
@@ -59,14 +66,17 @@ def _artifact(decision: documents.Document) -> types.Artifact:
     return types.Artifact(artifact_id="decision", name="decision", description=description, parts=parts)
 
 
-def _history(actor: Actor, action: Action) -> list[types.Message]:
+def _history(action: Action, length: int | None) -> list[types.Message]:
     """What was asked, then the comments of both sides."""
+    latest = slice(-(length or 0), None)
+    numbered = list(enumerate(comments([action]), 1))[latest]
+    queries.load_written([event for _, event in numbered])
     messages = [_message(action, "ask", types.Role.ROLE_USER, action.title)]
-    for event in queries.history(actor, action).filter(type__in=events.COMMENTED.names):
+    for number, event in numbered:
         role = types.Role.ROLE_USER if event.actor_type == "agent" else types.Role.ROLE_AGENT
         if body := documents.event(event)["data"].get("body"):
-            messages.append(_message(action, f"comment-{len(messages)}", role, body))
-    return messages
+            messages.append(_message(action, f"comment-{number}", role, body))
+    return messages[latest]
 
 
 def _message(action: Action, name: str, role: types.Role, text: str) -> types.Message:

@@ -9,7 +9,7 @@ from typing import Literal
 from hitl_client._client import Client, api_of
 from hitl_client._errors import Conflict, ConversationParked
 from hitl_client._io import IO
-from hitl_client._records import Run, has_ended, member, parse_run
+from hitl_client._records import Run, has_ended
 
 IfParked = Literal["raise", "withdraw"]
 
@@ -51,9 +51,9 @@ class Conversations:
     async def latest_run(self, io: IO, conversation: str) -> Run | None:
         """The one that has not ended, or else the newest."""
         key = key_of(conversation)
-        query = {"workflow": self._workflow, "conversation": key, "limit": _NEWEST}
-        page = await api_of(self._client).connection.request(io, "GET", "runs", query=query)
-        runs = [parse_run(one) for one in member(page, "items", list) if one.get("conversation") == key]
+        filters = {"workflow": self._workflow, "conversation": key}
+        newest = await api_of(self._client).list_runs(io, filters, most=_NEWEST)
+        runs = [run for run in newest if run.document.get("conversation") == key]
         return min(runs, key=has_ended, default=None)
 
     async def withdraw(self, io: IO, run: Run) -> Run:
