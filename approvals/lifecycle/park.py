@@ -1,7 +1,5 @@
 """Parking an action, or a run with its actions."""
 
-import hashlib
-import zlib
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -10,15 +8,16 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from approvals.db.fast_path import hot_queries, new_row
-from approvals.domain import events, policies, summaries
+from approvals.domain import events, policies
 from approvals.domain.actors import Actor, policy_actor
 from approvals.domain.asks import Ask, FirstPark, NextPark, key_digest
 from approvals.domain.states import ClosedReason, RunStatus
 from approvals.errors import Conflict, Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran
+from approvals.lifecycle import claims, deadlines, drafts, finalize, locks, never_ran
 from approvals.lifecycle.change import Change, conflict, transition
+from approvals.lifecycle.drafts import AskDraft, ParkDraft
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
 from approvals.reads import documents, queries
 from approvals.reads.queries import Id
@@ -38,28 +37,28 @@ class ParkedRun(NamedTuple):
     park: Sequence[Action]
 
 
-class _Packed(NamedTuple):
-    compressed: bytes
-    sha256: str
+def park_action(*, actor: Actor, ask: Ask, conversation: str | None = None) -> Parked:
+    access.require_agent(actor, "park")
+    _check_callbacks({"callback_url": ask.callback_url})
+    return _park_action(actor, drafts.of_ask(ask), conversation)
 
 
 @transition
-def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | None = None) -> Parked:
-    access.require_agent(actor, "park")
-    _check_callbacks({"callback_url": ask.callback_url})
+def _park_action(change: Change, actor: Actor, draft: AskDraft, conversation: str | None) -> Parked:
+    ask = draft.ask
     earlier = _under_key(Action, actor, ask.idempotency_key)
     if not earlier and ask.revises:
         # A twin of this request may be revising the same action; once that is locked, the twin has committed.
         locks.lock(change, Action, actor, ask.revises)
         earlier = _under_key(Action, actor, ask.idempotency_key)
     if not earlier:
-        [action] = _add_actions(change, actor, [ask], run=None)
+        [action] = _add_actions(change, actor, [draft], run=None)
         action.conversation = conversation
         _announce(change, actor, [action])
         return Parked(action, is_new=True)
 
     action = locks.lock(change, Action, actor, earlier.id)
-    _require_same(action, exact_json.fingerprint(ask.substance()))
+    _require_same(action, draft.fingerprint)
     if action.may_have_run:
         message = "The action under this idempotency key was already claimed or reported."
         raise conflict(action, message, code="already_used", action=documents.action(action))
@@ -69,25 +68,26 @@ def park_action(change: Change, *, actor: Actor, ask: Ask, conversation: str | N
 def park_run(*, actor: Actor, park: FirstPark) -> ParkedRun:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": park.callback_url} | _callbacks_of(park.actions))
-    packed = _pack(park.checkpoint)
+    draft = drafts.of_park(park)
     try:
-        return _park_run(actor, park, packed)
+        return _park_run(actor, park, draft)
     except Conflict:
         if not park.idempotency_key:
             raise
-        return _park_run(actor, park, packed)  # a twin of this request may have just caused it
+        return _park_run(actor, park, draft)  # a twin of this request may have just caused it
 
 
 def park_again(*, actor: Actor, run_id: Id, park: NextPark) -> Run:
     """Ends the claim and parks the run with new actions."""
     _check_callbacks(_callbacks_of(park.actions))
-    return _park_again(actor, run_id, park, _pack(park.checkpoint))
+    return _park_again(actor, run_id, park, drafts.of_park(park))
 
 
 @transition
-def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | None) -> ParkedRun:
+def _park_run(change: Change, actor: Actor, park: FirstPark, draft: ParkDraft) -> ParkedRun:
+    packed = draft.checkpoint
     if earlier := _under_key(Run, actor, park.idempotency_key):
-        _require_same(earlier, park.fingerprint())
+        _require_same(earlier, draft.fingerprint)
         run = locks.lock(change, Run, actor, earlier.id)
         return ParkedRun(run, is_new=False, park=change.park_of(run))
 
@@ -95,11 +95,11 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
         Run,
         agent_id=actor.name,
         workflow=park.workflow,
-        fingerprint=park.idempotency_key and park.fingerprint(),
+        fingerprint=draft.fingerprint,
         created_at=change.now,
     )
-    actions = _add_actions(change, actor, park.actions, run=change.hold(run))
-    _describe_park(change, run, park, packed, earlier={}, context=park.context)
+    actions = _add_actions(change, actor, draft.asks, run=change.hold(run))
+    _describe_park(change, run, park, packed, earlier={}, context=draft.context)
     change.record(run, events.PARKED, actor=actor, content=run.ask, park=run.park, workflow=run.workflow)
     if packed:
         change.insert(new_row(Checkpoint, run_id=run.id, compressed=packed.compressed))
@@ -108,10 +108,11 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, packed: _Packed | N
 
 
 @transition
-def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed: _Packed | None) -> Run:
+def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, draft: ParkDraft) -> Run:
+    packed = draft.checkpoint
     run = locks.lock(change, Run, actor, run_id)
     access.require_agent(actor, "park")
-    receipt = exact_json.fingerprint([park.fingerprint(), packed.sha256 if packed else None])
+    receipt = exact_json.fingerprint([draft.fingerprint, packed.sha256 if packed else None])
     if claims.is_repeat(run, park.claim_id, receipt):
         return run
     claims.require_holder(run, park.claim_id)
@@ -120,8 +121,8 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, packed
     ending = change.park_of(run)
     run.park += 1
     run.automatic_retries = 0
-    actions = _add_actions(change, actor, park.actions, run=run)
-    context = run.ask.context_verbatim if park.context is None else park.context
+    actions = _add_actions(change, actor, draft.asks, run=run)
+    context = run.ask.context_verbatim if draft.context is None else draft.context
     earlier = run.ask.fields
     if packed and run.resumed_version not in {None, run.version}:  # the new state is the resumer's
         earlier = earlier | {"version": run.resumed_version}
@@ -139,7 +140,7 @@ def _describe_park(
     change: Change,
     run: Run,
     park: FirstPark | NextPark,
-    packed: _Packed | None,
+    packed: drafts.Packed | None,
     *,
     earlier: dict[str, Json],
     context: Json,
@@ -154,7 +155,10 @@ def _describe_park(
     finalize.route_run(change, run)
 
 
-def _add_actions(change: Change, actor: Actor, asks: Sequence[Ask], *, run: Run | None) -> list[Action]:
+def _add_actions(
+    change: Change, actor: Actor, drafted: Sequence[AskDraft], *, run: Run | None
+) -> list[Action]:
+    asks = [draft.ask for draft in drafted]
     if run:
         _require_fresh_keys(actor, asks)
     replaced = [
@@ -163,21 +167,21 @@ def _add_actions(change: Change, actor: Actor, asks: Sequence[Ask], *, run: Run 
     if len({one.id for one in replaced if one}) < sum(map(bool, replaced)):
         raise Invalid.at("actions", "two of them revise the same action")
     rules = queries.published_rules()
-    return [_new_action(change, actor, ask, rules, run, old) for ask, old in zip(asks, replaced, strict=True)]
+    return [
+        _new_action(change, actor, one, rules, run, old) for one, old in zip(drafted, replaced, strict=True)
+    ]
 
 
 def _new_action(
     change: Change,
     actor: Actor,
-    ask: Ask,
+    draft: AskDraft,
     rules: list[policies.Rule],
     run: Run | None,
     replaced: Action | None,
 ) -> Action:
+    ask = draft.ask
     rule = policies.choose(rules, agent=actor.name, ask=ask)
-    fields = ask.given()
-    context = fields.pop("context", None)
-    summary = summaries.summary(ask.payload)
     action = new_row(
         Action,
         agent_id=actor.name,
@@ -185,18 +189,14 @@ def _new_action(
         run_id=run.id if run else None,
         park=run.park if run else None,
         revises_id=replaced.id if replaced else None,
-        summary=summary,
-        fingerprint=ask.idempotency_key and exact_json.fingerprint(ask.substance()),
+        summary=draft.summary,
+        fingerprint=draft.fingerprint,
         frozen_policy=rule.freeze(),
         approvals_needed=rule.approvals,
         created_at=change.now,
         **ask.columns(change.now),
     )
-    action.ask = Content.of(
-        fields, context=context, findable_by=summaries.search_text(ask, summarized=summary)
-    )
-    # Or each would be built again from what is stored.
-    action.ask.as_ask = action.ask.as_skimmed_ask = ask.model_copy(update={"context": None})
+    action.ask = draft.content
     deadlines.schedule(change, action, step_ends_at=change.now + timedelta(seconds=rule.timeout))
     return change.hold(action)
 
@@ -234,7 +234,7 @@ def _under_key(model: type[S], actor: Actor, idempotency_key: str | None) -> S |
     return hot_queries.by_idempotency_key.first(model, actor.name, digest) if digest else None
 
 
-def _require_same(earlier: Action | Run, fingerprint: str) -> None:
+def _require_same(earlier: Action | Run, fingerprint: str | None) -> None:
     if earlier.fingerprint != fingerprint:
         message = f"This idempotency key was used for another {earlier.noun}, {earlier.id}."
         raise conflict(earlier, message, code="idempotency_conflict")
@@ -258,10 +258,3 @@ def _check_callbacks(urls: dict[str, str | None]) -> None:
             urlsplit(url).hostname or ""
         ):
             raise Invalid.at(path, "is not a public address, and is not in HITL_ALLOWED_TARGETS")
-
-
-def _pack(checkpoint: bytes | None) -> _Packed | None:
-    """Done before the transaction, so that a large checkpoint holds no lock."""
-    if checkpoint is None:
-        return None
-    return _Packed(zlib.compress(checkpoint, level=1), hashlib.sha256(checkpoint).hexdigest())

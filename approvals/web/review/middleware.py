@@ -14,7 +14,8 @@ from django.utils.functional import SimpleLazyObject
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from approvals.db import transactions
-from approvals.errors import Refusal
+from approvals.errors import Refusal, TooLarge
+from approvals.formats import request_body
 from approvals.security import access
 from approvals.web import refusals
 from approvals.web.review.desk import is_htmx
@@ -31,7 +32,7 @@ class ReviewMiddleware:
         zone = request.COOKIES.get("hitl_zone")
         with timezone.override(ZoneInfo(zone) if zone and zone in _zones() else None):
             try:
-                response = _if_person_changed(request) or self.get_response(request)
+                response = _if_person_changed(request) or _if_too_large(request) or self.get_response(request)
             except transactions.OUT_OF_REACH as error:
                 response = _refused(request, transactions.outage(error))
         if not response.has_header("Cache-Control"):
@@ -56,6 +57,14 @@ def _if_person_changed(request: HttpRequest) -> HttpResponse | None:
         return HttpResponseClientRedirect(redirect_to_login(here).url)
     person = str(request.user.pk)
     return None if request.headers.get("Hitl-Person", person) == person else HttpResponseClientRefresh()
+
+
+def _if_too_large(request: HttpRequest) -> HttpResponse | None:
+    """The CSRF check would parse a form of any size, whoever sent it."""
+    size = request.META.get("CONTENT_LENGTH", "")
+    if not size.isdecimal() or int(size) <= request_body.CHEAP_BYTES or request.user.is_authenticated:
+        return None
+    return _refused(request, TooLarge("Sign in before you send a form of this size."))
 
 
 def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
