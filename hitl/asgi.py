@@ -21,8 +21,7 @@ from approvals.web.admission import Admission  # noqa: E402
 from approvals.web.api import asgi as api  # noqa: E402
 from approvals.web.api import handler  # noqa: E402
 from approvals.web.review import sockets  # noqa: E402
-from hitl import keyed_routes  # noqa: E402
-from hitl.server import offload  # noqa: E402
+from hitl import keyed_routes, offload  # noqa: E402
 
 _admission = Admission(keyed_routes.application, offload.application, offload.threads)
 _scheme = urlsplit(settings.HITL_BASE_URL).scheme

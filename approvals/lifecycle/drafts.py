@@ -1,4 +1,4 @@
-"""The part of parking that grows with what is parked. It comes before the transaction, to hold no lock."""
+"""The work that grows with a park or a result. It comes before the transaction, to hold no lock."""
 
 import hashlib
 import zlib
@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from approvals.domain import summaries
 from approvals.domain.asks import Ask, FirstPark, NextPark
+from approvals.domain.inputs import ActionResult, RunResult
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Verbatim
+from approvals.lifecycle.change import written
 from approvals.models import Content
 
 
@@ -30,6 +32,12 @@ class ParkDraft(NamedTuple):
     fingerprint: str | None  # only of a park that can be repeated
 
 
+class ResultDraft(NamedTuple):
+    status: str
+    content: Content | None
+    receipt: str
+
+
 def of_ask(ask: Ask) -> AskDraft:
     fields = ask.given()
     context = fields.pop("context", None)
@@ -47,6 +55,11 @@ def of_park(park: FirstPark | NextPark) -> ParkDraft:
         checkpoint=None if park.checkpoint is None else _pack(park.checkpoint),
         fingerprint=park.fingerprint() if isinstance(park, NextPark) or park.idempotency_key else None,
     )
+
+
+def of_result(result: ActionResult | RunResult) -> ResultDraft:
+    content = written(detail=result.detail, payload=result.payload)
+    return ResultDraft(result.status, content, exact_json.fingerprint(result.given()))
 
 
 def _pack(checkpoint: bytes) -> Packed:

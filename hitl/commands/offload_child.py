@@ -1,4 +1,4 @@
-"""Answers a server's costly requests, one at a time. `hitl.server.offload` runs it as a module."""
+"""Answers a server's costly requests, one at a time. `hitl.offload` runs it as a module."""
 
 import asyncio
 import gc
@@ -26,7 +26,8 @@ def main(descriptor: str) -> None:
     gc.set_threshold(100_000)  # or it would walk a large body's values again and again as they are parsed
     with Connection(int(descriptor)) as pipe, asyncio.Runner() as runner, suppress(EOFError, OSError):
         while True:
-            pipe.send(runner.run(_answer(*pipe.recv(), pipe.recv_bytes())))
+            scope, request_id = pipe.recv()
+            pipe.send(runner.run(_answer(scope, request_id, pipe.recv_bytes())))
             gc.collect()
 
 

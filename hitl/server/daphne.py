@@ -44,6 +44,8 @@ class TooSlow(Refusal):
 class _BoundedRequest(WebRequest):  # type: ignore[misc]
     """Daphne buffers a whole body before the application sees any of it, so the limit must be here."""
 
+    content: IO[bytes]
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Twisted would otherwise parse what `curl -d` calls a form.
         super().__init__(*args, **kwargs | {"parsePOSTFormSubmission": False})

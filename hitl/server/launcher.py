@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from approvals.web.api import handler
+from hitl import offload
 from hitl.asgi import application
-from hitl.server import offload
 from hitl.server.background import background_work
 from hitl.server.daphne import SHUTDOWN_GRACE_S, GracefulServer
 

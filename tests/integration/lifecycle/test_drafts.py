@@ -8,7 +8,7 @@ from tests.harness.api import an_ask
 from tests.harness.cast import sent
 
 
-def test_no_number_that_is_parked_is_written_out_while_a_lock_is_held(cast, monkeypatch):
+def test_no_number_that_an_agent_sends_is_written_out_while_a_lock_is_held(cast, monkeypatch):
     """A large park takes seconds to write out, and on SQLite every other writer would wait for it."""
     locked = set()
     monkeypatch.setattr(
@@ -16,7 +16,7 @@ def test_no_number_that_is_parked_is_written_out_while_a_lock_is_held(cast, monk
     )
     context, actor = {"data": [0.5]}, cast.agent.actor
 
-    cast.agent.park(context=context, idempotency_key="alone")
+    alone = cast.agent.park(context=context, idempotency_key="alone")
     run = cast.agent.park_run(an_ask(idempotency_key="first"), context=context, idempotency_key="run")
     assert locked == {False}
 
@@ -25,4 +25,10 @@ def test_no_number_that_is_parked_is_written_out_while_a_lock_is_held(cast, monk
     locked.clear()
     again = {"claim_id": grant.claim_id, "context": context, "actions": [an_ask(idempotency_key="next")]}
     lifecycle.park_again(actor=actor, run_id=run.id, park=sent(NextPark, again))
+    assert locked == {False}
+
+    cast.reviewer.approve(alone)
+    locked.clear()
+    result = sent(inputs.ActionResult, {"status": "executed", "payload": [0.5]})
+    lifecycle.report_action(actor=actor, action_id=alone.id, result=result)
     assert locked == {False}

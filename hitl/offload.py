@@ -69,7 +69,6 @@ def stop() -> None:
 
 def _ask_a_child(scope: asgi.Scope, body: bytes) -> list[asgi.Message]:
     child = None
-    messages: list[asgi.Message]
     try:
         child = _idle_child() or _Child()
         child.pipe.send((scope, request_ids.current.get()))
@@ -85,7 +84,7 @@ def _ask_a_child(scope: asgi.Scope, body: bytes) -> list[asgi.Message]:
         raise Unavailable("The server could not finish this request. Try again shortly.") from None
     _idle.append(child)
     deliver(hints)
-    return messages
+    return list(messages)
 
 
 def _idle_child() -> _Child | None:
