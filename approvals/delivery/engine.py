@@ -10,28 +10,24 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 from django.db import connection
 
-from approvals import clock, health
-from approvals.db.transactions import OUT_OF_REACH, unit_of_work
+from approvals import clock
+from approvals.db.transactions import OUT_OF_REACH, background_pass
 from approvals.delivery import notices, outbox
 from approvals.delivery.concurrency import Limiter
 from approvals.delivery.outbox import EndedAttempt, OpenAttempt
 from approvals.delivery.thread_pool import ThreadPool
 from approvals.delivery.transports.base import NotNeeded, Send, SendResult, failure
 from approvals.delivery.transports.registry import TRANSPORTS
-from approvals.errors import Unavailable
 from approvals.models import Delivery
 from approvals.realtime import wakeups
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 _POLL_S = 1.0
 _CONTENDED_S = 0.05
@@ -42,25 +38,28 @@ _INTERNAL_ERROR = failure("An error in hitl itself; its log has the cause")
 
 
 def run(stop: threading.Event) -> None:
-    with _event_loop() as loop, Dispatcher(loop).running():
+    with _event_loop() as loop, Dispatcher(loop, stop).running():
         prune_at = time.monotonic() + 60
-        while not stop.wait(_POLL_S):
-            while not stop.is_set() and _guarded(notices.distribute, on_error=False):
-                continue
-            if time.monotonic() >= prune_at and not _guarded(outbox.prune, on_error=False):
-                prune_at = time.monotonic() + _PRUNE_S
+        pause = _POLL_S
+        while not stop.wait(pause):
+            pause = _POLL_S
+            with background_pass("notices"):
+                if notices.distribute():
+                    pause = 0
+                elif time.monotonic() >= prune_at and not outbox.prune():
+                    prune_at = time.monotonic() + _PRUNE_S
     connection.close()
 
 
 class Dispatcher:
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
         self._loop = loop
+        self._stop = stop
         # One for each transport, so that dead channels cannot hold up mail.
         self._pools = {medium: ThreadPool(medium) for medium in TRANSPORTS}
         self._open: set[OpenAttempt] = set()
         self._ended: deque[EndedAttempt] = deque()
         self._wakeup = threading.Event()
-        self._is_stopping = False
         self._renew_at = 0.0
 
     @contextmanager
@@ -71,16 +70,19 @@ class Dispatcher:
             try:
                 yield
             finally:
-                self._is_stopping = True
+                self._stop.set()
                 self._wakeup.set()
                 thread.join(_GRACE_S + 2)
 
     def _work(self) -> None:
-        while not self._is_stopping:
-            pause = _guarded(self._step, on_error=_POLL_S)
+        while not self._stop.is_set():
+            pause = _POLL_S
+            with background_pass("deliveries"):
+                pause = self._step()
             self._wakeup.wait(pause)
             self._wakeup.clear()
-        _guarded(self._release_leases, on_error=None)
+        with background_pass("deliveries"):
+            self._release_leases()
         connection.close()
 
     def _step(self) -> float:
@@ -147,20 +149,11 @@ class Dispatcher:
         """Waits briefly for open attempts, then makes the rest due at once for the next process."""
         deadline = time.monotonic() + _GRACE_S
         self._record_results()
-        while self._open and self._wakeup.wait(deadline - time.monotonic()):
+        while self._open and (left := deadline - time.monotonic()) > 0 and self._wakeup.wait(left):
             self._wakeup.clear()
             self._record_results()
         if self._open:
             outbox.renew(self._open, lasting=timedelta(0))
-
-
-def _guarded(work: Callable[[], T], *, on_error: T) -> T:
-    try:
-        with suppress(Unavailable), health.one_pass("deliveries"), unit_of_work():
-            return work()
-    except Exception:
-        logger.exception("The outbox failed, and will go on")
-    return on_error
 
 
 @contextmanager

@@ -1,12 +1,13 @@
+import threading
 import time
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 from django.utils import timezone
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from approvals import keyring
+from approvals import health, keyring
 from approvals.db.transactions import write_transaction
 from approvals.delivery import engine as outbox_engine
 from approvals.delivery import outbox
@@ -17,7 +18,7 @@ from approvals.models import Agent, Attempt, Delivery
 from tests.harness.receivers import hang
 from tests.harness.waits import eventually
 from tests.integration.delivery.outbox import ended, failed_once
-from tests.integration.delivery.support import settled
+from tests.integration.delivery.support import plain, settled
 
 
 def queue_more(action, count):
@@ -193,3 +194,42 @@ def test_only_what_ended_a_month_ago_is_pruned(cast, time_machine):
     assert outbox.prune()
     assert Delivery.objects.get().action_id == waiting.id
     assert not Attempt.objects.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.postgres_only
+def test_it_goes_on_after_its_connections_are_cut(engine, cast, receiver, mailbox):
+    hook = receiver(hang, 200)
+    first = settled(cast, hook.url)
+    hook.wait_for()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+    hook.released.set()
+    cast.agent.park(title="After the cut")
+    second = settled(cast, hook.url)
+
+    assert ended(action=first.id, medium="webhook").state == "sent"
+    assert ended(action=second.id, medium="webhook").state == "sent"
+    eventually(lambda: any("After the cut" in plain(mail) for mail in mailbox.messages))
+
+
+@pytest.mark.slow
+def test_a_stuck_dispatcher_shows_and_does_not_hold_up_stopping(database, settings, monkeypatch):
+    answered, stop = threading.Event(), threading.Event()
+    settings.HITL_DATABASE_TIMEOUT = 1
+    monkeypatch.setattr(outbox, "next_due", lambda limiter: answered.wait() and None)
+    monkeypatch.setattr(outbox_engine, "_POLL_S", 0.05)  # the other loop's passes must not hide it
+    monkeypatch.setattr(outbox_engine, "_GRACE_S", 0.1)
+    thread = threading.Thread(target=outbox_engine.run, args=[stop])
+    thread.start()
+    try:
+        eventually(lambda: "deliveries" in health.stalled())
+        stop.set()
+        eventually(lambda: not thread.is_alive())
+    finally:
+        stop.set()
+        answered.set()
+    eventually(lambda: "deliveries" not in health.stalled())
