@@ -8,12 +8,10 @@ services:
       dockerfile: docs/deploy/Dockerfile
     command: [serve, --host, 0.0.0.0, --processes, "2"]
     environment:
-      DATABASE_URL: postgres://hitl:${POSTGRES_PASSWORD:?set it in .env}@database/hitl
       HITL_SECRET_KEY: ${HITL_SECRET_KEY:?set it in .env}
       HITL_BASE_URL: ${HITL_BASE_URL:-http://127.0.0.1:8000}
-      # A proxy on this machine reaches the container from Docker's network.
-      HITL_TRUSTED_PROXIES: 172.16.0.0/12,192.168.0.0/16
-    env_file: .env
+    # DATABASE_URL is in compose.env, so that .env can replace it and a stray one in the shell cannot.
+    env_file: [compose.env, .env]
     ports:
       - 127.0.0.1:8000:8000
     depends_on:

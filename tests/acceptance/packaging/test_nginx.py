@@ -122,3 +122,17 @@ def test_nginx_passes_on_the_limits_and_the_request_id_and_logs_no_link(proxy, c
     assert page.status_code == 200
     eventually(lambda: page.headers["X-Request-ID"] in proxy.log.read_text())
     assert token not in proxy.log.read_text()
+
+
+def test_nginx_limits_a_flood_of_passwords_and_nothing_else(proxy, cast, tmp_path):
+    with httpx2.Client(base_url=proxy.url, verify=False, trust_env=False) as client:
+        paths = ["/login/", "/admin/login/", "/%6cogin/", "/password/", "/password/set/?token=s3cret"]
+        statuses = [client.post(path, data={"password": "wrong"}).status_code for path in paths * 10]
+        assert 429 not in statuses[:20]
+        assert {path for path, status in zip(paths * 10, statuses, strict=True) if status == 429} == set(
+            paths
+        )
+        assert client.get("/login/").status_code == 200
+    with Api(proxy.url, cast.agent.key) as agent:
+        assert [agent.park()["status"] for _ in range(3)] == ["pending"] * 3
+    assert "s3cret" not in (tmp_path / "error.log").read_text()
