@@ -41,7 +41,12 @@ def _parser() -> argparse.ArgumentParser:
     serve = _command(commands, "serve", "serve:serve", "serve the pages, the API and the timed work")
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", type=_number(0, 65535), default=8000)
-    serve.add_argument("--processes", type=_number(1, 256), default=1, help="more than one needs PostgreSQL")
+    serve.add_argument(
+        "--processes",
+        type=_number(1, 256),
+        default=1,
+        help="more than one needs PostgreSQL, and Linux to share the load",
+    )
     serve.add_argument("--no-worker", action="store_true", help="leave the timed work to `hitl worker`")
 
     _command(commands, "worker", "serve:work", "do the timed work alone (PostgreSQL)")

@@ -36,16 +36,32 @@ def one_line_errors() -> Iterator[None]:
         sys.exit(130)
 
 
-def prepare() -> None:
+def prepare(*, any_encoding: bool = False) -> None:
     """Sets Django up, and creates or migrates the database where needed."""
     django.setup()
     with migration_lock(shared=True):  # so that a process that stops here keeps no other from starting
+        if not any_encoding:
+            require_utf8()
         is_behind = _needs_migrating()
     if is_behind:
         with migration_lock():
             if _needs_migrating():
                 call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
     connection.close()
+
+
+def require_utf8() -> None:
+    """In any other encoding, text that it cannot hold would fail one request at a time."""
+    if connection.vendor != "postgresql":
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW server_encoding")
+        [encoding] = cursor.fetchone()
+    if encoding != "UTF8":
+        raise CommandError(
+            f"The database's encoding is {encoding}, and hitl needs UTF8. Make another with `createdb "
+            "--encoding UTF8 --locale C --template template0`. `hitl backup` and `restore` move the data."
+        )
 
 
 def _needs_migrating() -> bool:

@@ -7,7 +7,7 @@ import django
 from django.core.management import CommandError
 
 from approvals.domain.actors import COMMAND_LINE
-from hitl.commands import migration_lock, prepare
+from hitl.commands import migration_lock, prepare, require_utf8
 from hitl.commands.progress import progress
 from hitl.settings import environment
 
@@ -21,7 +21,7 @@ _UNCERTAIN = {
 def backup(options: Namespace) -> None:
     path = _path(options.file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the partial file is removed
-    prepare()
+    prepare(any_encoding=True)  # a backup is the way out of a wrong one
     from approvals import keyring
     from approvals.operations.backup import dumping
 
@@ -47,6 +47,7 @@ def restore(options: Namespace) -> None:
     from approvals.operations.backup import loading
 
     with migration_lock():
+        require_utf8()
         uncertain = loading.restore(
             path, actor=COMMAND_LINE, source_stopped=options.source_stopped, progress=progress
         )

@@ -27,6 +27,8 @@ def serve(options: Namespace) -> None:
             return
         if _sqlite_file():
             raise CommandError("More than one process needs PostgreSQL. Set DATABASE_URL.")
+        if sys.platform == "darwin":
+            print("hitl: macOS gives every connection to one of the processes.", file=sys.stderr)
         prepare()
         host, port = listener.getsockname()[:2]
     # The bind showed the port to be free. The children share it, and would have joined another server.
@@ -39,8 +41,10 @@ def serve_on(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[
     """One server process, until it is told to stop."""
     with _sqlite_server_lock():
         prepare()
+        from approvals.db import search_index
         from hitl.server import launcher
 
+        search_index.add_if_missing()
         launcher.run(listener, with_worker=with_worker, on_ready=on_ready)
 
 

@@ -1,14 +1,28 @@
+import re
 from typing import Any
+from urllib.parse import parse_qs
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 from hitl.settings import environment
 
-_url = environment.text("DATABASE_URL")
+_HOST_LIST = re.compile(r"://(?:[^/?]*@)?(?P<hosts>[^/?@]*,[^/?@]*)(?=[/?]|$)")
+
+
+def _to_writable_host(url: str) -> str:
+    """Of several hosts, libpq would take the first that answers, even a standby."""
+    query = parse_qs(url.partition("?")[2])
+    has_several = _HOST_LIST.search(url) or "," in "".join(query.get("host", []))
+    if not has_several or "target_session_attrs" in query:
+        return url
+    return f"{url.rstrip('?')}{'&' if query else '?'}target_session_attrs=read-write"
+
+
+_url = _to_writable_host(environment.text("DATABASE_URL"))
 
 # LISTEN needs a session of its own, which PgBouncer in transaction mode cannot give.
-HITL_LISTEN_URL = environment.text("HITL_LISTEN_URL", _url)
+HITL_LISTEN_URL = _to_writable_host(environment.text("HITL_LISTEN_URL", _url))
 HITL_DATABASE_TIMEOUT = environment.count("HITL_DATABASE_TIMEOUT", 20)
 if not 0 < HITL_DATABASE_TIMEOUT <= 86_400:
     raise ImproperlyConfigured("HITL_DATABASE_TIMEOUT must be from 1 to 86400 seconds.")
@@ -22,16 +36,27 @@ def _sqlite() -> dict[str, Any]:
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": HITL_DATABASE_TIMEOUT / 2,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": (
+                # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere these two do nothing.
+                "PRAGMA fullfsync=ON; PRAGMA checkpoint_fullfsync=ON; "
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
+            ),
         },
     }
 
 
+def _parse(url: str) -> dict[str, Any]:
+    """dj-database-url reads only one host, so a list is taken out for it."""
+    if not (found := _HOST_LIST.search(url)):
+        return dict(dj_database_url.parse(url))
+    hosts = [dj_database_url.parse(f"postgres://{one}") for one in found["hosts"].split(",")]
+    lists = {key: ",".join(str(one.get(key)) for one in hosts) for key in ("HOST", "PORT")}
+    return {**dj_database_url.parse(url[: found.start("hosts")] + url[found.end("hosts") :]), **lists}
+
+
 def _postgresql() -> dict[str, Any]:
     try:
-        database = (
-            dict(dj_database_url.parse(_url)) if _url.startswith(("postgres://", "postgresql://")) else {}
-        )
+        database = _parse(_url) if _url.startswith(("postgres://", "postgresql://")) else {}
     except ValueError:
         database = {}
     if not database.get("NAME"):

@@ -108,3 +108,8 @@ def test_the_wait_for_sqlites_one_writer_has_an_end(cast):
     agent = cast.agent
     with ThreadPoolExecutor(1) as pool, write_transaction(), refused(503, "unavailable", "has not finished"):
         pool.submit(park).result()
+
+
+@pytest.mark.one_database
+def test_sqlite_asks_macos_to_empty_the_drives_cache(database):
+    assert [execute(f"PRAGMA {name}", []) for name in ("fullfsync", "checkpoint_fullfsync")] == [[(1,)]] * 2
