@@ -46,8 +46,9 @@ def _name(chain_id: UUID, noun: str) -> str:
 
 
 def _events_with_ends(advance: Callable[[int], object]) -> Iterator[tuple[Event, End | None]]:
-    events = Event.objects.select_related("content")
-    bulky = ["content__body", "content__context", "content__search_text"]
+    holder = "content__context_holder"
+    events = Event.objects.select_related(holder).defer(f"{holder}__body", f"{holder}__search_text")
+    bulky = ["content__body", "content__context", "content__search_text", f"{holder}__context"]
     for page in pages(events, by=["chain", "position"], bulky=bulky):
         ids = {event.chain for event in page}
         ends = {end.id: end for model in _ENDS for end in model._default_manager.filter(id__in=ids)}
@@ -101,7 +102,7 @@ class _ChainCheck:
             return None, f"the content of {_label(kept)} is still there after its erasure." if kept else None
         if not (content := event.content):
             return None, event.content_digest and f"the content of {_label(event)} was removed."
-        if (content.salt, content.body, content.context, content.search_text) == (None,) * 4:
+        if all(getattr(content, column) is None for column in content.ERASABLE):
             self.first_emptied = self.first_emptied or event
             return None, None
         self.first_unerased = self.first_unerased or event

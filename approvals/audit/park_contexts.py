@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.db.models.functions import Length
+from django.db.models.functions import Coalesce
 
+from approvals.db.batches import ByteLength
 from approvals.domain.events import PARKED
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import Action, Event, Run
 
-_PAGE_CHARACTERS = 300_000  # of all the earlier contexts on one page
+_PAGE_BYTES = 300_000  # of all the earlier contexts on one page
+_COLUMNS = ("content__context", "content__context_holder__context")
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,16 @@ def context_of(action: Action) -> Json:
 
 def earlier(run: Run, numbers: Container[int | None]) -> list[Park]:
     """Those of these parks that came before the latest and have a context, newest first."""
-    events = _parked(run.id).annotate(size=Length("content__context"))[: run.park - 1]
+    events = _parked(run.id).annotate(size=Coalesce(*map(ByteLength, _COLUMNS)))[: run.park - 1]
     wanted = [(number, event) for number, event in enumerate(events, 1) if event.size and number in numbers]
-    fitting, room = [], _PAGE_CHARACTERS
+    fitting, room = [], _PAGE_BYTES
     for _, event in reversed(wanted):
         if event.size <= room:
             fitting.append(event.pk)
             room -= event.size
-    texts = dict(Event.objects.filter(id__in=fitting).values_list("id", "content__context"))
+    texts = dict(Event.objects.filter(id__in=fitting).values_list("id", Coalesce(*_COLUMNS)))
 
-    parks, shown = [], {run.ask.context: run.park}
+    parks, shown = [], {run.ask.context_text: run.park}
     for number, event in reversed(wanted):
         if not (text := texts.get(event.pk)):
             parks.append(Park(number, event))

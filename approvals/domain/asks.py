@@ -148,7 +148,7 @@ class Ask(Input):
         return self
 
     def _schema_issues(self) -> list[Issue]:
-        if budget.request_is_spent():
+        if (self.payload_schema is not None or self.is_question) and budget.request_is_spent():
             return [Issue("payload_schema", "the schemas of these actions take too long to check together")]
         for name in ("payload_schema", "answer_schema"):
             schema = getattr(self, name)

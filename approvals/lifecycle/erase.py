@@ -100,7 +100,7 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
 
     ids = [subject.id for subject in subjects]
     written = Content.objects.filter(id__in=Event.objects.filter(chain__in=ids).values("content_id"))
-    written.update(salt=None, body=None, search_text=None, context=None)
+    written.update(**dict.fromkeys(Content.ERASABLE))
     Checkpoint.objects.filter(run__in=ids).delete()
     Delivery.objects.erase_about(ids)
     transaction.on_commit(empty_write_ahead_log, robust=True)  # which still holds the old pages

@@ -15,7 +15,7 @@ from approvals.domain.states import ClosedReason, RunStatus
 from approvals.errors import Conflict, Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import claims, deadlines, drafts, finalize, locks, never_ran
+from approvals.lifecycle import claims, contexts, deadlines, drafts, finalize, locks, never_ran
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.lifecycle.drafts import AskDraft, ParkDraft
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
@@ -152,6 +152,7 @@ def _describe_park(
     asked = FirstPark.from_stored(fields)
     vars(run).update(asked.columns(), conversation=asked.conversation, parked_at=change.now)
     run.ask = Content.of(fields, context=context, findable_by=f"{run.title}\n{run.workflow}")
+    contexts.store_once(run, change.park_of(run))
     finalize.route_run(change, run)
 
 

@@ -39,7 +39,24 @@ class Content(models.Model):
     salt = models.CharField(max_length=32, null=True)
     body = models.TextField(null=True)
     search_text = models.TextField(null=True)
-    context = models.TextField(null=True)  # bulky, so lists leave it unread
+
+    # Bulky, so lists leave it unread. Read `context_text`: the holder may be another content of the same run.
+    context = models.TextField(null=True)
+    context_holder = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, db_index=False, db_constraint=False, related_name="+"
+    )
+    context_key = models.CharField(max_length=64, null=True)  # by which a later park finds a holder
+
+    ERASABLE = ("salt", "body", "search_text", "context", "context_holder_id", "context_key")
+
+    class Meta:
+        indexes = [
+            models.Index(
+                name="content_context_key",
+                fields=["context_key"],
+                condition=models.Q(context_key__isnull=False),
+            )
+        ]
 
     def __str__(self) -> str:
         return f"Content {self.id}"
@@ -84,17 +101,29 @@ class Content(models.Model):
     def as_park(self) -> FirstPark:
         return FirstPark.from_stored(self.fields)
 
+    @cached_property
+    def context_text(self) -> str | None:
+        return (self.context_holder or self).context
+
+    def store_context_in(self, holder_id: UUID, key: str) -> None:
+        """For a content not yet saved, which may be its own holder. A transaction's retry calls it again."""
+        text = self.context_text
+        if holder_id == self.id:
+            self.context, self.context_holder_id, self.context_key = text, None, key
+        else:
+            self.context, self.context_holder_id, self.context_key = None, holder_id, None
+
     @property
     def context_value(self) -> Json:
-        return exact_json.loads(self.context) if self.context else None
+        return exact_json.loads(self.context_text) if self.context_text else None
 
     @property
     def context_verbatim(self) -> Verbatim | None:
-        return Verbatim(self.context) if self.context else None
+        return Verbatim(self.context_text) if self.context_text else None
 
     def digest(self) -> str:
         # Compact JSON holds no line break, so the parts cannot run into each other.
-        return hashlib.sha256(f"{self.salt}\n{self.body}\n{self.context or ''}".encode()).hexdigest()
+        return hashlib.sha256(f"{self.salt}\n{self.body}\n{self.context_text or ''}".encode()).hexdigest()
 
 
 class Event(models.Model):

@@ -129,6 +129,16 @@ def load_contents(subjects: Iterable[Subject], *, context: bool = True) -> None:
     contents = {content.id: content for content in rows}
     for subject, field, content_id in missing:
         setattr(subject, field, contents[content_id])
+    if context:
+        _load_context_holders(contents)
+
+
+def _load_context_holders(contents: dict[UUID, Content]) -> None:
+    shared = [(one, holder_id) for one in contents.values() if (holder_id := one.context_holder_id)]
+    if absent := {holder_id for _, holder_id in shared} - contents.keys():
+        contents = contents | Content.objects.only("context").in_bulk(absent)
+    for content, holder_id in shared:
+        content.context_holder = contents[holder_id]
 
 
 def checkpoint(run: Run) -> Verbatim | None:

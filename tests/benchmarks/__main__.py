@@ -27,6 +27,8 @@ MEASURES = {
     "neighbours": neighbours.costly,
     "locks": neighbours.locked,
     "checkpoints": sizes.checkpoints,
+    "floats": sizes.floats,
+    "listing": sizes.listing,
     "start": sizes.start,
 }
 

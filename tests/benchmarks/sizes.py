@@ -4,8 +4,8 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from tests.benchmarks.rig import Line, Row, megabytes, milliseconds, module
-from tests.harness.api import a_run
+from tests.benchmarks.rig import Line, Row, cpu_seconds, megabytes, milliseconds, module
+from tests.harness.api import a_run, an_ask
 
 _MIB = 2**20
 
@@ -54,6 +54,52 @@ def checkpoints(rig):
         f"{median(slow for _, slow in times):.0f} ms, {ratio:.1f} times; {peak:.1f} times its size",
         ratio <= 12 and peak < 8,
     )
+
+
+def _large_run(payload):
+    """Nineteen actions, each with this payload of about 1 MiB."""
+    run = a_run(*[an_ask(payload=payload, editable=None)] * 19)
+    return json.dumps(run, separators=(",", ":")).encode()
+
+
+def floats(rig):
+    gate, random = rig.deployment(), Random(1)
+    numbers = [round(random.random(), 6) for _ in range(112_000)]
+    bodies = [_large_run(numbers), _large_run("x" * len(json.dumps(numbers, separators=(",", ":"))))]
+
+    with gate.serving() as server, Line(server.port) as line:
+
+        def cpu_to_get(run_id, times=5):
+            before = cpu_seconds(server)
+            for _ in range(times):
+                assert len(line.fetch(f"/v1/runs/{run_id}", gate.agent)) > 18.5e6
+            return (cpu_seconds(server) - before) / times
+
+        ids = [line.call("/runs", gate.agent, body)["id"] for body in bodies]
+        rounds = [list(map(cpu_to_get, ids)) for _ in range(rig.rounds)]
+    of_floats, of_text = map(median, zip(*rounds, strict=True))
+    yield Row(
+        "CPU to get a run of 19 MB of floats, against text",
+        "2 times",
+        f"{of_floats / of_text:.1f} times: {of_floats * 1000:.0f} ms against {of_text * 1000:.0f} ms",
+        of_floats <= 2 * of_text,
+    )
+
+
+def listing(rig):
+    gate, body, number = rig.deployment(), _large_run("x" * (_MIB - 100)), 40
+    with gate.serving() as server, Line(server.port) as line:
+        for _ in range(number):
+            line.fetch("/v1/runs", gate.agent, body)
+
+    with gate.serving() as server, Line(server.port) as line:  # a new process, whose peak is the listing's
+        listed, page = set(), {"has_more": True, "next_cursor": ""}
+        while page["has_more"]:
+            page = line.call(f"/runs?limit=100&cursor={page['next_cursor']}", gate.agent)
+            listed |= {run["id"] for run in page["items"] if len(run["actions"]) == 19}
+        peak = _peak_megabytes(server)
+    assert len(listed) == number
+    yield Row(f"Peak memory, listing {number} runs of 19 MiB", "under 400 MB", f"{peak:.0f} MB", peak < 400)
 
 
 def start(rig):

@@ -9,10 +9,14 @@ import pytest
 
 import hitl_client as hitl
 from hitl_client import Ask, Client, Workflow, _worker
+from hitl_client._api import Api
 from hitl_client._cli import main
 from hitl_client._http import Connection
+from hitl_client._io import ASYNC
+from hitl_client.adapters._conversations import Conversations, key_of
 from tests.acceptance.sdk.support import ref
-from tests.harness.stub import DROP, HANG
+from tests.harness.api import an_ask
+from tests.harness.stub import DROP, HANG, refusal
 from tests.harness.waits import eventually
 
 one_database = pytest.mark.one_database
@@ -135,6 +139,37 @@ def test_it_looks_at_intervals_when_a_wait_or_a_look_fails(stub, waits, lists, l
             await until(lambda: len(stub.sent("GET runs")) >= looks)
 
     asyncio.run(scenario())
+
+
+@one_database
+def test_it_lists_runs_without_their_actions_and_loads_each_with_them(hitl_env, reviewer, monkeypatch):
+    listed, list_runs = [], Api.list_runs
+
+    async def noted(*arguments):
+        listed.extend(runs := await list_runs(*arguments))
+        return runs
+
+    monkeypatch.setattr(Api, "list_runs", noted)
+    workflow = Workflow("w", lambda run: run.state, load=lambda state, run: run.actions[0].status)
+    run = workflow.park(0, ASK)
+    reviewer.reject(ref(run.actions[0]))
+    assert hitl.work(workflow, once=True) == {"completed": 1}
+    assert ([one.actions for one in listed], reviewer.run(ref(run))["result_payload"]) == ([()], "rejected")
+
+
+def test_it_lists_whole_runs_on_a_server_that_knows_no_other_way(stub):
+    stub.on("GET runs", refusal(400, "invalid_request"), NO_RUNS)
+    assert hitl.work(Workflow("w", print), once=True) == {}
+    assert len(stub.sent("GET runs")) == 2
+
+
+@one_database
+def test_a_conversations_open_run_is_found_behind_a_short_page(hitl_env, agent):
+    waiting = agent.park_run(conversation=key_of("chat"))
+    large = agent.park_run(*[an_ask(payload="x" * 10**6, editable=None)] * 9, conversation=key_of("chat"))
+    agent.ok(f"/runs/{large['id']}/cancel")
+    assert len(agent.read("/runs")["items"]) == 1
+    assert asyncio.run(Conversations("refunds", Client()).latest_run(ASYNC, "chat")).id == waiting["id"]
 
 
 def test_the_wait_holds_until_there_is_other_work_than_was_seen(server, agent, reviewer, cast):

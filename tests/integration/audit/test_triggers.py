@@ -3,6 +3,7 @@ from django.db import IntegrityError, connection, transaction
 
 from approvals.audit import seals, verify
 from approvals.models import Content
+from tests.harness.api import an_ask
 from tests.integration.audit.history import faults
 
 TABLES = {"event": "type = 'x'", "seal": "digest = 'x'", "content": "body = '{}'"}
@@ -50,11 +51,13 @@ def test_sqlite_replaces_nothing_by_any_of_its_keys():
     columns = "chain, position, type, at, actor_type, actor_name, channel, data, hash"
     assert_refused(f"REPLACE INTO approvals_event ({columns}) SELECT {columns} FROM approvals_event")
     assert_refused("REPLACE INTO approvals_content (rowid, id) SELECT rowid, 'new' FROM approvals_content")
-    erased = "salt = NULL, body = NULL, search_text = NULL, context = NULL"
+    erased = ", ".join(f"{column} = NULL" for column in Content.ERASABLE)
     assert_refused(f"UPDATE OR REPLACE approvals_content SET {erased}, rowid = rowid + 1")
 
 
-def test_content_can_only_be_emptied_whole():
+def test_content_can_only_be_emptied_whole(cast):
+    shared = {"summary": "x" * 1000}
+    cast.agent.park_run(an_ask(context=shared), context=shared)
     columns = [field.column for field in Content._meta.fields if not field.primary_key]
     for spared in columns:
         emptied = ", ".join(f"{column} = NULL" for column in columns if column != spared)

@@ -151,6 +151,16 @@ def test_states_follow_the_action_and_an_ended_task_takes_nothing_more(run, agen
 
 
 @one_database
+def test_a_page_of_tasks_ends_by_bytes(run, cast):
+    bulky = {"preview": "x" * 10**6, "payload": "x" * 10**6, "editable": None}
+    ids = [str(cast.agent.park(**bulky).id) for _ in range(5)][::-1]
+    first = run(lambda client: client.list_tasks(types.ListTasksRequest(history_length=1)))
+    second = run(lambda client: client.list_tasks(types.ListTasksRequest(page_token=first.next_page_token)))
+    assert [[one.id for one in page.tasks] for page in (first, second)] == [ids[:4], ids[4:]]
+    assert not second.next_page_token
+
+
+@one_database
 def test_an_agent_sees_only_its_own_tasks_a_page_at_a_time(run, server, agent, reviewer, cast):
     theirs = server.api(cast.other_agent).park()["id"]
     first, second, third = (agent.park()["id"] for _ in range(3))

@@ -172,7 +172,7 @@ def test_each_park_keeps_its_context_on_the_runs_page_and_its_actions(desk, cast
 
 
 def test_a_context_that_does_not_fit_is_one_link_away(desk, cast, do, monkeypatch):
-    monkeypatch.setattr(park_contexts, "_PAGE_CHARACTERS", 10)
+    monkeypatch.setattr(park_contexts, "_PAGE_BYTES", 10)
     run = park_again(do, cast.agent.park_run(context={"summary": "First words"}), context={})
     html = html_of(desk, run)
     assert "First words" not in html
