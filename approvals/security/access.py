@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -126,6 +126,16 @@ def may_see(actor: Actor, subject: Subject) -> bool:
     if actor.is_agent:
         return subject.agent_id == actor.name
     return _is_admin_or_system(actor) or is_routed_to(actor, subject)
+
+
+def may_see_some_of(actor: Actor, audience: str) -> bool:
+    """Whether a person may see anything that is routed to this audience, and so cares when it changes."""
+    return may_see(actor, Action(audience_id=audience))
+
+
+def viewer(actor: Actor) -> Actor:
+    """A person without whatever `visible` ignores. People with the same viewer are shown the same rows."""
+    return replace(actor, name="", user_id=None)
 
 
 def may_read_history(actor: Actor) -> bool:

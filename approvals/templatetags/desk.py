@@ -13,16 +13,15 @@ from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.lifecycle import never_ran
 from approvals.models import Action
-from approvals.security import access
 from approvals.web.review import wording
+from approvals.web.review.queue import QueueRow
 
 register = template.Library()
 
 register.filter("status_text", wording.status_text)
 register.filter("verdict", wording.verdict)
 register.filter("agents_reason", never_ran.agents_reason)
-register.filter("may_decide", access.may_decide)
-register.filter("is_awaited_by", access.awaits)
+register.filter("marks_for", QueueRow.marks_for)
 
 
 @register.simple_tag

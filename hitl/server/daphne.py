@@ -192,7 +192,7 @@ class GracefulServer(Server):  # type: ignore[misc]
             endpoints=["adopted below"],
             signal_handlers=False,
             request_buffer_size=_PART_BYTES,
-            websocket_max_message_size=16 * 1024,
+            websocket_max_message_size=limits.SOCKET_MESSAGE_BYTES,
             ready_callable=lambda: reactor.callWhenRunning(self._listen),
             server_name="hitl",
         )

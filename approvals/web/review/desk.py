@@ -16,10 +16,9 @@ from approvals.domain.actors import Actor
 from approvals.security import access
 from approvals.web.review import queue_cache
 from approvals.web.review.queue import Listing, Selection
+from approvals.web.review.updates import Drawings, Shown
 
 P = ParamSpec("P")
-
-_MOST_SHOWN = 200
 
 
 def signed_in(
@@ -61,14 +60,6 @@ def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
 @signed_in
 def rows(request: HttpRequest, actor: Actor) -> HttpResponse:
     """The queue's rows. `shown` names those that the browser has, so that only changed ones are rendered."""
-    pairs = [one.partition(".") for one in request.GET.get("shown", "").split("_")[:_MOST_SHOWN]]
-    shown = {key: version for key, _, version in pairs}
     asked_at = request.META.get("asgi.scope", {}).get("arrived_at") or time.monotonic()
     listing = queue_cache.listing(actor, Selection.read(request.GET), asked_at=asked_at)
-    context = {
-        "actor": actor,
-        "listing": listing,
-        "unchanged": {row.key for row in listing.page.rows if shown.get(row.key) == row.version},
-        "departed": listing.departed(shown),
-    }
-    return render(request, "review/queue/update.html", context)
+    return HttpResponse(Drawings().update(listing, Shown.read(request.GET)))

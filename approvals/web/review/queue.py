@@ -1,13 +1,12 @@
 """The queue's rows and counts. Every query here uses an index, and none loads an action's content."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 from uuid import UUID
 
@@ -62,6 +61,11 @@ class Selection:
         return bool(self.kind or self.agent or self.team)
 
     @property
+    def is_search(self) -> bool:
+        """Whether finding its rows may mean looking through many others."""
+        return bool(self.q) or (self.view == "history" and self.is_filtered)
+
+    @property
     def first_page(self) -> Self:
         return replace(self, after="")
 
@@ -72,6 +76,14 @@ class Selection:
     @property
     def in_history(self) -> Self:
         return replace(self, view="history", after="")
+
+
+class Marks(NamedTuple):
+    """All that differs between two people's drawings of one row."""
+
+    may_decide: bool
+    awaits_me: bool
+    is_mine: bool
 
 
 @dataclass(frozen=True)
@@ -87,9 +99,14 @@ class QueueRow:
 
     @cached_property
     def version(self) -> str:
-        """Differs whenever the row would look different."""
-        marks = "s" * self.is_stranded + "h" * self.is_heading + "n" * self.is_nested
-        return f"{self.subject.chain_length}{marks}"
+        """Differs whenever the row would look different to someone whose rights are as they were."""
+        flags = "s" * self.is_stranded + "h" * self.is_heading + "n" * self.is_nested
+        return f"{self.subject.chain_length}{flags}"
+
+    def marks_for(self, actor: Actor) -> Marks:
+        subject = self.subject
+        is_mine = isinstance(subject, Action) and subject.assignee_id == actor.user_id
+        return Marks(access.may_decide(actor, subject), access.awaits(actor, subject), is_mine)
 
 
 @dataclass(frozen=True)
@@ -98,28 +115,63 @@ class QueuePage:
     next_page: Selection | None
 
 
+class Reading:
+    """What is read from the database for people who see the same things. Each query is made once."""
+
+    def __init__(self, viewer: Actor) -> None:
+        self.actions = access.visible(viewer, Action.objects.all())
+        self.runs = access.visible(viewer, Run.objects.all())
+        self.pending = self.actions.filter(status="pending")
+        self.pages: dict[tuple[Selection, int | None], QueuePage] = {}
+        self._is_admin = viewer.is_admin
+        self._by_keys: dict[frozenset[str], list[Action]] = {}
+
+    @cached_property
+    def totals(self) -> dict[str, int]:
+        return {
+            "review": self.pending.count(),
+            "attention": sum(one.count() for one in self.needing_attention),
+        }
+
+    @cached_property
+    def needing_attention(self) -> list[QuerySet[Any]]:
+        """Stranded actions are included for admins, since only they can reroute one."""
+        flagged = (self.actions.filter(needs_attention=True), self.runs.filter(needs_attention=True))
+        return [*flagged, deciders.stranded()] if self._is_admin else [*flagged]
+
+    @cached_property
+    def assigned(self) -> dict[int | None, int]:
+        taken = self.pending.filter(assignee__isnull=False)
+        return dict(taken.values_list("assignee").annotate(number=Count("*")))
+
+    def actions_with(self, keys: frozenset[str]) -> list[Action]:
+        if keys and keys not in self._by_keys:
+            self._by_keys[keys] = list(self.actions.filter(id__in=keys).select_related("assignee"))
+        return self._by_keys.get(keys, [])
+
+
 class Listing:
-    def __init__(self, actor: Actor, selection: Selection) -> None:
+    """One person's view of the queue. Those with the same `access.viewer` can share a `reading`."""
+
+    def __init__(self, actor: Actor, selection: Selection, reading: Reading | None = None) -> None:
         self.actor = actor
         self.selection = selection
-        self._actions = access.visible(actor, Action.objects.all())
-        self._runs = access.visible(actor, Run.objects.all())
-        self._pending = self._actions.filter(status="pending")
+        self._reading = reading or Reading(actor)
+        self._actions, self._runs = self._reading.actions, self._reading.runs
 
     def read(self) -> Self:
         """Makes the queries for the rows and the counts now, rather than when they are first needed."""
-        _ = self.page, self._totals, self._assigned
+        _ = self.counts, self.page
         return self
 
-    def shown_to(self, actor: Actor) -> Self:
-        """The same results, for someone with the same rights."""
-        theirs = copy(self)
-        theirs.actor = actor
-        return theirs
-
     @property
+    def rights(self) -> str:
+        """Differs when the person's rights do, which can change a row's marks but not its version."""
+        return f"{zlib.crc32(repr((sorted(self.actor.teams), self.actor.is_admin)).encode()):x}"
+
+    @cached_property
     def counts(self) -> dict[str, int]:
-        return self._totals | {"mine": self._assigned.get(self.actor.user_id, 0)}
+        return self._reading.totals | {"mine": self._reading.assigned.get(self.actor.user_id, 0)}
 
     @property
     def tabs(self) -> Iterator[tuple[Selection, str, int | None]]:
@@ -128,19 +180,17 @@ class Listing:
 
     @cached_property
     def page(self) -> QueuePage:
-        match self.selection.view:
-            case "history":
-                return self._history()
-            case "attention":
-                return self._attention()
-        return self._waiting()
+        key = self.selection, self.actor.user_id if self.selection.view == "mine" else None
+        if key not in self._reading.pages:
+            self._reading.pages[key] = self._read_page()
+        return self._reading.pages[key]
 
     @cached_property
     def suggestions(self) -> dict[str, list[str]]:
         """For the filters, from the head of the queue and the latest arrivals. Any other can be typed."""
         latest = Action.objects.order_by("-id").values("id")[:_SAMPLED_FOR_FILTERS]
         seen = {
-            *self._by_urgency(self._pending).values_list("kind", "agent")[:_SAMPLED_FOR_FILTERS],
+            *self._by_urgency(self._reading.pending).values_list("kind", "agent")[:_SAMPLED_FOR_FILTERS],
             *self._actions.filter(id__in=latest).values_list("kind", "agent"),
         }
         routed = Audience.teams.through.objects.values_list("group__name", flat=True)
@@ -159,33 +209,22 @@ class Listing:
 
     def departed(self, shown: Mapping[str, str]) -> list[QueueRow]:
         """Actions that a browser still shows although they have left the page, in their present state."""
-        ids = []
-        for key in shown.keys() - {row.key for row in self.page.rows}:
-            with suppress(ValueError):
-                ids.append(UUID(key))
-        actions = self._actions.filter(id__in=ids).select_related("assignee") if ids else []
+        left = frozenset(shown.keys() - {row.key for row in self.page.rows})
+        actions = self._reading.actions_with(left)
         return [QueueRow(action, is_nested=shown[action.id.hex].endswith("n")) for action in actions]
 
-    @cached_property
-    def _totals(self) -> dict[str, int]:
-        return {
-            "review": self._pending.count(),
-            "attention": sum(one.count() for one in self._needing_attention),
-        }
-
-    @cached_property
-    def _needing_attention(self) -> list[QuerySet[Any]]:
-        """Stranded actions are included for admins, since only they can reroute one."""
-        flagged = (self._actions.filter(needs_attention=True), self._runs.filter(needs_attention=True))
-        return [*flagged, deciders.stranded()] if self.actor.is_admin else [*flagged]
-
-    @cached_property
-    def _assigned(self) -> dict[int | None, int]:
-        taken = self._pending.filter(assignee__isnull=False)
-        return dict(taken.values_list("assignee").annotate(number=Count("*")))
+    def _read_page(self) -> QueuePage:
+        if self.counts.get(self.selection.view) == 0:
+            return QueuePage([], None)
+        match self.selection.view:
+            case "history":
+                return self._history()
+            case "attention":
+                return self._attention()
+        return self._waiting()
 
     def _waiting(self) -> QueuePage:
-        actions = self._filtered(self._pending)
+        actions = self._filtered(self._reading.pending)
         if self.selection.view == "mine":
             actions = actions.filter(assignee=self.actor.user_id)
         if cursor := self._cursor:
@@ -225,7 +264,7 @@ class Listing:
     def _attention(self) -> QueuePage:
         wanted = Q(id__lt=self._cursor[2]) if self._cursor else Q()
         found: list[Subject] = []
-        for subjects in self._needing_attention:
+        for subjects in self._reading.needing_attention:
             found += self._filtered(subjects).filter(wanted).order_by("-id")[: PAGE_ROWS + 1]
         found.sort(key=lambda subject: subject.id, reverse=True)
         next_page = self._after(found[PAGE_ROWS - 1].id) if len(found) > PAGE_ROWS else None

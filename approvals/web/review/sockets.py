@@ -1,8 +1,11 @@
-"""The review page's WebSocket. It says only that something changed; the browser fetches it over HTTP.
+"""The desk's WebSocket. It carries the queue's rows, and says when to fetch anything else again.
 
     browser:  {"noun": "action", "id": "…"}    what is open, or {}; repeated as a heartbeat
-    server:   {"queue": true}                  something that this person may see has changed
-              {"changed": "ID"}                the open action or run has
+              {"follow": 7, "query": "…"}      the list that it has just fetched, as the query of `/rows/`
+              {"receipt": "…"}                 it has read that update, and can take another
+    server:   {"update": "HTML", "follow": 7, "receipt": "…"}    what `/rows/` would now answer
+              {"queue": true}                  fetch the list: a search has changed, or an update is too large
+              {"changed": "ID"}                the open action or run has changed
               {"id": "ID", "others": [names]}  who else has it open; also the answer to a heartbeat
 
 A socket holds no thread and no database connection while it is idle.
@@ -21,13 +24,12 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.routing import URLRouter
 from channels.security.websocket import WebsocketDenier
 from django.conf import settings
-from django.contrib import auth
-from django.contrib.auth.models import User
-from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest
+from django.core.exceptions import TooManyFieldsSent
+from django.http import QueryDict
 from django.http.cookie import parse_cookie
 from django.urls import path, re_path
 
+from approvals import limits
 from approvals.db import transactions
 from approvals.domain.actors import Actor
 from approvals.errors import NotFound, Unavailable
@@ -35,8 +37,9 @@ from approvals.models import Action, Run, Subject
 from approvals.reads import queries
 from approvals.realtime import long_poll, revocations
 from approvals.realtime.wakeups import EVERYTHING, Hint, Subscription
-from approvals.security import access
+from approvals.security import access, sessions
 from approvals.web import asgi
+from approvals.web.review.feed import Follower
 from approvals.web.review.presence import Presence
 from approvals.web.review.refresh_throttle import RefreshThrottle
 
@@ -49,23 +52,24 @@ _COALESCE_S = 0.02  # hints that come within this time cost one pass
 
 
 class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
-    """Hints and messages only set flags. One task acts on them, so nothing here races."""
+    """Hints and messages only set flags. One task acts on them, and the feed sends the rows."""
 
     _open: ClassVar[set["DeskConsumer"]] = set()
-    _actor: Actor
+    _fetching: ClassVar[set["DeskConsumer"]] = set()  # those that the feed does not keep wholly up to date
 
     async def connect(self) -> None:
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
         self._session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
-        actor = None
+        sign_in = None
         if self._session_key.isalnum() and _is_allowed_origin(headers):
             with suppress(Unavailable):
-                actor = await _in_pool(partial(_signed_in_person, self._session_key))
-        if not actor:
+                sign_in = await _in_pool(partial(sessions.signed_in, self._session_key))
+        if not sign_in:
             await self.close()
             return
 
-        self._actor, self._loop, self._woken = actor, asyncio.get_running_loop(), asyncio.Event()
+        self._loop, self._woken = asyncio.get_running_loop(), asyncio.Event()
+        self._follower = Follower(sign_in, send=self._push, recheck=partial(self._on_hint, EVERYTHING))
         self._queue_changed = self._subject_changed = False
         self._recheck_at = 0.0  # at once, in case rights changed just before the subscription began
         self._throttle = RefreshThrottle()
@@ -73,16 +77,21 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._presence: Presence | None = None
         self._presence_hints: deque[Hint] = deque()
         self._presence_subscription = Subscription(self._on_hint)
-        self._subscription = Subscription(self._on_hint, *_MODELS, revocations.rights_topic(actor))
+        self._subscription = Subscription(self._on_hint, *_MODELS, "access")
         self._open.add(self)
         await self.accept()
         self._task = asyncio.create_task(self._serve())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        with suppress(ValueError, RecursionError):
-            if self in self._open and isinstance(message := json.loads(text_data or ""), dict):
-                self._opened = message
-                self._woken.set()
+        with suppress(ValueError, RecursionError, TooManyFieldsSent):
+            match json.loads(text_data or "") if self in self._open else None:
+                case {"follow": int(number), "query": str(query)}:
+                    self._follow(number, QueryDict(query))
+                case {"receipt": str(receipt)}:
+                    self._follower.acknowledge(receipt)
+                case dict(opened):
+                    self._opened = opened
+                    self._woken.set()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         try:
@@ -90,46 +99,79 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         finally:
             if self in self._open:
                 self._open.discard(self)
+                self._fetching.discard(self)
                 self._subscription.close()
+                self._follower.stop()
                 self._presence_subscription.close()
                 if task := getattr(self, "_task", None):
                     task.cancel()
                 with suppress(Unavailable):
                     await self._announce("left")
 
+    @property
+    def _actor(self) -> Actor:
+        return self._follower.sign_in.actor
+
+    def _follow(self, fetch_number: int, query: QueryDict) -> None:
+        was_fed = self._follower.is_fed
+        self._follower.follow(fetch_number, query)
+        if was_fed != self._follower.is_fed:
+            self._queue_changed = True  # if it was fed, only the feed heard of a change during its fetch
+            self._woken.set()
+
     def _on_hint(self, hint: Hint) -> None:
         """Runs on the publisher's thread."""
-        if hint == EVERYTHING or hint.topic.startswith("access:"):
+        if hint == EVERYTHING or hint.topic == revocations.rights_topic(self._actor):
             self._recheck_at = 0.0
             self._queue_changed = self._subject_changed = True
+            self._follower.note_change()
         elif hint.topic.startswith("presence-"):
             self._presence_hints.append(hint)
-        elif not _may_see(self._actor, hint.audience):
+        elif not _concerns(self._actor, hint):
             return
         else:
             self._throttle.note_change()
+            self._follower.note_change()
             if (presence := self._presence) and hint.topic == presence.subject_topic:
                 self._subject_changed = True
-            elif self._queue_changed:
+            elif self._queue_changed or not self._must_fetch:
                 return  # a burst must not wake the loop for each change
             self._queue_changed = True
         self._loop.call_soon_threadsafe(self._woken.set)
+
+    @property
+    def _must_fetch(self) -> bool:
+        return not self._follower.is_fed or bool(self._open_run)
+
+    @property
+    def _open_run(self) -> str | None:
+        """A run's page shows its actions, whose hints do not name it."""
+        presence = self._presence
+        return presence.subject_id if presence and presence.subject_topic.startswith("run:") else None
 
     async def _serve(self) -> None:
         throttle = self._throttle
         try:
             while await self._is_still_signed_in():
                 await self._update_presence()
+                if self._must_fetch:
+                    self._fetching.add(self)
+                else:
+                    self._fetching.discard(self)
+                    self._queue_changed = False
                 if self._subject_changed:
                     self._subject_changed = False
                     if self._presence:
                         await self._send_json(changed=self._presence.subject_id)
-                if self._queue_changed and not throttle.delay(len(self._open)):
+                if self._queue_changed and not throttle.delay(len(self._fetching)):
                     self._queue_changed = False
-                    throttle.note_sent(len(self._open))
-                    await self._send_json(queue=True)
+                    throttle.note_sent(len(self._fetching))
+                    if self._follower.is_fed:
+                        await self._send_json(changed=self._open_run)
+                    else:
+                        await self._send_json(queue=True)
                 await asyncio.sleep(_COALESCE_S)
-                delay = throttle.delay(len(self._open)) if self._queue_changed else None
+                delay = throttle.delay(len(self._fetching)) if self._queue_changed else None
                 with suppress(TimeoutError):
                     async with asyncio.timeout(delay):
                         await self._woken.wait()
@@ -143,13 +185,17 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if time.monotonic() < self._recheck_at:
             return True
         self._recheck_at = time.monotonic() + _RECHECK_S
-        actor = await _in_pool(partial(_signed_in_person, self._session_key))
-        if actor and actor != self._actor:
-            self._actor, self._queue_changed = actor, True
+        if not (sign_in := await _in_pool(partial(sessions.signed_in, self._session_key))):
+            self._follower.stop()
+            return False
+        before = self._actor
+        self._follower.resume_as(sign_in)
+        if sign_in.actor != before:
+            self._queue_changed = True
             if presence := self._presence:
                 await self._send_json(changed=presence.subject_id)
                 self._opened = {"noun": presence.subject_topic.partition(":")[0], "id": presence.subject_id}
-        return actor is not None
+        return True
 
     async def _update_presence(self) -> None:
         opened, self._opened = self._opened, None
@@ -180,21 +226,25 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if self._presence:
             await _in_pool(partial(self._presence.announce, state))
 
+    async def _push(self, update: str, fetch_number: int, receipt: str) -> None:
+        text = json.dumps({"update": update, "follow": fetch_number, "receipt": receipt})
+        if len(text) > limits.SOCKET_MESSAGE_BYTES:
+            text = json.dumps({"queue": True, "receipt": receipt})
+        try:
+            await self.send(text)
+        except Exception:  # as when it is already closing; the rest of the batch must still be sent
+            await self.close(TRY_AGAIN)
+
     async def _send_json(self, **message: object) -> None:
         await self.send(json.dumps(message))
 
 
-def _signed_in_person(session_key: str) -> Actor | None:
-    """Who is signed in under this key at this moment."""
-    request = HttpRequest()
-    request.session = SessionStore(session_key)
-    user = auth.get_user(request)
-    return access.person(user) if isinstance(user, User) and user.is_active else None
+def _concerns(actor: Actor, hint: Hint) -> bool:
+    """Anyone's rights concern an admin, whose queue shows the actions that too few people can decide."""
+    return _may_see_some_of(actor, hint.audience) if hint.audience else actor.is_admin
 
 
-@lru_cache(maxsize=10_000)
-def _may_see(actor: Actor, audience: str | None) -> bool:
-    return access.may_see(actor, Action(audience_id=audience or "[]"))
+_may_see_some_of = lru_cache(maxsize=10_000)(access.may_see_some_of)
 
 
 def _find_subject(actor: Actor, opened: dict[str, Any]) -> Subject | None:

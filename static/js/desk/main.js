@@ -54,6 +54,10 @@ socket.connect({
     lostReply.check();
     if (pane.subject()?.noun === "run") watching.refresh();
   },
+  onUpdate(update, follows) {
+    queue.receive(update, follows);
+    lostReply.check();
+  },
   onChanged: watching.refresh,
   onViewers: watching.showViewers,
 });

@@ -3,6 +3,7 @@
 import { byId, emit, on } from "./page.js";
 import * as pane from "./pane.js";
 import { serialized } from "./requests.js";
+import * as socket from "./socket.js";
 
 const FADE_MS = 4000;
 const AFTER_TOUCH_MS = 2500;
@@ -14,6 +15,7 @@ const rows = byId("rows");
 const held = new Map(); // arrivals that are waiting for a safe moment, by key
 let order = [...rows.children].map(keyOf);
 let listed = pane.selection().toString();
+let fetches = 0; // how many have begun
 let usesTouch = false;
 let touchedAt = 0;
 let timer;
@@ -89,16 +91,26 @@ function openFirst([row]) {
 
 export const showArrivals = () => arrange({ now: true });
 
-export const refresh = serialized(() => {
-  const wanted = pane.selection().toString();
+/** The query that asks for `wanted`, and names the rows that need not be drawn again. */
+function queryFor(wanted) {
   const known = [...rows.querySelectorAll(".row:not(.gone)"), ...held.values()].slice(0, MOST_NAMED);
   const shown = wanted === listed ? known.map((row) => `${keyOf(row)}.${row.dataset.version}`).join("_") : "";
+  return `${wanted}&rights=${rows.dataset.rights}&shown=${shown}`;
+}
+
+/** Fetches the list, and then has the socket keep it up to date. */
+export const refresh = serialized(() => {
+  const wanted = pane.selection().toString();
+  fetches += 1;
   return {
-    url: `${list.dataset.url}?${wanted}&shown=${shown}`,
+    url: `${list.dataset.url}?${queryFor(wanted)}`,
     target: list,
     swap: "none",
     isWanted: () => wanted === pane.selection().toString(),
-    after: (reply) => applyUpdate(new DOMParser().parseFromString(reply.responseText, "text/html"), wanted),
+    after(reply) {
+      applyUpdate(reply.responseText, wanted);
+      socket.send({ follow: fetches, query: queryFor(wanted) });
+    },
     failed() {
       finishTurning(false);
       if (byId("offline").hidden) setTimeout(refresh, RETRY_MS);
@@ -106,7 +118,13 @@ export const refresh = serialized(() => {
   };
 });
 
-function applyUpdate(fresh, wanted) {
+/** An update that follows an earlier fetch may be older than the latest one, whose own updates catch up. */
+export function receive(update, follows) {
+  if (follows === fetches) applyUpdate(update, listed);
+}
+
+function applyUpdate(html, wanted) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
   const isNewList = wanted !== listed;
   if (isNewList) {
     listed = wanted;
@@ -120,6 +138,7 @@ function applyUpdate(fresh, wanted) {
   const shown = new Map([...rows.children].map((row) => [keyOf(row), row]));
   const incoming = [...fresh.getElementById("rows").children];
   order = incoming.map(keyOf);
+  rows.dataset.rights = fresh.getElementById("rows").dataset.rights;
 
   const arrivals = incoming.filter((row) => row.firstChild && !shown.has(keyOf(row)) && !held.has(keyOf(row)));
   for (const row of [...incoming, ...fresh.getElementById("departed").children]) {

@@ -1,4 +1,5 @@
-// The WebSocket that reports changes. After any break it reconnects, and has everything fetched again.
+// The WebSocket that brings the queue's rows and reports other changes.
+// After any break it reconnects, and has everything fetched again.
 
 import { byId, on, root } from "./page.js";
 
@@ -29,6 +30,8 @@ export function connect(given = listeners) {
   socket.onmessage = ({ data }) => {
     clearTimeout(answerTimer);
     const message = JSON.parse(data);
+    if (message.receipt) send({ receipt: message.receipt }); // the server sends no more rows until it has this
+    if (message.update) listeners.onUpdate(message.update, message.follow);
     if (message.queue) listeners.onQueue();
     if (message.changed) listeners.onChanged();
     if (message.others) listeners.onViewers(message.id, message.others);
@@ -40,10 +43,15 @@ export function watch(subject) {
   heartbeat();
 }
 
+/** False if the socket is not open. */
+export function send(message) {
+  const isOpen = socket?.readyState === WebSocket.OPEN;
+  if (isOpen) socket.send(JSON.stringify(message));
+  return isOpen;
+}
+
 function heartbeat() {
-  if (socket?.readyState !== WebSocket.OPEN) return;
-  socket.send(JSON.stringify(watched));
-  expectAnswer();
+  if (send(watched)) expectAnswer();
 }
 
 // A connection can die without closing, as when a laptop sleeps.

@@ -5,6 +5,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from tests.acceptance.browser.desk import TWO_APPROVALS, button, expect_open, field, row, sit_down, titles
+from tests.harness.api import a_run, an_ask
 from tests.harness.cast import set_policies
 from tests.harness.waits import eventually
 
@@ -13,6 +14,11 @@ pytestmark = pytest.mark.one_database
 WHERE_I_AM = """() => {
   const { value, selectionStart, selectionEnd } = document.activeElement;
   return [value, selectionStart, selectionEnd, document.querySelector(".reading").scrollTop];
+}"""
+THE_LIST = """() => {
+  const list = document.getElementById("list").cloneNode(true);
+  for (const time of list.querySelectorAll("time")) time.textContent = "";
+  return (document.getElementById("tabs").outerHTML + list.outerHTML).replace(/\\s+/g, "");
 }"""
 
 
@@ -115,6 +121,57 @@ def test_when_someone_else_decides_it_says_who_and_keeps_the_draft(server, cast,
     expect(page.get_by_text("Rejected by teammate.")).to_be_visible()
     expect(button(page, "Approve with edits")).to_be_disabled()
     expect(field(page, "amount")).to_have_value("12")
+
+
+def open_and_follow(page, holding_back=None):
+    """Opens the desk and waits for its first pushed update. The list collects the messages held back."""
+    passed, held = [], []
+
+    def connected(socket):
+        def pass_on(message):
+            if holding_back and holding_back in message:
+                held.append((socket, message))
+            else:
+                socket.send(message)
+                passed.append(message)
+
+        socket.connect_to_server().on_message(pass_on)
+
+    page.route_web_socket("**/live/", connected)
+    page.goto("/")
+    eventually(lambda: page.evaluate("1") and any('"update"' in message for message in passed))
+    return held
+
+
+def test_rows_come_without_a_fetch_and_look_as_they_do_after_a_reload(server, cast, agent, visit):
+    set_policies(TWO_APPROVALS)
+    page = visit(server, cast.reviewer, "/insights/", timezone_id="Asia/Tokyo")
+    open_and_follow(page)
+    page.route("**/rows/*", lambda route: route.abort())
+    wire = agent.park(kind="wire.send", title="Wire")
+    agent.ok("/runs", **a_run(an_ask(title="Inside", priority="high"), title="Run"))
+    server.api(cast.reviewer).approve(wire)
+    expect(row(page, "Wire")).to_contain_text("1 of 2")
+    pushed = page.evaluate(THE_LIST)
+    page.reload()
+    assert page.evaluate(THE_LIST) == pushed
+    assert "GMT+9" in pushed
+
+
+def test_an_update_that_a_fetch_has_overtaken_is_dropped(server, cast, agent, visit):
+    page = visit(server, cast.reviewer, "/insights/")
+    late = open_and_follow(page, holding_back="Overtaken")
+    action = agent.park(title="Overtaken")
+    [(socket, update)] = eventually(lambda: page.evaluate("1") and late)
+    server.api(cast.teammate).reject(action)
+    agent.park(title="Newer")
+    socket.send('{"queue": true}')
+    expect(titles(page)).to_have_text(["Newer"])
+    page.evaluate("""() => document.addEventListener("desk:rows", () => {
+      (window.drawn ??= []).push(document.getElementById("rows").textContent.includes("Overtaken"));
+    })""")
+    socket.send(update)
+    assert not any(eventually(lambda: page.evaluate("window.drawn")))
 
 
 def test_a_later_page_stays_where_it_is(server, cast, agent, visit):

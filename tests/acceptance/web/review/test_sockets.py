@@ -2,14 +2,19 @@
 
 import json
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 
 import httpx2
 import pytest
+from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from approvals.web.review import refresh_throttle
+from tests.harness.api import an_ask
+from tests.harness.cast import Person
 
 
 @pytest.fixture
@@ -38,6 +43,26 @@ def until(socket, wanted):
 
 def open_action(socket, action):
     socket.send(json.dumps({"noun": "action", "id": action["id"]}))
+
+
+def follow(socket, query=""):
+    socket.send(json.dumps({"follow": 1, "query": query}))
+    return next_update(socket)
+
+
+def next_update(socket, *, acknowledged=True, seconds=20):
+    while "receipt" not in (message := json.loads(socket.recv(timeout=seconds))):
+        pass
+    if acknowledged:
+        socket.send(json.dumps({"receipt": message["receipt"]}))
+    return message
+
+
+def drain(socket):
+    with suppress(TimeoutError):
+        while message := json.loads(socket.recv(timeout=0.1)):
+            if "receipt" in message:
+                socket.send(json.dumps({"receipt": message["receipt"]}))
 
 
 def post(server, session, path, **fields):
@@ -80,6 +105,10 @@ def test_nonsense_from_a_browser_is_ignored(listen, cast):
     socket = listen(cast.reviewer)
     for nonsense in ["{", "[" * 5000, b"\xff", '{"noun": [], "id": {}}', '{"noun": "run", "id": "\\u0000"}']:
         socket.send(nonsense)
+    for query in [None, "&" * 5000, "kind=\ud800%00&after=9&shown=" + "-" * 32 + ".1"]:
+        socket.send(json.dumps({"follow": 1, "query": query, "receipt": []}))
+    assert "Nothing matches" in next_update(socket)["update"]
+    socket.send("{}")
     assert until(socket, {"id": None})
 
 
@@ -105,6 +134,87 @@ def test_leaving_a_team_and_being_deactivated_take_effect_at_once(listen, cast, 
     cast.reviewer.user.save()
     with pytest.raises(ConnectionClosed):
         until(socket, {"never": True})
+
+
+@pytest.mark.one_database  # where this process's changes send the server no hint
+def test_no_row_follows_a_lost_right_even_if_its_hint_never_comes(listen, agent):
+    names = ["stays", "leaves", "deactivated", "new-password", "signs-out", "expires"]
+    people = {name: Person(name, "Reviewers") for name in names}
+    people["demoted"] = Person("demoted", is_admin=True)
+    sockets = {name: listen(person) for name, person in people.items()}
+    for socket in sockets.values():
+        follow(socket)
+
+    people["leaves"].user.groups.clear()
+    User.objects.filter(username="demoted").update(is_superuser=False)
+    User.objects.filter(username="deactivated").update(is_active=False)
+    User.objects.filter(username="new-password").update(password="another")
+    Session.objects.filter(pk=sockets["signs-out"].session).delete()
+    Session.objects.filter(pk=sockets["expires"].session).update(expire_date=datetime(2020, 1, 1, tzinfo=UTC))
+    agent.park(title="Secret")
+
+    assert "Secret" in next_update(sockets.pop("stays"))["update"]
+    for name in ("leaves", "demoted"):
+        update = next_update(sockets.pop(name))["update"]
+        assert "Secret" not in update
+        assert 'data-waiting="0"' in update
+    for socket in sockets.values():
+        with pytest.raises(ConnectionClosed) as closed:
+            next_update(socket)
+        assert closed.value.rcvd.code == 4401
+
+
+@pytest.mark.one_database
+def test_a_socket_that_does_not_read_is_owed_one_update_however_much_changes(listen, cast, agent):
+    slow, quick = listen(cast.reviewer), listen(cast.teammate)
+    slow.send(json.dumps({"follow": 1, "query": ""}))
+    unread = next_update(slow, acknowledged=False)
+    follow(quick)
+    for number in range(3):
+        agent.park(title=f"Number {number}")
+        while f"Number {number}" not in next_update(quick)["update"]:
+            pass
+    for message in ({"receipt": "a guess"}, {"follow": 2, "query": ""}):
+        slow.send(json.dumps(message))
+    with pytest.raises(TimeoutError):
+        next_update(slow, seconds=0.3)
+    slow.send(json.dumps({"receipt": unread["receipt"]}))
+    assert next_update(slow)["update"].count("Number ") == 3
+
+
+@pytest.mark.one_database
+def test_a_full_page_is_pushed_and_one_too_large_for_a_message_is_fetched(listen, cast):
+    for _ in range(25):
+        cast.agent.park(kind="usual")
+        cast.agent.park(kind="large", title="\N{ZERO WIDTH SPACE}x" * 250)
+    socket = listen(cast.reviewer)
+    assert follow(socket, "kind=usual")["update"].count("row-title") == 25
+    assert follow(socket, "kind=large").keys() == {"queue", "receipt"}
+
+
+@pytest.mark.one_database
+def test_a_run_that_is_open_hears_of_its_actions(listen, cast, reviewer):
+    run = cast.agent.park_run(an_ask(), an_ask())
+    socket = listen(cast.reviewer)
+    follow(socket)
+    socket.send(json.dumps({"noun": "run", "id": str(run.id)}))
+    until(socket, {"changed": str(run.id)})
+    drain(socket)
+    reviewer.approve({"id": run.actions.first().id})
+    until(socket, {"changed": str(run.id)})
+
+
+def test_batches_start_at_once_until_they_would_keep_the_server_busy(monkeypatch):
+    now = 0.0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    pace, delays = refresh_throttle.BatchThrottle(), []
+    for _ in range(200):
+        delays.append(pace.delay())
+        now += delays[-1]
+        with pace.timing():
+            now += 0.1
+    assert delays[:5] == [0] * 5
+    assert 200 * 0.1 / now == pytest.approx(0.3, abs=0.02)
 
 
 def tellings(monkeypatch, changes_at, browsers):

@@ -100,7 +100,9 @@ def test_the_history_is_searched_a_stretch_at_a_time_and_nothing_is_missed(
 def test_an_update_draws_only_what_changed_and_says_who_settled_a_row(desk, cast):
     kept, taken = cast.agent.park(title="Kept"), cast.agent.park(title="Taken")
     cast.teammate.reject(taken)
-    update = desk.get(f"/rows/?shown={kept.id.hex}.1_{taken.id.hex}.1_nonsense").text
+    rights = re.search(r'data-rights="(\w+)"', desk.get("/").text)[1]
+    shown = f"{kept.id.hex}.1_{taken.id.hex}.1_nonsense_{taken.id}.1"
+    update = desk.get("/rows/", {"rights": rights, "shown": shown}).text
     assert "Kept" not in update
     assert "Rejected by teammate" in text_of(update.partition('id="departed"')[2])
 
