@@ -8,9 +8,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.faults.crew import Crew
 from tests.faults.log import Hooked, Ran, Reported, Resumed, Waited
-from tests.faults.plans import AGENTS, Style
+from tests.faults.plans import AGENTS, CUT_LEASE_S, Style
 
-_ASKERS = 40
+ASKERS = 40
 _TAKERS = 3  # of dispatched actions, and as many of ready runs
 _LEASE_S = 3600  # so that only a lease that its holder deserts can lapse
 
@@ -24,7 +24,7 @@ class Agents:
         self._callback_url = receiver.url
         receiver.answers = [self._receive]
         self.waiting = {}  # by job, the names of the actions that its agent is waiting on
-        self._askers, self._takers = Crew(_ASKERS, log), Crew(2 * _TAKERS + 4, log)
+        self._askers, self._takers = Crew(ASKERS, log), Crew(2 * _TAKERS + 4, log)
         for _ in range(_TAKERS):
             self._takers.submit(self._take_dispatched_actions)
             self._takers.submit(self._resume_ready_runs)
@@ -38,7 +38,7 @@ class Agents:
 
     def _park_action(self, job):
         [step] = job.steps
-        ask = step.ask() | self._options(job) | {"dispatch": job.style == Style.DISPATCH}
+        ask = self._ask(step) | self._options(job) | {"dispatch": job.style == Style.DISPATCH}
         answer = self._wire.post(AGENTS[job.style], "/actions", ask, expect=(200, 201, 409))
         action = answer.body["action"] if answer.status == 409 else answer.body  # already used
         self._note_parked([step], [action])
@@ -58,11 +58,16 @@ class Agents:
         return {"idempotency_key": job.name, "idempotent": job.idempotent, "callback_url": callback_url}
 
     def _park(self, job, number):
-        return {"checkpoint": job.checkpoint(number), "actions": [one.ask() for one in job.parks[number - 1]]}
+        return {"checkpoint": job.checkpoint(number), "actions": [*map(self._ask, job.parks[number - 1])]}
+
+    def _ask(self, step):
+        self._log.asked_at.setdefault(step.name, time.time())
+        return step.ask()
 
     def _note_parked(self, steps, actions):
         for step, action in zip(steps, actions, strict=True):
             self._log.parked.append((step.name, action["id"]))
+            self._log.parked_at.setdefault(step.name, time.time())
             self._reviewers.notice(step, action["id"])
 
     def _wait_while(self, job, path, status):
@@ -76,7 +81,8 @@ class Agents:
     def _note_wait(self, answer):
         actions, now = answer.body.get("actions", [answer.body]), time.time()
         ran_out = now - answer.began >= self._wait_s
-        self._log.waited.append(Waited([one["title"] for one in actions], answer.began, now, ran_out))
+        names = [one["title"] for one in actions]
+        self._log.waited.append(Waited(names, answer.began, now, ran_out, answer.server))
         self._note_decisions(actions)
         return answer.body
 
@@ -140,7 +146,8 @@ class Agents:
     def _desert(self, noun, granted):
         """Cuts the lease to a second and says no more, as if the process had died."""
         claim_id = self._log.deserted[granted["title"]] = granted["claim"]["id"]
-        body = {"claim_id": claim_id, "lease_s": 1}
+        self._log.deserted_at[granted["title"]] = time.time()
+        body = {"claim_id": claim_id, "lease_s": CUT_LEASE_S}
         self._wire.post(granted["agent"], f"/{noun}/{granted['id']}/renew", body, expect=(200, 409))
 
     def _receive(self, handler):

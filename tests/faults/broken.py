@@ -4,18 +4,21 @@ import os
 
 import django
 
-from hitl import cli
+from tests.faults import puppet
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "hitl.settings"
     django.setup()
+    from approvals import clock
     from approvals.domain import edits
     from approvals.lifecycle import decide
-    from approvals.realtime.wakeups import relay
+    from approvals.realtime.wakeups import listener, relay
 
     # A rejection is stored as an approval, an edit is ignored, and no waiter is told of anything.
     decide._reject = decide._approve
     revise = edits.revise
     edits.revise = lambda ask, seen, *, edited, answer: revise(ask, seen, edited={}, answer=answer)
-    relay.deliver = lambda hints: None
-    cli.main()
+    relay.deliver = listener.deliver = lambda hints: None
+    # Each process goes by its own clock.
+    clock._is_the_databases = lambda: False
+    puppet.main()

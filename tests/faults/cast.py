@@ -3,7 +3,7 @@
 import json
 
 from hitl.commands import prepare
-from tests.faults.plans import AGENTS, POLICIES
+from tests.faults.plans import AGENTS, BYSTANDERS, POLICIES
 
 if __name__ == "__main__":
     prepare()
@@ -11,7 +11,7 @@ if __name__ == "__main__":
     from approvals.domain.actors import COMMAND_LINE
     from tests.harness.cast import set_policies
 
-    owners = {name: people.ensure_agent(name, actor=COMMAND_LINE) for name in set(AGENTS.values())}
+    owners = {name: people.ensure_agent(name, actor=COMMAND_LINE) for name in {*AGENTS.values(), *BYSTANDERS}}
     for name, team in {"ann": "Reviewers", "bo": "Reviewers", "lead": "Leads"}.items():
         owners[name] = people.add_user(name, actor=COMMAND_LINE, teams=[team])
     set_policies(POLICIES)

@@ -1,12 +1,35 @@
 """Holds the clients' logs against each other, and against what the server says at the end."""
 
 from collections import Counter, defaultdict
+from math import inf
 
-from tests.faults.plans import DEADLINE_S, LEFT_ALONE, TIMED, Fate, Style
+from tests.faults.log import Promise
+from tests.faults.plans import (
+    CUT_LEASE_S,
+    DEADLINE_S,
+    ESCALATING,
+    ESCALATION_S,
+    LEFT_ALONE,
+    TIMED,
+    Fate,
+    Style,
+)
 
 WAKING_S = 3  # a change this long before a wait ran out should have ended it
+ANSWERING_S = 4  # for a healthy server, on a machine that the round keeps busy
 FINISHED = {"executed", "execute_failed", "rejected", "expired", "completed", "abandoned"}
 _SETTLING = {"action.approved", "action.rejected", "action.expired"}
+_LAPSING = {"action.outcome_unknown", "run.stalled"}
+
+
+def allowed_s(promise, database_timeout_s):
+    """What hitl's own limits come to, and then the time to answer."""
+    return ANSWERING_S + {
+        Promise.LOCK_WAIT: database_timeout_s / 2 + 1,
+        Promise.LOCKS_FREED: database_timeout_s,
+        Promise.SILENCE: 2 * database_timeout_s + 5,
+        Promise.WAKE_UP: WAKING_S,
+    }.get(promise, 0)
 
 
 def _grouped(entries):
@@ -32,7 +55,13 @@ class Checker:
             "ran without approval": self.ran_unapproved,
             "ran twice": self.ran_twice,
             "ran other than as approved": self.ran_otherwise,
-            "deadlines missed, early or repeated": self.wrong_deadlines,
+            "deadlines missed or repeated": self.wrong_deadlines,
+            "deadlines fired early": self.fired_early,
+            "events recorded at the wrong time": self.misdated,
+            "a healthy server did not answer": lambda: self.too_slow({Promise.READ, Promise.WRITE}),
+            "waits that outlasted their limit": lambda: self.too_slow(
+                {*Promise} - {Promise.READ, Promise.WRITE}
+            ),
             "webhooks missing or wrong": self.wrong_webhooks,
             "waiters not woken": self.not_woken,
             "work left unfinished": self.unfinished,
@@ -108,14 +137,29 @@ class Checker:
                 continue
             if settled is None:
                 yield f"{step.name} ({step.fate}) was never settled"
-            elif escalations != (step.fate in {Fate.ESCALATE, Fate.ESCALATE_IN_VAIN}):
+            elif escalations != (step.fate in ESCALATING):
                 yield f"{step.name} ({step.fate}) was escalated {escalations} times"
             elif len(outcomes) != 1 or outcomes[0] != LEFT_ALONE.get(step.fate, outcomes[0]):
                 yield f"{step.name} ({step.fate}) came to {outcomes}"
-            elif not self.decided[step.name] and settled < action["created_at"] + DEADLINE_S:
-                yield f"{step.name} timed out early"
-            elif self.decided[step.name] and settled > action["expires_at"]:
+            elif self.decided[step.name] and (settled > action["expires_at"] or self._was_sent_late(step)):
                 yield f"{step.name} was decided after its deadline"
+
+    def fired_early(self):
+        for one in self.ending.fired:
+            if (early := self._earliest(one) - one.committed_at) > 0:
+                when = "though nothing was due" if early == inf else f"{early:.3f} s early"
+                yield f"{one.name} came to {one.type}, {when}"
+        lapses = Counter(one.name for one in self.ending.fired if one.type in _LAPSING)
+        yield from (f"{name} lost {count} leases" for name, count in lapses.items() if count > 1)
+
+    def misdated(self):
+        for event_type, ahead in self.ending.misdated:
+            yield f"an event ({event_type}) is dated {ahead:+.0f} s from its commit"
+
+    def too_slow(self, promises):
+        for one in self.log.took:
+            if one.promise in promises and one.seconds > allowed_s(one.promise, self.log.database_timeout_s):
+                yield f"it took {one.seconds:.1f} s or more until {one.promise} ({one.during})"
 
     def wrong_webhooks(self):
         hooked, resumed = _grouped(self.log.hooked), _grouped(self.log.resumed)
@@ -136,10 +180,14 @@ class Checker:
         )
 
     def not_woken(self):
-        for wait in self.log.waited:
+        for wait in (one for one in self.log.waited if one.ran_out):
             moments = [self._settled_at(name) for name in wait.names]
+            # A server can tell nobody while it is paused, or hears nothing.
+            moments += [
+                one.ended for one in self.log.stalled if one.server == wait.server and one.began < wait.ended
+            ]
             # The server's times are rounded down to the second.
-            if wait.ran_out and all(moments) and (late := wait.ended - max(moments) - 1) > WAKING_S:
+            if all(moments) and (late := wait.ended - max(moments) - 1) > WAKING_S:
                 yield f"a wait on {', '.join(wait.names)} ran out {late:.0f} s after the change"
 
     def unfinished(self):
@@ -160,6 +208,19 @@ class Checker:
 
         early = (wait for wait in self.log.waited if not wait.ran_out)
         return [wait for wait in early if wait.began < max(map(changed_at, wait.names)) <= wait.ended]
+
+    def _earliest(self, fired):
+        """By the suite's clock. Every other deadline and lease is an hour or more away."""
+        if fired.type in _LAPSING:
+            return self.log.deserted_at.get(fired.name, inf) + CUT_LEASE_S
+        fate = self.steps[fired.name].fate if fired.name in self.steps else None
+        if fired.type == "action.escalated":
+            return self.log.asked_at[fired.name] + ESCALATION_S if fate in ESCALATING else inf
+        return self.log.asked_at[fired.name] + DEADLINE_S if fate in {*LEFT_ALONE, Fate.RACE} else inf
+
+    def _was_sent_late(self, step):
+        deadline = self.log.parked_at[step.name] + DEADLINE_S
+        return step.fate == Fate.RACE and any(vote.sent_at > deadline for vote in self.decided[step.name])
 
     def _actions(self):
         return [(step, self.final[name]) for name, step in self.steps.items() if name in self.final]

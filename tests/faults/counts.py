@@ -1,7 +1,9 @@
 """A round's counts, as Markdown."""
 
 from collections import Counter
+from math import ceil
 
+from tests.faults.log import Promise
 from tests.faults.plans import Style
 
 
@@ -10,7 +12,7 @@ def counts(checker):
     actions = [one for one in checker.ending.documents if "kind" in one]
     decisions = [one["decision"] for one in actions if one["decision"]]
     by_policy = sum(one["decided_by"]["type"] == "policy" for one in decisions)
-    faults = Counter(one.fault for one in log.recovered)
+    faults = Counter(name for one in log.recovered for name in one.faults)
     return {
         "actions": len(actions),
         "runs": sum(job.style == Style.RUN and job.name in checker.final for job in log.jobs),
@@ -27,12 +29,25 @@ def counts(checker):
         "requests refused with 503, and sent again": log.endings["503"],
         "requests that got no answer, and were sent again": log.endings["lost"],
         "of those, answers dropped by the proxy": log.endings["dropped"],
-        "faults": faults.total(),
+        "deadlines and leases held against the true clock": len(checker.ending.fired),
+        "faults": len(log.recovered),
+        "of those, two at once": sum(len(one.faults) > 1 for one in log.recovered),
         **{f"fault: {name}": count for name, count in sorted(faults.items())},
+        **dict(sorted(log.bites.items())),
+        **_timings(log),
         "slowest recovery once a fault was lifted, ms": round(
             1000 * max((one.seconds for one in log.recovered), default=0)
         ),
     }
+
+
+def _timings(log):
+    rows = {}
+    for promise in Promise:
+        seconds = [one.seconds for one in log.took if one.promise == promise]
+        rows[f"{promise}: times"] = len(seconds)
+        rows[f"{promise}: slowest, ms"] = ceil(1000 * max(seconds, default=0))
+    return rows
 
 
 def table(checker, violations):

@@ -1,49 +1,65 @@
-"""Two servers and a worker on a private, durable PostgreSQL, and what can be done to them."""
+"""Two servers and a worker on a private, durable PostgreSQL."""
 
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
 
 from tests import ROOT
+from tests.faults.disks import fillable_disk
+from tests.faults.orders import order
 from tests.faults.wire import Proxy
 from tests.harness.postgres import Cluster
 from tests.harness.processes import Process, Server, hitl
+from tests.harness.waits import eventually
 
-_LISTENERS = "FROM pg_stat_activity WHERE application_name = 'hitl-listener' AND query != ''"
-_DROPPED_AT_ONCE = 25
+PUPPET = (sys.executable, "-m", "tests.faults.puppet")
+LISTENERS = "FROM pg_stat_activity WHERE application_name = 'hitl-listener' AND query != ''"
+SERVERS, WORKER = (0, 1), 2  # places in `processes`
+NAMES = ("server", "server-without-worker", "worker")
 
 
 class Deployment:
-    def __init__(self, stack, program):
-        self.cluster = stack.enter_context(Cluster(durable=True))
+    def __init__(self, stack, program, database_timeout_s, logs):
+        self.cluster = stack.enter_context(Cluster(durable=True, track_commit_timestamp="on"))
+        self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="hitl-faults-")))
         self._env = {
             "DATABASE_URL": self.cluster.create_database("hitl"),
             "DJANGO_SETTINGS_MODULE": "hitl.settings",
-            "HITL_DATA_DIR": stack.enter_context(TemporaryDirectory(prefix="hitl-faults-")),
+            "HITL_DATA_DIR": str(self._folder / "data"),
             "HITL_SECRET_KEY": secrets.token_urlsafe(48),
             "HITL_ALLOWED_TARGETS": "127.0.0.1",
             "HITL_RATE_LIMIT": "0",
             "HITL_LOG_UNFILTERED": "1",
         }
-        options = {"env": os.environ | self._env, "cwd": ROOT}
-        self.keys = json.loads(
-            subprocess.check_output([sys.executable, "-m", "tests.faults.cast"], **options)
-        )
+        self.disk = stack.enter_context(fillable_disk(self.cluster, self.query))
+        cast = [sys.executable, "-m", "tests.faults.cast"]
+        self.keys = json.loads(subprocess.check_output(cast, env=os.environ | self._env, cwd=ROOT))
+        self.disk.prepare()
+        self._relay_ports = self._start_relay(stack)
 
-        options["program"] = program
-        self.servers = [Server(**options), Server("--no-worker", **options)]
-        self.worker = Process("worker", ready="The worker is running", **options)
-        self.processes = [*self.servers, self.worker]
+        def options(place):
+            address = f"127.0.0.1:{self._relay_ports[place]}"
+            own = {
+                "DATABASE_URL": f"postgres://hitl@{address}/hitl?application_name={NAMES[place]}",
+                "HITL_DATABASE_TIMEOUT": str(database_timeout_s),
+                "FAULTS_ORDERS": self._address(NAMES[place]),
+            }
+            return {"env": self._env | own, "cwd": ROOT, "program": program}
+
+        self.servers = [Server(**options(0)), Server("--no-worker", **options(1))]
+        self.processes = [*self.servers, Process("worker", ready="The worker is running", **options(WORKER))]
         for one in self.processes:
             stack.enter_context(closing(one)).start(wait=False)
+        stack.callback(self._copy_logs, logs)
         for one in self.processes:
             one.wait_until_ready()
         self.proxy = stack.enter_context(Proxy([server.port for server in self.servers]))
@@ -51,11 +67,21 @@ class Deployment:
     def is_whole(self):
         """Every server is ready, and every process is listening."""
         ready = all(_is_ready(server) for server in self.servers)
-        return ready and len(self.query(f"SELECT pid {_LISTENERS}")) == len(self.processes)
+        return ready and len(self.query(f"SELECT pid {LISTENERS}")) == len(self.processes)
 
     def query(self, sql):
-        with psycopg.connect(self._env["DATABASE_URL"], autocommit=True) as connection:
-            return connection.execute(sql).fetchall()
+        writable = "-c default_transaction_read_only=off"
+        with psycopg.connect(self._env["DATABASE_URL"], autocommit=True, options=writable) as connection:
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else None
+
+    def order(self, place, name, *arguments):
+        """Calls a function of `puppet` in that process."""
+        return order(self._address(NAMES[place]), name, *arguments)
+
+    def relay(self, place, name):
+        """Calls a function of `relay` on that process's connections."""
+        return order(self._address("relay"), name, self._relay_ports[place])
 
     def crashes(self):
         lines = (line for one in self.processes for line in one.output.splitlines())
@@ -65,11 +91,31 @@ class Deployment:
         done = hitl("audit", "verify", env=self._env, check=False)
         return (done.stdout + done.stderr)[-1000:] if done.returncode else None
 
+    def _address(self, name):
+        return str(self._folder / name)
+
+    def _start_relay(self, stack):
+        address = self._address("relay")
+        relay = subprocess.Popen([sys.executable, "-m", "tests.faults.relay", address], cwd=ROOT)
+        stack.enter_context(relay)
+        stack.callback(relay.kill)
+
+        def open_port():
+            with suppress(FileNotFoundError, ConnectionRefusedError):  # it is still starting
+                return order(address, "open_port", self.cluster.port)
+
+        return [eventually(open_port) for _ in NAMES]
+
+    def _copy_logs(self, folder):
+        shutil.copy(self.cluster.folder / "log", folder / "postgresql.log")
+        for name, process in zip(NAMES, self.processes, strict=True):
+            (folder / f"{name}.log").write_text(process.output)
+
 
 @contextmanager
-def deployed(program):
+def deployed(*arguments):
     with ExitStack() as stack:
-        yield Deployment(stack, program)
+        yield Deployment(stack, *arguments)
 
 
 def _is_ready(server):
@@ -78,49 +124,3 @@ def _is_ready(server):
         connection.request("GET", "/readyz")
         return connection.getresponse().status == 200
     return False
-
-
-def _kill_a_server(deployment, chance):
-    server = chance.choice(deployment.servers)
-    server.kill()
-    server.start()
-
-
-def _stop_a_server(deployment, chance):
-    server = chance.choice(deployment.servers)
-    assert server.stop() == 0, f"it did not stop cleanly: {server.output[-300:]}"
-    server.start()
-
-
-def _kill_the_worker(deployment, chance):
-    deployment.worker.kill()
-    deployment.worker.start()
-
-
-def _restart_postgresql(mode):
-    def restart(deployment, chance):
-        deployment.cluster.stop(mode)
-        time.sleep(chance.uniform(0, 1.5))
-        deployment.cluster.start()
-
-    return restart
-
-
-def _cut_the_listeners(deployment, chance):
-    assert deployment.query(f"SELECT pg_terminate_backend(pid, 5000) {_LISTENERS}"), "none was listening"
-
-
-def _drop_responses(deployment, chance):
-    deployment.proxy.to_drop += _DROPPED_AT_ONCE
-
-
-# Each undoes only what no process could: it starts again what it killed or stopped.
-FAULTS = {
-    "server killed": _kill_a_server,
-    "server stopped with SIGTERM": _stop_a_server,
-    "worker killed": _kill_the_worker,
-    "PostgreSQL stopped (fast)": _restart_postgresql("fast"),
-    "PostgreSQL stopped (immediate)": _restart_postgresql("immediate"),
-    "listening connections cut": _cut_the_listeners,
-    "burst of responses dropped": _drop_responses,
-}

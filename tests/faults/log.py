@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from tests.faults.plans import Job
@@ -44,6 +45,7 @@ class Waited(NamedTuple):
     began: float
     ended: float
     ran_out: bool
+    server: int = 0
 
 
 class Hooked(NamedTuple):
@@ -56,8 +58,41 @@ class Hooked(NamedTuple):
 
 
 class Recovered(NamedTuple):
-    fault: str
+    faults: tuple[str, ...]  # that struck together
     seconds: float
+
+
+class Stalled(NamedTuple):
+    """A server was paused, or its connections were silent."""
+
+    server: int
+    began: float
+    ended: float
+
+
+class Promise(StrEnum):
+    """What must not take long, whatever else is wrong."""
+
+    READ = "a healthy server answers a read"
+    WRITE = "a healthy server answers a write"
+    LOCK_WAIT = "a request for a locked row is answered"
+    LOCKS_FREED = "a paused process's locks are freed"
+    SILENCE = "silent connections are given up"
+    WAKE_UP = "a dead server's wake-up arrives"
+
+
+class Took(NamedTuple):
+    promise: Promise
+    seconds: float
+    during: str
+
+
+class Fired(NamedTuple):
+    """A timeout, an escalation or a lapsed lease."""
+
+    name: str
+    type: str  # of its event
+    committed_at: float  # by the machine's clock, which no fault shifts
 
 
 @dataclass
@@ -65,16 +100,23 @@ class Log:
     """Many threads write here. Appending to a list is atomic."""
 
     jobs: list[Job]
+    database_timeout_s: int = 0
+    asked_at: dict[str, float] = field(default_factory=dict)  # by name, just before it was first sent
+    parked_at: dict[str, float] = field(default_factory=dict)  # and once that was acknowledged
     parked: list[tuple[str, str]] = field(default_factory=list)  # each name with its acknowledged id
     decided: list[Decided] = field(default_factory=list)
     told: list[tuple[str, dict]] = field(default_factory=list)  # each decision that an agent was told of
     ran: list[Ran] = field(default_factory=list)
     resumed: list[Resumed] = field(default_factory=list)
     deserted: dict[str, str] = field(default_factory=dict)  # by name, the claim whose holder vanished
+    deserted_at: dict[str, float] = field(default_factory=dict)  # just before its lease was cut
     reported: list[Reported] = field(default_factory=list)
     waited: list[Waited] = field(default_factory=list)
     hooked: list[Hooked] = field(default_factory=list)
     recovered: list[Recovered] = field(default_factory=list)
+    stalled: list[Stalled] = field(default_factory=list)
+    took: list[Took] = field(default_factory=list)
+    bites: Counter[str] = field(default_factory=Counter)  # evidence that the faults had their effect
     attempts: list[str] = field(default_factory=list)  # how each request ended
     surprises: list[str] = field(default_factory=list)
 
@@ -89,4 +131,8 @@ class Ending:
 
     documents: list[dict]  # every action and run
     histories: dict[str, list[str]]  # the types of event, for each action that had a deadline to meet
+    fired: list[Fired] = field(default_factory=list)
+    misdated: list[tuple[str, float]] = field(
+        default_factory=list
+    )  # event types, and seconds off their commit
     audit_failure: str | None = None

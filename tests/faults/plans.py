@@ -1,10 +1,13 @@
 """What each agent will ask, and what is to become of it. The seed decides both."""
 
 import random
+import secrets
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
 DEADLINE_S = 2
+ESCALATION_S = 1
+CUT_LEASE_S = 1
 
 POLICIES = f"""
 [[policy]]
@@ -27,14 +30,20 @@ on_timeout = "apply_recommendation"
 [[policy]]
 name = "Up to the leads"
 kind = "escalate"
-timeout = "1s"
+timeout = "{ESCALATION_S}s"
 escalate = [{{ team = "Leads", timeout = "1h" }}]
 
 [[policy]]
 name = "Up to the leads, briefly"
 kind = "escalate_in_vain"
-timeout = "1s"
-escalate = [{{ team = "Leads", timeout = "1s" }}]
+timeout = "{ESCALATION_S}s"
+escalate = [{{ team = "Leads", timeout = "{DEADLINE_S - ESCALATION_S}s" }}]
+
+[[policy]]
+name = "Yes in an hour"
+kind = "aside"
+timeout = "1h"
+on_timeout = "apply_recommendation"
 """
 
 
@@ -59,6 +68,7 @@ LEFT_ALONE = {
     Fate.DEFAULT_YES: "action.approved",
 }
 TIMED = {*LEFT_ALONE, Fate.ESCALATE, Fate.RACE}
+ESCALATING = {Fate.ESCALATE, Fate.ESCALATE_IN_VAIN}
 _PROMPT = [Fate.APPROVE] * 18 + [Fate.EDIT] * 10 + [Fate.REJECT] * 6 + [Fate.CONTEST] * 4 + [Fate.PAIR] * 2
 _ANY = _PROMPT + sorted(TIMED)
 
@@ -71,6 +81,13 @@ class Style(StrEnum):
 
 
 AGENTS = {Style.WAIT: "waiter", Style.WEBHOOK: "waiter", Style.DISPATCH: "dispatcher", Style.RUN: "runner"}
+BYSTANDERS = ["probe", "bait", "flood"]  # agents that serve the faults, and have no jobs
+
+
+def aside(title, **fields):
+    """A bystander's ask. It would be approved by default after an hour."""
+    ask = {"kind": "aside", "title": title, "preview": title, "recommendation": {"verdict": "approve"}}
+    return ask | {"idempotency_key": secrets.token_hex(12)} | fields
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class Reviewers:
                 self._resolve(f"/runs/{run['id']}", "retry")
 
     def _finding(self, action):
-        if any(one.name == action["title"] for one in self._log.ran):
+        if any(one.name == action["title"] for one in reversed(self._log.ran)):
             return "executed"
         # One person may not retry what took several to approve.
         return "retry" if action["approvals"]["required"] == 1 else "execute_failed"

@@ -5,20 +5,24 @@ import time
 from contextlib import ExitStack, closing
 from threading import Timer
 
-from tests.faults.agents import Agents
+from tests.faults import true_times
+from tests.faults.agents import ASKERS, Agents
 from tests.faults.checker import Checker
-from tests.faults.deployment import FAULTS, deployed
+from tests.faults.deployment import PUPPET, deployed
 from tests.faults.log import Ending, Log, Recovered
-from tests.faults.plans import TIMED, plan
+from tests.faults.plans import AGENTS, TIMED, Style, plan
 from tests.faults.reviewers import Reviewers
+from tests.faults.scene import Scene
+from tests.faults.schedule import FAULTS
 from tests.faults.wire import Stopped, Wire
-from tests.harness.processes import HITL
 from tests.harness.receivers import Receiver
 
-_OPEN = [
-    *(f"/actions?status={one}" for one in ("pending", "approved", "executing", "outcome_unknown")),
-    *(f"/runs?status={one}" for one in ("parked", "ready", "running", "stalled")),
-]
+# Each agent lists its own, which leaves out the bystanders'.
+_LISTS = [*((who, "actions") for who in sorted(set(AGENTS.values()))), (AGENTS[Style.RUN], "runs")]
+_OPEN = {
+    "actions": ["pending", "approved", "executing", "outcome_unknown"],
+    "runs": ["parked", "ready", "running", "stalled"],
+}
 
 
 class _Stuck(Exception):
@@ -50,7 +54,7 @@ class _Round:
             self._let_out(batch, begun, until_settled=strike_at)
             if faults:
                 self._inflict(faults[number], chance)
-                progress(faults[number])
+                progress(self._log)
         self._until(lambda: all(one.done() for one in begun), "the agents to finish")
         self._until(self._is_quiet, "the work to finish", every=0.5)
 
@@ -61,7 +65,7 @@ class _Round:
         limit = Timer(self._patience + len(self._log.jobs) / 20, wire.stop.set)
         limit.start()
         try:
-            ending = Ending([*_listed(wire, "actions"), *_listed(wire, "runs")], {})
+            ending = Ending([one for who, noun in _LISTS for one in _listed(wire, who, noun)], {})
             for action in ending.documents:
                 if action.get("kind") in TIMED:
                     events = wire.get("ann", f"/actions/{action['id']}/history").body["items"]
@@ -79,6 +83,8 @@ class _Round:
         return ending
 
     def _let_out(self, batch, begun, *, until_settled):
+        # Enough is kept in hand to last through a fault, and no more, or it would all be left to the end.
+        self._until(lambda: sum(not one.done() for one in begun) <= len(batch) + ASKERS, "the last batch")
         target = len(self._reviewers.settled) + until_settled
         begun[:] = [*(one for one in begun if not one.done()), *map(self._agents.begin, batch)]
         self._until(
@@ -86,11 +92,12 @@ class _Round:
             "some progress",
         )
 
-    def _inflict(self, fault, chance):
-        FAULTS[fault](self._deployment, chance)
+    def _inflict(self, faults, chance):
+        with closing(Scene(self._deployment, self._log, chance, faults, self._wire.shunned)) as scene:
+            scene.play([FAULTS[name] for name in faults])
         began = time.monotonic()
-        self._until(self._deployment.is_whole, f"recovery from: {fault}", every=0.1)
-        self._log.recovered.append(Recovered(fault, time.monotonic() - began))
+        self._until(self._deployment.is_whole, f"recovery from {faults}", every=0.1)
+        self._log.recovered.append(Recovered(faults, time.monotonic() - began))
         # The next fault would rouse a waiter that this one had left asleep, and so hide it.
         owed = {job for job, names in self._agents.waiting.copy().items() if names <= self._reviewers.settled}
         self._until(lambda: owed.isdisjoint(self._agents.waiting.copy()), "waiters to wake")
@@ -100,7 +107,11 @@ class _Round:
         limit = Timer(self._patience, self._wire.stop.set)
         limit.start()
         try:
-            return not any(self._wire.get("ann", f"{path}&limit=1").body["items"] for path in _OPEN * 2)
+            return not any(
+                self._wire.get(who, f"/{noun}?status={status}&limit=1").body["items"]
+                for who, noun in _LISTS * 2
+                for status in _OPEN[noun]
+            )
         finally:
             limit.cancel()
 
@@ -115,30 +126,30 @@ class _Round:
             time.sleep(every)
 
 
-def _listed(wire, noun):
+def _listed(wire, who, noun):
     cursor = ""
     while cursor is not None:
-        page = wire.get("ann", f"/{noun}?limit=100&cursor={cursor}").body
+        page = wire.get(who, f"/{noun}?limit=100&cursor={cursor}").body
         yield from page["items"]
         cursor = page["next_cursor"]
 
 
-def play(*, seed, actions, faults, wait_s=30, program=HITL, progress=lambda fault: None):
-    """Returns a `Checker` over what happened. The seed fixes the jobs and faults, but not their timing."""
-    log, chance = Log(plan(seed, actions)), random.Random(seed)
-    chosen = []
-    while len(chosen) < faults:
-        chosen += chance.sample(list(FAULTS), len(FAULTS))
+def play(*, seed, actions, faults, logs, wait_s=30, database_timeout_s=10, program=PUPPET, progress=None):
+    """Returns a `Checker` over what happened, and leaves the processes' output in the folder `logs`.
 
-    with deployed(program) as deployment:
+    `faults` holds, for each strike, the names of those that come together.
+    """
+    log = Log(plan(seed, actions), database_timeout_s)
+    with deployed(program, database_timeout_s, logs) as deployment:
         with ExitStack() as stack:
             this_round = _Round(stack, deployment, log, wait_s)
             try:
-                this_round.work_through(chosen[:faults], chance, progress)
+                this_round.work_through(faults, random.Random(seed), progress or (lambda log: None))
             except (_Stuck, Stopped, AssertionError) as error:
                 log.surprises.append(f"the round ended early: {error!r}")
             ending = this_round.last_word()
         log.attempts += ["dropped"] * deployment.proxy.dropped
         log.surprises += deployment.crashes()
+        ending.fired, ending.misdated = true_times.fired(deployment), true_times.misdated(deployment)
         ending.audit_failure = deployment.audit_failure()
     return Checker(log, ending)

@@ -1,23 +1,44 @@
 import sys
+import time
 from copy import deepcopy
 
+import psycopg
 import pytest
 
 from tests.faults.checker import Checker
 from tests.faults.counts import counts, table
-from tests.faults.deployment import FAULTS
-from tests.faults.log import Waited
+from tests.faults.disks import DevFull
+from tests.faults.log import Fired, Promise, Stalled, Waited
 from tests.faults.plans import Fate
 from tests.faults.rounds import play
+from tests.faults.schedule import FAULTS, ONE_OF_EACH, schedule
+from tests.harness.postgres import Cluster
 
 pytestmark = [pytest.mark.postgres_only, pytest.mark.timeout(480)]
 
 ACTIONS = 175
+# Mostly two at once, to save time.
+STRIKES = [
+    ("server paused", "burst of responses dropped"),
+    ("server killed", "PostgreSQL read-only"),
+    ("clock two hours fast", "flood from one agent"),
+    ("server stopped with SIGTERM",),
+    ("worker paused", "PostgreSQL's disk full"),
+    ("server killed between a commit and its wake-up",),
+    ("worker killed", "PostgreSQL stopped (fast)"),
+    ("connections silent for a moment", "listening connections cut"),
+    ("PostgreSQL stopped (immediate)",),
+    ("process paused past the time limit", "clock ten minutes slow"),
+    ("connections silent for good",),
+]
+BY_CHANCE = {"idempotent actions run again after that", "waiters left asleep by a server's death"}
 
 
 @pytest.fixture(scope="module")
-def played():
-    return play(seed=1, actions=ACTIONS, faults=len(FAULTS))
+def played(tmp_path_factory):
+    logs = tmp_path_factory.mktemp("logs")
+    print(f"The processes' logs are in {logs}.")
+    return play(seed=1, actions=ACTIONS, faults=STRIKES, logs=logs, database_timeout_s=4)
 
 
 def failed(checker):
@@ -27,17 +48,44 @@ def failed(checker):
 def test_a_round_with_every_kind_of_fault_breaks_no_promise(played):
     assert failed(played) == {}
     seen = counts(played)
-    assert (seen["actions"], seen["faults"]) == (ACTIONS, len(FAULTS))
+    assert (seen["actions"], seen["faults"]) == (ACTIONS, len(STRIKES))
+    assert {name for one in played.log.recovered for name in one.faults} == set(FAULTS)
     assert {step.fate for step in played.steps.values()} == set(Fate)
-    assert [name for name, count in seen.items() if not count and "run again" not in name] == []
+    assert {name for name, count in seen.items() if not count} <= BY_CHANCE
     assert "| **ran twice** | 0 |" in table(played, played.violations())
 
 
-def test_the_checker_fails_a_server_whose_guards_are_broken():
-    broken = play(
-        seed=2, actions=30, faults=0, wait_s=8, program=[sys.executable, "-m", "tests.faults.broken"]
-    )
-    assert {"ran without approval", "ran other than as approved", "waiters not woken"} <= set(failed(broken))
+def test_the_checker_fails_a_server_whose_guards_are_broken(tmp_path):
+    program = [sys.executable, "-m", "tests.faults.broken"]
+    faults = [("clock two hours fast",)]
+    broken = play(seed=2, actions=30, faults=faults, logs=tmp_path, wait_s=8, program=program)
+    assert set(failed(broken)) >= {
+        "ran without approval",
+        "ran other than as approved",
+        "waiters not woken",
+        "deadlines fired early",
+        "events recorded at the wrong time",
+    }
+    assert "is serving at" in (tmp_path / "server.log").read_text()
+
+
+def test_a_schedule_follows_its_seed_and_soon_has_every_fault():
+    strikes = schedule(1, ONE_OF_EACH)
+    assert strikes == schedule(1, ONE_OF_EACH) != schedule(2, ONE_OF_EACH)
+    assert {one[0] for one in strikes if len(one) == 1} == set(FAULTS)
+    assert any(len(one) == 2 for one in strikes)
+
+
+def test_the_disk_that_needs_no_mount_gives_postgresqls_own_error():
+    with Cluster(durable=False) as cluster, psycopg.connect(f"{cluster.url}/postgres", autocommit=True) as db:
+        db.execute("CREATE TABLE approvals_event ()")
+        disk = DevFull(db.execute)
+        disk.prepare()
+        disk.fill()
+        with pytest.raises(psycopg.errors.DiskFull, match="No space left"):
+            db.execute("INSERT INTO approvals_event DEFAULT VALUES")
+        disk.free()
+        assert db.execute("INSERT INTO approvals_event DEFAULT VALUES").rowcount == 1
 
 
 def executed(checker, fate):
@@ -86,9 +134,37 @@ def time_out_twice(checker):
     checker.ending.histories[left_to_expire(checker)].append("action.expired")
 
 
+def take_a_late_decision(checker):
+    name = next(name for name, step in checker.steps.items() if step.fate == Fate.RACE)
+    vote = checker.log.decided[0]._replace(name=name, sent_at=checker.log.parked_at[name] + 2.1)
+    checker.log.decided.append(vote)
+
+
 def time_out_early(checker):
-    action = checker.final[left_to_expire(checker)]
-    action["updated_at"] = action["created_at"]
+    name = left_to_expire(checker)
+    checker.ending.fired.append(Fired(name, "action.expired", checker.log.asked_at[name] + 1.9))
+
+
+def escalate_early(checker):
+    name = next(one.name for one in checker.ending.fired if one.type == "action.escalated")
+    checker.ending.fired.append(Fired(name, "action.escalated", checker.log.asked_at[name] + 0.9))
+
+
+def end_a_cut_lease_early(checker):
+    lapse = next(one for one in checker.ending.fired if one.type in {"action.outcome_unknown", "run.stalled"})
+    checker.log.deserted_at[lapse.name] = lapse.committed_at - 0.9
+
+
+def end_a_live_lease(checker):
+    checker.ending.fired.append(Fired(executed(checker, Fate.APPROVE), "action.outcome_unknown", time.time()))
+
+
+def slow_down(promise, seconds):
+    def forge(checker):
+        one = next(one for one in checker.log.took if one.promise == promise)
+        checker.log.took.append(one._replace(seconds=seconds))
+
+    return forge
 
 
 def lose_a_webhook(checker):
@@ -103,6 +179,7 @@ def let_a_wait_run_out(checker):
     name = executed(checker, Fate.APPROVE)
     decided_at = checker.final[name]["decision"]["decided_at"]
     checker.log.waited.append(Waited([name], decided_at - 1, decided_at + 29, ran_out=True))
+    checker.log.stalled = [Stalled(1, decided_at, decided_at + 29)]  # the other server's, so no excuse
 
 
 def leave_an_action_approved(checker):
@@ -119,8 +196,18 @@ def leave_an_action_approved(checker):
         (forget_a_second_approval, "ran without approval"),
         (run_again, "ran twice"),
         (resume_again, "ran twice"),
-        (time_out_twice, "deadlines missed, early or repeated"),
-        (time_out_early, "deadlines missed, early or repeated"),
+        (time_out_twice, "deadlines missed or repeated"),
+        (take_a_late_decision, "deadlines missed or repeated"),
+        (time_out_early, "deadlines fired early"),
+        (escalate_early, "deadlines fired early"),
+        (end_a_cut_lease_early, "deadlines fired early"),
+        (end_a_live_lease, "deadlines fired early"),
+        (slow_down(Promise.READ, 5), "a healthy server did not answer"),
+        (slow_down(Promise.WRITE, 5), "a healthy server did not answer"),
+        (slow_down(Promise.LOCK_WAIT, 8), "waits that outlasted their limit"),
+        (slow_down(Promise.LOCKS_FREED, 9), "waits that outlasted their limit"),
+        (slow_down(Promise.SILENCE, 18), "waits that outlasted their limit"),
+        (slow_down(Promise.WAKE_UP, 8), "waits that outlasted their limit"),
         (lose_a_webhook, "webhooks missing or wrong"),
         (repeat_a_webhook_under_another_id, "webhooks missing or wrong"),
         (let_a_wait_run_out, "waiters not woken"),

@@ -20,6 +20,7 @@ class Answer(NamedTuple):
     status: int
     body: dict | None
     began: float  # of the attempt that got through
+    server: int
 
 
 class Wire:
@@ -27,6 +28,7 @@ class Wire:
 
     def __init__(self, ports, keys, log, *, timeout):
         self.stop = threading.Event()
+        self.shunned = set()  # the servers that a load balancer would have taken out
         self._ports, self._keys, self._log, self._timeout = ports, keys, log, timeout
         self._connections = {}
 
@@ -41,35 +43,40 @@ class Wire:
             raise Stopped
 
     def close(self):
-        for connection in self._connections.values():
+        for connection in list(self._connections.values()):
             connection.close()
 
-    def _call(self, who, method, path, body, expect=(200,)):
+    def _call(self, who, method, path, body, expect=(200,), server=None):
+        """A 503 is an answer only if it is expected. `server` picks one, by its place among the ports."""
         while not self.stop.is_set():
-            connection, began = self._connection(), time.time()
+            chosen = self._any_server() if server is None else server
+            connection, began = self._connection(chosen), time.time()
             try:
                 connection.request(method, f"/v1{path}", body, {"Authorization": f"Bearer {self._keys[who]}"})
                 response = connection.getresponse()
-                content = response.read()
-                answer = Answer(
-                    response.status, None if response.status == 204 else json.loads(content), began
-                )
+                status, content = response.status, response.read()
+                answer = Answer(status, None if status == 204 else json.loads(content), began, chosen)
             except (OSError, HTTPException, ValueError):
                 connection.close()
                 self._log.attempts.append("lost")
             else:
-                if answer.status != 503 or not response.getheader("Retry-After"):
-                    self._log.attempts.append("answered")
-                    assert answer.status in expect, f"{method} {path} got {answer.status}: {content[:200]}"
+                is_refusal = status == 503 and response.getheader("Retry-After")
+                self._log.attempts.append("503" if is_refusal else "answered")
+                if not is_refusal or status in expect:
+                    is_allowed = status in expect and (is_refusal or status != 503)
+                    assert is_allowed, f"{method} {path} got {status}: {content[:200]}"
                     return answer
-                self._log.attempts.append("503")
             self.pause(random.uniform(0, 2 * _RETRY_S))
         raise Stopped
 
-    def _connection(self):
-        place = threading.get_ident(), random.choice(self._ports)
+    def _any_server(self):
+        servers = range(len(self._ports))
+        return random.choice([one for one in servers if one not in self.shunned] or servers)
+
+    def _connection(self, server):
+        place = threading.get_ident(), server
         if place not in self._connections:
-            self._connections[place] = HTTPConnection("127.0.0.1", place[1], timeout=self._timeout)
+            self._connections[place] = HTTPConnection("127.0.0.1", self._ports[server], timeout=self._timeout)
         return self._connections[place]
 
 

@@ -38,7 +38,7 @@ class Process:
         return self._log.read_text(errors="replace")
 
     def start(self, *, wait=True):
-        self._seen = len(self.output)
+        self._seen = self._log.stat().st_size
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
                 self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._options
@@ -48,7 +48,9 @@ class Process:
     def wait_until_ready(self):
         def is_ready():
             assert self.process.poll() is None, self.output
-            return self._ready in self.output[self._seen :]
+            with self._log.open("rb") as log:
+                log.seek(self._seen)
+                return self._ready.encode() in log.read()
 
         eventually(is_ready, within=90)
         return self
