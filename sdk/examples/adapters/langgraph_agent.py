@@ -17,7 +17,10 @@ class ScriptedModel(BaseChatModel):
     """Makes its calls, then repeats what it was told about them."""
 
     calls: list[tuple[str, dict]]
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         return self

@@ -72,7 +72,10 @@ class Script(BaseChatModel):
     """Makes each turn's (id, tool, arguments) calls, then repeats what the tools said."""
 
     turns: list
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         return self
