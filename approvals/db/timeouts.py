@@ -34,6 +34,11 @@ def lock_s() -> float:
     return _SHORT_LOCK_WAIT_S if _on_lock_timeout.get() else longest_lock_wait_s()
 
 
+def sqlite_writer_s() -> float:
+    """Longer, since every writer wants this one lock, and one that gives way loses its place in the queue."""
+    return max(lock_s(), min(1, longest_lock_wait_s()))
+
+
 def as_sql() -> str:
     """Sets them on PostgreSQL, for the transaction that has just begun."""
     seconds = statement_s()

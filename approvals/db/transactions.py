@@ -56,7 +56,7 @@ def write_transaction() -> Iterator[None]:
 
 @contextmanager
 def _sqlite_turn() -> Iterator[None]:
-    if not _sqlite_writer.acquire(timeout=timeouts.lock_s()):
+    if not _sqlite_writer.acquire(timeout=timeouts.sqlite_writer_s()):
         raise _WriterBusy("another transaction is still writing")
     try:
         yield

@@ -5,6 +5,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from http.client import HTTPResponse
 from itertools import count
 from socket import SHUT_RDWR
 from statistics import median
@@ -16,6 +17,16 @@ from tests.harness.processes import hitl
 _IN_FLIGHT = 8
 _SECONDS_A_ROUND = 10
 _UNIQUE = "00000000"  # replaced in each request, so that no cache or idempotency key answers it
+
+
+class _NoisyLine(Line):
+    def receive(self):
+        """Also takes a chunked answer, as MCP's slow ones are, and a check that used its whole budget."""
+        with HTTPResponse(self.socket) as response:
+            response.begin()
+            body = response.read()
+        assert response.status < 300 or b"complex to check" in body, (response.status, body[:500])
+        return body
 
 
 def _floats(size):
@@ -48,8 +59,8 @@ def _large_schema():
 
 def _slow_schema():
     """Each level doubles the work of checking the recommended answer."""
-    levels = {f"{level}": {"allOf": [{"$ref": f"#/$defs/{level + 1}"}] * 2} for level in range(14)}
-    schema = {"$ref": "#/$defs/0", "$defs": levels | {"14": {"type": "integer"}}}
+    levels = {f"{level}": {"allOf": [{"$ref": f"#/$defs/{level + 1}"}] * 2} for level in range(20)}
+    schema = {"$ref": "#/$defs/0", "$defs": levels | {"20": {"type": "integer"}}}
     return _ask(answer_schema=schema, recommendation={"verdict": "approve", "answer": 1})
 
 
@@ -89,7 +100,7 @@ KINDS = {
         "/v1/runs", a_run(*[_ask(payload=[[]] * 333_000)] * 19), pack=gzip.compress
     ),
     "a 227 KiB schema": lambda *_: _posting("/v1/actions", _large_schema()),
-    "a small schema that is slow to check": lambda *_: _posting("/v1/actions", _slow_schema()),
+    "a small schema whose check uses the whole 2 s": lambda *_: _posting("/v1/actions", _slow_schema()),
     "a run of 100 actions": lambda *_: _posting("/v1/runs", a_run(*[an_ask()] * 100)),
     "reading a run of 19 MB": _reading_a_run,
     "5 MB of floats pushed over MCP": lambda *_: _posting("/mcp", _tool_call("push_action", _largest_ask())),
@@ -105,7 +116,7 @@ def _noisy_agent(gate):
 @contextmanager
 def _in_flight(server, steps):
     """Repeats each step on a line of its own. Yields a list that grows by one with each answer."""
-    lines, answers = [Line(server.port) for _ in steps], []
+    lines, answers = [_NoisyLine(server.port) for _ in steps], []
 
     def repeat(step, line):
         while True:
