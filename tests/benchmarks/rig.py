@@ -173,13 +173,18 @@ def percentile(values, fraction):
     return sorted(values)[math.ceil(fraction * len(values)) - 1]
 
 
+def with_children(server):
+    """Costly requests are answered by a child."""
+    process = psutil.Process(server.process.pid)
+    return [process, *process.children(recursive=True)]
+
+
 def cpu_seconds(server):
-    times = psutil.Process(server.process.pid).cpu_times()
-    return times.user + times.system
+    return sum(times.user + times.system for times in map(psutil.Process.cpu_times, with_children(server)))
 
 
 def megabytes(server):
-    return psutil.Process(server.process.pid).memory_info().rss / 1e6
+    return sum(one.memory_info().rss for one in with_children(server)) / 1e6
 
 
 def module(name, *arguments):

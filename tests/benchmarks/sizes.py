@@ -4,7 +4,7 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from tests.benchmarks.rig import Line, Row, cpu_seconds, megabytes, milliseconds, module
+from tests.benchmarks.rig import Line, Row, cpu_seconds, megabytes, milliseconds, module, with_children
 from tests.harness.api import a_run, an_ask
 
 _MIB = 2**20
@@ -20,8 +20,8 @@ def _conversation(size):
 
 
 def _peak_megabytes(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    statuses = (Path(f"/proc/{one.pid}/status").read_text() for one in with_children(server))
+    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
 
 
 def checkpoints(rig):
@@ -37,7 +37,7 @@ def checkpoints(rig):
     times, peaks = [], []
     for _ in range(rig.rounds):
         with gate.serving() as server, Line(server.port) as line:
-            line.call("/runs", gate.agent, a_run())
+            line.call("/runs", gate.agent, a_run(checkpoint="x" * 300_000))  # starts the server's child
             resting = megabytes(server)
             there_and_back(line, small)
             times.append(

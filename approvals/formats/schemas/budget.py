@@ -1,6 +1,5 @@
 """Limits on the work of one check and of one request's checks, and a count of what was left unchecked."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,31 +24,33 @@ class _Budget:
 
 # jsonschema passes no context of ours to a keyword, so the budget is a context variable.
 _current: ContextVar[_Budget] = ContextVar("schema_budget")
-_request_deadline: ContextVar[float] = ContextVar("schema_request_deadline", default=math.inf)
+_request_spent_s: ContextVar[float | None] = ContextVar("schema_request_spent", default=None)
 
 
 @contextmanager
 def one_request() -> Iterator[None]:
     """A request may hold many checks. Once they have used `CPU_SECONDS` together, no more begin."""
-    token = _request_deadline.set(time.thread_time() + CPU_SECONDS)
+    token = _request_spent_s.set(0)
     try:
         yield
     finally:
-        _request_deadline.reset(token)
+        _request_spent_s.reset(token)
 
 
 def request_is_spent() -> bool:
-    return time.thread_time() > _request_deadline.get()
+    return (_request_spent_s.get() or 0) > CPU_SECONDS
 
 
 @contextmanager
 def limited(share: float = 1) -> Iterator[None]:
     """Runs one check, with `share` of `CPU_SECONDS`."""
-    token = _current.set(_Budget(share))
+    began, token = time.thread_time(), _current.set(_Budget(share))
     try:
         yield
     finally:
         _current.reset(token)
+        if (spent := _request_spent_s.get()) is not None:
+            _request_spent_s.set(spent + time.thread_time() - began)
 
 
 def spend(steps: int = 1) -> None:

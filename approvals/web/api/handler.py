@@ -4,6 +4,9 @@
 """
 
 import io
+import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
@@ -20,6 +23,7 @@ from approvals.web.api.requests import POLL
 
 # ROOT_URLCONF includes this one. Resolving here spares the pages' patterns, and their imports at start-up.
 _URLCONF = "approvals.web.api.urls"
+_WITH_ID = re.compile(r"(?P<before>/v1/\w+/)(?P<id>[0-9a-f-]{36})(?P<after>/\w+|)")
 
 
 def serves(path: str) -> bool:
@@ -37,7 +41,7 @@ def warm_up() -> None:
 def respond(environ: Any, path: str, body: bytes, poll: Poll) -> HttpResponse:
     request = _request(environ, path, body, poll)
     try:
-        view, _, arguments = get_resolver(_URLCONF).resolve(request.path_info)
+        view, arguments = _resolve(request.path_info)
         response: HttpResponse = view(request, **arguments)
     except Exception as error:
         return error_response(request, error)
@@ -55,6 +59,20 @@ def error_response(request: HttpRequest, error: Any) -> HttpResponse:
         case SuspiciousOperation():
             error = Invalid(str(error))
     return refusals.as_json(refusals.for_error(error, request.method, request.path))
+
+
+def _resolve(path: str) -> tuple[Callable[..., HttpResponse], dict[str, str]]:
+    """Django tries each pattern in turn, so its answer is kept for every path that differs only in its id."""
+    if not (named := _WITH_ID.fullmatch(path)):
+        return _resolved(path)
+    view, _ = _resolved(f"{named['before']}ID{named['after']}")
+    return view, {"id": named["id"]}
+
+
+@lru_cache(maxsize=128)
+def _resolved(path: str) -> tuple[Callable[..., HttpResponse], dict[str, str]]:
+    match = get_resolver(_URLCONF).resolve(path)
+    return match.func, match.kwargs
 
 
 def _request(environ: Any, path: str, body: bytes, poll: Poll) -> WSGIRequest:

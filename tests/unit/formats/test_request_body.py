@@ -1,4 +1,6 @@
+import gzip
 import json
+import zlib
 
 import pytest
 
@@ -35,6 +37,27 @@ def test_a_large_checkpoint_is_kept_as_the_text_it_was():
 def test_a_large_checkpoint_is_held_to_the_same_rules(inside, after, message):
     with pytest.raises(Invalid, match=message):
         request_body.read(with_checkpoint(f"[{FILLER}, {inside}]", after), "")
+
+
+def test_time_spent_on_payloads_does_not_count_against_the_schemas(monkeypatch):
+    monkeypatch.setattr(budget, "CPU_SECONDS", 1e-9)
+    assert len(FirstPark.read(a_run(*[an_ask(payload=list(range(2000)), editable=None)] * 20)).actions) == 20
+
+
+@pytest.mark.parametrize(
+    ("body", "encoding", "weight"),
+    [
+        (b" " * 200_000, "", (200_000, False)),
+        (b"[]," * 3000, "identity", (9000, True)),
+        (gzip.compress(b" " * 200_000), "", (200_000, False)),
+        (gzip.compress(b"1," * 6000), "gzip", (12_000, True)),
+        (bomb := zlib.compress(b" " * 300_000), "deflate", (len(bomb) * 1032, True)),
+        (b"not gzip", "gzip", (8, False)),
+    ],
+    ids=range(6),
+)
+def test_a_body_is_weighed_by_what_it_unzips_to_and_by_its_values(body, encoding, weight):
+    assert request_body.weigh(body, encoding) == weight
 
 
 def test_the_schemas_of_one_request_share_a_budget(monkeypatch):
