@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from django.conf import settings
 from django.http import QueryDict
@@ -22,7 +22,7 @@ from approvals.db import transactions
 from approvals.errors import Unavailable
 from approvals.security import access, sessions
 from approvals.security.sessions import SignIn
-from approvals.web.review.queue import Listing, Reading, Selection
+from approvals.web.review.queue import KnownActions, Listing, Reading, Selection
 from approvals.web.review.refresh_throttle import BatchThrottle
 from approvals.web.review.updates import Drawings, Shown
 
@@ -48,10 +48,10 @@ class Update:
     shown: Shown  # once it is applied
 
 
-def draw(desks: Sequence[Desk]) -> list[Update | None]:
+def draw(desks: Sequence[Desk], known: KnownActions) -> list[Update | None]:
     """An update for each desk, or None if its sign-in is out of date."""
     set_script_prefix(settings.FORCE_SCRIPT_NAME or "/")  # as a request would
-    reading_for, drawings = cache(Reading), Drawings()
+    reading_for, drawings = cache(partial(Reading, known=known)), Drawings()
     updates = []
     for desk in desks:
         actor = desk.sign_in.actor
@@ -139,6 +139,7 @@ class _Feed:
         self._due: set[Follower] = set()
         self._task: asyncio.Task[None] | None = None
         self._throttle = BatchThrottle()
+        self._known = KnownActions()
         # A thread of its own, so that neither agents nor pages can hold up the rows.
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="feed")
 
@@ -165,7 +166,7 @@ class _Feed:
 
     async def _serve(self, batch: Mapping[Follower, Desk]) -> None:
         work = transactions.unit_of_work()(draw)
-        updates = await asyncio.wrap_future(self._thread.submit(work, list(batch.values())))
+        updates = await asyncio.wrap_future(self._thread.submit(work, list(batch.values()), self._known))
         for (follower, desk), update in zip(batch.items(), updates, strict=True):
             await follower.finish_update(desk, update)
 

@@ -28,6 +28,7 @@ PAGE_ROWS = 50
 HISTORY_SCAN_ROWS = 20_000  # how many settled actions one page of the history looks through
 
 _SAMPLED_FOR_FILTERS = 500
+_MOST_KNOWN = 3000
 _CURSOR = re.compile(r"([0-9])\.([0-9]{1,17})\.([0-9a-f]{32})")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -115,10 +116,32 @@ class QueuePage:
     next_page: Selection | None
 
 
+class KnownActions:
+    """Actions that were loaded earlier. Loading 50 costs several times as much as finding which they are."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[UUID, Action] = {}
+
+    def load(self, actions: QuerySet[Action]) -> list[Action]:
+        """The same as `list(actions)`. An action is as it was for as long as the head of its chain is."""
+        if len(self._by_id) > _MOST_KNOWN:
+            self._by_id.clear()
+        heads = dict(actions.values_list("id", "chain_head"))
+        if changed := [key for key, head in heads.items() if not self._has(key, head)]:
+            self._by_id |= Action.objects.in_bulk(changed)
+        if all(self._has(key, head) for key, head in heads.items()):
+            return [self._by_id[key] for key in heads]
+        return list(actions)  # one changed between the two queries, and may no longer belong
+
+    def _has(self, key: UUID, head: str) -> bool:
+        return key in self._by_id and self._by_id[key].chain_head == head
+
+
 class Reading:
     """What is read from the database for people who see the same things. Each query is made once."""
 
-    def __init__(self, viewer: Actor) -> None:
+    def __init__(self, viewer: Actor, known: KnownActions | None = None) -> None:
+        self._known = known
         self.actions = access.visible(viewer, Action.objects.all())
         self.runs = access.visible(viewer, Run.objects.all())
         self.pending = self.actions.filter(status="pending")
@@ -143,6 +166,11 @@ class Reading:
     def assigned(self) -> dict[int | None, int]:
         taken = self.pending.filter(assignee__isnull=False)
         return dict(taken.values_list("assignee").annotate(number=Count("*")))
+
+    def load(self, actions: QuerySet[Action]) -> list[Action]:
+        found = self._known.load(actions) if self._known else list(actions)
+        _load_assignees(found)
+        return found
 
     def actions_with(self, keys: frozenset[str]) -> list[Action]:
         if keys and keys not in self._by_keys:
@@ -268,7 +296,7 @@ class Listing:
             found += self._filtered(subjects).filter(wanted).order_by("-id")[: PAGE_ROWS + 1]
         found.sort(key=lambda subject: subject.id, reverse=True)
         next_page = self._after(found[PAGE_ROWS - 1].id) if len(found) > PAGE_ROWS else None
-        prefetch_related_objects([one for one in found if isinstance(one, Action)], "assignee")
+        _load_assignees(found)
         return QueuePage(
             [QueueRow(one, is_stranded=not one.needs_attention) for one in found[:PAGE_ROWS]], next_page
         )
@@ -309,10 +337,14 @@ class Listing:
     def _by_urgency(actions: QuerySet[Action]) -> QuerySet[Action]:
         return actions.order_by("priority", "expires_at", "id")
 
-    @staticmethod
-    def _fetch_page(actions: QuerySet[Action]) -> list[Action]:
-        # With a join, SQLite reads every match before it applies the limit.
-        return list(actions.prefetch_related("assignee")[: PAGE_ROWS + 1])
+    def _fetch_page(self, actions: QuerySet[Action]) -> list[Action]:
+        return self._reading.load(actions[: PAGE_ROWS + 1])
+
+
+def _load_assignees(subjects: Iterable[Subject]) -> None:
+    """Not by a join, with which SQLite would read every match before it applied the limit."""
+    taken = [one for one in subjects if isinstance(one, Action) and one.assignee_id]
+    prefetch_related_objects(taken, "assignee")
 
 
 def _ended_at(subject: Subject) -> datetime:

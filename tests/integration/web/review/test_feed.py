@@ -6,9 +6,10 @@ from django.test.signals import template_rendered
 from django.test.utils import CaptureQueriesContext
 from django.urls import clear_script_prefix
 
+from approvals.models import Action
 from approvals.security import sessions
 from approvals.web.review import feed
-from approvals.web.review.queue import Selection
+from approvals.web.review.queue import KnownActions, Selection
 from approvals.web.review.updates import Shown
 from tests.harness.browser import session_cookie
 from tests.harness.cast import Person
@@ -27,7 +28,7 @@ def cost(desks):
 
     template_rendered.connect(note)
     with CaptureQueriesContext(connection) as queries:
-        assert all("Shared" in update.html for update in feed.draw(desks))
+        assert all("Shared" in update.html for update in feed.draw(desks, KnownActions()))
     template_rendered.disconnect(note)
     return len(queries), drawn.count("review/queue/row.html")
 
@@ -40,10 +41,21 @@ def test_a_row_is_read_and_drawn_once_however_many_teammates_see_it(cast):
     assert cost(desks) == (queries, 1)
 
 
+def test_an_action_that_changes_between_being_found_and_being_loaded_is_left_out(cast, monkeypatch):
+    action, in_bulk = cast.agent.park(), Action.objects.in_bulk
+
+    def after_a_change(keys):
+        cast.reviewer.reject(action)
+        return in_bulk(keys)
+
+    monkeypatch.setattr(Action.objects, "in_bulk", after_a_change)
+    assert KnownActions().load(Action.objects.filter(status="pending")) == []
+
+
 def test_links_lead_below_the_sub_path(cast, settings):
     action, desks = cast.agent.park(), desks_of(cast.reviewer)
     settings.FORCE_SCRIPT_NAME = "/review"
     try:
-        assert f'href="/review/actions/{action.id}/"' in feed.draw(desks)[0].html
+        assert f'href="/review/actions/{action.id}/"' in feed.draw(desks, KnownActions())[0].html
     finally:
         clear_script_prefix()
