@@ -111,7 +111,7 @@ def loads(text: str) -> Json:
 
 def fenced(value: Json) -> Verbatim:
     """`value`, to be written so that `skim` can step over it."""
-    text = dumps(value)
+    text = _encoder.encode(value)
     return Verbatim(text if len(text) < _WORTH_FENCING else f"{_FENCE}{text}{_FENCE}")
 
 

@@ -64,13 +64,10 @@ class Content(models.Model):
     @classmethod
     def of(cls, fields: Mapping[str, Json], *, context: Json = None, findable_by: str | None = None) -> Self:
         body = exact_json.dumps(_with_fences(fields))
-        content = cls(
-            salt=secrets.token_hex(16),
-            body=body,
-            context=None if context is None else exact_json.dumps(context),
-            search_text=cls.searchable(findable_by) if findable_by else None,
-        )
-        content.fields = dict(fields)
+        search_text = cls.searchable(findable_by) if findable_by else None
+        context_text = None if context is None else exact_json.dumps(context)
+        content = cls(salt=secrets.token_hex(16), body=body, search_text=search_text, context=context_text)
+        content.fields, content.context_text = dict(fields), context_text
         if not exact_json.has_fences(body):
             content.skimmed = content.fields
         return content
@@ -103,7 +100,8 @@ class Content(models.Model):
 
     @cached_property
     def context_text(self) -> str | None:
-        return (self.context_holder or self).context
+        holder = self.context_holder if self.context_holder_id else None  # the id is quicker to ask
+        return (holder or self).context
 
     def store_context_in(self, holder_id: UUID, key: str) -> None:
         """For a content not yet saved, which may be its own holder. A transaction's retry calls it again."""
