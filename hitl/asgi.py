@@ -4,6 +4,7 @@ Django's ASGI handler spends a thread hop on each middleware and holds a thread 
 goes through its WSGI handler on fixed pools of threads instead.
 """
 
+import asyncio
 import os
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,7 +14,10 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hitl.settings")
-_pages: Any = WSGIMiddleware(get_wsgi_application(), workers=4)  # type: ignore[arg-type]
+_PAGE_THREADS = 4
+_pages: Any = WSGIMiddleware(get_wsgi_application(), workers=_PAGE_THREADS)  # type: ignore[arg-type]
+# A post may wait for a lock, and must leave a thread for reading.
+_posting = asyncio.Semaphore(_PAGE_THREADS - 1)
 
 from approvals.operations import request_ids  # noqa: E402
 from approvals.web import asgi  # noqa: E402 (models cannot be imported before Django is set up)
@@ -39,5 +43,8 @@ async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send)
         await api.probes(scope, receive, send)
     elif keyed_routes.serves(path):
         await _admission(scope, receive, send)
+    elif scope["method"] == "POST":
+        async with _posting:
+            await _pages(scope, receive, send)
     else:
         await _pages(scope, receive, send)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
+import httpx2
 import psycopg
 import pytest
 from django.db import connection
@@ -16,6 +17,7 @@ from django.utils import timezone
 
 from approvals.models import Action, Event, Wakeup
 from tests.harness.api import an_ask
+from tests.harness.browser import session_cookie
 from tests.harness.waits import at_once, eventually
 
 pytestmark = pytest.mark.postgres_only
@@ -91,6 +93,23 @@ def test_behind_pgbouncer_a_paused_servers_lock_holds_up_only_its_row_and_not_fo
             paused.process.send_signal(signal.SIGCONT)
         assert first.result().status_code == 503  # its change was undone, and it does not say otherwise
     assert Event.objects.filter(chain=action.id).count() == Action.objects.get(id=action.id).chain_length > 1
+
+
+def test_posts_that_wait_for_a_lock_leave_the_desk_readable(server, cast):
+    action, token = cast.agent.park(), "t" * 32
+    cookies = dict([session_cookie(cast.reviewer), ("hitl_csrf", token)])
+    with (
+        httpx2.Client(
+            base_url=server.url, cookies=cookies, headers={"X-CSRFToken": token}, timeout=30
+        ) as desk,
+        ThreadPoolExecutor(6) as pool,
+        psycopg.connect(os.environ["DATABASE_URL"]) as other,
+    ):
+        other.execute("SELECT FROM approvals_action FOR UPDATE")
+        posts = [pool.submit(desk.post, f"/actions/{action.id}/assign/") for _ in range(6)]
+        eventually(lambda: len(sessions("pid", "wait_event_type = 'Lock'")) >= 3)
+        assert desk.get("/").status_code == 200
+        assert not any(one.done() for one in posts)
 
 
 def test_a_wake_up_outlives_a_sender_that_dies_after_its_commit(start_server, cast):
