@@ -78,7 +78,8 @@ class _Round:
             wire.close()
         # The last webhooks may be between attempts. The checker names any that never come.
         deadline = time.monotonic() + self._patience
-        while any(Checker(self._log, ending).wrong_webhooks()) and time.monotonic() < deadline:
+        coming = f"SELECT FROM approvals_delivery WHERE due_at < now() + '{self._patience} s' LIMIT 1"
+        while self._deployment.query(coming) and time.monotonic() < deadline:
             time.sleep(0.5)
         return ending
 
