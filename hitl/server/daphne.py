@@ -35,6 +35,9 @@ _PART_BYTES = 256 * 1024
 _SPOOL = "hitl.spool"  # its name in the scope
 _GOING_AWAY = 1001  # a WebSocket close code
 
+# Twisted's timers follow the wall clock. Were it set back, Daphne would stop clearing up finished requests.
+reactor.seconds = time.monotonic
+
 
 class TooSlow(Refusal):
     status = 408
