@@ -12,6 +12,8 @@ from django.contrib.sessions.models import Session
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from approvals.models import Action
+from approvals.realtime import wakeups
 from approvals.web.review import refresh_throttle
 from tests.harness.api import an_ask
 from tests.harness.cast import Person
@@ -202,6 +204,17 @@ def test_a_run_that_is_open_hears_of_its_actions(listen, cast, reviewer):
     drain(socket)
     reviewer.approve({"id": run.actions.first().id})
     until(socket, {"changed": str(run.id)})
+
+
+@pytest.mark.postgres_only
+def test_the_hint_that_hints_were_missed_catches_up(listen, cast):
+    action, socket = cast.agent.park(), listen(cast.reviewer)
+    follow(socket)
+    drain(socket)
+    Action.objects.filter(id=action.id).update(title="Unannounced", chain_length=2, chain_head="another")
+    wakeups.publish([wakeups.EVERYTHING])
+    while "Unannounced" not in next_update(socket)["update"]:
+        pass
 
 
 def test_batches_start_at_once_until_they_would_keep_the_server_busy(monkeypatch):
