@@ -130,7 +130,7 @@ def may_see(actor: Actor, subject: Subject) -> bool:
 
 def may_see_some_of(actor: Actor, audience: str) -> bool:
     """Whether a person may see anything that is routed to this audience, and so cares when it changes."""
-    return may_see(actor, Action(audience_id=audience))
+    return may_see(actor, Action(id=None, audience_id=audience))  # a new id could need a query
 
 
 def viewer(actor: Actor) -> Actor:
