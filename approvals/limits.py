@@ -32,6 +32,7 @@ LONGEST_WAIT_S = 300
 OPEN_WAITS = 20_000
 OPEN_BYTES = 256 * MIB  # of one agent's unanswered requests
 UNREAD_BYTES = 64 * MIB  # of large answers that one agent has yet to read
+COSTLY_REQUEST_S = 120  # for a child process to answer one
 SENDING_S = 20  # for a request to arrive, plus a second for each SLOWEST_BYTES_PER_S received
 SLOWEST_BYTES_PER_S = 20_000
 AUTOMATIC_RETRIES = 5

@@ -8,9 +8,12 @@ import logging
 import os
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
 
+from approvals import limits
 from approvals.errors import Unavailable
 from approvals.operations import request_ids
 from approvals.realtime import long_poll
@@ -42,6 +45,16 @@ class _Child:
             )
         _children.add(self)
 
+    @contextmanager
+    def killed_after(self, seconds: float) -> Iterator[None]:
+        timer = threading.Timer(seconds, self.process.kill)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
     def discard(self) -> None:
         _children.discard(self)
         with self.pipe, self.process:
@@ -71,10 +84,11 @@ def _ask_a_child(scope: asgi.Scope, body: bytes) -> list[asgi.Message]:
     child = None
     try:
         child = _idle_child() or _Child()
-        child.pipe.send((scope, request_ids.current.get()))
-        child.pipe.send_bytes(body)
-        del body
-        messages, hints = child.pipe.recv()
+        with child.killed_after(limits.COSTLY_REQUEST_S):
+            child.pipe.send((scope, request_ids.current.get()))
+            child.pipe.send_bytes(body)
+            del body
+            messages, hints = child.pipe.recv()
     except (EOFError, OSError) as error:
         if child:
             child.discard()

@@ -89,6 +89,14 @@ def test_an_agent_whose_costly_requests_never_end_holds_up_only_those(start_serv
     eventually(lambda: has_ended(survivor))
 
 
+@pytest.mark.one_database
+def test_the_wait_for_a_child_has_an_end(start_server, cast):
+    server = start_server(program=with_constants("limits.COSTLY_REQUEST_S = 0"))
+    refused = server.api(cast.agent).post("/actions", json=an_ask(preview=LARGE))
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    assert not children(server)
+
+
 def test_a_costly_request_wakes_waiters_is_logged_and_counts_once(start_server, cast):
     server = start_server(env={"HITL_RATE_LIMIT": "3", "HITL_ACCESS_LOG": "1"})
     action = cast.agent.park()
