@@ -28,8 +28,9 @@ _calls: set["Watched"] = set()
 class Watched:
     """Past `seconds`, the statement is cancelled. If that gets no answer either, the socket is shut."""
 
-    def __init__(self, connection: "Connection[Any]", seconds: float) -> None:
+    def __init__(self, connection: "Connection[Any]", seconds: float, *, cancels: bool = True) -> None:
         self.connection = connection
+        self.cancels = cancels
         self.deadline = time.monotonic() + seconds
 
     def __enter__(self) -> None:
@@ -72,8 +73,9 @@ def _end(call: Watched) -> None:
             if not is_waiting():
                 return
         give_up_at = time.monotonic() + _CANCELLING_S
-        with suppress(psycopg.Error):
-            call.connection.cancel_safe(timeout=_CANCELLING_S)
+        if call.cancels:
+            with suppress(psycopg.Error):
+                call.connection.cancel_safe(timeout=_CANCELLING_S)
         time.sleep(max(give_up_at - time.monotonic(), 0))
         # While the lock is held the call cannot end, so its descriptor cannot become another socket's.
         with _lock, suppress(OSError):

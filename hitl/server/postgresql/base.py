@@ -54,10 +54,11 @@ class _WatchedCall(DatabaseErrorWrapper):
 
     wrapper: "DatabaseWrapper"
     _watched: Watched | None = None
+    _cancels = True
 
     def __enter__(self) -> None:
         if self.wrapper.connection is not None and (seconds := timeouts.statement_s()):
-            self._watched = Watched(self.wrapper.connection, seconds)
+            self._watched = Watched(self.wrapper.connection, seconds, cancels=self._cancels)
             self._watched.__enter__()
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
@@ -66,6 +67,12 @@ class _WatchedCall(DatabaseErrorWrapper):
         if isinstance(error, _OUTAGES):
             raise OperationalError(*error.args) from error
         super().__exit__(kind, error, traceback)
+
+
+class _WatchedCommit(_WatchedCall):
+    """Cancelled while it waits for a synchronous standby, a commit would report success without one."""
+
+    _cancels = False
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -86,7 +93,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         clock.observe(now, asked=asked)
 
     def _commit(self) -> None:
-        with self.wrap_database_errors:
+        with _WatchedCommit(self):
             fast_path.script(self.connection, "COMMIT")
 
     def is_usable(self) -> bool:

@@ -17,6 +17,7 @@ from approvals.db.fast_path.hot_queries import DUE_BATCH
 from approvals.db.transactions import unit_of_work, write_transaction
 from approvals.errors import Unavailable
 from approvals.models import Action, Wakeup
+from approvals.security import access
 from tests.harness.records import refused
 
 
@@ -63,6 +64,35 @@ def test_a_long_statement_is_cancelled_unless_the_limits_are_lifted(database, se
         execute("SELECT pg_sleep(30)", [])
     with timeouts.lifted(), within():
         assert execute("SELECT 1 FROM pg_sleep(2.1)", []) == [(1,)]
+
+
+@pytest.mark.postgres_only
+@pytest.mark.slow
+def test_a_commit_that_waits_for_a_standby_is_never_acknowledged(database, settings):
+    """Like that wait, the trigger takes a cancellation as leave to commit."""
+    settings.HITL_DATABASE_TIMEOUT = 1
+    [[backend]] = execute("SELECT pg_backend_pid()", [])
+    with connection.cursor() as cursor:
+        cursor.execute("""
+            CREATE TEMPORARY TABLE scratch ();
+            CREATE FUNCTION pg_temp.wait() RETURNS trigger LANGUAGE plpgsql AS
+                'BEGIN PERFORM pg_sleep(9); RETURN NULL; EXCEPTION WHEN query_canceled THEN RETURN NULL; END';
+            CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON scratch INITIALLY DEFERRED
+                FOR EACH ROW EXECUTE FUNCTION pg_temp.wait()
+        """)
+    with refused(503, "unavailable", "out of reach"), unit_of_work(), write_transaction():
+        execute("INSERT INTO scratch DEFAULT VALUES", [])
+    execute("SELECT pg_terminate_backend(%s)", [backend])
+
+
+@pytest.mark.postgres_only
+def test_judging_a_hint_takes_no_connection_on_the_listeners_thread(cast):
+    def judge():
+        return access.may_see_some_of(reviewer, audience), connection.connection
+
+    reviewer, audience = cast.reviewer.actor, cast.agent.park().audience_id
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(judge).result() == (True, None)
 
 
 @pytest.mark.postgres_only
