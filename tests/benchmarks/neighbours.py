@@ -20,6 +20,10 @@ _UNIQUE = "00000000"  # replaced in each request, so that no cache or idempotenc
 
 
 class _NoisyLine(Line):
+    def __init__(self, port):
+        super().__init__(port)
+        self.socket.settimeout(None)  # it may be the last of eight
+
     def receive(self):
         """Also takes a chunked answer, as MCP's slow ones are, and a check that used its whole budget."""
         with HTTPResponse(self.socket) as response:
@@ -147,18 +151,17 @@ def _quiet_parks(gate, server, *, until):
 
 
 def _beside(gate, noisy, prepare, seconds):
-    """The quiet agent's times, for `seconds` and until the noisy one has had two answers."""
+    """The quiet agent's times, for `seconds` and until the noisy one has had an answer."""
     with gate.serving() as server:
         with Line(server.port) as line:
             line.call("/actions", gate.agent, an_ask())
             request = prepare(line, noisy)
         ends_at = time.monotonic() + seconds
         with _in_flight(server, [lambda line: request(line, noisy)] * _IN_FLIGHT) as answers:
-            return _quiet_parks(
-                gate,
-                server,
-                until=lambda: time.monotonic() > ends_at + (0 if len(answers) >= 2 else 120),
-            )
+            times = _quiet_parks(gate, server, until=lambda: time.monotonic() > ends_at + 180 * (not answers))
+        assert answers, "The noisy agent got no answer."
+        server.kill()  # or it would first finish the request under way
+    return times
 
 
 def costly(rig):
