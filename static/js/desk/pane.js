@@ -23,6 +23,12 @@ export function selection({ search } = location) {
   return new URLSearchParams([...new URLSearchParams(search)].filter(([name]) => SELECTION.includes(name)));
 }
 
+export function dropFromAddress(name) {
+  shown = new URL(location);
+  shown.searchParams.delete(name);
+  history.replaceState(null, "", shown);
+}
+
 export function select(wanted) {
   const others = [...new URLSearchParams(location.search)].filter(([name]) => !SELECTION.includes(name));
   history.replaceState(null, "", address(location.pathname, [...wanted, ...others]));

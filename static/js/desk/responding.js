@@ -126,7 +126,7 @@ async function commented(text) {
   comment.setRangeText("", 0, comment.value.length - remainder(comment.value, text).length);
   comment.dispatchEvent(new Event("input", { bubbles: true }));
   byId("feedback").querySelector(".error")?.remove();
-  await watching.refresh();
+  await watching.showLatest();
   byId("timeline")?.querySelector("li:last-child")?.scrollIntoView({ block: "nearest" });
 }
 

@@ -31,6 +31,13 @@ export const refresh = serialized(() => {
   };
 });
 
+/** As `refresh`, but it leaves an earlier part of the timeline. */
+export function showLatest() {
+  byId("timeline")?.removeAttribute("data-before");
+  pane.dropFromAddress("before");
+  return refresh();
+}
+
 function compare(opened) {
   const now = byId("subject-status").dataset;
   const hasMovedOn = now.phase !== opened.dataset.phase || now.revision !== opened.dataset.revision;

@@ -4,6 +4,7 @@ import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from approvals.models import Event
 from tests.acceptance.browser.desk import TWO_APPROVALS, button, expect_open, field, row, sit_down, titles
 from tests.harness.api import a_run, an_ask
 from tests.harness.cast import set_policies
@@ -43,6 +44,22 @@ def test_typing_is_not_disturbed_by_arrivals_and_decisions_elsewhere(server, cas
     assert page.evaluate(WHERE_I_AM) == before
     assert before[3] > 0
     assert agent.action(action)["status"] == "pending"
+
+
+def test_commenting_from_an_earlier_part_of_the_thread_shows_the_latest(server, cast, agent, visit):
+    action = agent.park()
+    agent.ok(f"/actions/{action['id']}/comments", body="Not this one")
+    page = sit_down(visit, server, cast.reviewer, action)
+    page.goto(f"{page.url}?before={Event.objects.filter(chain=action['id']).latest('id').id}")
+    thread = page.locator("#timeline")
+    expect(thread).to_contain_text("Newer comments are not shown")
+    expect(thread).not_to_contain_text("Not this one")
+
+    page.get_by_placeholder("Add a comment").fill("Why not?")
+    button(page, "Post").click()
+    expect(thread).to_contain_text("Why not?")
+    expect(thread).not_to_contain_text("Newer comments are not shown")
+    assert "before" not in page.url
 
 
 def test_rows_do_not_move_under_the_pointer(server, cast, agent, visit):

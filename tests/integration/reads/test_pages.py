@@ -131,4 +131,5 @@ def test_a_long_timeline_is_shown_in_parts(cast, client, monkeypatch, noun, page
         earlier = re.search(r"\?before=(\d+)", html)
         query = earlier and {"before": earlier[1]}
     assert parts == [["3", "4"], ["1", "2"], ["0"]]
-    assert client.get(address, {"before": "x"}).status_code == 400
+    refused = client.get(address, {"before": "x"})
+    assert (refused.status_code, "before: must be" in refused.text) == (400, True)

@@ -6,7 +6,6 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import Group
-from django.core.exceptions import BadRequest
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
@@ -20,7 +19,7 @@ from approvals.audit.export import without_secrets
 from approvals.domain.actors import SYSTEM
 from approvals.domain.events import APPROVED, REJECTED, names
 from approvals.domain.policies import OnTimeout
-from approvals.errors import Invalid, Refusal
+from approvals.errors import Refusal
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Delivery, Event, Run
 from approvals.reads import pages, queries
@@ -45,10 +44,7 @@ def _posted(request: HttpRequest) -> QueryDict | None:
 
 
 def _timeline_part(request: HttpRequest, events: QuerySet[Event]) -> pages.Page[Event]:
-    try:
-        return pages.timeline(events, limit=_EVENTS_SHOWN, before=request.GET.get("before"))
-    except Invalid as refusal:
-        raise BadRequest(refusal.message) from None
+    return pages.timeline(events, limit=_EVENTS_SHOWN, before=request.GET.get("before"))
 
 
 def _inherited_deadline(action: Action) -> str:
