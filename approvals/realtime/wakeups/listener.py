@@ -46,6 +46,7 @@ def listen(stop: threading.Event) -> None:
                     for notification in listener.notifies(timeout=_PING_INTERVAL_S):
                         deliver(relay.hints_of_others(notification.payload))
                     _ask(listener, "SELECT 1")  # detects a connection that has gone silent
+                    _require_writable(listener)
         except (psycopg.Error, Unavailable, ValueError, TypeError) as error:
             logger.warning("Listening again after: %s", str(error).partition("\n")[0])
             failures += 1
@@ -71,6 +72,13 @@ def can_listen() -> bool:
 def _ask(listener: "psycopg.Connection[Any]", sql: str) -> None:
     with health.one_pass("listener"), Watched(listener, _PING_TIMEOUT_S):
         listener.execute(sql)
+
+
+def _require_writable(listener: "psycopg.Connection[Any]") -> None:
+    """Of several hosts, writers leave one that turns read-only, and their hints go with them."""
+    follows_writers = listener.info.get_parameters().get("target_session_attrs") == "read-write"
+    if follows_writers and listener.info.parameter_status("default_transaction_read_only") == "on":
+        raise Unavailable("The database has become read-only.")
 
 
 def _connect(name: str) -> "psycopg.Connection[Any]":

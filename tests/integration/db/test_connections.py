@@ -1,6 +1,7 @@
 """Connections: their prepared statements, their time limits, and what their transactions hold."""
 
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 
@@ -17,8 +18,10 @@ from approvals.db.fast_path.hot_queries import DUE_BATCH
 from approvals.db.transactions import unit_of_work, write_transaction
 from approvals.errors import Unavailable
 from approvals.models import Action, Wakeup
+from approvals.realtime.wakeups import listener
 from approvals.security import access
 from tests.harness.records import refused
+from tests.harness.waits import eventually
 
 
 @pytest.mark.postgres_only
@@ -93,6 +96,27 @@ def test_judging_a_hint_takes_no_connection_on_the_listeners_thread(cast):
     reviewer, audience = cast.reviewer.actor, cast.agent.park().audience_id
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(judge).result() == (True, None)
+
+
+@pytest.mark.postgres_only
+@pytest.mark.slow
+def test_the_listener_leaves_a_host_that_takes_no_more_writes(database, settings, monkeypatch):
+    def connect(name):
+        opened.append(real_connect(name))
+        if len(opened) == 1:
+            opened[0].execute("SET default_transaction_read_only = on")
+        return opened[-1]
+
+    settings.HITL_LISTEN_URL = f"{os.environ['DATABASE_URL']}?target_session_attrs=read-write"
+    opened, real_connect, stop = [], listener._connect, threading.Event()
+    monkeypatch.setattr(listener, "_connect", connect)
+    monkeypatch.setattr(listener, "_PING_INTERVAL_S", 0.01)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(listener.listen, stop)
+        try:
+            eventually(lambda: len(opened) == 2, within=5)
+        finally:
+            stop.set()
 
 
 @pytest.mark.postgres_only
