@@ -4,8 +4,10 @@ import atexit
 import fcntl
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import django
 from django.conf import settings
@@ -17,6 +19,7 @@ from django.db.utils import DatabaseErrorWrapper
 from approvals.errors import Refusal
 
 _ADVISORY_LOCK_ID = int.from_bytes(b"hitl")
+_RETRY_S = 0.1
 
 
 @contextmanager
@@ -78,6 +81,7 @@ def _needs_migrating() -> bool:
 def migration_lock(*, shared: bool = False) -> Iterator[None]:
     """Held, and waited for, as long as a migration or a restore takes."""
     from approvals.db import timeouts
+    from approvals.db.watchdog import Watched
 
     if connection.vendor == "sqlite":
         with open(f"{settings.DATABASES['default']['NAME']}.migrating", "w") as lock:  # noqa: PTH123
@@ -90,10 +94,17 @@ def migration_lock(*, shared: bool = False) -> Iterator[None]:
     atexit.register(connections["default"].close_pool)  # type: ignore[attr-defined]
     # Outside the pool, whose time-out would hide why it cannot connect.
     # The lock is a transaction's, since a session's would not survive PgBouncer.
-    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    take = f"SELECT pg_try_advisory_xact_lock{'_shared' * shared}({_ADVISORY_LOCK_ID})"
     with (
         DatabaseErrorWrapper(connections["default"]),
         psycopg.connect(**connection.get_connection_params(), autocommit=True) as holder,
     ):
-        holder.execute(f"BEGIN; {timeouts.NONE}; SELECT {function}({_ADVISORY_LOCK_ID})")
+
+        def ask(sql: str) -> psycopg.Cursor[Any]:
+            with Watched(holder, settings.HITL_DATABASE_TIMEOUT):
+                return holder.execute(sql)
+
+        ask(f"BEGIN ISOLATION LEVEL READ COMMITTED; {timeouts.NONE}")
+        while ask(take).fetchone() != (True,):  # a blocking wait could not be told from a silent connection
+            time.sleep(_RETRY_S)
         yield

@@ -53,10 +53,10 @@ def work(options: Namespace) -> None:
         raise CommandError(
             "A worker of its own needs PostgreSQL. On SQLite, `hitl serve` does the timed work."
         )
+    prepare()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    prepare()
     from hitl.server.background import background_work
 
     with background_work(with_worker=True):
