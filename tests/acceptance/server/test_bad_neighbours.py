@@ -176,11 +176,11 @@ def test_loops_on_silent_connections_show_as_stalled_and_recover(start_server, c
 
 def test_a_read_only_database_is_read_and_refuses_writes_with_503(start_server, cast, visit):
     action = cast.agent.park()
-    server = start_server()
+    server = start_server(env={"DATABASE_URL": f"{os.environ['DATABASE_URL']}?application_name=doomed"})
     page = visit(server, cast.admin, "/admin/auth/group/add/")
     agent = server.api(cast.agent)
     with database_default("default_transaction_read_only", "on"):
-        sessions("pg_terminate_backend(pid, 5000)", "application_name = 'hitl'")
+        sessions("pg_terminate_backend(pid, 5000)", "application_name = 'doomed'")
         eventually(lambda: agent.get(f"/actions/{action.id}").status_code == 200)
         refused = agent.post("/actions", json=an_ask())
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")

@@ -67,6 +67,8 @@ def test_the_upgrade_works_out_what_the_lifecycle_would_have(cast, steps, left_b
     Action.objects.update(never_ran=None, summary=None, approvals_needed=1)
     with connection.schema_editor() as editor:
         import_module("approvals.migrations.0005_fill_in_attention").fill(apps, editor)
+        later = import_module("approvals.migrations.0008_shared_contexts")
+        later.allow_only_emptying(later.ERASED, apps, editor)  # that put back the triggers of its time
     assert list(columns.all()) == expected
     assert faults() == []
 

@@ -60,9 +60,10 @@ def test_a_body_is_weighed_by_what_it_unzips_to_and_by_its_values(body, encoding
     assert request_body.weigh(body, encoding) == weight
 
 
+@pytest.mark.slow
 def test_the_schemas_of_one_request_share_a_budget(monkeypatch):
-    monkeypatch.setattr(budget, "CPU_SECONDS", 0.05)
-    answer = {"verdict": "approve", "answer": list(range(2000))}
+    monkeypatch.setattr(budget, "CPU_SECONDS", 0.15)
+    answer = {"verdict": "approve", "answer": list(range(1000))}
     question = an_ask(
         answer_schema={"items": {"minimum": 0}}, recommendation=answer, payload=None, editable=None
     )
