@@ -35,8 +35,7 @@ class Watched:
 
     def __enter__(self) -> None:
         _start()
-        with _lock:
-            _calls.add(self)
+        _calls.add(self)
 
     def __exit__(self, *exception: object) -> None:
         with _lock:

@@ -19,6 +19,7 @@ def run(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], No
     _raise_open_file_limit()
     handler.warm_up()
     gc.freeze()  # what is loaded by now lives for ever, so the collector need not walk it again
+    gc.set_threshold(10_000)  # by default it would run several times in each request
     # A request gives up the interpreter dozens of times, and each time waits this long for a busy thread.
     sys.setswitchinterval(0.001)
     server = GracefulServer(application, listener, on_ready)

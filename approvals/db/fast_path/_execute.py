@@ -1,6 +1,10 @@
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
+
+if TYPE_CHECKING:
+    from approvals.db.fast_path._libpq import Session
 
 
 def execute(sql: str, parameters: list[Any], database: Any = None) -> list[tuple[Any, ...]]:
@@ -13,13 +17,16 @@ def execute(sql: str, parameters: list[Any], database: Any = None) -> list[tuple
         with database.wrap_database_errors:
             return list(database.make_cursor(database.connection).execute(sql.replace("%s", "?"), parameters))
 
-    from approvals.db.fast_path._libpq import Session  # psycopg is slow to import
-
-    return list(database.make_cursor(Session.of(database.connection)).execute(sql, parameters))
+    return list(database.make_cursor(_sessions().of(database.connection)).execute(sql, parameters))
 
 
 def script(connection: Any, sql: str) -> list[tuple[Any, ...]]:
     """Several statements in one round trip on a psycopg connection, and the rows of the last."""
-    from approvals.db.fast_path._libpq import Session
+    return _sessions().of(connection).script(sql)
 
-    return Session.of(connection).script(sql)
+
+@cache
+def _sessions() -> type["Session"]:
+    from approvals.db.fast_path._libpq import Session  # psycopg is slow to import
+
+    return Session

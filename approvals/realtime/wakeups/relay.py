@@ -28,7 +28,8 @@ CHANNEL = "hitl"
 THIS_PROCESS = secrets.token_hex(8)
 
 _LONGEST_PAYLOAD = 7900  # PostgreSQL refuses 8,000 bytes
-_BATCHING_S = 0.02
+_BATCHING_S = 0.05
+_BURST = 5  # sent at once after a quiet spell
 _LEFTOVERS_EVERY_S = 2
 # No transaction lasts so long. Looking further back would walk the dead rows that a backup keeps from vacuum.
 _LEFTOVERS_WITHIN = timedelta(minutes=5)
@@ -71,9 +72,9 @@ def hints_of_others(payload: str) -> list[Hint]:
 
 
 def keep_sending(stop: threading.Event) -> None:
-    """Sends the first hint after a quiet spell at once, and then a batch at a time, until told to stop."""
+    """Sends hints at once while they are few, and otherwise a batch at a time, until told to stop."""
     _has_sender.set()
-    look_back_at, has_cleared_all = 0.0, False
+    look_back_at, bucket_full_at, has_cleared_all = 0.0, 0.0, False
     while not (stop.is_set() and _unsent.empty()):
         ids = _take_unsent(timeout=look_back_at - time.monotonic())
         with background_pass("wake-ups"):
@@ -84,7 +85,8 @@ def keep_sending(stop: threading.Event) -> None:
             elif ids:
                 _send_from(min(ids))
         if ids:
-            stop.wait(_BATCHING_S)
+            bucket_full_at = max(bucket_full_at, time.monotonic()) + _BATCHING_S
+            stop.wait(bucket_full_at - _BURST * _BATCHING_S - time.monotonic())
     _has_sender.clear()
 
 

@@ -82,7 +82,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _set_autocommit(self, autocommit: bool) -> None:
         """Begins each transaction itself, to set its limits and read the clock in the same round trip."""
-        super()._set_autocommit(autocommit)  # type: ignore[misc]
+        if not self.connection.autocommit:  # the driver always stays in it, and so sends no BEGIN of its own
+            super()._set_autocommit(True)  # type: ignore[misc]
         if autocommit:
             return
         # Whatever the database's default: a statement that waited for a lock must see what was committed.
