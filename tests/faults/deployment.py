@@ -66,6 +66,8 @@ class Deployment:
 
     def is_whole(self):
         """Every server is ready, and every process is listening."""
+        for one in self.processes:
+            assert one.process.poll() is None, f"a process ended by itself, with status {one.process.poll()}"
         ready = all(_is_ready(server) for server in self.servers)
         return ready and len(self.query(f"SELECT pid {LISTENERS}")) == len(self.processes)
 
