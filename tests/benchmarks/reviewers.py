@@ -70,7 +70,7 @@ class _Office:
             self._seat(cookie, *_VIEWS[seat], teams=[team])
         for view in _ADMINS_VIEWS:
             self._seat(gate.browser, *view, teams=range(_TEAMS))
-        self._titles = (f"Arrival {number}." for number in count())
+        self._arrivals = count()
 
     def _seat(self, cookie, selection, shows_arrivals, *, teams):
         desk = Desk(self.server.port, cookie, selection.format(team=teams[0]))
@@ -82,10 +82,13 @@ class _Office:
 
     async def park(self, team):
         """Milliseconds from sending the park until its row is at each desk whose list it belongs in."""
-        title = next(self._titles)
+        number = next(self._arrivals)
+        title = f"Arrival {number}."
+        # Each is due sooner than the last, so that it is on the first page however many came before.
+        pressing = {"priority": "high", "expires_in": 48 * 3600 - 60 * number}
         with Line(self.server.port) as line:
             began = time.perf_counter()
-            await asyncio.to_thread(_park, line, self.gate, team, title=title, priority="high")
+            await asyncio.to_thread(_park, line, self.gate, team, title=title, **pressing)
         await until(lambda: all(desk.saw(title) for desk in self._listing[team]), 60)
         return [(desk.saw(title) - began) * 1000 for desk in self._listing[team]]
 
