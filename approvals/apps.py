@@ -7,10 +7,11 @@ class ApprovalsConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from approvals.config import people
+        from approvals.config import people, standing
         from approvals.realtime import revocations
         from approvals.web.accounts import sign_ins
 
         post_migrate.connect(people.create_built_in_teams, sender=self)
         revocations.connect()
+        standing.connect()
         sign_ins.connect()

@@ -97,10 +97,14 @@ class ActionReplay(Replay):
             case events.CREATED:
                 self._created(event, written)
             case events.ESCALATED:
-                step = self.expected["step"]
-                self.expect(step=step + 1)
-                self._schedule(event, self.rule.escalate[step].timeout)
+                self.expect(step=self.expected["step"] + 1)
+                self._start_step(event)
+            case events.HELD:
+                self.expect(is_held=True)
+            case events.RESTARTED:
+                self._start_step(event)
             case events.EXTENDED:
+                self.expect(is_held=False)
                 self.expires_at = facts["expires_at"]
             case events.EDITED:
                 self.expect(revision=facts["revision"], proposal_id=event.content_id)
@@ -129,7 +133,7 @@ class ActionReplay(Replay):
                 self.expect(has_unseen_never_ran=False)
                 super().follow(event, written)
             case events.ERASED:
-                self.expect(has_unseen_never_ran=False, summary=None)
+                self.expect(has_unseen_never_ran=False, summary=None, session=None)
                 super().follow(event, written)
             case events.ASSIGNED | events.OUTCOME_UNKNOWN:
                 pass
@@ -152,17 +156,21 @@ class ActionReplay(Replay):
         self.expect(changes_requested=False, was_edited=False, was_claimed=False)
         # `never_ran` is checked only once an event gives it: an upgrade fills it in for earlier actions.
         self.expect(has_unseen_never_ran=False)
+        self.expect(review_reason=facts.get("review_reason"), standing_id=None, standing_granted_by=None)
         if ask is not None:
             self.expect(**Ask.from_stored(ask).columns(event.at))
-            self._schedule(event, self.rule.timeout)
+            if "session" in ask:  # otherwise it has its run's
+                self.expect(session=ask["session"])
+        self._start_step(event)
 
-    def _schedule(self, event: Event, step_seconds: int) -> None:
+    def _start_step(self, event: Event) -> None:
+        self.expect(is_held=False)
         self.expires_at = None  # without the ask, the agent's own limit is unknown
         if "worthless_at" in self.expected:
             plan = schedules.plan(
                 self.rule,
                 step=self.expected["step"],
-                step_ends_at=event.at + timedelta(seconds=step_seconds),
+                step_ends_at=event.at + timedelta(seconds=self.rule.step_timeout(self.expected["step"])),
                 worthless_at=self.expected["worthless_at"],
             )
             self.expires_at = int(plan.expires_at.timestamp())
@@ -171,6 +179,9 @@ class ActionReplay(Replay):
         self.expect(**{name: event.facts[name] for name in ("verdict", "changes_requested", "approvers")})
         self.expect(decided_by_type=event.actor_type, decided_by_name=event.actor_name, channel=event.channel)
         self.expect(decision_id=event.content_id)
+        if standing := event.facts.get("standing"):
+            giver = event.facts.get("granted_by", event.actor_name)
+            self.expect(standing_id=UUID(standing), standing_granted_by=giver)
         if decision is None:
             del self.expected["was_edited"]
         else:
@@ -180,4 +191,4 @@ class ActionReplay(Replay):
 
     def _settle(self, event: Event, task_state: TaskState) -> None:
         if not self.expected["settled_at"]:  # a withdrawal does not settle it again
-            self.expect(task_state=task_state, settled_at=event.at, proposal_id=None)
+            self.expect(task_state=task_state, settled_at=event.at, proposal_id=None, is_held=False)

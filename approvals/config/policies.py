@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.contrib.auth.models import Group
 
 from approvals.audit.append import lock_configuration, record_configuration
+from approvals.config import policy_states
 from approvals.config.people import ensure_team
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
@@ -21,10 +22,17 @@ def publish(policy: Policy, *, actor: Actor) -> None:
         lock_configuration()
         policy.refresh_from_db(fields=["published"])
         before = policy.rule
-        rule = replace(policy.draft(), version=before.version if before else 0)
-        if rule.freeze() == policy.published:
+        rule = policy.draft()
+        if (
+            before
+            and replace(rule, version=before.version, state_id=before.state_id).freeze() == policy.published
+        ):
             return
-        rule = replace(rule, version=rule.version + 1)
+        state = policy_states.carry_over(before, rule)
+        rule = replace(rule, version=max(before.version if before else 0, state.version if state else 0) + 1)
+        if state:
+            policy_states.start_version(state, rule.version, actor=actor)
+            rule = replace(rule, state_id=state.id)
         Audience.ensure([rule.team])
         policy.published = rule.freeze()
         policy.save(update_fields=["published"])
@@ -36,8 +44,12 @@ def publish(policy: Policy, *, actor: Actor) -> None:
 
 def remove(policy: Policy, *, actor: Actor) -> None:
     with write_transaction():
-        before = (policy.rule or policy.draft()).document()
-        record_configuration(ConfigEvent.POLICY_DELETED, actor=actor, name=policy.name, before=before)
+        before = policy.rule or policy.draft()
+        record_configuration(
+            ConfigEvent.POLICY_DELETED, actor=actor, name=policy.name, before=before.document()
+        )
+        if before.state_id:
+            policy_states.end_version(before.state_id, actor=actor)
         policy.delete()
 
 
@@ -91,7 +103,7 @@ def _store(rule: Rule, actor: Actor) -> Policy:
 
     columns = {field.name for field in Policy._meta.concrete_fields}
     fields = {name: value for name, value in vars(rule).items() if name in columns}
-    fields["team"] = team(rule.team)
+    fields |= {"team": team(rule.team), **Policy.allowance_columns(rule)}
     last = {"position": next_position()}
     policy, _ = Policy.objects.update_or_create(
         name=rule.name, defaults=fields, create_defaults=fields | last

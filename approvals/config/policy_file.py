@@ -4,14 +4,17 @@ import re
 import tomllib
 from collections.abc import Sequence
 from datetime import date, time
-from typing import Annotated, Self
+from typing import Annotated
 
 import tomli_w
-from pydantic import BeforeValidator, PlainSerializer, PlainValidator, ValidateAs, model_validator
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator, ValidateAs
 
 from approvals.domain import policies
-from approvals.domain.fields import AnyCase, Input, Name, Text, mistake, whole_number
-from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule, Step
+from approvals.domain.allowances import MOST_FIRST_CHECKS, MOST_USES, Limit, StandingTerms
+from approvals.domain.conditions import Condition
+from approvals.domain.fields import AnyCase, ExactNumber, Flag, Input, Name, Text, mistake, whole_number
+from approvals.domain.inputs import ConditionInput
+from approvals.domain.policies import Decide, OnTimeout, Rule, Step
 from approvals.errors import Invalid
 from approvals.formats import durations, text
 from approvals.formats.exact_json import Json, Number
@@ -27,6 +30,8 @@ def read(data: bytes) -> list[Rule]:
             rule = Rule(**vars(_PolicyTable.read(table)))
             if len(rule.escalate) > policies.MOST_STEPS:
                 raise Invalid.at("escalate", f"may have {policies.MOST_STEPS} steps at most")
+            if wrong := rule.mistake():
+                raise Invalid.at(*wrong)
             if rule.name in rules:
                 raise Invalid.at("name", "an earlier policy has the same name")
         except Invalid as refusal:
@@ -116,6 +121,7 @@ def _json(value: Json) -> Json:
 
 _Trimmed = BeforeValidator(lambda value: value.strip() if isinstance(value, str) else value)
 _Name = Annotated[Name, _Trimmed]
+_Path = Annotated[Text, _Trimmed]
 _Duration = Annotated[int, PlainValidator(_duration), PlainSerializer(durations.brief)]
 
 
@@ -123,7 +129,7 @@ class _TomlTable(Input):
     """A TOML table, whose keys may be in any letter case."""
 
     @classmethod
-    def write(cls, source: Rule | Condition | Step) -> dict[str, Json]:
+    def write(cls, source: Rule | Condition | Step | Limit | StandingTerms) -> dict[str, Json]:
         return cls.model_construct(**vars(source)).model_dump(exclude_defaults=True)
 
     @classmethod
@@ -138,17 +144,8 @@ class _TomlTable(Input):
         return lowered
 
 
-class _ConditionTable(_TomlTable):
-    path: Text
-    op: Annotated[Op, AnyCase]
+class _ConditionTable(_TomlTable, ConditionInput):
     value: Annotated[Json, PlainValidator(_json)] = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if wrong := Condition(**vars(self)).mistake():
-            field, message = wrong
-            raise mistake(message, at=[field])
-        return self
 
 
 class _StepTable(_TomlTable):
@@ -156,6 +153,29 @@ class _StepTable(_TomlTable):
     timeout: _Duration
 
 
+class _LimitTable(_TomlTable):
+    per: _Duration
+    count: Annotated[int, whole_number(1, MOST_USES)] | None = None
+    total: ExactNumber | None = None
+    of: _Path | None = None
+
+
+class _StandingTable(_TomlTable):
+    longest: _Duration
+    vary: Annotated[tuple[str, ...], ValidateAs(list[_Path], tuple)] = ()
+    across_sessions: Flag = False
+
+
+_Limit = Annotated[
+    Limit | None,
+    ValidateAs(_LimitTable, lambda table: Limit(**vars(table))),
+    PlainSerializer(_LimitTable.write),
+]
+_Standing = Annotated[
+    StandingTerms | None,
+    ValidateAs(_StandingTable, lambda table: StandingTerms(**vars(table))),
+    PlainSerializer(_StandingTable.write),
+]
 _Conditions = Annotated[
     tuple[Condition, ...],
     ValidateAs(list[_ConditionTable], lambda tables: tuple(Condition(**vars(table)) for table in tables)),
@@ -181,3 +201,7 @@ class _PolicyTable(_TomlTable):
     timeout: _Duration = Rule.timeout
     escalate: _Steps = Rule.escalate
     on_timeout: Annotated[OnTimeout, AnyCase] = Rule.on_timeout
+    limit: _Limit = Rule.limit
+    spot_check: ExactNumber | None = Rule.spot_check
+    spot_check_first: Annotated[int, whole_number(1, MOST_FIRST_CHECKS)] = Rule.spot_check_first
+    standing: _Standing = Rule.standing

@@ -25,6 +25,7 @@ from approvals.domain.fields import (
     Input,
     Name,
     Payload,
+    Session,
     Text,
     Title,
     Token,
@@ -134,6 +135,8 @@ class Ask(Input):
     """Once approved, hand it to whichever of the agent's workers asks next."""
     revises: Token | None = None
     """The id of an earlier action that this one replaces."""
+    session: Session | None = None
+    """The conversation or job that this is part of. A standing approval covers only its own session."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -196,7 +199,8 @@ class Ask(Input):
 
     def substance(self) -> dict[str, Json]:
         """What must be alike for two requests to be the same ask."""
-        return {name: value for name, value in self.given().items() if name not in {"context", "expires_in"}}
+        ignored = {"context", "expires_in", "session"}
+        return {name: value for name, value in self.given().items() if name not in ignored}
 
 
 def _on_one_budget(value: Json, check: ValidatorFunctionWrapHandler) -> Json:
@@ -212,6 +216,8 @@ class _Park(Input):
     """Any JSON. Stored and given back, never interpreted or shown."""
     tell_ending: Flag | None = None
     """If the run ends without its agent (timed out, cancelled or resolved), list it under `ending=due`."""
+    session: Session | None = None
+    """The `session` of each of its actions that names none."""
     actions: Annotated[
         list[Ask],
         Field(min_length=1, max_length=limits.ACTIONS_PER_PARK, fail_fast=True),
@@ -219,7 +225,7 @@ class _Park(Input):
     ]
 
     def fingerprint(self) -> str:
-        ignored = {"context", "checkpoint", "tell_ending"}
+        ignored = {"context", "checkpoint", "tell_ending", "session"}
         own = {name: value for name, value in self.given().items() if name not in ignored}
         return exact_json.fingerprint(own | {"actions": [ask.substance() for ask in self.actions]})
 
@@ -249,6 +255,6 @@ class FirstPark(_Park):
 
 
 class NextPark(_Park):
-    """A resumed run, parked again. A context or checkpoint left out stays as it was."""
+    """A resumed run, parked again. A context, checkpoint or session left out stays as it was."""
 
     claim_id: ClaimId

@@ -66,6 +66,16 @@ def _usually(usual: str, **if_fact: str) -> Wording:
     return lambda facts: _fill(next((if_fact[name] for name in if_fact if facts.get(name)), usual), facts)
 
 
+def _approval(**if_fact: str) -> Wording:
+    usual = _usually("approved", granted_by="approved under the standing approval of {granted_by}", **if_fact)
+
+    def wording(facts: Facts) -> str:
+        gave_one = facts.get("standing") and not facts.get("granted_by")
+        return _fill(usual, facts) + (", and gave a standing approval" if gave_one else "")
+
+    return wording
+
+
 def _assignment(facts: Facts) -> str:
     if not facts["assignee"]:
         return "released it"
@@ -85,7 +95,12 @@ _RETRIED = {
 }
 
 CREATED = SubjectEvent(
-    "created", ACTION, "asked", holds=Holds.ASK, facts=("kind", "run_id", "park", "policy", "teams")
+    "created",
+    ACTION,
+    "asked",
+    holds=Holds.ASK,
+    facts=("kind", "run_id", "park", "policy", "teams"),
+    optional_facts=("review_reason",),
 )
 ASSIGNED = SubjectEvent("assigned", ACTION, _assignment, facts=("assignee",))
 ESCALATED = SubjectEvent(
@@ -98,6 +113,12 @@ REROUTED = SubjectEvent(
     facts=("before", "teams", "voided"),
 )
 EXTENDED = SubjectEvent("extended", ACTION, "gave it more time", facts=("before", "expires_at"))
+HELD = SubjectEvent(
+    "held", ACTION, "held its deadline, since the agent is paused", headline="deadline held for a pause"
+)
+RESTARTED = SubjectEvent(
+    "restarted", ACTION, "started its time again, after a pause", headline="time started again after a pause"
+)
 EDITED = SubjectEvent(
     "edited",
     ACTION,
@@ -115,14 +136,15 @@ APPROVAL_GIVEN = SubjectEvent(
     "approval_given", ACTION, "approved", tone="success", holds=Holds.VOTE, facts=("revision",)
 )
 # Either a decision, or a retry after an unknown outcome: by a person (`resolved`) or by itself (`retry`).
+# `standing` is the id of a standing approval that it gave or, with `granted_by`, that covered it.
 APPROVED = SubjectEvent(
     "approved",
     ACTION,
-    _usually("approved", **_RETRIED, edited="approved with edits", answered="answered"),
-    headline=_usually("approved", resolved=_AGAIN, retry=_AGAIN, edited="approved with edits"),
+    _approval(**_RETRIED, edited="approved with edits", answered="answered"),
+    headline=_approval(resolved=_AGAIN, retry=_AGAIN, edited="approved with edits"),
     tone="success",
     holds=Holds.VOTE,
-    optional_facts=(*_DECISION, "timed_out", *_RETRIED),
+    optional_facts=(*_DECISION, "timed_out", *_RETRIED, "standing", "granted_by"),
 )
 REJECTED = SubjectEvent(
     "rejected",
@@ -220,6 +242,10 @@ class ConfigEvent(StrEnum):
     POLICY_CHANGED = "policy.changed"
     POLICY_DELETED = "policy.deleted"
     POLICY_REORDERED = "policy.reordered"
+    POLICY_SUSPENDED = "policy.suspended"
+    POLICY_RESUMED = "policy.resumed"
+    STANDING_GRANTED = "standing.granted"
+    STANDING_ENDED = "standing.ended"
     USER_CREATED = "user.created"
     USER_CHANGED = "user.changed"
     USER_INVITED = "user.invited"
@@ -235,6 +261,8 @@ class ConfigEvent(StrEnum):
     TEAM_DELETED = "team.deleted"
     AGENT_CREATED = "agent.created"
     AGENT_CHANGED = "agent.changed"
+    AGENT_PAUSED = "agent.paused"
+    AGENT_RESUMED = "agent.resumed"
     AGENT_SECRET_SHOWN = "agent.secret_shown"
     AGENT_SECRET_ROTATED = "agent.secret_rotated"
     KEY_CREATED = "key.created"

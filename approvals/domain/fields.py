@@ -122,6 +122,10 @@ def _title(value: Json) -> str:
     return _filled(exact_json.storable(_LINE_BREAK.sub(" ", _string(value))), limits.TITLE_CHARACTERS)
 
 
+def has_control_characters(text: str) -> bool:
+    return bool(_CONTROL.search(text))
+
+
 def name_mistake(name: str) -> str | None:
     """What is wrong with the name of a kind, workflow, agent, team or policy."""
     if not name.strip():
@@ -135,6 +139,20 @@ def _name(value: Json) -> str:
     if message := name_mistake(name := _string(value)):
         raise mistake(message)
     return name
+
+
+def _session(value: Json) -> str:
+    if has_control_characters(session := _filled(value, limits.SESSION_CHARACTERS)):
+        raise mistake("must be one line, with no control characters")
+    return session
+
+
+def _number(value: Json) -> int | Number:
+    if type(value) is int:
+        return value
+    if not isinstance(value, (Number, float)) or not (number := Number(str(value))).is_finite():
+        raise mistake("must be a number, with no quotes")
+    return number
 
 
 def _version(value: Json) -> str | int:
@@ -232,6 +250,10 @@ Token = Annotated[
     PlainValidator(lambda value: _filled(value, limits.KEY_CHARACTERS)),
     _text_schema(minLength=1, maxLength=limits.KEY_CHARACTERS),
 ]
+Session = Annotated[
+    str, PlainValidator(_session), _text_schema(minLength=1, maxLength=limits.SESSION_CHARACTERS)
+]
+ExactNumber = Annotated[Json, PlainValidator(_number), WithJsonSchema({"type": "number"})]
 ClaimId = Annotated[
     str, PlainValidator(_claim_id), _text_schema(minLength=16, maxLength=limits.KEY_CHARACTERS)
 ]

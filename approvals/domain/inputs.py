@@ -5,10 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from approvals import limits
+from approvals.domain.allowances import MOST_CONDITIONS, MOST_USES, Bound
+from approvals.domain.conditions import Condition, Op
 from approvals.domain.fields import (
     AnyCase,
     ClaimId,
     Comment,
+    ExactNumber,
     FilledComment,
     Flag,
     Input,
@@ -16,9 +19,12 @@ from approvals.domain.fields import (
     Name,
     Payload,
     Revision,
+    Text,
     Token,
     Version,
     mistake,
+    range_schema,
+    whole_number,
 )
 from approvals.domain.states import Verdict
 from approvals.formats.exact_json import Json
@@ -50,6 +56,51 @@ class _Verdict(Input):
         return fields
 
 
+class ConditionInput(Input):
+    path: Text
+    op: Annotated[Op, AnyCase]
+    value: Payload = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if wrong := Condition(**vars(self)).mistake():
+            field, message = wrong
+            raise mistake(message, at=[field])
+        return self
+
+
+_Count = Annotated[int, whole_number(1, MOST_USES), range_schema(1, MOST_USES)]
+
+
+class StandingRequest(Input):
+    """Approves the like of this action too, within these bounds."""
+
+    for_s: _Count
+    """Seconds, up to the policy's `longest`."""
+    uses: _Count
+    """How many later actions it may cover."""
+    when: Annotated[list[ConditionInput], Field(max_length=MOST_CONDITIONS)] | None = None
+    """Conditions, as in a policy, that each of them must meet."""
+    total: ExactNumber | None = None
+    """The most that their amounts may add up to."""
+    of: Text | None = None
+    """The path of the amount."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if wrong := Bound(self.uses, self.total, self.of).mistake():
+            field, message = wrong
+            raise mistake(message, at=[field])
+        return self
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [Condition(**vars(one)) for one in self.when or ()]
+
+    def given(self) -> dict[str, Json]:
+        return super().given() | {"when": [one.given() for one in self.when or ()]}
+
+
 class Decision(_Verdict):
     edited: Annotated[dict[str, Json], PlainValidator(_edits), WithJsonSchema({"type": "object"})] | None = (
         None
@@ -61,6 +112,7 @@ class Decision(_Verdict):
     """With `reject` and a comment: the agent should ask again."""
     revision: Revision = 0
     """The revision that the reviewer saw."""
+    standing: StandingRequest | None = None
 
     @model_validator(mode="after")
     def _changes_are_explained(self) -> Self:

@@ -1,14 +1,16 @@
 """Which policy applies to an action, and what it then does."""
 
-import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Self
 
+from approvals.domain.allowances import Limit, Mistake, StandingTerms
 from approvals.domain.asks import Ask
+from approvals.domain.conditions import Condition, all_hold
 from approvals.domain.states import Verdict
 from approvals.formats import exact_json, paths
 from approvals.formats.exact_json import Json
@@ -19,11 +21,8 @@ DEFAULT_TIMEOUT_S = 72 * 3600
 MOST_STEPS = 10
 MOST_APPROVALS = 100
 
-# The parts of an action that a condition's path may start from.
-CONDITION_ROOTS = (
-    *("payload", "preview", "context", "recommendation", "kind", "title", "priority"),
-    *("idempotent", "dispatch", "undo", "target_url"),
-)
+# Frozen only when set, so that a policy without them is frozen as it was before they existed.
+_OPTIONAL = ("limit", "spot_check", "spot_check_first", "standing", "state_id")
 
 
 class Decide(StrEnum):
@@ -36,92 +35,6 @@ class OnTimeout(StrEnum):
     ABANDON = "abandon"
     REJECT = "reject"
     APPLY_RECOMMENDATION = "apply_recommendation"
-
-
-class Op(StrEnum):
-    EQ = "eq"
-    NE = "ne"
-    LT = "lt"
-    LTE = "lte"
-    GT = "gt"
-    GTE = "gte"
-    IN = "in"
-    CONTAINS = "contains"
-    EXISTS = "exists"
-
-
-_ORDERINGS: Mapping[Op, Callable[[Json, Json], bool]] = {
-    Op.LT: operator.lt,
-    Op.LTE: operator.le,
-    Op.GT: operator.gt,
-    Op.GTE: operator.ge,
-}
-
-
-@dataclass(frozen=True)
-class Condition:
-    path: str
-    op: Op
-    value: Json = None
-
-    def mistake(self) -> tuple[str, str] | None:
-        """The field that is wrong, and why."""
-        if paths.split(self.path)[0] not in CONDITION_ROOTS:
-            return "path", f"must start with one of {', '.join(CONDITION_ROOTS)}"
-        if self.op == Op.EXISTS:
-            wrong = self.value is not None and not isinstance(self.value, bool)
-            return ("value", "exists takes true, false or no value") if wrong else None
-        if self.value is None:
-            return "value", f"{self.op} needs a value"
-        if self.op in _ORDERINGS and exact_json.type_name(self.value) != "number":
-            return "value", f"{self.op} compares numbers, so this must be a number"
-        if self.op == Op.IN and not (isinstance(self.value, list) and self.value):
-            return "value", "in needs a list of values"
-        return None
-
-    def look_up(self, ask: Ask) -> Json:
-        """The value at this condition's path, or `paths.MISSING`."""
-        return paths.lookup(ask.given(), paths.split(self.path))
-
-    def judge(self, ask: Ask) -> bool | None:
-        """None when the action gives no ground for a yes or a no."""
-        found = self.look_up(ask)
-        if self.op == Op.EXISTS:
-            return (found is not paths.MISSING) == (self.value is not False)
-        if found is paths.MISSING:
-            return None
-        match self.op:
-            case Op.EQ:
-                return _equals(found, self.value)
-            case Op.NE:
-                equal = _equals(found, self.value)
-                return None if equal is None else not equal
-            case Op.IN:
-                comparable = [one for one in (_equals(found, item) for item in self.value) if one is not None]
-                return any(comparable) if comparable else None
-            case Op.CONTAINS if isinstance(found, list):
-                judged = {_equals(item, self.value) for item in found}
-                return True if True in judged else None if None in judged else False
-            case Op.CONTAINS:
-                return self.value in found if isinstance(found, str) and isinstance(self.value, str) else None
-        is_number = exact_json.type_name(found) == "number"
-        return _ORDERINGS[self.op](found, self.value) if is_number else None
-
-
-def _equals(one: Json, other: Json) -> bool | None:
-    kind = exact_json.type_name(one)
-    if kind != exact_json.type_name(other):
-        return None
-    if kind == "array":
-        return len(one) == len(other) and _all(map(_equals, one, other))
-    if kind == "object":
-        return one.keys() == other.keys() and _all(_equals(one[key], other[key]) for key in one)
-    return bool(one == other)
-
-
-def _all(judgements: Iterable[bool | None]) -> bool | None:
-    judged = set(judgements)
-    return False if False in judged else None if None in judged else True
 
 
 @dataclass(frozen=True)
@@ -146,15 +59,48 @@ class Rule:
     on_timeout: OnTimeout = OnTimeout.ABANDON
     version: int = 0
     unjudged: bool = False  # it matched although a condition could not be judged
+    limit: Limit | None = None
+    spot_check: int | Decimal | None = None  # a share
+    spot_check_first: int = 10
+    standing: StandingTerms | None = None
+    state_id: int | None = None  # of the `PolicyState`; like `version`, it is set by publishing
 
     @property
     def teams(self) -> list[str]:
         """All that are asked by the last step, in order."""
         return list(dict.fromkeys([self.team, *(step.team for step in self.escalate)]))
 
+    def step_timeout(self, step: int) -> int:
+        """`step` counts the escalations so far."""
+        return self.escalate[step - 1].timeout if step else self.timeout
+
+    def mistake(self) -> Mistake | None:
+        """The field that does not fit the others, and why. A table's field is named as in `limit.of`."""
+        for name in ("limit", "spot_check"):
+            if getattr(self, name) is not None and self.decide != Decide.APPROVE:
+                return name, "is only for a policy that approves at once"
+        if self.spot_check is not None and not 0 < self.spot_check <= 1:
+            return "spot_check", "must be a share above 0 and up to 1, such as 0.05 for one in twenty"
+        if self.spot_check is None and self.spot_check_first != Rule.spot_check_first:
+            return "spot_check_first", "has no effect without spot_check"
+        if self.standing and self.decide != Decide.REVIEW:
+            return "standing", "is only for a policy that asks people"
+        if self.standing and self.approvals > 1:
+            return "standing", "cannot be combined with several approvals"
+        for name, table in (("limit", self.limit), ("standing", self.standing)):
+            if wrong := table and table.mistake():
+                return f"{name}.{wrong[0]}", wrong[1]
+        return None
+
     def document(self) -> dict[str, Json]:
         parts = {"when": [vars(one) for one in self.when], "escalate": [vars(one) for one in self.escalate]}
-        return vars(self) | parts
+        fields = vars(self) | parts
+        if self.limit:
+            fields["limit"] = vars(self.limit)
+        if self.standing:
+            fields["standing"] = vars(self.standing) | {"vary": list(self.standing.vary)}
+        unset = {name for name in _OPTIONAL if fields[name] == getattr(Rule, name)}
+        return {name: value for name, value in fields.items() if name not in unset}
 
     def freeze(self) -> str:
         return exact_json.dumps(self.document())
@@ -163,16 +109,20 @@ class Rule:
     @lru_cache(maxsize=1024)
     def thaw(cls, text: str) -> Self:
         fields = exact_json.loads(text)
-        fields["when"] = tuple(Condition(one["path"], Op(one["op"]), one["value"]) for one in fields["when"])
+        fields["when"] = tuple(map(Condition.from_stored, fields["when"]))
         fields["escalate"] = tuple(Step(**step) for step in fields["escalate"])
         fields["decide"] = Decide(fields["decide"])
         fields["on_timeout"] = OnTimeout(fields["on_timeout"])
+        if limit := fields.get("limit"):
+            fields["limit"] = Limit(**limit)
+        if standing := fields.get("standing"):
+            fields["standing"] = StandingTerms(**standing | {"vary": tuple(standing["vary"])})
         return cls(**fields)
 
     def judge(self, agent: str, ask: Ask) -> bool | None:
         if not (fnmatchcase(ask.kind, self.kind) and fnmatchcase(agent, self.agent)):
             return False
-        return _all(condition.judge(ask) for condition in self.when)
+        return all_hold(condition.judge(ask) for condition in self.when)
 
     def timeout_outcome(self, ask: Ask) -> OnTimeout:
         """What the last deadline will really do to this ask, if nobody edits it."""
@@ -182,7 +132,8 @@ class Rule:
         if not recommendation:
             return OnTimeout.ABANDON
         lacks_answer = ask.is_question and recommendation.answer is None
-        if ask.recommends_approval and (self.unjudged or lacks_answer):
+        # What an approving policy leaves to people would otherwise get round its bounds by waiting.
+        if ask.recommends_approval and (self.unjudged or lacks_answer or self.decide == Decide.APPROVE):
             return OnTimeout.ABANDON
         return self.on_timeout
 

@@ -2,7 +2,7 @@
 
 import re
 
-from approvals.domain.policies import Condition, Op
+from approvals.domain.conditions import Condition, Op
 from approvals.formats import exact_json, paths
 
 # What the API holds each part of an action to. None is anything; an object's likeliest field comes first.

@@ -10,14 +10,15 @@ from django.db import IntegrityError, models
 
 from approvals import clock
 from approvals.audit.append import next_event
-from approvals.db import fast_path
+from approvals.db import fast_path, named_locks
+from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import write_transaction
 from approvals.domain import events, states
 from approvals.domain.actors import Actor
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.errors import Conflict, Refusal
 from approvals.formats.exact_json import Json
-from approvals.models import Action, Content, Delivery, Event, Notice, Run, Subject
+from approvals.models import Action, Agent, Content, Delivery, Event, Notice, Run, Subject
 from approvals.realtime import wakeups
 from approvals.realtime.wakeups import Hint
 from approvals.security.access import S
@@ -41,6 +42,7 @@ class Change:
         self.now = clock.now()
         self.commits_even_if_refused = False
         self._held: dict[UUID, Subject] = {}
+        self._agents: dict[str, Agent] = {}
         self._stored: dict[UUID, dict[str, Any]] = {}
         self._inserts: dict[type[models.Model], list[Any]] = defaultdict(list)
         self._updates: list[tuple[models.Model, Sequence[str]]] = []
@@ -53,6 +55,16 @@ class Change:
             self._stored.setdefault(subject.id, vars(subject).copy())
         assert isinstance(held, type(subject))
         return held
+
+    def agent(self, name: str) -> Agent:
+        """It can be neither paused nor resumed until this transaction ends."""
+        if name not in self._agents:
+            named_locks.agent(name, shared=True)
+            [agent] = hot_queries.agent(name)
+            if agent.resumed_at and agent.resumed_at > self.now:  # or this would be dated inside the pause
+                self.now = clock.read()
+            self._agents[name] = agent
+        return self._agents[name]
 
     def run_of(self, action: Action) -> Run | None:
         run = self._held[action.run_id] if action.run_id else None
@@ -205,7 +217,8 @@ def _derive_columns(subject: Subject) -> None:
     subject.needs_attention = subject.is_unresolved or subject.awaits_acknowledgement
     subject.due_at = subject.lease_ends_at
     if isinstance(subject, Action) and subject.is_pending:
-        subject.due_at = subject.remind_at or subject.escalates_at or subject.expires_at
+        next_step = subject.remind_at or subject.escalates_at or subject.expires_at
+        subject.due_at = subject.worthless_at if subject.is_held else next_step
 
 
 def _changed_columns(subject: Subject, stored: Mapping[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from approvals.domain.states import ActionStatus, RunStatus
 from approvals.errors import Conflict
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Verbatim
-from approvals.lifecycle import locks, obstacles
+from approvals.lifecycle import locks, obstacles, pauses
 from approvals.lifecycle.change import Change, conflict, require_status, transition
 from approvals.models import Action, Claim, Run, Subject
 from approvals.reads import documents, queries
@@ -41,6 +41,7 @@ def claim_action(change: Change, *, actor: Actor, action_id: Id, claim: ActionCl
         raise conflict(action, message, code="run_claim_required")
     if is_retry and claim.claim_id:
         return Grant(action, claim.claim_id)
+    pauses.require_unpaused(change, actor.name)
     return Grant(action, _grant(change, action, actor, claim.claim_id, claim.lease_s))
 
 
@@ -49,7 +50,7 @@ def claim_next_action(change: Change, *, actor: Actor, claim: NextActionClaim) -
     access.require_agent(actor, "claim")
     if earlier := _earlier_grant(change, Action, actor, claim.claim_id):
         return earlier
-    if action := _first_free(hot_queries.lock_next_to_dispatch, actor.name, claim.kind):
+    if action := _first_free(change, hot_queries.lock_next_to_dispatch, actor.name, claim.kind):
         return Grant(action, _grant(change, change.hold(action), actor, claim.claim_id, claim.lease_s))
     return _earlier_grant(change, Action, actor, claim.claim_id)  # a twin of this request may have just won
 
@@ -62,6 +63,7 @@ def resume_run(change: Change, *, actor: Actor, run_id: Id, resumption: Resumpti
     if not (claim_id and _check_claim_id(run, claim_id)):
         require_status(run, [RunStatus.READY], "resumed")
         _require_loadable(run, resumption)
+        pauses.require_unpaused(change, actor.name)
         claim_id = _grant_run(change, run, actor, resumption)
     return _resumed(change, run, claim_id)
 
@@ -72,7 +74,7 @@ def resume_next_run(change: Change, *, actor: Actor, resumption: NextResumption)
     grant = _earlier_grant(change, Run, actor, resumption.claim_id)
     if not grant and (
         run := _first_free(
-            hot_queries.lock_next_to_resume, actor.name, resumption.workflow, resumption.loadable
+            change, hot_queries.lock_next_to_resume, actor.name, resumption.workflow, resumption.loadable
         )
     ):
         locks.hold_runs(change, [run])
@@ -132,10 +134,13 @@ def require_nothing_executing(change: Change, run: Run, actor: Actor) -> None:
         raise obstacle.refusal(run)
 
 
-def _first_free(query: Callable[..., list[S]], *arguments: object) -> S | None:
+def _first_free(change: Change, query: Callable[..., list[S]], agent: str, *arguments: object) -> S | None:
+    """A paused agent has no next job."""
+    if change.agent(agent).paused_at:
+        return None
     # If all are locked, wait for one: its holder may change nothing, and then no wake-up would follow.
     for skip_locked in (True, False):
-        if found := query(*arguments, skip_locked):
+        if found := query(agent, *arguments, skip_locked):
             return found[0]
     return None
 

@@ -9,18 +9,20 @@ from approvals.domain.actors import SYSTEM, policy_actor
 from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, Verdict
-from approvals.lifecycle import finalize, obstacles
+from approvals.lifecycle import finalize, obstacles, spot_checks
 from approvals.lifecycle.change import Change
 from approvals.models import Action, Audience, Notice, Run, Subject
 from approvals.security import deciders
 
 _WAS_STRANDED = "Too few people could have decided it, so the recommendation was not applied."
 
+_AGENT_INACTIVE = "The agent is inactive, so the recommendation was not applied."
+
 
 def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
     rule = action.rule
     plan = schedules.plan(rule, step=action.step, step_ends_at=step_ends_at, worthless_at=action.worthless_at)
-    action.step_ends_at = step_ends_at
+    action.step_ends_at, action.is_held = step_ends_at, False
     action.escalates_at, action.expires_at = plan.escalates_at, plan.expires_at
     action.remind_at = schedules.reminder_time(plan, change.now)
     action.on_timeout = rule.timeout_outcome(action.terms) if plan.policy_decides else OnTimeout.ABANDON
@@ -29,6 +31,8 @@ def schedule(change: Change, action: Action, *, step_ends_at: datetime) -> None:
 
 def forbid_default_approval(action: Action) -> None:
     """No recommendation is applied over someone's edit, or to what a restored backup may have forgotten."""
+    if action.review_reason and _would_approve(action):
+        action.on_timeout = OnTimeout.ABANDON
     if action.on_timeout == OnTimeout.APPLY_RECOMMENDATION and (action.revision or action.restored_at):
         action.on_timeout = OnTimeout.ABANDON
     if action.restored_at and action.run_id:  # even a default "no" would resume a run that may have gone on
@@ -37,10 +41,10 @@ def forbid_default_approval(action: Action) -> None:
 
 def catch_up(change: Change, subjects: Iterable[Subject]) -> bool:
     """Applies whatever has fallen due, oldest first. True if anything had."""
-    due = [(moment, one.id, one) for one in subjects if (moment := _next_moment(one, change.now))]
+    due = [(moment, one.id, one) for one in subjects if (moment := _next_moment(change, one))]
     for *_, subject in sorted(due):
         # An earlier one may have closed the run, and this with it.
-        if not _next_moment(subject, change.now):
+        if not _next_moment(change, subject):
             continue
         if isinstance(subject, Action) and subject.is_pending:
             _advance(change, subject)
@@ -60,16 +64,25 @@ def resume_if_harmless(change: Change, run: Subject | None) -> None:
         finalize.make_ready(change, run, actor=SYSTEM, retry=run.automatic_retries)
 
 
-def _next_moment(subject: Subject, now: datetime) -> datetime | None:
+def _would_approve(action: Action) -> bool:
+    return action.on_timeout == OnTimeout.APPLY_RECOMMENDATION and action.terms.recommends_approval
+
+
+def _next_moment(change: Change, subject: Subject) -> datetime | None:
     """The deadline that has passed, or failing that a reminder."""
     moments = [subject.lease_ends_at]
     if isinstance(subject, Action) and subject.is_pending:
         moments = [subject.expires_at, subject.escalates_at, subject.remind_at]
-    return next((moment for moment in moments if moment and moment <= now), None)
+        if subject.is_held and change.agent(subject.agent_id).paused_at:
+            moments = [subject.worthless_at]
+    return next((moment for moment in moments if moment and moment <= change.now), None)
 
 
 def _advance(change: Change, action: Action) -> None:
-    if _outlived_its_use(action, change.now):
+    agent = change.agent(action.agent_id)
+    if action.is_held or (action.step_ends_at <= change.now and agent.was_paused_since(action.step_ends_at)):
+        _outlast_pause(change, action)
+    elif _outlived_its_use(action, change.now):
         _time_out(change, action, OnTimeout.ABANDON)
     elif action.escalates_at and action.escalates_at <= change.now:
         _escalate(change, action)
@@ -77,12 +90,29 @@ def _advance(change: Change, action: Action) -> None:
         _meet_deadline(change, action)
     else:
         action.remind_at = None
-        change.notify(action, Notice.Reason.REMINDER)
+        if not agent.paused_at:
+            change.notify(action, Notice.Reason.REMINDER)
+
+
+def _outlast_pause(change: Change, action: Action) -> None:
+    """A step that ran out during a pause waits for its end, and starts again. `expires_in` still binds."""
+    if action.worthless_at and action.worthless_at <= change.now:
+        _time_out(change, action, OnTimeout.ABANDON)
+    elif change.agent(action.agent_id).paused_at:
+        action.is_held, action.remind_at = True, None
+        change.record(action, events.HELD, actor=SYSTEM)
+    else:
+        schedule(
+            change, action, step_ends_at=change.now + timedelta(seconds=action.rule.step_timeout(action.step))
+        )
+        change.record(action, events.RESTARTED, actor=SYSTEM)
 
 
 def _meet_deadline(change: Change, action: Action) -> None:
     outcome = deciders.timeout_outcome(action)
     reason = None if outcome == action.on_timeout else _WAS_STRANDED
+    if _would_approve(action) and not change.agent(action.agent_id).is_active:
+        outcome, reason = OnTimeout.ABANDON, _AGENT_INACTIVE
     action.on_timeout = outcome
     _time_out(change, action, outcome, reason)
 
@@ -121,6 +151,7 @@ def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | 
         comment = "Nobody answered in time, so the recommendation was applied."
         if verdict == Verdict.APPROVE and action.is_question:
             final = Proposal.of(action.asked, {"answer": action.ask.fields["recommendation"].get("answer")})
+    spot_checks.dropped(action)
     finalize.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
 
 
@@ -136,7 +167,9 @@ def _lapse(change: Change, subject: Subject) -> None:
 
 def _can_be_claimed(change: Change, action: Action) -> bool:
     run = change.run_of(action)
-    return not run or run.can_still_claim(action)
+    return (not run or run.can_still_claim(action)) and not obstacles.to_approving(
+        change.agent(action.agent_id)
+    )
 
 
 def _retries_by_itself(subject: Subject) -> bool:

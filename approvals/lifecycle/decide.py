@@ -10,7 +10,8 @@ from approvals.domain.inputs import BulkDecision, Decision
 from approvals.domain.states import ActionStatus, ClosedReason, Verdict
 from approvals.errors import Conflict, Issue, Refusal, Unacceptable
 from approvals.formats import exact_json
-from approvals.lifecycle import bulk_eligibility, deadlines, finalize, locks
+from approvals.formats.exact_json import Json
+from approvals.lifecycle import bulk_eligibility, deadlines, finalize, locks, pauses, spot_checks, standing
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.lifecycle.comment import record_comment
 from approvals.models import Action
@@ -77,19 +78,30 @@ def decide_in_bulk(*, actor: Actor, bulk: BulkDecision) -> list[BulkOutcome]:
 def _approve(
     change: Change, action: Action, actor: Actor, decision: Decision, vote: Mapping[str, object]
 ) -> None:
+    pauses.require_approvable(change, action)
     if decision.revision != action.revision:
         message = f"This action is now at revision {action.revision}. Read it again before you approve."
         raise conflict(action, message, code="stale_revision", revision=action.revision)
     final, changed = _revise(action, actor, decision)
+    if decision.standing:
+        approved = final.as_ask(action.asked) if final else action.asked
+        standing.grant(change, action, approved, decision.standing, actor)
     if not changed and any(earlier["user"] == actor.user_id for earlier in action.votes):
         if decision.comment:
             record_comment(change, action, actor, decision.comment)
         return
 
+    if changed:
+        spot_checks.failed(change, action, how="edited", actor=actor)
     voided = action.approvers if changed else []
     action.votes = [vote] if changed else [*action.votes, vote]
     if len(action.votes) >= action.rule.approvals:
-        finalize.conclude(change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment)
+        given: dict[str, Json] = {"standing": str(action.standing_id)} if action.standing_id else {}
+        finalize.conclude(
+            change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment, **given
+        )
+        if not (changed or action.revision):
+            spot_checks.passed(action)
     elif final and changed:
         action.revision += 1
         action.proposal = finalize.decision_content(action, final, decision.comment)
@@ -127,6 +139,9 @@ def _reject(
     if decision.edited or decision.answer is not None:
         path = "edited" if decision.edited else "answer"
         raise Unacceptable.at(path, "goes with an approval; to ask for a change, say so in a comment")
+    if decision.standing:
+        raise Unacceptable.at("standing", "goes with an approval")
+    spot_checks.failed(change, action, how="rejected", actor=actor)
     action.votes = [*action.votes, vote]
     finalize.conclude(
         change,
@@ -166,6 +181,8 @@ def _too_late(action: Action) -> Conflict:
         if action.decided_by_type == "policy"
         else action.decided_by_name
     )
+    if action.covered_by:
+        who = f"{who}, under the standing approval of {action.covered_by}"
     decided_by = {"type": action.decided_by_type, "name": action.decided_by_name}
     return conflict(
         action, f"This action was already {verb} by {who}.", code="already_settled", decided_by=decided_by

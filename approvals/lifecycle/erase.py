@@ -92,7 +92,8 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
         if isinstance(subject, Run):
             subject.conversation = subject.ending_due_at = None
         if isinstance(subject, Action):
-            subject.conversation, subject.summary, subject.has_unseen_never_ran = None, None, False
+            subject.conversation = subject.session = subject.summary = None
+            subject.has_unseen_never_ran = False
             # Its run ended without claiming it. Nothing may stay approved with its arguments gone.
             if subject.status == ActionStatus.APPROVED:
                 finalize.expire(change, subject, ClosedReason.RUN_CLOSED, actor=actor)

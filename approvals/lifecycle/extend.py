@@ -21,7 +21,7 @@ def extend_deadline(
     action = locks.lock(change, Action, actor, action_id)
     access.require_admin(actor, "extend a deadline")
     require_status(action, [ActionStatus.PENDING], "given more time")
-    step_ends_at = action.step_ends_at + timedelta(seconds=seconds)
+    step_ends_at = max(action.step_ends_at, change.now) + timedelta(seconds=seconds)
     if seconds < 1:
         raise Invalid.at("seconds", "must be at least 1")
     if action.worthless_at and step_ends_at > action.worthless_at:

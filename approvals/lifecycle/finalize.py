@@ -5,7 +5,7 @@ from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.edits import Proposal
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import never_ran
+from approvals.lifecycle import never_ran, spot_checks
 from approvals.lifecycle.change import Change, written
 from approvals.models import Action, Audience, Content, Run
 
@@ -56,6 +56,7 @@ def expire(
     """Ends a pending action without a decision, or withdraws an approved one."""
     was_pending = action.is_pending
     action.closed_reason = why
+    spot_checks.dropped(action)
     change.move(action, ActionStatus.EXPIRED, actor=actor, content=written(reason=reason), closed_reason=why)
     if was_pending:
         _settle(change, action, TaskState.FAILED if why == ClosedReason.TIMEOUT else TaskState.CANCELED)
@@ -102,6 +103,7 @@ def route_run(change: Change, run: Run) -> None:
 def _settle(change: Change, action: Action, task_state: TaskState) -> None:
     action.task_state, action.settled_at = task_state, change.now
     action.proposal = action.escalates_at = action.remind_at = None
+    action.is_held = False
     if action.was_edited or action.revision:  # an edit now stands, or has fallen away
         action.summary = summaries.summary(action.current.payload)
     change.call_back(action, "action.settled")

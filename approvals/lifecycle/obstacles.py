@@ -1,4 +1,4 @@
-"""What keeps a person from resolving an action or a run. The desk asks before it offers a button."""
+"""What keeps a person from approving or resolving something. The desk asks before it offers a button."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.states import ActionStatus
 from approvals.errors import Conflict
 from approvals.lifecycle.change import conflict
-from approvals.models import Action, Run, Subject
+from approvals.models import Action, Agent, Run, Subject
 from approvals.security import access
 
 
@@ -19,6 +19,17 @@ class Obstacle(NamedTuple):
     def refusal(self, subject: Subject) -> Conflict:
         blocker = {"action_id": str(self.action.id)} if self.action else {}
         return conflict(subject, self.message, code=self.code, **blocker)
+
+
+def to_approving(agent: Agent) -> Obstacle | None:
+    """What keeps anything of this agent's from being approved or retried, by a person or a policy."""
+    if agent.paused_at:
+        message = f"The agent {agent} is paused, so nothing of its can be approved until an admin resumes it."
+        return Obstacle(message, code="agent_paused")
+    if not agent.is_active:
+        message = f"The agent {agent} is inactive, so nothing of its can be approved."
+        return Obstacle(message, code="agent_inactive")
+    return None
 
 
 def to_retrying(action: Action, run: Run | None) -> Obstacle | None:

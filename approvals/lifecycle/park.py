@@ -15,9 +15,20 @@ from approvals.domain.states import ClosedReason, RunStatus
 from approvals.errors import Conflict, Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.lifecycle import claims, contexts, deadlines, drafts, finalize, locks, never_ran
+from approvals.lifecycle import (
+    claims,
+    contexts,
+    deadlines,
+    drafts,
+    finalize,
+    locks,
+    never_ran,
+    pauses,
+    rulings,
+)
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.lifecycle.drafts import AskDraft, ParkDraft
+from approvals.lifecycle.rulings import Arrival, Ruling
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
 from approvals.reads import documents, queries
 from approvals.reads.queries import Id
@@ -52,9 +63,10 @@ def _park_action(change: Change, actor: Actor, draft: AskDraft, conversation: st
         locks.lock(change, Action, actor, ask.revises)
         earlier = _under_key(Action, actor, ask.idempotency_key)
     if not earlier:
-        [action] = _add_actions(change, actor, [draft], run=None)
+        added = _add_actions(change, actor, [draft], run=None, session=None)
+        [action] = added
         action.conversation = conversation
-        _announce(change, actor, [action])
+        _announce(change, actor, added)
         return Parked(action, is_new=True)
 
     action = locks.lock(change, Action, actor, earlier.id)
@@ -91,20 +103,17 @@ def _park_run(change: Change, actor: Actor, park: FirstPark, draft: ParkDraft) -
         run = locks.lock(change, Run, actor, earlier.id)
         return ParkedRun(run, is_new=False, park=change.park_of(run))
 
-    run = new_row(
-        Run,
-        agent_id=actor.name,
-        workflow=park.workflow,
-        fingerprint=draft.fingerprint,
-        created_at=change.now,
+    run = change.hold(
+        new_row(Run, agent_id=actor.name, workflow=park.workflow, fingerprint=draft.fingerprint)
     )
-    actions = _add_actions(change, actor, draft.asks, run=change.hold(run))
+    actions = _add_actions(change, actor, draft.asks, run=run, session=park.session)
+    run.created_at = change.now
     _describe_park(change, run, park, packed, earlier={}, context=draft.context)
     change.record(run, events.PARKED, actor=actor, content=run.ask, park=run.park, workflow=run.workflow)
     if packed:
         change.insert(new_row(Checkpoint, run_id=run.id, compressed=packed.compressed))
     _announce(change, actor, actions)
-    return ParkedRun(run, is_new=True, park=actions)
+    return ParkedRun(run, is_new=True, park=list(actions))
 
 
 @transition
@@ -121,7 +130,7 @@ def _park_again(change: Change, actor: Actor, run_id: Id, park: NextPark, draft:
     ending = change.park_of(run)
     run.park += 1
     run.automatic_retries = 0
-    actions = _add_actions(change, actor, draft.asks, run=run)
+    actions = _add_actions(change, actor, draft.asks, run=run, session=park.session or run.asked.session)
     context = run.ask.context_verbatim if draft.context is None else draft.context
     earlier = run.ask.fields
     if packed and run.resumed_version not in {None, run.version}:  # the new state is the resumer's
@@ -157,9 +166,12 @@ def _describe_park(
 
 
 def _add_actions(
-    change: Change, actor: Actor, drafted: Sequence[AskDraft], *, run: Run | None
-) -> list[Action]:
+    change: Change, actor: Actor, drafted: Sequence[AskDraft], *, run: Run | None, session: str | None
+) -> dict[Action, Ruling]:
     asks = [draft.ask for draft in drafted]
+    is_under_way = run and run.park > 1  # and so may always park, or its work would be lost
+    if not is_under_way:
+        pauses.require_unpaused(change, actor.name)
     if run:
         _require_fresh_keys(actor, asks)
     replaced = [
@@ -167,22 +179,30 @@ def _add_actions(
     ]
     if len({one.id for one in replaced if one}) < sum(map(bool, replaced)):
         raise Invalid.at("actions", "two of them revise the same action")
+    if not is_under_way:
+        pauses.require_room(change, actor.name, adding=len(asks), replacing=[one for one in replaced if one])
     rules = queries.published_rules()
-    return [
-        _new_action(change, actor, one, rules, run, old) for one, old in zip(drafted, replaced, strict=True)
+    arrivals = [
+        Arrival(ask, policies.choose(rules, agent=actor.name, ask=ask), ask.session or session)
+        for ask in asks
     ]
+    ruled = rulings.rule_on(change, actor.name, arrivals)
+    return {
+        _new_action(change, actor, draft, arrival, ruling, run, old): ruling
+        for draft, arrival, ruling, old in zip(drafted, arrivals, ruled, replaced, strict=True)
+    }
 
 
 def _new_action(
     change: Change,
     actor: Actor,
     draft: AskDraft,
-    rules: list[policies.Rule],
+    arrival: Arrival,
+    ruling: Ruling,
     run: Run | None,
     replaced: Action | None,
 ) -> Action:
-    ask = draft.ask
-    rule = policies.choose(rules, agent=actor.name, ask=ask)
+    ask, rule, session = arrival
     action = new_row(
         Action,
         agent_id=actor.name,
@@ -194,6 +214,8 @@ def _new_action(
         fingerprint=draft.fingerprint,
         frozen_policy=rule.freeze(),
         approvals_needed=rule.approvals,
+        session=session,
+        review_reason=ruling.review_reason and ruling.review_reason.value,
         created_at=change.now,
         **ask.columns(change.now),
     )
@@ -202,14 +224,19 @@ def _new_action(
     return change.hold(action)
 
 
-def _announce(change: Change, actor: Actor, actions: Sequence[Action]) -> None:
+def _announce(change: Change, actor: Actor, actions: dict[Action, Ruling]) -> None:
     for action in actions:
         place = {"kind": action.kind, "run_id": action.run_id and str(action.run_id), "park": action.park}
         routing = {"policy": action.rule.document(), "teams": action.teams}
-        change.record(action, events.CREATED, actor=actor, content=action.ask, **place, **routing)
-    for action in actions:
-        if verdict := policies.verdict_at_once(action.rule):
-            finalize.conclude(change, action, verdict, actor=policy_actor(action.rule.name))
+        why = {"review_reason": action.review_reason} if action.review_reason else {}
+        change.record(action, events.CREATED, actor=actor, content=action.ask, **place, **routing, **why)
+    for action, (verdict, _, standing) in actions.items():
+        cover: dict[str, Json] = {}
+        if standing:
+            action.standing_id, action.standing_granted_by = standing.id, standing.granted_by
+            cover = {"standing": str(standing.id), "granted_by": standing.granted_by}
+        if verdict:
+            finalize.conclude(change, action, verdict, actor=policy_actor(action.rule.name), **cover)
         else:
             change.notify(action, Notice.Reason.NEW)
 

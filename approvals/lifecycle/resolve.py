@@ -4,7 +4,7 @@ from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, RunResolution
 from approvals.domain.states import ActionStatus
-from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran, obstacles
+from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran, obstacles, pauses
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action, Event, Run, Subject
 from approvals.reads.queries import Id
@@ -19,6 +19,8 @@ def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: A
     retry = resolution.outcome == "retry"
     if retry and (obstacle := obstacles.to_retrying(action, change.run_of(action))):
         raise obstacle.refusal(action)
+    if retry:
+        pauses.require_approvable(change, action)
     status = ActionStatus.APPROVED if retry else resolution.outcome
     change.move(
         action, status, actor=actor, content=written(comment=resolution.comment), resolved=resolution.outcome
@@ -41,6 +43,7 @@ def resolve_run(change: Change, *, actor: Actor, run_id: Id, resolution: RunReso
     elif obstacle := obstacles.to_resuming(actor, change.park_of(run)):
         raise obstacle.refusal(run)
     else:
+        pauses.require_approvable(change, run)
         finalize.make_ready(change, run, actor=actor, content=content, resolved="retry")
     return run
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from django.db.models import F, Q
 
 from approvals.audit.append import record_configuration
+from approvals.config import policy_states, standing
 from approvals.db.batches import pages
 from approvals.db.transactions import write_transaction
 from approvals.domain import events
@@ -14,7 +15,7 @@ from approvals.domain.events import ConfigEvent
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change, transition
-from approvals.models import Action, Delivery, Notice, Run, Subject
+from approvals.models import Action, Delivery, Notice, Run, StandingApproval, Subject
 
 OpenCounts = Counter[str]  # how many open actions and runs are now in each status
 
@@ -33,8 +34,10 @@ def take_over_backup(*, actor: Actor, backup_made_at: str, source_stopped: bool)
     with write_transaction():
         backup = {"made_at": backup_made_at, "source_stopped": source_stopped}
         record_configuration(ConfigEvent.BACKUP_RESTORED, actor=actor, name="backup", after=backup)
+        standing.end(StandingApproval.objects.all(), standing.Ending.RESTORED, actor=actor)
         if source_stopped:
             return doubts
+        policy_states.forget_all_trust()  # a policy may have been suspended since
         # An approval whose park had ended could not have been claimed since.
         actions = Action.objects.exclude(_PARK_HAS_ENDED, status=ActionStatus.APPROVED)
         for subjects in (actions, Run.objects.all()):

@@ -26,6 +26,7 @@ def sweep_due() -> datetime | None:
     upcoming = [(due_at, run_id or own_id) for due_at, own_id, run_id in hot_queries.soonest_due(Action)]
     upcoming += hot_queries.soonest_due(Run)
     due = {subject_id for due_at, subject_id in upcoming if due_at <= now}
+    due |= {run_id or own_id for own_id, run_id in hot_queries.held_for_an_ended_pause()}
     if not due:
         return min((due_at for due_at, _ in upcoming), default=None)
     # Others hold what cannot be applied. One of them may have stopped, so look past it.
@@ -73,6 +74,5 @@ def _postpone(subject_id: UUID) -> None:
     now = clock.now()
     with write_transaction():
         Run.objects.filter(id=subject_id, due_at__lte=now).update(due_at=now + _POSTPONEMENT)
-        Action.objects.filter(Q(id=subject_id) | Q(run_id=subject_id), due_at__lte=now).update(
-            due_at=now + _POSTPONEMENT
-        )
+        actions = Action.objects.filter(Q(id=subject_id) | Q(run_id=subject_id))
+        actions.filter(Q(due_at__lte=now) | Q(is_held=True)).update(due_at=now + _POSTPONEMENT)

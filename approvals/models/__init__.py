@@ -1,4 +1,5 @@
 from approvals.models.actions import Action
+from approvals.models.allowances import PolicyState, SpotCheck, StandingApproval, Usage
 from approvals.models.base import Subject, new_id
 from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
@@ -30,11 +31,15 @@ __all__ = [
     "Notice",
     "Policy",
     "PolicyCondition",
+    "PolicyState",
     "Preference",
     "Run",
     "Seal",
+    "SpotCheck",
+    "StandingApproval",
     "Subject",
     "UnsealedEvent",
+    "Usage",
     "Wakeup",
     "new_id",
 ]

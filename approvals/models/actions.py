@@ -3,6 +3,7 @@ from django.db import models
 from django.db.models import Q
 
 from approvals import limits
+from approvals.domain.allowances import ReviewReason
 from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.domain.policies import OnTimeout, Rule
@@ -33,9 +34,12 @@ class Action(Subject):
     is_question = models.BooleanField(default=False)
     dispatch = models.BooleanField(default=False)
     conversation = models.CharField(max_length=limits.KEY_CHARACTERS, null=True)  # A2A's contextId
+    session = models.CharField(max_length=limits.SESSION_CHARACTERS, null=True)  # its own, or else its run's
 
     frozen_policy = models.TextField()
     approvals_needed = models.PositiveSmallIntegerField(default=1, db_default=1)  # its policy's, to filter on
+    review_reason = models.CharField(max_length=20, null=True, choices=choices(ReviewReason))
+    is_held = models.BooleanField(default=False, db_default=False)  # its step ran out during a pause
     step = models.PositiveSmallIntegerField(default=0)  # escalations so far
     step_ends_at = models.DateTimeField()
     worthless_at = models.DateTimeField(null=True)  # the end of the agent's `expires_in`
@@ -61,6 +65,11 @@ class Action(Subject):
     decided_by_type = models.CharField(max_length=10, null=True)
     decided_by_name = models.CharField(max_length=150, null=True)
     channel = models.CharField(max_length=10, null=True)
+    # The standing approval that its decision gave, or that covered it.
+    standing = models.ForeignKey(
+        "StandingApproval", models.PROTECT, null=True, db_index=False, related_name="actions"
+    )
+    standing_granted_by = models.CharField(max_length=150, null=True)
     was_claimed = models.BooleanField(default=False)
     never_ran = models.CharField(max_length=20, null=True, choices=choices(NeverRan))
     has_unseen_never_ran = models.BooleanField(default=False, db_default=False)
@@ -85,6 +94,10 @@ class Action(Subject):
                 condition=Q(status="pending", approvals_needed__gt=1),
             ),
             models.Index(name="action_settled", fields=["settled_at"], condition=Q(settled_at__isnull=False)),
+            models.Index(name="action_held", fields=["agent"], condition=Q(is_held=True)),
+            models.Index(
+                name="action_of_standing", fields=["standing", "id"], condition=Q(standing__isnull=False)
+            ),
             models.Index(name="action_by_kind", fields=["agent", "kind", "id"]),
             models.Index(name="action_of_run", fields=["run", "park"], condition=Q(run__isnull=False)),
             models.Index(
@@ -136,6 +149,11 @@ class Action(Subject):
     def may_have_run(self) -> bool:
         reported = {ActionStatus.OUTCOME_UNKNOWN, ActionStatus.EXECUTED, ActionStatus.EXECUTE_FAILED}
         return self.was_claimed or self.status in reported
+
+    @property
+    def covered_by(self) -> str | None:
+        """The person whose standing approval approved it."""
+        return self.standing_granted_by if self.decided_by_type == "policy" else None
 
     @property
     def approvers(self) -> list[str]:

@@ -28,6 +28,7 @@ class Notice(models.Model):
         REMINDER = "reminder", "A reminder before the deadline"
         DEFAULTED = "defaulted", "A default applied"
         ATTENTION = "attention", "Something needs attention"
+        SUSPENDED = "suspended", "A policy was suspended"
 
     reason = models.CharField(max_length=20, choices=Reason)
     action = models.ForeignKey("Action", models.PROTECT, null=True, db_index=False, related_name="+")

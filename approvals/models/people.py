@@ -3,11 +3,13 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Literal
 
 from django.conf import settings
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import Q
 
@@ -33,7 +35,16 @@ class Agent(models.Model):
     name = models.CharField(primary_key=True, max_length=limits.NAME_CHARACTERS, validators=[validate_name])
     description = models.CharField(max_length=500, blank=True)
     is_active = models.BooleanField("active", default=True, help_text="An inactive agent's keys are refused.")
+    most_pending = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text="Past this many pending actions, the agent must wait to park more. Empty for no limit.",
+    )
     created_at = models.DateTimeField(default=clock.now, editable=False)
+    paused_at = models.DateTimeField(null=True, editable=False)
+    paused_by = models.CharField(max_length=150, null=True, editable=False)
+    resumed_at = models.DateTimeField(null=True, editable=False)  # when its last pause ended
 
     # A webhook secret is derived from its seed and the secret key, so the database alone does not hold it.
     secret_seed = models.CharField(max_length=32, default=new_seed, editable=False)
@@ -51,6 +62,9 @@ class Agent(models.Model):
             raise ValidationError(
                 {"name": f"“{self.name}” means a folder in an address. Choose another name."}
             )
+
+    def was_paused_since(self, moment: datetime) -> bool:
+        return bool(self.paused_at or (self.resumed_at and self.resumed_at >= moment))
 
     @property
     def webhook_secret(self) -> str:

@@ -5,17 +5,11 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from approvals import limits
-from approvals.domain.policies import (
-    DEFAULT_TIMEOUT_S,
-    MOST_APPROVALS,
-    Condition,
-    Decide,
-    OnTimeout,
-    Op,
-    Rule,
-    Step,
-)
+from approvals.domain.allowances import Limit, StandingTerms
+from approvals.domain.conditions import Condition, Op
+from approvals.domain.policies import DEFAULT_TIMEOUT_S, MOST_APPROVALS, Decide, OnTimeout, Rule, Step
 from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
 from approvals.models.base import choices
 from approvals.models.people import validate_name
 
@@ -32,6 +26,15 @@ class Policy(models.Model):
     )
     timeout = models.PositiveIntegerField(default=DEFAULT_TIMEOUT_S)  # seconds
     on_timeout = models.CharField(max_length=20, choices=choices(OnTimeout), default=OnTimeout.ABANDON.value)
+    limit_per = models.PositiveIntegerField(null=True, blank=True)  # seconds; without it there is no limit
+    limit_count = models.PositiveIntegerField(null=True, blank=True)
+    limit_total = models.TextField(null=True, blank=True)  # exact JSON, as is `spot_check`
+    limit_of = models.TextField(null=True, blank=True)
+    spot_check = models.TextField(null=True, blank=True)
+    spot_check_first = models.PositiveSmallIntegerField(null=True, blank=True)
+    standing_longest = models.PositiveIntegerField(null=True, blank=True)  # seconds; without it, none
+    standing_vary = models.JSONField(null=True, blank=True)
+    standing_across_sessions = models.BooleanField(default=False, db_default=False)
     published = models.TextField(null=True, editable=False)  # the frozen rule: all that parking reads
 
     class Meta:
@@ -58,7 +61,39 @@ class Policy(models.Model):
             timeout=self.timeout,
             escalate=tuple(Step(step.team.name, step.timeout) for step in self.steps.select_related("team")),
             on_timeout=OnTimeout(self.on_timeout),
+            limit=self._limit(),
+            spot_check=exact_json.loads(self.spot_check) if self.spot_check else None,
+            spot_check_first=self.spot_check_first or Rule.spot_check_first,
+            standing=self._standing(),
         )
+
+    @staticmethod
+    def allowance_columns(rule: Rule) -> dict[str, Json]:
+        """The columns from which `draft` gives this rule's limit, spot check and standing approvals."""
+        limit, standing = rule.limit, rule.standing
+        return {
+            "limit_per": limit and limit.per,
+            "limit_count": limit and limit.count,
+            "limit_total": limit and limit.total and exact_json.dumps(limit.total),
+            "limit_of": limit and limit.of,
+            "spot_check": rule.spot_check and exact_json.dumps(rule.spot_check),
+            "spot_check_first": rule.spot_check and rule.spot_check_first,
+            "standing_longest": standing and standing.longest,
+            "standing_vary": standing and list(standing.vary),
+            "standing_across_sessions": bool(standing and standing.across_sessions),
+        }
+
+    def _limit(self) -> Limit | None:
+        if not self.limit_per:
+            return None
+        total = exact_json.loads(self.limit_total) if self.limit_total else None
+        return Limit(self.limit_count, total, self.limit_of or None, per=self.limit_per)
+
+    def _standing(self) -> StandingTerms | None:
+        if not self.standing_longest:
+            return None
+        vary = tuple(self.standing_vary or ())
+        return StandingTerms(self.standing_longest, vary, self.standing_across_sessions)
 
 
 class PolicyCondition(models.Model):

@@ -139,7 +139,9 @@ def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
             "priority": PRIORITIES[one.priority],
             "dispatch": one.dispatch,
             "revises": one.revises_id and str(one.revises_id),
+            "session": one.session,
             "policy": rule.name,
+            "review_reason": one.review_reason,
             "approvals": {"required": rule.approvals, "given": len(one.approvers)},
             "revision": one.revision,
             "proposed": {**current.parts, "answer": current.answer} if one.proposal_id else None,
@@ -166,6 +168,7 @@ def _decision(one: Action, final: Proposal) -> Document:
         "final_preview": final.preview,
         "final_payload": final.payload,
         "answer": final.answer,
+        "standing": one.standing_id and {"id": str(one.standing_id), "granted_by": one.standing_granted_by},
     }
 
 
@@ -174,6 +177,7 @@ def _run(one: Run, park: list[Document], context: bool) -> Document:
         "task_state": RUN_TASK_STATES[one.status],
         "workflow": one.workflow,
         "conversation": one.conversation,
+        "session": one.ask.skimmed.get("session"),
         "version": version(one),
         "park": one.park,
         "actions": park,

@@ -17,7 +17,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import NotFound
 from approvals.formats.exact_json import Verbatim
-from approvals.models import Action, Checkpoint, Content, Event, Run, Subject
+from approvals.models import Action, Checkpoint, Content, Event, Run, StandingApproval, Subject
 from approvals.models.base import first_id_at
 from approvals.security import access
 from approvals.security.access import S
@@ -29,7 +29,7 @@ _MOST_WORDS = 20
 _AROUND_WORDS = '#"“”'  # as in #1045 and "refund order"
 
 
-def parse_id(model: type[Subject], text: Id) -> UUID:
+def parse_id(model: type[Subject | StandingApproval], text: Id) -> UUID:
     with suppress(ValueError):
         return text if isinstance(text, UUID) else UUID(text)
     raise NotFound(f"There is no such {model.noun}.")

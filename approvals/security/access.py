@@ -143,9 +143,13 @@ def may_read_history(actor: Actor) -> bool:
     return actor.is_admin or AUDITORS in actor.teams
 
 
-def routed_to(actor: Actor, subjects: QuerySet[S]) -> QuerySet[S]:
+def audiences_of(actor: Actor) -> set[str]:
     audiences = Audience.teams.through.objects.filter(group__name__in=deciding_teams(actor.teams))
-    return subjects.filter(audience__in=set(audiences.values_list("audience_id", flat=True)))
+    return set(audiences.values_list("audience_id", flat=True))
+
+
+def routed_to(actor: Actor, subjects: QuerySet[S]) -> QuerySet[S]:
+    return subjects.filter(audience__in=audiences_of(actor))
 
 
 def visible(actor: Actor, subjects: QuerySet[S]) -> QuerySet[S]:

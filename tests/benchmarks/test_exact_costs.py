@@ -39,16 +39,17 @@ def test_the_statements_of_park_get_decide_and_resume(cast):
     with costing(reads=1):
         access.authenticate(key)
 
-    with costing(reads=1, writes=8):
+    agent_reads = 2 if connection.vendor == "postgresql" else 1  # its lock, and whether it is paused
+    with costing(reads=1 + agent_reads, writes=8):
         run, _, [action] = lifecycle.park_run(actor=agent, park=sent(FirstPark, a_run()))
         documents.run(run, agent, park=[action])
     with costing(reads=2) as getting:
         documents.action(queries.get(Action, agent, action.id))
-    with costing(reads=3, writes=5) as approving:
+    with costing(reads=3 + agent_reads, writes=5) as approving:
         documents.action(
             lifecycle.decide_action(actor=reviewer, action_id=action.id, decision=Decision(verdict="approve"))
         )
-    with costing(reads=4, writes=3):
+    with costing(reads=4 + agent_reads, writes=3):
         grant = lifecycle.resume_run(actor=agent, run_id=run.id, resumption=Resumption())
         documents.run(grant.subject, agent, park=grant.park)
     assert not [sql for sql in getting + approving if "approvals_checkpoint" in sql]
@@ -61,5 +62,5 @@ def test_a_list_and_an_idle_sweep_cost_the_same_however_much_is_parked(cast):
     with costing(reads=4):
         page, parks = pages.runs(queries.runs(agent), limit=50)
         assert len(documents.runs(page.items, agent, context=False, parks=parks)) == 5
-    with costing(reads=2):
+    with costing(reads=3):
         lifecycle.sweep_due()

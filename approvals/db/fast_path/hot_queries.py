@@ -6,11 +6,23 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from django.contrib.auth.models import Group
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from approvals.db.fast_path._compiler import CompiledQuery
 from approvals.db.transactions import for_update
-from approvals.models import Action, Checkpoint, Claim, Content, Key, Policy, Run, Subject
+from approvals.models import (
+    Action,
+    Agent,
+    Checkpoint,
+    Claim,
+    Content,
+    Key,
+    Policy,
+    PolicyState,
+    Run,
+    Subject,
+    Usage,
+)
 
 S = TypeVar("S", bound=Subject)
 
@@ -34,6 +46,21 @@ def teams_of(user_id: int) -> QuerySet[Group, tuple[str]]:
 @CompiledQuery
 def published_policies() -> QuerySet[Policy, tuple[str | None]]:
     return Policy.objects.values_list("published")
+
+
+@CompiledQuery
+def agent(name: str) -> QuerySet[Agent]:
+    return Agent.objects.filter(name=name).order_by()
+
+
+@CompiledQuery
+def policy_state(state_id: int) -> QuerySet[PolicyState]:
+    return PolicyState.objects.filter(id=state_id)
+
+
+@CompiledQuery
+def last_usage(state_id: int, agent: str) -> QuerySet[Usage]:
+    return Usage.objects.filter(state_id=state_id, agent_id=agent).order_by("-number")[:1]
 
 
 @CompiledQuery
@@ -72,6 +99,13 @@ def soonest_due(model: type[Subject]) -> QuerySet[Any, Any]:
     """The `due_at` and id of the next few, and for an action the id of its run."""
     scheduled = model._default_manager.filter(due_at__isnull=False).order_by("due_at")
     return scheduled.values_list("due_at", "id", *["run_id"] * (model is Action))[:DUE_BATCH]
+
+
+@CompiledQuery
+def held_for_an_ended_pause() -> QuerySet[Action, Any]:
+    """The id of each of the next few and of its run, apart from any that the sweep has put off."""
+    held = Action.objects.filter(is_held=True, agent__paused_at=None)
+    return held.filter(Q(due_at=None) | Q(due_at=F("worthless_at"))).values_list("id", "run_id")[:DUE_BATCH]
 
 
 @CompiledQuery

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from django.utils.text import get_text_list
 
-from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule
+from approvals.domain.conditions import Condition, Op
+from approvals.domain.policies import Decide, OnTimeout, Rule
 from approvals.formats import durations, exact_json
 from approvals.reads.wording import TIMEOUT_SETTINGS
 

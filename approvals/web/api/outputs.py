@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from approvals.domain.allowances import ReviewReason
 from approvals.domain.policies import OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
 
@@ -50,6 +51,11 @@ class Approvals(Output):
     given: int
 
 
+class StandingReference(Output):
+    id: str
+    granted_by: str
+
+
 class Outcome(Output):
     """The decision. Agents execute `final_preview` and `final_payload`."""
 
@@ -64,6 +70,7 @@ class Outcome(Output):
     final_preview: ShownPreview
     final_payload: Any
     answer: Any
+    standing: StandingReference | None
 
 
 class _Subject(Output):
@@ -79,6 +86,7 @@ class _Subject(Output):
     erased_at: int | None
     idempotency_key: str | None
     idempotent: bool
+    session: str | None
     callback_url: str | None
     result_detail: str | None
     result_payload: Any
@@ -103,6 +111,7 @@ class Action(_Subject):
     dispatch: bool
     revises: str | None
     policy: str | None
+    review_reason: ReviewReason | None
     approvals: Approvals
     revision: int
     proposed: Proposed | None

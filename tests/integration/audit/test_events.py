@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from approvals import lifecycle
 from approvals.audit import event_types, export
+from approvals.config import pauses
 from approvals.domain import events
 from approvals.domain.actors import COMMAND_LINE
 from approvals.errors import Conflict
@@ -17,6 +18,7 @@ from approvals.lifecycle.change import Change
 from approvals.models import CONFIGURATION_CHAIN, Action, Event, Run
 from approvals.web.admin.history import timeline as admin_timeline
 from approvals.web.review import timeline as desk_timeline
+from tests.harness.cast import set_policies
 from tests.integration.audit.history import faults, fresh, sweep
 from tests.upgrades.states import fill
 
@@ -45,6 +47,12 @@ def every_event(cast, do, time_machine):
         do.acknowledge(subject)
     do.erase(left)
     do.comment(stored.parked, "Soon")
+    set_policies('[[policy]]\nname = "Brief"\ntimeout = "1s"')
+    cast.agent.park()
+    for step in (pauses.pause, pauses.resume):
+        step(cast.agent.name, actor=COMMAND_LINE)
+        time_machine.shift(timedelta(seconds=2))
+        sweep()
     lifecycle.take_over_backup(actor=COMMAND_LINE, backup_made_at="", source_stopped=False)
     return Event.objects.exclude(chain=CONFIGURATION_CHAIN)
 

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from approvals.db.fast_path import hot_queries
 from approvals.db.fast_path._compiler import CompiledQuery, NotCompilable
-from approvals.models import Action, Claim, Content, Key, Run
-from tests.harness.cast import Person
+from approvals.models import Action, Claim, Content, Key, PolicyState, Run
+from tests.harness.cast import Person, set_policies
 from tests.upgrades.states import fill
 
 QUERIES = {name: one for name, one in vars(hot_queries).items() if isinstance(one, CompiledQuery)}
@@ -36,6 +36,10 @@ def arguments():
         "key_with_owner": product([*column(Key, "digest"), ""]),
         "teams_of": product([*column(User), str(column(User)[0]), 0]),
         "published_policies": [()],
+        "agent": product(agents),
+        "policy_state": product([*column(PolicyState), 0]),
+        "last_usage": product([*column(PolicyState), 0], agents),
+        "held_for_an_ended_pause": [()],
         "by_id": subjects,
         "by_idempotency_key": product([Action, Run], agents, keys),
         "actions_of_parks": [([], []), (runs[:1], [2]), (runs, [1] * len(runs)), ([str(runs[0])], ["1"])],
@@ -65,6 +69,8 @@ def test_each_gives_the_answer_of_its_own_queryset(cast, time_machine):
     time_machine.move_to(timezone.now())
     fill(cast, time_machine)
     assert cast.agent.key != cast.admin.key != Person("both", "Reviewers", "Leads").key
+    set_policies('[[policy]]\nname = "Few"\ndecide = "approve"\nlimit = { per = "1d", count = 2 }')
+    Action.objects.filter(id=[cast.agent.park() for _ in range(3)][-1].id).update(is_held=True, due_at=None)
     calls = arguments()
     assert calls.keys() == QUERIES.keys(), "Give each new query some arguments here."
     for name, query in QUERIES.items():

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from approvals import limits
 from approvals.config.policy_file import read, write
-from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule, Step
+from approvals.domain.conditions import Condition, Op
+from approvals.domain.policies import Decide, OnTimeout, Rule, Step
 from approvals.errors import Invalid
 from approvals.formats.exact_json import Number
 
@@ -76,7 +77,7 @@ def refusal_of(key):
 
 def test_the_file_has_every_field_of_a_rule_that_a_person_sets():
     unknown = {field.name for field in dataclasses.fields(Rule) if "unknown field" in refusal_of(field.name)}
-    assert unknown == {"version", "unjudged"}
+    assert unknown == {"version", "unjudged", "state_id"}
 
 
 def test_a_condition_too_long_for_one_line_stays_with_its_policy():

@@ -4,16 +4,8 @@ from ipaddress import ip_address
 import pytest
 
 from approvals.domain.asks import Ask
-from approvals.domain.policies import (
-    Condition,
-    Decide,
-    Op,
-    Rule,
-    Step,
-    choose,
-    stricter_after_edit,
-    verdict_at_once,
-)
+from approvals.domain.conditions import Condition, Op
+from approvals.domain.policies import Decide, Rule, Step, choose, stricter_after_edit, verdict_at_once
 from approvals.formats import durations
 from approvals.formats.exact_json import Number
 from approvals.security.targets import AllowedTargets

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from approvals.domain import policy_warnings
-from approvals.domain.policies import AUDITORS, Decide, Op, Rule
+from approvals.domain.conditions import Op
+from approvals.domain.policies import AUDITORS, Decide, Rule
 from approvals.formats import exact_json
 from approvals.security.deciders import Roster
 from approvals.web.admin.wording import listed

@@ -5,7 +5,8 @@ from django.core.exceptions import ValidationError
 
 from approvals import limits
 from approvals.config import policy_file
-from approvals.domain.policies import Condition, Decide, OnTimeout, Op, Rule
+from approvals.domain.conditions import Condition, Op
+from approvals.domain.policies import Decide, OnTimeout, Rule
 from approvals.errors import Refusal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json

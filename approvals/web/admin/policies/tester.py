@@ -12,7 +12,8 @@ from django.http import HttpRequest, HttpResponse
 from approvals import clock
 from approvals.domain import policies, policy_warnings, schedules
 from approvals.domain.asks import Ask
-from approvals.domain.policies import Condition, OnTimeout, Rule
+from approvals.domain.conditions import Condition
+from approvals.domain.policies import OnTimeout, Rule
 from approvals.domain.states import Verdict
 from approvals.errors import Refusal
 from approvals.formats import durations, exact_json, paths

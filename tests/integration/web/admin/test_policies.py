@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.config import policy_file
-from approvals.domain.policies import Condition, Op, Rule, Step
+from approvals.domain.conditions import Condition, Op
+from approvals.domain.policies import Rule, Step
 from approvals.formats import exact_json
 from approvals.models import Event, Policy
 from approvals.reads import queries

@@ -9,7 +9,8 @@ from django.contrib.auth.models import Group, User
 
 from approvals.config import policy_file
 from approvals.domain import policy_warnings
-from approvals.domain.policies import CONDITION_ROOTS, Condition, Op, Rule
+from approvals.domain.conditions import CONDITION_ROOTS, Condition, Op
+from approvals.domain.policies import Rule
 from approvals.models import Event, Policy
 from approvals.reads import queries
 from approvals.security import deciders
