@@ -1,8 +1,27 @@
-"""What a timeout does, in words. Each phrase completes "If nobody answers, …"."""
+"""Conditions and timeouts in words. Each phrase for a timeout completes "If nobody answers, …"."""
 
+from django.utils.text import get_text_list
+
+from approvals.domain.conditions import Condition, Op
 from approvals.domain.policies import OnTimeout
+from approvals.formats import exact_json
 from approvals.models import Action
 from approvals.security import deciders
+
+OPERATORS = {
+    Op.EQ: "is",
+    Op.NE: "is not",
+    Op.LT: "is less than",
+    Op.LTE: "is at most",
+    Op.GT: "is more than",
+    Op.GTE: "is at least",
+    Op.IN: "is one of",
+    Op.CONTAINS: "contains",
+    Op.EXISTS: "is present",
+    Op.MATCHES: "matches the pattern",
+    Op.UNDER: "is a path under",
+    Op.RUNS_ONLY: "runs only",
+}
 
 TIMEOUT_OUTCOMES = {
     OnTimeout.ABANDON: "it expires",
@@ -11,6 +30,16 @@ TIMEOUT_OUTCOMES = {
 }
 # For admins, who know the outcome by the name that it has in a policy.
 TIMEOUT_SETTINGS = TIMEOUT_OUTCOMES | {OnTimeout.ABANDON: "it is abandoned"}
+
+
+def condition(one: Condition) -> str:
+    """Text is quoted and a number is not, so that "500" and 500 read differently."""
+    if one.op == Op.EXISTS:
+        return f"{one.path} is {'absent' if one.value is False else 'present'}"
+    if one.op == Op.MATCHES:  # not as JSON, which would double each backslash
+        return f'{one.path} {OPERATORS[one.op]} "{one.value}"'
+    values = one.value if one.op in (Op.IN, Op.RUNS_ONLY) else [one.value]
+    return f"{one.path} {OPERATORS[one.op]} {get_text_list(list(map(exact_json.dumps, values)), 'or')}"
 
 
 def timeout_in_brief(action: Action) -> str:
