@@ -67,11 +67,24 @@ def _parser() -> argparse.ArgumentParser:
     owner.add_argument("--user", metavar="NAME")
     key.add_argument("--expires-in", metavar="DURATION", help="such as 90d; default: never")
 
-    policy = _group(commands, "policy", "import or export the policies")
+    agent = _group(commands, "agent", "pause or resume an agent, or withdraw its work")
+    for verb, summary in [("pause", "refuse its new work, and approve none"), ("resume", "end a pause")]:
+        whom = _command(agent, verb, f"agents:{verb}", summary).add_mutually_exclusive_group(required=True)
+        whom.add_argument("name", nargs="?", metavar="NAME")
+        whom.add_argument("--all", action="store_true", help="every agent that there is now")
+    withdraw = _command(agent, "withdraw", "agents:withdraw", "cancel all its work that has not begun")
+    withdraw.add_argument("name", metavar="NAME")
+
+    policy = _group(commands, "policy", "import, export, replay or resume policies")
     replace = _command(policy, "import", "policy:import_file", "replace all policies")
     replace.add_argument("file", help="TOML, or -")
     replace.add_argument("--dry-run", action="store_true", help="print the warnings and changes, and stop")
     _command(policy, "export", "policy:export", "print all policies as TOML")
+    replay = _command(policy, "replay", "policy:replay", "judge past actions by a file, and change nothing")
+    replay.add_argument("file", help="TOML, or -")
+    replay.add_argument("--since", metavar="DURATION", help="how far back to go, such as 30d")
+    replay.add_argument("--json", action="store_true", help="print the result as JSON")
+    _command(policy, "resume", "policy:resume", "lift a suspension").add_argument("name", metavar="NAME")
 
     audit = _group(commands, "audit", "verify, export or erase the audit record")
     verify = _command(audit, "verify", "audit:verify", "check the record, and name what was altered")

@@ -12,11 +12,11 @@ from approvals import limits
 from approvals.db.batches import ByteLength
 from approvals.domain.events import Holds
 from approvals.errors import Invalid
-from approvals.models import Action, Content, Event, Run, Subject
+from approvals.models import Action, Content, Event, Run, StandingApproval, Subject
 from approvals.reads import queries
 
 T = TypeVar("T")
-Row = TypeVar("Row", Action, Run, Event)
+Row = TypeVar("Row", Action, Run, Event, StandingApproval)
 
 _ROW_BYTES = 1000  # about what a document holds besides its content
 _WEIGHED_AT_ONCE = 100  # SQLite before 3.43 reads a text to measure it
@@ -48,6 +48,14 @@ def runs(
         parks[action.run_id].append(action)
     shown = fitting(rows[:limit], lambda run: content_ids(run, *parks[run.id]))
     return _page(rows, shown), [action for run in shown for action in parks[run.id]]
+
+
+def standing(
+    found: QuerySet[StandingApproval], *, limit: int, cursor: str | None = None
+) -> Page[StandingApproval]:
+    """Newest first, each with the action that gave it."""
+    rows = _newest(found.select_related("action"), limit + 1, cursor)
+    return _page(rows, rows[:limit])
 
 
 def events(found: QuerySet[Event], *, limit: int, cursor: str | None = None) -> Page[Event]:

@@ -17,7 +17,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import NotFound
 from approvals.formats.exact_json import Verbatim
-from approvals.models import Action, Checkpoint, Content, Event, Run, StandingApproval, Subject
+from approvals.models import Action, Audience, Checkpoint, Content, Event, Run, StandingApproval, Subject
 from approvals.models.base import first_id_at
 from approvals.security import access
 from approvals.security.access import S
@@ -72,6 +72,8 @@ def actions(
     actor: Actor,
     *,
     status: str | None = None,
+    agent: str | None = None,
+    team: str | None = None,
     kind: str | None = None,
     q: str | None = None,
     since: datetime | None = None,
@@ -80,6 +82,8 @@ def actions(
     wanted = {
         "status": status,
         "kind": kind,
+        "agent": agent,
+        "audience__in": team and Audience.objects.filter(teams__name=team),
         "created_at__gte": since,
         # By id, which orders the list, so that it need not walk all of an agent's actions.
         "id__gte": since and first_id_at(since - _CLOCK_SLACK),

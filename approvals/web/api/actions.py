@@ -51,6 +51,8 @@ def park_action(request: ApiRequest, ask: Ask) -> HttpResponse:
 def list_actions(
     request: ApiRequest,
     status: Annotated[ActionStatus, AnyCase] | None = None,
+    agent: Filter | None = None,
+    team: Filter | None = None,
     kind: Filter | None = None,
     q: Filter | None = None,
     since: Since | None = None,
@@ -59,7 +61,9 @@ def list_actions(
     cursor: Filter | None = None,
 ) -> HttpResponse:
     """Newest first, without their context. `q` is an id, or words to find in any order."""
-    found = queries.actions(request.actor, status=status, kind=kind, q=q, since=since, run_id=run_id)
+    found = queries.actions(
+        request.actor, status=status, kind=kind, agent=agent, team=team, q=q, since=since, run_id=run_id
+    )
     page = pages.actions(found, limit=limit, cursor=cursor)
     return responses.page(documents.actions(page.items, context=False), page.next_cursor)
 

@@ -156,6 +156,34 @@ class Checkpoint(Output):
     checkpoint: Any
 
 
+class StandingCondition(Output):
+    path: str
+    op: str
+    value: Any
+
+
+class Standing(StandingReference):
+    """A standing approval. `ended_at` and `ending` stay null if its time runs out."""
+
+    action_id: str
+    agent: str
+    kind: str
+    policy: str
+    session: str | None
+    vary: list[str]
+    when: list[StandingCondition]
+    teams: list[str]
+    created_at: int
+    expires_at: int
+    uses: int
+    used: int
+    total: float | None
+    of: str | None
+    spent: float | None
+    ended_at: int | None
+    ending: str | None
+
+
 class _Paginated(Output):
     has_more: bool
     next_cursor: str | None
@@ -167,6 +195,10 @@ class ActionPage(_Paginated):
 
 class RunPage(_Paginated):
     items: list[Run]
+
+
+class StandingPage(_Paginated):
+    items: list[Standing]
 
 
 class Event(Output):

@@ -15,14 +15,18 @@ from approvals.errors import Unavailable
 from approvals.models import Agent
 from approvals.realtime import long_poll
 from approvals.web import responses
-from approvals.web.api import actions, examples, handler, outputs, runs
+from approvals.web.api import actions, examples, handler, outputs, runs, standing
 from approvals.web.api.requests import ApiRequest, BearerKey, ExactParser, known_parameters_only
 
 _ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
+_TRY_LATER = (
+    "Too many requests or open waits. For a park, a claim or a resume, also `agent_paused`; "
+    "for a new action or run, also `too_many_pending`."
+)
 _ERRORS = {
     "4XX": {"description": "Refused", "content": _ERROR},
-    429: {"description": "Too many requests or open waits", "headers": _RETRY_AFTER, "content": _ERROR},
+    429: {"description": _TRY_LATER, "headers": _RETRY_AFTER, "content": _ERROR},
     503: {"description": "Unavailable for now", "headers": _RETRY_AFTER, "content": _ERROR},
 }
 
@@ -68,6 +72,7 @@ for error_type in (Exception, HttpError, ValidationError):
 api.add_decorator(known_parameters_only)
 api.add_router("", actions.router)
 api.add_router("", runs.router)
+api.add_router("", standing.router)
 
 
 @api.get("/me", response=outputs.Me, tags=["keys"])
