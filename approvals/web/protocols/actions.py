@@ -21,6 +21,8 @@ def describe_status(action: Action) -> str:
             return (
                 "Approved with edits: the decision's final_payload and final_preview replace what you sent."
             )
+        case ActionStatus.APPROVED if action.covered_by:
+            return f"Approved in advance by {action.covered_by}."
         case ActionStatus.APPROVED:
             return "Approved."
         case ActionStatus.REJECTED if action.changes_requested:

@@ -2,7 +2,9 @@
 
 import re
 
+from approvals import limits
 from approvals.domain.asks import Ask
+from approvals.domain.fields import has_control_characters
 from approvals.domain.inputs import NewComment
 from approvals.errors import Invalid
 from approvals.formats import exact_json, paths
@@ -10,6 +12,7 @@ from approvals.formats.exact_json import Json, Number
 from approvals.web.protocols.plain_values import LARGEST_SAFE_INTEGER
 
 _LONGEST_TITLE = 200
+_DIGESTED = "sha256:"
 _FENCED = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL | re.IGNORECASE)
 _READABLE = re.compile(r"(text/[\w.+-]+|application/([\w.-]+\+)?json)\s*(;.*)?", re.IGNORECASE)
 
@@ -18,7 +21,23 @@ class UnreadablePart(Invalid):
     code = "unsupported_content"
 
 
-def read_ask(parts: list[Json]) -> Ask:
+def read_ask(parts: list[Json], context_id: str = "") -> Ask:
+    """Its session is the caller's `context_id`, unless it names its own."""
+    ask = _ask_in(parts)
+    if ask.session or not context_id.strip():
+        return ask
+    return ask.model_copy(update={"session": _session_of(context_id)})
+
+
+def _session_of(context_id: str) -> str:
+    """A digest of an id that is not a valid session, or that could be another's digest."""
+    fits = len(context_id) <= limits.SESSION_CHARACTERS and not has_control_characters(context_id)
+    if fits and not context_id.startswith(_DIGESTED):
+        return context_id
+    return _DIGESTED + exact_json.fingerprint(context_id)
+
+
+def _ask_in(parts: list[Json]) -> Ask:
     """An action as JSON, with any prose beside it as its summary; or else a question in plain text."""
     prose, objects = [], {}
     for content in map(_content, parts):
