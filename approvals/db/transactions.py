@@ -113,7 +113,7 @@ def outage(error: Exception) -> Unavailable:
     if state == _READ_ONLY:
         _look_for_a_primary(int(time.monotonic()))
         return Unavailable("The database is read-only for now. Try again shortly.")
-    if state == _LOCK_TIMEOUT or "database is locked" in cause:
+    if is_lock_timeout(error):
         return Unavailable("Something else is changing this, and has not finished. Try again shortly.")
     if state in _TOO_SLOW:
         return Unavailable("The database took too long. Try again shortly.")
@@ -123,6 +123,10 @@ def outage(error: Exception) -> Unavailable:
         message = "The server cannot write to its disk, which may be full. Try again later."
         return Unavailable(message, code="disk_full", retry_after=30)
     return Unavailable("The database is out of reach. Try again shortly.")
+
+
+def is_lock_timeout(error: Exception) -> bool:
+    return _state(error) == _LOCK_TIMEOUT or "database is locked" in str(error).partition("\n")[0]
 
 
 def replace_pooled_connections() -> None:

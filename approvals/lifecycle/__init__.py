@@ -20,10 +20,12 @@ from approvals.lifecycle.resolve import acknowledge, resolve_action, resolve_run
 from approvals.lifecycle.restore import OpenCounts, take_over_backup
 from approvals.lifecycle.sweep import sweep_due
 from approvals.lifecycle.tell_ending import take_ending
+from approvals.lifecycle.withdraw import Withdrawal
 
 __all__ = [
     "Grant",
     "OpenCounts",
+    "Withdrawal",
     "acknowledge",
     "add_comment",
     "apply_retention",

@@ -8,6 +8,8 @@ from approvals.lifecycle.change import Change, require_status, transition
 from approvals.models import Action, Run
 from approvals.reads.queries import Id
 
+CANCELLABLE = (RunStatus.PARKED, RunStatus.READY, RunStatus.STALLED)
+
 
 @transition
 def cancel_action(change: Change, *, actor: Actor, action_id: Id, cancellation: Cancellation) -> Action:
@@ -20,6 +22,6 @@ def cancel_action(change: Change, *, actor: Actor, action_id: Id, cancellation: 
 @transition
 def cancel_run(change: Change, *, actor: Actor, run_id: Id, cancellation: Cancellation) -> Run:
     run = locks.lock(change, Run, actor, run_id)
-    require_status(run, [RunStatus.PARKED, RunStatus.READY, RunStatus.STALLED], "cancelled")
+    require_status(run, CANCELLABLE, "cancelled")
     finalize.close_run(change, run, RunStatus.CANCELLED, actor=actor, reason=cancellation.reason)
     return run

@@ -4,9 +4,11 @@ A run's row is always locked before its actions', and all of its latest park com
 """
 
 from collections.abc import Iterable, Sequence
+from uuid import UUID
 
 from approvals import clock
 from approvals.db.fast_path import hot_queries
+from approvals.db.transactions import for_update
 from approvals.domain.actors import Actor
 from approvals.lifecycle import deadlines
 from approvals.lifecycle.change import Change
@@ -28,6 +30,15 @@ def lock(change: Change, model: type[S], actor: Actor, subject_id: Id) -> S:
     found = next((one for one in held if one.id == wanted and isinstance(one, model)), None)
     bring_up_to_date(change, held)
     return access.require_visible(actor, found, model)
+
+
+def lock_many(change: Change, ids: Sequence[UUID], *, skip_locked: bool) -> list[Subject]:
+    """Runs with their parks, and actions that stand alone, up to date. It checks no rights."""
+    held = hold_runs(change, for_update(Run.objects.filter(id__in=ids), skip_locked=skip_locked))
+    held += map(change.hold, for_update(Action.objects.filter(id__in=ids), skip_locked=skip_locked))
+    clock.read()  # the ORM's locks bring no reading with them
+    bring_up_to_date(change, held)
+    return held
 
 
 def hold_runs(change: Change, locked: Iterable[Run]) -> list[Subject]:

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 
 from approvals import clock
 from approvals.db.fast_path import hot_queries
-from approvals.db.transactions import OUT_OF_REACH, for_update, write_transaction
+from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.lifecycle import locks
 from approvals.lifecycle.change import Change, transition
 from approvals.models import Action, Run
@@ -62,12 +62,7 @@ def _apply_or_postpone(ids: Sequence[UUID]) -> bool:
 
 @transition
 def _apply(change: Change, ids: Sequence[UUID]) -> bool:
-    """`ids` are of runs, and of actions that stand alone."""
-    held = locks.hold_runs(change, for_update(Run.objects.filter(id__in=ids), skip_locked=True))
-    held += map(change.hold, for_update(Action.objects.filter(id__in=ids), skip_locked=True))
-    clock.read()  # the ORM's locks bring no reading with them
-    locks.bring_up_to_date(change, held)
-    return bool(held)
+    return bool(locks.lock_many(change, ids, skip_locked=True))
 
 
 def _postpone(subject_id: UUID) -> None:

@@ -1,7 +1,11 @@
+from typing import Any
+
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import URLPattern, path
 from django.utils.html import format_html
 
 from approvals.audit.append import lock_configuration
@@ -9,9 +13,11 @@ from approvals.config import people
 from approvals.db.transactions import write_transaction
 from approvals.formats.exact_json import Json
 from approvals.models import Agent
-from approvals.web.admin.base import AdminLink, key_tools, url_of
+from approvals.web.admin import stop_button
+from approvals.web.admin.base import AdminLink, badge, key_tools, list_url, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
 from approvals.web.admin.site import actor_of, site
+from approvals.web.admin.stop_button import PAUSE, RESUME
 
 
 class RotationForm(forms.Form):
@@ -21,27 +27,54 @@ class RotationForm(forms.Form):
 @admin.register(Agent, site=site)
 class AgentAdmin(ConfigurationAdmin[Agent]):
     section = "Access"
-    summary = "The programs that ask for approval."
+    summary = "The programs that ask for approval. Pause one, or all."
     noun = "agent"
-    fields = ["name", "description", "is_active"]
+    fields = ["name", "description", "is_active", "most_pending"]
     fixed_fields = ["name"]
     list_display_links = None
-    list_display = ["linked_name", "description", "is_active", "created_at"]
+    list_display = ["linked_name", "state", "description", "created_at", "switch"]
     list_filter = ["is_active"]
     lookups = ["is_active"]
     search_fields = ["name", "description"]
-    row_pages = ["secret", "rotate"]
+    row_pages = ["secret", "rotate", "pause", "resume", "withdraw"]
+
+    class Media:
+        css = {"all": ["css/agents.css"]}
 
     @admin.display(description="name", ordering="name")
     def linked_name(self, row: Agent) -> str:
         return format_html('<a href="{}">{}</a>', url_of(row), row.name)
+
+    @admin.display(ordering="paused_at")
+    def state(self, row: Agent) -> str:
+        if not row.paused_at:
+            return badge("Active", "good") if row.is_active else badge("Inactive")
+        label = "Paused" if row.is_active else "Paused, inactive"
+        return badge(label, "bad", f"by {row.paused_by}, {naturaltime(row.paused_at)}")
+
+    @admin.display(description="pause or resume")
+    def switch(self, row: Agent) -> str:
+        """The list is inside a form already, which this button sends elsewhere."""
+        button = '<button class="button" name="from_list" formaction="{1}" aria-label="{0} {2}">{0}</button>'
+        return format_html(button, *_switch_of(row), row.name)
+
+    def warnings(self) -> list[AdminLink]:
+        paused = list(Agent.objects.exclude(paused_at=None))
+        if len(paused) > 1:
+            label = f"{len(paused):,} agents are paused: {stop_button.named([one.name for one in paused])}."
+            return [AdminLink(label, list_url(Agent))]
+        return [AdminLink(f"The agent {one} is paused, by {one.paused_by}.", url_of(one)) for one in paused]
 
     def has_delete_permission(self, request: HttpRequest, obj: Agent | None = None) -> bool:
         """Its actions and the record name it for ever, so it is made inactive instead."""
         return False
 
     def describe(self, row: Agent) -> Json:
-        return {"description": row.description, "active": row.is_active}
+        return {"description": row.description, "active": row.is_active, "most_pending": row.most_pending}
+
+    def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
+        """Only what the form shows, so that saving can never undo a pause."""
+        obj.save(update_fields=list(form.fields) if change else None)
 
     def tools(self, request: HttpRequest, row: Agent) -> list[AdminLink]:
         secret = [
@@ -49,6 +82,39 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
             AdminLink("Rotate secret", url_of(row, "rotate")),
         ]
         return [*key_tools(agent=row.pk, is_active=row.is_active), *secret, *super().tools(request, row)]
+
+    def get_urls(self) -> list[URLPattern]:
+        for_all = [
+            path(
+                f"{verb}-all/",
+                site.admin_view(stop_button.switch_all),
+                {"switch": switch},
+                f"approvals_agent_{verb}_all",
+            )
+            for verb, switch in [("pause", PAUSE), ("resume", RESUME)]
+        ]
+        return [*for_all, *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        some_are_paused = Agent.objects.exclude(paused_at=None).exists()
+        return super().changelist_view(request, {"some_are_paused": some_are_paused})
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if row := context["original"]:
+            context["switch"], context["withdraw_url"] = _switch_of(row), url_of(row, "withdraw")
+            context["switch_explanation"] = (RESUME if row.paused_at else PAUSE).explanation
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def pause_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
+        return stop_button.switch_one(request, row, PAUSE)
+
+    def resume_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
+        return stop_button.switch_one(request, row, RESUME)
+
+    def withdraw_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
+        return stop_button.withdraw_work(request, row)
 
     def secret_view(self, request: HttpRequest, row: Agent) -> HttpResponse:
         if request.method != "POST":
@@ -84,3 +150,8 @@ class AgentAdmin(ConfigurationAdmin[Agent]):
     def _show_secret(self, request: HttpRequest, row: Agent) -> HttpResponse:
         advice = f"The receivers of {row.name}'s webhooks verify them with this secret."
         return self.reveal(request, row, title="Webhook secret", secret=row.webhook_secret, advice=advice)
+
+
+def _switch_of(agent: Agent) -> AdminLink:
+    verb = (RESUME if agent.paused_at else PAUSE).verb
+    return AdminLink(verb, url_of(agent, verb.lower()))
