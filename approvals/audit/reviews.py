@@ -3,12 +3,20 @@
 from dataclasses import dataclass
 
 from approvals.domain import events
+from approvals.domain.allowances import ReviewReason
 from approvals.domain.edits import Proposal
 from approvals.domain.states import Verdict
 from approvals.formats import exact_json
 from approvals.models import Action, Event
 
 _VOTES = events.names_holding(events.Holds.VOTE)
+
+# Each completes "People were asked because …".
+WHY_ASKED: dict[str, str] = {
+    ReviewReason.LIMIT: "it did not fit its policy's limit",
+    ReviewReason.SPOT_CHECK: "it is a spot check",
+    ReviewReason.SUSPENDED: "its policy was suspended",
+}
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,9 @@ def editors(action: Action) -> list[str]:
 
 
 def decided_by(action: Action) -> list[str]:
-    """All who approved it, or the one who rejected it, or the policy that decided. It makes no query."""
+    """All who approved it, in advance too, or the one who rejected it, or the policy. It makes no query."""
+    if action.covered_by:
+        return [action.covered_by]
     if action.verdict == Verdict.APPROVE and action.decided_by_type == "reviewer":
         return action.approvers
     return [action.decided_by_name] if action.decided_by_name else []

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce
 from approvals import clock
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.delivery import outbox
-from approvals.delivery.transports.messages import Recipient, is_relevant
+from approvals.delivery.transports.messages import Reason, Recipient, is_relevant
 from approvals.delivery.transports.notifier import Notifier
 from approvals.delivery.transports.registry import NOTIFIERS
 from approvals.formats import exact_json
@@ -28,6 +28,8 @@ _GAPS_S = (0, 0, 0, 5, 10, 20, 30, 60)
 _RECENT = timedelta(minutes=10)
 _MAX_MENTIONS = 1000
 _BATCH = 500
+
+_Mention = tuple[str, str]  # the id of an action or a run, and the reason
 
 
 class _RelevantNotice(NamedTuple):
@@ -71,13 +73,14 @@ def _route(ids: list[int], notifiers: list[Notifier]) -> None:
     teams = {team for notice in notices for team in notice.teams}
     runs = {notice.subject_id: notice.is_run for notice in notices}
     for notifier in notifiers:
-        by_team: dict[str, list[Recipient]] = defaultdict(list)
+        by_team: dict[str | None, list[Recipient]] = defaultdict(list)
         for recipient in notifier.recipients(teams):
             by_team[recipient.team].append(recipient)
-        mentions: dict[int, dict[str, str]] = defaultdict(dict)
+        mentions: dict[int, list[_Mention]] = defaultdict(list)
         for subject_id, reason, _, routed_to in notices:
-            for recipient in (one for team in routed_to for one in by_team[team] if reason not in one.muted):
-                mentions[recipient.id][subject_id] = reason
+            for recipient in (one for team in (*routed_to, None) for one in by_team[team]):
+                if recipient.wants(reason, routed_to):
+                    mentions[recipient.id].append((subject_id, reason))
         if mentions:
             _enqueue(notifier, mentions, runs)
 
@@ -92,7 +95,7 @@ def _relevant(ids: list[int]) -> Iterator[_RelevantNotice]:
             yield _RelevantNotice(str(action_id or run_id), reason, not action_id, teams)
 
 
-def _enqueue(notifier: Notifier, by_recipient: dict[int, dict[str, str]], runs: dict[str, bool]) -> None:
+def _enqueue(notifier: Notifier, by_recipient: dict[int, list[_Mention]], runs: dict[str, bool]) -> None:
     now, field = clock.now(), notifier.recipient_field
     theirs = Delivery.objects.filter(medium=notifier.medium, **{f"{field}__in": list(by_recipient)})
     theirs = theirs.exclude(event_type=Delivery.PASSWORD_RESET)
@@ -112,7 +115,9 @@ def _enqueue(notifier: Notifier, by_recipient: dict[int, dict[str, str]], runs: 
             medium=notifier.medium, created_at=now, due_at=due_at, **{f"{field}_id": recipient_id}
         )
         delivery.is_cut_short = any(one.is_cut_short for one in earlier)
-        _set_mentions(delivery, dict(mention for one in earlier for mention in one.mentions) | fresh, runs)
+        if any(reason == Reason.SUSPENDED for _, reason in fresh):
+            delivery.due_at = now  # rare, and too important to wait for the gap
+        _set_mentions(delivery, [*(mention for one in earlier for mention in one.mentions), *fresh], runs)
         delivery.save(force_insert=delivery._state.adding)
         # So a channel that recovers gets one digest, not everything that it missed.
         if failing := [one.id for one in earlier if one is not delivery]:
@@ -122,10 +127,13 @@ def _enqueue(notifier: Notifier, by_recipient: dict[int, dict[str, str]], runs: 
     outbox.wake()
 
 
-def _set_mentions(delivery: Delivery, mentions: dict[str, str], runs: dict[str, bool]) -> None:
+def _set_mentions(delivery: Delivery, told: Iterable[_Mention], runs: dict[str, bool]) -> None:
+    """A later reason replaces an earlier one. A suspension is about a policy, so nothing pushes it out."""
+    latest = {(subject_id, why == Reason.SUSPENDED): (subject_id, why) for subject_id, why in told}
+    mentions = sorted(latest.values(), key=lambda mention: mention[1] == Reason.SUSPENDED)
     delivery.is_cut_short |= len(mentions) > _MAX_MENTIONS
-    delivery.mentions = list(mentions.items())[-_MAX_MENTIONS:]
+    delivery.mentions = mentions[-_MAX_MENTIONS:]
     delivery.event_type, delivery.action_id, delivery.run_id = "digest", None, None
     if len(mentions) == 1:
-        [(subject_id, delivery.event_type)] = mentions.items()
+        [(subject_id, delivery.event_type)] = mentions
         setattr(delivery, "run_id" if runs[subject_id] else "action_id", UUID(subject_id))

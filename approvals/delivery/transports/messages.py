@@ -6,23 +6,29 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 from uuid import UUID
 
 from django.conf import settings
+from django.utils.text import Truncator
 
 from approvals import clock
+from approvals.audit.reviews import WHY_ASKED
 from approvals.delivery.transports.base import NotNeeded
 from approvals.domain.states import PRIORITIES, ActionStatus, RunStatus, Verdict
 from approvals.formats import exact_json
 from approvals.models import Action, Delivery, Notice, Run
-from approvals.reads import documents, wording
+from approvals.reads import documents, suspensions, wording
+from approvals.reads.suspensions import Suspension
 
 Reason = Notice.Reason
 
 _MAX_LISTED = 10
 _JOINERS = "\u200c\u200d"  # emoji and several scripts need them
+_POLICY_PATH = "admin/approvals/policy/{}/change/"  # below the base URL
 _TALLIES = {
+    Reason.SUSPENDED: "policy suspended",
     Reason.NEW: "new",
     Reason.ESCALATED: "escalated",
     Reason.REMINDER: "nearly due",
@@ -39,6 +45,7 @@ class MessageEntry:
     title: str
     facts: list[tuple[str, str]]
     link: str
+    policy_link: str = ""  # where an admin can lift a suspension
 
 
 @dataclass(frozen=True)
@@ -54,44 +61,68 @@ class Message:
 
 
 class Recipient(NamedTuple):
-    """A person or a channel, as part of one team."""
+    """A person or a channel, as part of one team, or with None of every team."""
 
     id: int
-    team: str
-    muted: Sequence[str]  # the reasons that they do not want
+    team: str | None
+    muted: Sequence[str]  # the reasons that they do not want, or are not told
+
+    def wants(self, reason: str, teams: Collection[str]) -> bool:
+        return (self.team is None or self.team in teams) and reason not in self.muted
 
 
 RecipientsIn = Callable[[Collection[str]], list[Recipient]]
 
 
 class _Mention(NamedTuple):
+    reason: str
     id: UUID
     status: str
     needs_attention: bool
     audience: str
     priority: int = -1  # a run is mentioned only when it needs attention, and comes first
     expires_at: datetime | None = None
+    is_held: bool = False
+
+    @property
+    def is_overdue(self) -> bool:
+        is_ticking = self.status == ActionStatus.PENDING and not self.is_held
+        return bool(is_ticking and self.expires_at and self.expires_at <= clock.now())
+
+    @property
+    def urgency(self) -> tuple[object, ...]:
+        last, first = self.reason == Reason.DEFAULTED, self.reason == Reason.SUSPENDED
+        return last, not first, self.priority, self.expires_at or 0
 
 
 def is_relevant(reason: str, *, status: str, needs_attention: bool) -> bool:
     """Whether a notice still applies to its subject."""
     if reason == Reason.ATTENTION:
         return needs_attention
-    return reason == Reason.DEFAULTED or status == ActionStatus.PENDING
+    return reason in {Reason.DEFAULTED, Reason.SUSPENDED} or status == ActionStatus.PENDING
 
 
 def compose(delivery: Delivery, recipients_in: RecipientsIn) -> Message:
     """`recipients_in(teams)` finds the delivery's recipient in each of those teams. Raises `NotNeeded`."""
-    reasons = {UUID(subject_id): reason for subject_id, reason in delivery.mentions}
-    mentions = _wanted(delivery, reasons, recipients_in)
-    mentions.sort(key=lambda one: (reasons[one.id] == Reason.DEFAULTED, one.priority, one.expires_at or 0))
+    told = [(UUID(subject_id), reason) for subject_id, reason in delivery.mentions]
+    spot_checks = [subject_id for subject_id, reason in told if reason == Reason.SUSPENDED]
+    suspended = suspensions.caused_by(spot_checks)
+    mentions = sorted(_wanted(delivery, _relevant(told, suspended), recipients_in), key=attrgetter("urgency"))
     listed = [one.id for one in mentions[:_MAX_LISTED]]
-    subjects: dict[UUID, Action | Run] = {**Action.objects.in_bulk(listed), **Run.objects.in_bulk(listed)}
-    entries = [_entry(subjects[one], reasons[one]) for one in listed]
+    actions = Action.objects.in_bulk(listed)
+    subjects: dict[UUID, Action | Run] = {**actions, **Run.objects.in_bulk(listed)}
+    entries = [
+        _suspension_entry(actions[one.id], suspended[one.id])
+        if one.reason == Reason.SUSPENDED
+        else _entry(subjects[one.id], one.reason)
+        for one in mentions[:_MAX_LISTED]
+    ]
     if len(mentions) == 1 and not delivery.is_cut_short:
         return Message(entries[0].heading, entries, 1, is_digest=False)
-    counts = Counter(reasons[one.id] for one in mentions)
+    counts = Counter(one.reason for one in mentions)
     tally = ", ".join(f"{counts[reason]:,} {words}" for reason, words in _TALLIES.items() if counts[reason])
+    if counts[Reason.SUSPENDED] > 1:
+        tally = tally.replace("policy", "policies")
     if delivery.is_cut_short:
         tally = f"{tally}, and more" if tally else "more than can be listed"
     return Message(f"Approvals: {tally}", entries, len(mentions), is_digest=True)
@@ -105,30 +136,30 @@ def sample(channel_name: str) -> Message:
     return Message(entry.heading, [entry], 1, is_digest=False)
 
 
-def _wanted(delivery: Delivery, reasons: dict[UUID, str], recipients_in: RecipientsIn) -> list[_Mention]:
-    """Much may have changed since the notice: the action, the team's members, what they want to hear."""
-    now = clock.now()
-    actions = Action.objects.filter(id__in=reasons, erased_at=None).values_list(*_Mention._fields)
-    mentions = [_Mention(*row) for row in actions]
-    if Reason.ATTENTION in reasons.values():
-        runs = Run.objects.filter(id__in=reasons, erased_at=None).values_list(*_Mention._fields[:4])
-        mentions += (_Mention(*row) for row in runs)
-    mentions = [
+def _relevant(told: list[tuple[UUID, str]], suspended: Collection[UUID]) -> list[_Mention]:
+    """The action may have changed since the notice, and a suspension been lifted."""
+    ids, columns = [subject_id for subject_id, _ in told], _Mention._fields[1:]
+    rows = list(Action.objects.filter(id__in=ids, erased_at=None).values_list(*columns))
+    if any(reason == Reason.ATTENTION for _, reason in told):
+        rows += Run.objects.filter(id__in=ids, erased_at=None).values_list(*columns[:4])
+    by_id = {row[0]: row for row in rows}
+    mentions = (_Mention(reason, *by_id[subject_id]) for subject_id, reason in told if subject_id in by_id)
+    return [
         one
         for one in mentions
-        if is_relevant(reasons[one.id], status=one.status, needs_attention=one.needs_attention)
-        and not (one.status == ActionStatus.PENDING and one.expires_at and one.expires_at <= now)
+        if is_relevant(one.reason, status=one.status, needs_attention=one.needs_attention)
+        and (one.id in suspended if one.reason == Reason.SUSPENDED else not one.is_overdue)
     ]
+
+
+def _wanted(delivery: Delivery, mentions: list[_Mention], recipients_in: RecipientsIn) -> list[_Mention]:
+    """So may the team's members, and what they want to hear."""
     if not mentions and not delivery.is_cut_short:
         raise NotNeeded("What it is about has been dealt with.")
 
     teams_of = cache(exact_json.loads)
     found = recipients_in({team for one in mentions for team in teams_of(one.audience)})
-    wanted = [
-        one
-        for one in mentions
-        if any(to.team in teams_of(one.audience) and reasons[one.id] not in to.muted for to in found)
-    ]
+    wanted = [one for one in mentions if any(to.wants(one.reason, teams_of(one.audience)) for to in found)]
     if mentions and not wanted:
         raise NotNeeded("Its recipient is no longer to be told.")
     return wanted
@@ -138,16 +169,46 @@ def _entry(subject: Action | Run, reason: str) -> MessageEntry:
     if isinstance(subject, Run):
         facts = [("Workflow", subject.workflow), ("Agent", subject.agent_id)]
     else:
-        facts = [("Kind", subject.kind), ("Agent", subject.agent_id), *_timing(subject)]
+        facts = [
+            ("Kind", subject.kind),
+            ("Agent", subject.agent_id),
+            *_allowances(subject),
+            *_timing(subject),
+        ]
     facts = [(label, _safe_line(value)) for label, value in facts]
     return MessageEntry(
         _heading(subject, reason), _safe_line(subject.title), facts, documents.inbox_url(subject)
     )
 
 
+def _suspension_entry(action: Action, suspension: Suspension) -> MessageEntry:
+    facts = [
+        ("Why", suspension.cause),
+        ("Action", Truncator(action.title).chars(150)),
+        ("Kind", action.kind),
+        ("Agent", action.agent_id),
+        ("From now", "people decide all that the policy matches, until an admin resumes it"),
+    ]
+    return MessageEntry(
+        "Policy suspended",
+        _safe_line(suspension.policy.name),
+        [(label, _safe_line(value)) for label, value in facts],
+        documents.inbox_url(action),
+        f"{settings.HITL_BASE_URL}/{_POLICY_PATH.format(suspension.policy.pk)}",
+    )
+
+
+def _allowances(action: Action) -> list[tuple[str, str]]:
+    if action.covered_by:
+        return [("Approved", f"under the standing approval of {action.covered_by}")]
+    return [("Asked because", WHY_ASKED[action.review_reason])] if action.review_reason else []
+
+
 def _timing(action: Action) -> list[tuple[str, str]]:
     if not action.is_pending:
         return [("Deadline", _utc(action.expires_at))]
+    if action.is_held:
+        return [("Deadline", "held while the agent is paused")]
     priority, ending = PRIORITIES[action.priority], wording.timeout_in_brief(action)
     return [
         *([("Priority", priority)] if priority in {"high", "urgent"} else []),

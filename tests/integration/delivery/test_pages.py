@@ -143,7 +143,7 @@ def test_only_an_admin_sees_or_sends_any_of_it(client, cast, receiver, add_chann
 def test_people_turn_off_their_own_mail_and_nobody_elses(engine, client, cast, mailbox):
     assert cast.teammate
     client.force_login(cast.reviewer.user)
-    assert client.get("/notifications/").text.count(" checked") == len(Notice.Reason)
+    assert client.get("/notifications/").text.count(" checked") == len(Notice.Reason) - 1  # not suspensions
     page = client.post("/notifications/", {"wanted": ["attention"]}, follow=True)
     assert page.text.count(" checked") == 1
     assert "notifications_changed" in recorded("user")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.contrib.humanize.templatetags.humanize import naturaltime
 
 from approvals import clock
@@ -11,8 +12,11 @@ from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem,
 from approvals.delivery.transports.email import password_reset, smtp
 from approvals.delivery.transports.messages import Recipient
 from approvals.delivery.transports.notifier import Notifier
-from approvals.models import Attempt, Delivery
+from approvals.models import Attempt, Delivery, Notice
 from approvals.security.teams import deciding_memberships
+
+FOR_ADMINS = (Notice.Reason.SUSPENDED,)  # only they can act on it, so it goes to them and not to the team
+_FOR_MEMBERS = [reason for reason in Notice.Reason if reason not in FOR_ADMINS]
 
 
 class EmailTransport(Notifier):
@@ -27,9 +31,16 @@ class EmailTransport(Notifier):
         if not self.is_enabled():
             return []
         members = deciding_memberships(teams).exclude(user__email="")
-        members = members.filter(user=only) if only else members
-        rows = members.values_list("user", "group__name", "user__preference__muted")
-        return [Recipient(user_id, team, muted or ()) for user_id, team, muted in rows]
+        admins = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
+        if only:
+            members, admins = members.filter(user=only), admins.filter(id=only)
+        return [
+            Recipient(user_id, team, [*(muted or ()), *FOR_ADMINS])
+            for user_id, team, muted in members.values_list("user", "group__name", "user__preference__muted")
+        ] + [
+            Recipient(user_id, None, [*(muted or ()), *_FOR_MEMBERS])
+            for user_id, muted in admins.values_list("id", "preference__muted")
+        ]
 
     def address(self, delivery: Delivery) -> str:
         return delivery.user.email if delivery.user else ""
