@@ -23,6 +23,7 @@ Format = Literal["jsonl", "csv"]
 COLUMNS = (
     *("id", "at", "type", "action_id", "run_id", "title", "actor_type", "actor", "channel", "comment"),
     *("data", "chain", "position", "content_digest", "hash", "approvers", "edited_by", "diff", "answer"),
+    *("granted_by", "review_reason", "session"),
 )
 
 _STORED = (
@@ -36,6 +37,8 @@ _STORED = (
         "hash",
         "content__body",
         "action__was_edited",
+        "action__review_reason",
+        "action__session",
     ),
 )
 _LONGEST_CELL = 30_000  # Excel's limit is 32,767
@@ -81,6 +84,9 @@ def _row(event: Mapping[str, Any]) -> dict[str, Json]:
         "hash": event["hash"],
         "approvers": facts.get("approvers") if facts.get("verdict") == Verdict.APPROVE else None,
         "edited_by": _edited_by(event, facts, written),
+        "granted_by": facts.get("granted_by"),
+        "review_reason": event["action__review_reason"],
+        "session": event["action__session"],
         "content": without_secrets(written) if body else None,
     }
 

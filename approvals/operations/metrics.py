@@ -22,7 +22,8 @@ from prometheus_client.registry import Collector
 from approvals import clock, health
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.formats import exact_json
-from approvals.models import Action, Attempt, Delivery, Event, Heartbeat, Run, UnsealedEvent
+from approvals.models import Action, Agent, Attempt, Delivery, Event, Heartbeat, Run, UnsealedEvent
+from approvals.reads import suspensions
 from approvals.security import access, deciders
 
 _RECENT = timedelta(hours=1)
@@ -71,6 +72,9 @@ def _alarms(now: datetime) -> Iterator[Gauge]:
     yield Gauge("hitl_approved_never_ran", "Of those, approvals that never ran.", never_ran)
     yield Gauge("hitl_stranded_actions", "Pending actions that too few people can decide.", stranded)
     yield Gauge("hitl_failed_runs", "Runs that failed in the last hour.", failed)
+    paused, suspended = Agent.objects.exclude(paused_at=None).count(), suspensions.states().count()
+    yield Gauge("hitl_paused_agents", "Agents that an admin has paused.", paused)
+    yield Gauge("hitl_suspended_policies", "Policies that a failed spot check has suspended.", suspended)
 
 
 def _decisions(now: datetime) -> Iterator[Gauge]:

@@ -48,7 +48,7 @@ def _through_renames(noun: str, name: str) -> Iterator[int]:
             yield event.id
             if event.type == f"{noun}.created":
                 return
-            if before:
+            if "name" in before:  # the lifting of a suspension holds only its action
                 name = before["name"] if noun == "policy" else Channel.title(before["name"], before["team"])
 
 

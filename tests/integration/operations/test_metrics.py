@@ -7,8 +7,11 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from approvals.config import pauses
+from approvals.domain.actors import COMMAND_LINE
 from approvals.models import Attempt, Delivery, Heartbeat
 from tests.harness.cast import set_policies
+from tests.integration.allowances import suspend
 
 
 @pytest.fixture
@@ -63,12 +66,23 @@ def test_the_queue_decisions_and_timed_work_are_measured(scrape, cast, time_mach
         "hitl_approved_never_ran": 0,
         "hitl_stranded_actions": 1,  # Leads has no member
         "hitl_failed_runs": 0,
+        "hitl_paused_agents": 0,
+        "hitl_suspended_policies": 0,
         "hitl_time_to_decision_seconds 50": 10,
         "hitl_time_to_decision_seconds 90": 100,
         "hitl_time_to_decision_seconds 99": 100,
         "hitl_sweep_lag_seconds": 76,  # the reminder was due after 24 of its 30 seconds
         "hitl_worker_silence_seconds": 100,
     }
+
+
+def test_pauses_and_suspensions_are_counted_while_they_hold_something_back(scrape, cast):
+    suspend(cast)
+    pauses.pause(cast.other_agent.name, actor=COMMAND_LINE)
+    assert (scrape()["hitl_paused_agents"], scrape()["hitl_suspended_policies"]) == (1, 1)
+    set_policies("policy = []")
+    pauses.resume(cast.other_agent.name, actor=COMMAND_LINE)
+    assert (scrape()["hitl_paused_agents"], scrape()["hitl_suspended_policies"]) == (0, 0)
 
 
 def test_recent_failures_to_deliver_are_counted(scrape, cast):

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 from django.contrib import admin
 from django.core.exceptions import BadRequest
-from django.db.models import F, QuerySet
+from django.db.models import F, QuerySet, prefetch_related_objects
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import URLPattern, path
@@ -17,7 +17,7 @@ from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import CONFIGURATION_CHAIN, Content, Event
 from approvals.web.admin import wording
-from approvals.web.admin.history import timeline
+from approvals.web.admin.history import descriptions, timeline
 from approvals.web.admin.history.filters import EventFilters
 from approvals.web.admin.history.lists import HistoryAdmin
 from approvals.web.admin.site import site
@@ -46,7 +46,8 @@ class EventAdmin(HistoryAdmin[Event]):
         said = {row.pk: remarks[row.content_id] for row in commented if row.content_id}
         own_edits = Event.objects.filter(event_types.APPROVED_WITH_OWN_EDITS, id__in=list(said))
         with_edits = set(own_edits.values_list("id", flat=True))
-        events = [(row, said.get(row.pk), row.pk in with_edits) for row in rows]
+        prefetch_related_objects([row for row in rows if row.type in descriptions.DESCRIBED], "content")
+        events = [(row, said.get(row.pk), row.pk in with_edits, descriptions.sentence(row)) for row in rows]
         return {"events": events, "types": event_types.NAMES, "routes": _ROUTES}
 
     def page_context(self, request: HttpRequest, row: Event) -> dict[str, Any]:
@@ -66,7 +67,8 @@ class EventAdmin(HistoryAdmin[Event]):
             for heading, side in [("Before", before), ("After", after)]
             if side
         ]
-        return {"event": row, "entry": entry, "sides": sides, "change": change}
+        description = descriptions.sentence(row)
+        return {"event": row, "entry": entry, "sides": sides, "change": change, "description": description}
 
     def get_urls(self) -> list[URLPattern]:
         exports = [

@@ -13,6 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals.audit import event_types
 from approvals.domain import events
+from approvals.domain.allowances import ReviewReason
 from approvals.domain.states import ActionStatus, RunStatus, Verdict
 from approvals.formats import exact_json
 from approvals.models import CONFIGURATION_CHAIN, Action, Audience, Event, Run, Subject
@@ -108,6 +109,7 @@ class EventFilters(Filters):
                 | _in_title("run", words)
                 | Q(chain=CONFIGURATION_CHAIN, data__icontains=words)
                 | Q(actor_name__iexact=words)
+                | Q(type__in=events.APPROVED.names, action__standing_granted_by__iexact=words)
                 | Q(type=words)
             )
         if "type" in given:
@@ -154,9 +156,14 @@ class ActionFilters(_SubjectFilters):
     edited = forms.ChoiceField(
         choices=[*_ANY, ("yes", "Approved with edits"), ("no", "Approved as asked")], required=False
     )
+    review_reason = forms.ChoiceField(
+        label="Review reason", choices=_ANY + choices(ReviewReason), required=False
+    )
+    session = _text("Session")
+    standing = forms.UUIDField(required=False, widget=forms.HiddenInput)  # what gave it, and what it covered
 
-    field_order = ["q", "status", "agent", "kind", "team", "decided_by", "edited"]
-    lookups = _SubjectFilters.lookups | {"kind": "kind"}
+    field_order = ["q", "status", "agent", "kind", "team", "decided_by", "edited", "review_reason", "session"]
+    lookups = _SubjectFilters.lookups | {one: one for one in ("kind", "review_reason", "session", "standing")}
 
     def conditions(self, given: dict[str, Any]) -> list[Q]:
         conditions = super().conditions(given)
@@ -172,7 +179,7 @@ class ActionFilters(_SubjectFilters):
 
 
 def _decided_by(name: str) -> Q:
-    """The actions for which `reviews.decided_by` gives this name."""
+    """The actions for which `reviews.decided_by` gives this name, or that this policy approved."""
     voided = Event.objects.filter(
         chain=OuterRef("chain"),
         position__gt=OuterRef("position"),
@@ -185,7 +192,7 @@ def _decided_by(name: str) -> Q:
         actor_name__iexact=name,
     )
     among_approvers = Q(Exists(earlier_approval), verdict=Verdict.APPROVE, decided_by_type="reviewer")
-    return Q(decided_by_name__iexact=name) | among_approvers
+    return Q(decided_by_name__iexact=name) | Q(standing_granted_by__iexact=name) | among_approvers
 
 
 class RunFilters(_SubjectFilters):

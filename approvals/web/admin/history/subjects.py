@@ -22,21 +22,21 @@ from approvals.domain.policies import OnTimeout
 from approvals.errors import Refusal
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Delivery, Event, Run
-from approvals.reads import pages, queries
+from approvals.reads import pages, queries, suspensions
 from approvals.reads.wording import TIMEOUT_SETTINGS, timeout_for_admins
 from approvals.security import deciders
 from approvals.security.access import S
 from approvals.security.teams import deciding_teams
 from approvals.web.admin import wording
 from approvals.web.admin.base import AdminLink, list_url, url_of
-from approvals.web.admin.history import timeline
+from approvals.web.admin.history import descriptions, timeline
 from approvals.web.admin.history.filters import ActionFilters, Filters, RunFilters
 from approvals.web.admin.history.forms import ExtendForm, RerouteForm
 from approvals.web.admin.history.lists import HistoryAdmin
 from approvals.web.admin.site import actor_of, site
 
 _EVENTS_SHOWN = 500
-_SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation"}
+_SHOWN_FIRST = {"kind", "title", "preview", "payload", "recommendation", "session"}
 
 
 def _posted(request: HttpRequest) -> QueryDict | None:
@@ -51,6 +51,8 @@ def _inherited_deadline(action: Action) -> str:
     """A new team gets only the time that is left, and the timeout may then approve."""
     if not action.is_pending:
         return ""
+    if action.is_held:
+        return " Its deadline stays held until the agent is resumed."
     outcome, at = OnTimeout(action.on_timeout), localtime(action.expires_at)
     proviso = " if enough people could have decided" * (outcome == OnTimeout.APPLY_RECOMMENDATION)
     return f" Its deadline stays at {at:%Y-%m-%d %H:%M:%S %Z}, when {TIMEOUT_SETTINGS[outcome]}{proviso}."
@@ -138,6 +140,7 @@ class ActionAdmin(SubjectAdmin[Action]):
         verdicts = events.filter(type__in=names(APPROVED, REJECTED))
         decided = next((event for event in verdicts if "verdict" in event.facts), None)
         others = without_secrets(ask).items()
+        suspension = row.review_reason and suspensions.caused_by([row.id]).get(row.id)
         return {
             "subject": row,
             "action": row,
@@ -158,6 +161,10 @@ class ActionAdmin(SubjectAdmin[Action]):
             "entries": timeline.entries(part.items, reviewed),
             "earlier": part.next_cursor,
             "decision": decided and timeline.EventDetails(decided, reviewed.get(decided.pk)),
+            "review_reason": row.review_reason and reviews.WHY_ASKED[row.review_reason],
+            "suspension": suspension,
+            "policy_url": suspension and actor_of(request).is_admin and url_of(suspension.policy),
+            "pause": descriptions.pause_of(row),
             "replacement": row.replacements.first(),
         }
 
@@ -224,6 +231,8 @@ class RunAdmin(SubjectAdmin[Run]):
         return {
             "subject": row,
             "run": row,
+            "session": row.ask.skimmed.get("session"),
+            "pause": descriptions.pause_of(row),
             "earlier_parks": park_contexts.earlier(row, range(row.park)),
             "context": row.ask.context_value,
             "actions": sorted(actions.values(), key=lambda action: action.id),

@@ -16,6 +16,7 @@ from approvals.reads import queries
 
 # Shown in a place of their own, or telling no more than the event's type.
 _SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind", "run_id"}
+_SHOWN_APART |= {"standing", "granted_by"}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class EventDetails:
             facts = {"deadline": _moment(facts["expires_at"]), "was": _moment(facts["before"])}
         if self.event.declaration is events.PARKED:
             facts["version"] = self.written.get("version")
+        if reason := facts.get("review_reason"):
+            facts["review_reason"] = reason.replace("_", " ")
         if facts.get("approvers") == [self.event.actor_name]:
             del facts["approvers"]
         return [

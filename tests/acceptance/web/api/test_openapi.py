@@ -16,6 +16,7 @@ from schemathesis.specs.openapi import checks
 
 from approvals.models import Action, Run
 from tests import ROOT
+from tests.harness.cast import set_policies
 
 PUBLISHED = ROOT / "docs/openapi.json"
 RENEW = (
@@ -64,6 +65,11 @@ def staged(agent, reviewer, noun, state):
     if state == "ended":
         run = agent.park_run(tell_ending=True)
         return agent.ok(f"/runs/{run['id']}/cancel")["id"]
+    if noun == "standing":
+        action = agent.park(kind="alike", session=str(uuid4()))
+        when = [{"path": "payload.amount", "op": "lt", "value": 300}]
+        terms = {"for_s": 60, "uses": 2, "when": when, "total": 600.5, "of": "payload.amount"}
+        return reviewer.approve(action, standing=terms)["decision"]["standing"]["id"]
     if noun == "runs":
         subject = agent.park_run()
         action, model, take = subject["actions"][0], Run, "resume"
@@ -96,6 +102,7 @@ def test_generated_requests_get_no_500_and_every_answer_is_as_described(start_se
     server = start_server("--no-worker")  # so that no generated callback_url is ever called
     agent, reviewer = server.api(cast.agent), server.api(cast.reviewer)
     schema = schemathesis.openapi.from_dict(with_no_room_for_more_fields(agent.read("/openapi.json")))
+    set_policies('[[policy]]\nname = "Alike"\nkind = "alike"\nstanding = { longest = "1h" }')
     statuses = defaultdict(set)
     share = 1 if connection.vendor == "postgresql" else 2  # the stricter about what it stores gets more
 

@@ -1,0 +1,104 @@
+"""Pauses, suspensions and standing approvals, as sentences for the history's pages."""
+
+from datetime import datetime
+
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.timezone import localtime
+
+from approvals.domain import events
+from approvals.domain.conditions import Condition
+from approvals.domain.events import ConfigEvent
+from approvals.domain.states import RunStatus
+from approvals.formats import durations, exact_json
+from approvals.formats.exact_json import Json
+from approvals.models import CONFIGURATION_CHAIN, Event, StandingApproval, Subject
+from approvals.reads.wording import condition
+from approvals.web.admin import wording
+from approvals.web.rendering import text
+
+DESCRIBED = {
+    *(ConfigEvent.AGENT_PAUSED, ConfigEvent.AGENT_RESUMED),
+    *(ConfigEvent.POLICY_SUSPENDED, ConfigEvent.POLICY_RESUMED),
+    *(ConfigEvent.STANDING_GRANTED, ConfigEvent.STANDING_ENDED),
+}
+
+
+def sentence(event: Event) -> str | None:
+    """As HTML. None for an event of another type."""
+    if event.type not in DESCRIBED:
+        return None
+    written = event.content.fields if event.content else {}
+    values = written.get("after") or written.get("before")
+    match event.type:
+        case ConfigEvent.AGENT_PAUSED:
+            return "The agent was paused: its new work is refused, and nothing of its is approved."
+        case ConfigEvent.AGENT_RESUMED:
+            return "The agent was resumed."
+        case ConfigEvent.POLICY_SUSPENDED:
+            said = "The policy was suspended, since {} {} {}."
+            return format_html(said, event.actor_name, values["spot_check"], _link(values, "a spot check"))
+        case ConfigEvent.POLICY_RESUMED:
+            return format_html("The suspension over {} was lifted.", _link(values, "a spot check"))
+        case ConfigEvent.STANDING_GRANTED:
+            said = "{} approved the like of {} from {}, {}."
+            action = _link(values, "an action")
+            return format_html(said, event.actor_name, action, values["agent"], text(_bounds(values)))
+    return format_html(
+        "The standing approval given with {} ended after {}. {}.",
+        _link(values, "an action"),
+        wording.counted(values["used"], "use"),
+        StandingApproval.Ending(values["ending"]).label,
+    )
+
+
+def pause_of(subject: Subject) -> str | None:
+    """The pause that holds up an open action or run, or that a run may have stalled over."""
+    if subject.closed_at:
+        return None
+    agent, said = subject.agent, []
+    if subject.status == RunStatus.STALLED and (pause := _pause_while_running(subject)):
+        said.append(
+            f"{pause.actor_name} paused the agent at {_moment(pause.at)}, while this run was running. "
+            "Its claims were refused from then on, which may be why it stalled. It keeps its checkpoint."
+        )
+    if agent.paused_at:
+        said.append(
+            f"The agent {agent} has been paused since {_moment(agent.paused_at)}, by {agent.paused_by}. "
+            "Nothing of its is approved, claimed or retried until an admin resumes it."
+        )
+    return " ".join(said)
+
+
+def _pause_while_running(run: Subject) -> Event | None:
+    own = Event.objects.filter(
+        chain=run.id, type__in=events.names(events.READY, events.RUNNING, events.STALLED)
+    )
+    stalled, began = own.order_by("-position")[:2]
+    if began.declaration is not events.RUNNING or not run.agent.was_paused_since(began.at):
+        return None
+    pauses = Event.objects.filter(
+        chain=CONFIGURATION_CHAIN,
+        type=ConfigEvent.AGENT_PAUSED,
+        data=exact_json.dumps({"name": run.agent_id}),
+        at__range=(began.at, stalled.at),
+    )
+    return pauses.order_by("position").last()
+
+
+def _moment(at: datetime) -> str:
+    return f"{localtime(at):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def _link(values: Json, label: str) -> str:
+    url = reverse("admin:approvals_action_change", args=[values["action"]])
+    return format_html('<a href="{}">{}</a>', url, label)
+
+
+def _bounds(terms: Json) -> str:
+    bounds = [f"for {durations.in_words(terms['for_s'])}", f"up to {wording.counted(terms['uses'], 'time')}"]
+    if terms.get("of"):
+        bounds.append(f"up to a total {terms['of']} of {terms['total']}")
+    if when := [condition(Condition.from_stored({"value": None} | one)) for one in terms["when"]]:
+        bounds.append(f"where {wording.listed(when)}")
+    return ", ".join(bounds)
