@@ -98,6 +98,13 @@ def fitting(
     return list(items)
 
 
+def stored_bytes(subject: Subject) -> int:
+    """Of its content, with its context."""
+    columns = map(ByteLength, ("body", "context", "context_holder__context"))
+    sizes = Content.objects.filter(id__in=content_ids(subject)).values_list(*columns)
+    return sum(size or 0 for row in sizes for size in row)
+
+
 def content_ids(*subjects: Subject) -> list[UUID]:
     ids = (getattr(subject, f"{field}_id") for subject in subjects for field in subject.content_fields)
     return list(filter(None, ids))

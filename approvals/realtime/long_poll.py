@@ -157,6 +157,10 @@ def is_closing() -> bool:
     return _closing
 
 
+def can_wait() -> bool:
+    return not _never_waits
+
+
 def never_wait() -> None:
     """For a process that answers one request at a time, and gets no wake-ups."""
     global _never_waits

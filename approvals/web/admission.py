@@ -64,7 +64,10 @@ class Admission:
                         _by_digest[digest] = sender
                         ticket = _ticket(sender, scope["path"], body)
             with _admitted(ticket, size):
-                await (self._elsewhere if is_costly else self._application)(scope, receive, reply)
+                try:
+                    await (self._elsewhere if is_costly else self._application)(scope, receive, reply)
+                except asgi.Costly:
+                    await self._elsewhere(scope, asgi.replaying(body, then=receive), reply)
         except Refusal as refusal:
             await asgi.send_response(reply, refusals.as_json(refusal))
         except ClientDisconnected:

@@ -16,6 +16,10 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
+class Costly(Exception):
+    """A small request has turned out to be costly, and should start again in a child process."""
+
+
 def without_sub_path(path: str) -> str:
     """A proxy may pass on the sub-path of HITL_BASE_URL, or strip it."""
     prefix = settings.FORCE_SCRIPT_NAME

@@ -4,6 +4,7 @@ import gzip
 import json
 import select
 import socket
+import threading
 from contextlib import ExitStack
 
 import httpx2
@@ -127,6 +128,28 @@ def test_costly_requests_arrive_whole_by_every_route(server, cast):
     chunks = iter([b" " * MIB, json.dumps(ask).encode()])
     assert server.api(key).post("/actions", content=chunks).json()["payload"] == payload
     assert [action.asked.payload for action in Action.objects.all()] == [payload] * 3
+
+
+@pytest.mark.one_database
+def test_a_child_answers_mcp_and_a2a_about_a_large_action_once_the_wait_is_over(start_server, cast):
+    server, key = start_server(), cast.agent.key
+    small, large = cast.agent.park(), cast.agent.park(context={"data": LARGE})
+
+    def awaited(action, seconds):
+        call = tool_call("await_decision", action_id=str(action.id), timeout_s=seconds)
+        return post(server, "/mcp", key, call).json()["result"]["structuredContent"]
+
+    assert (awaited(small, 0)["status"], children(server)) == ("pending", [])
+    threading.Timer(0.5, server.api(cast.reviewer).approve, [{"id": large.id}]).start()
+    answered = awaited(large, 10)
+    assert (answered["status"], answered["context"]["data"]) == ("approved", LARGE)
+
+    [child] = children(server)
+    child.kill()
+    eventually(lambda: has_ended(child))
+    task = post(server, "/a2a", key, request("GetTask", id=str(large.id))).json()["result"]
+    assert task["status"]["state"] == "TASK_STATE_COMPLETED"
+    assert [one for one in children(server) if one != child]
 
 
 @pytest.mark.one_database

@@ -10,7 +10,7 @@ from django.conf import settings
 from starlette.requests import Request
 from starlette.routing import Router
 
-from approvals.web.protocols import actions
+from approvals.web.protocols import actions, large_actions
 from approvals.web.protocols.a2a.handler import EXCHANGE, TaskHandler
 from approvals.web.protocols.exchange import Exchange
 
@@ -26,6 +26,10 @@ async def serve(exchange: Exchange) -> None:
         case {"params": {"message": {"parts": [_, *_] as parts} as message}}:
             exchange.arguments = parts
             message["parts"] = [{"kind": "text", "text": "read from the exchange"}]
+        case {"method": "GetTask" | "tasks/get", "params": {"id": str(action_id)}}:
+            await large_actions.hand_over_if_large(exchange, action_id)
+        case {"method": "ListTasks", "params": {"includeArtifacts": True} | {"include_artifacts": True}}:
+            large_actions.hand_over()
     await exchange.delegate_to(_router)
 
 

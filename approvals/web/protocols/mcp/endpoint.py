@@ -17,10 +17,10 @@ from approvals.formats.exact_json import Json
 from approvals.realtime.long_poll import Poll
 from approvals.security.access import Caller
 from approvals.web import refusals
-from approvals.web.protocols import actions, plain_values
+from approvals.web.protocols import actions, large_actions, plain_values
 from approvals.web.protocols.exchange import Exchange
 from approvals.web.protocols.mcp import keepalive
-from approvals.web.protocols.mcp.tools import INSTRUCTIONS, TOOLS
+from approvals.web.protocols.mcp.tools import INSTRUCTIONS, TOOLS, wait_s
 
 _LISTING = [
     types.Tool(
@@ -40,6 +40,10 @@ async def serve(exchange: Exchange) -> None:
     match exchange.message:
         case {"method": "tools/call", "params": {"arguments": dict()} as params}:
             exchange.arguments = params.pop("arguments")
+            if isinstance(action_id := exchange.arguments.get("action_id"), str):
+                # No longer than a connection may go without a sign of life.
+                seconds = min(wait_s(params.get("name"), exchange.arguments), keepalive.EVERY_S)
+                await large_actions.hand_over_if_large(exchange, action_id, wait_s=seconds)
     await exchange.delegate_to(_application)
 
 

@@ -12,6 +12,7 @@ from approvals.domain import inputs
 from approvals.domain.asks import Ask
 from approvals.domain.fields import Input, Token, mistake
 from approvals.domain.states import ActionStatus
+from approvals.errors import Invalid
 from approvals.formats.exact_json import Json
 from approvals.models import Action
 from approvals.reads import documents
@@ -48,6 +49,14 @@ class _Timeout(Input):
         WithJsonSchema({"type": "number", "minimum": 0, "maximum": actions.LONGEST_WAIT_S}),
     ] = 50
     """How long to wait. Keep it below your own time-out for a tool call; 0 only looks."""
+
+
+def wait_s(name: Json, arguments: dict[str, Json]) -> float:
+    """How long this call would wait for a decision."""
+    with suppress(Invalid):
+        if name == "await_decision":
+            return _Timeout.read({"timeout_s": arguments.get("timeout_s")}).timeout_s
+    return 0
 
 
 class _ToolCall(NamedTuple):
