@@ -59,5 +59,4 @@ def _membership_changed(action: str, **kwargs: Any) -> None:
 
 def _end_if_giver_left(**kwargs: Any) -> None:
     """For good: it does not come back if its giver does."""
-    if (unbacked := standing.unended().filter(~standing.giver_can_decide())).exists():
-        end(unbacked, Ending.GIVER_LEFT, actor=SYSTEM)
+    end(StandingApproval.objects.filter(~standing.giver_can_decide()), Ending.GIVER_LEFT, actor=SYSTEM)

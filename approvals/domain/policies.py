@@ -164,7 +164,7 @@ def stricter_after_edit(
 ) -> tuple[Rule, str] | None:
     """The stricter policy that an edit would bring an action under, and how it is stricter."""
     after = choose(rules, agent=agent, ask=edited)
-    if after.decide == Decide.APPROVE or _demands(after) == _demands(frozen):
+    if _could_approve(after, edited) or _demands(after) == _demands(frozen):
         return None
     # The policies may have changed since it was parked, and that is not the edit's doing.
     if (
@@ -179,6 +179,13 @@ def stricter_after_edit(
     if after.approvals > frozen.approvals:
         return after, f"needs {after.approvals} approvals"
     return None if after.team in editor_teams else (after, f"is for the team {after.team}")
+
+
+def _could_approve(rule: Rule, ask: Ask) -> bool:
+    """Not if the ask alone is beyond its limit, and so always goes to its team."""
+    if rule.decide != Decide.APPROVE:
+        return False
+    return not rule.limit or bool((cost := rule.limit.cost(ask)) and rule.limit.allows(cost))
 
 
 def _demands(rule: Rule) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from approvals.db.fast_path import hot_queries, new_row
-from approvals.domain import events, policies
+from approvals.domain import events
 from approvals.domain.actors import Actor, policy_actor
 from approvals.domain.asks import Ask, FirstPark, NextPark, key_digest
 from approvals.domain.states import ClosedReason, RunStatus
@@ -28,7 +28,7 @@ from approvals.lifecycle import (
 )
 from approvals.lifecycle.change import Change, conflict, transition
 from approvals.lifecycle.drafts import AskDraft, ParkDraft
-from approvals.lifecycle.rulings import Arrival, Ruling
+from approvals.lifecycle.rulings import Ruling
 from approvals.models import Action, Audience, Checkpoint, Content, Notice, Run
 from approvals.reads import documents, queries
 from approvals.reads.queries import Id
@@ -181,15 +181,11 @@ def _add_actions(
         raise Invalid.at("actions", "two of them revise the same action")
     if not is_under_way:
         pauses.require_room(change, actor.name, adding=len(asks), replacing=[one for one in replaced if one])
-    rules = queries.published_rules()
-    arrivals = [
-        Arrival(ask, policies.choose(rules, agent=actor.name, ask=ask), ask.session or session)
-        for ask in asks
-    ]
-    ruled = rulings.rule_on(change, actor.name, arrivals)
+    sessions = [ask.session or session for ask in asks]
+    ruled = rulings.rule_on(change, actor.name, asks, sessions)
     return {
-        _new_action(change, actor, draft, arrival, ruling, run, old): ruling
-        for draft, arrival, ruling, old in zip(drafted, arrivals, ruled, replaced, strict=True)
+        _new_action(change, actor, draft, ruling, own_session, run, old): ruling
+        for draft, ruling, own_session, old in zip(drafted, ruled, sessions, replaced, strict=True)
     }
 
 
@@ -197,12 +193,12 @@ def _new_action(
     change: Change,
     actor: Actor,
     draft: AskDraft,
-    arrival: Arrival,
     ruling: Ruling,
+    session: str | None,
     run: Run | None,
     replaced: Action | None,
 ) -> Action:
-    ask, rule, session = arrival
+    ask, rule = draft.ask, ruling.rule
     action = new_row(
         Action,
         agent_id=actor.name,
@@ -230,7 +226,7 @@ def _announce(change: Change, actor: Actor, actions: dict[Action, Ruling]) -> No
         routing = {"policy": action.rule.document(), "teams": action.teams}
         why = {"review_reason": action.review_reason} if action.review_reason else {}
         change.record(action, events.CREATED, actor=actor, content=action.ask, **place, **routing, **why)
-    for action, (verdict, _, standing) in actions.items():
+    for action, (_, verdict, _, standing) in actions.items():
         cover: dict[str, Json] = {}
         if standing:
             action.standing_id, action.standing_granted_by = standing.id, standing.granted_by

@@ -16,58 +16,65 @@ from approvals.lifecycle.change import Change
 from approvals.lifecycle.standing import Cover
 from approvals.lifecycle.usage import Window
 from approvals.models import PolicyState, StandingApproval
+from approvals.reads import queries
 
-
-class Arrival(NamedTuple):
-    ask: Ask
-    rule: Rule
-    session: str | None
+_States = dict[int | None, PolicyState]
 
 
 class Ruling(NamedTuple):
+    rule: Rule
     verdict: Verdict | None = None  # without one, people are asked
     review_reason: ReviewReason | None = None
     standing: StandingApproval | None = None
 
 
-def rule_on(change: Change, agent: str, arrivals: Sequence[Arrival]) -> list[Ruling]:
+def rule_on(change: Change, agent: str, asks: Sequence[Ask], sessions: Sequence[str | None]) -> list[Ruling]:
     """Counts what it approves against the bounds. It may wait for locks, and then moves `change.now` on."""
-    likenesses = list(map(_likeness, arrivals))
-    judge = _Judge(change, agent, [one.rule for one in arrivals], likenesses)
-    return [judge.rule_on(one, likeness) for one, likeness in zip(arrivals, likenesses, strict=True)]
+    rules, states = _current_rules(change, agent, asks)
+    likenesses = list(map(_likeness, asks, rules, sessions))
+    judge = _Judge(change, agent, states, Cover(change, agent, filter(None, likenesses)))
+    change.now = clock.now()
+    return list(map(judge.rule_on, asks, rules, likenesses))
 
 
-def _likeness(arrival: Arrival) -> str | None:
-    ask, rule, session = arrival
+def _current_rules(change: Change, agent: str, asks: Sequence[Ask]) -> tuple[list[Rule], _States]:
+    """Each ask's rule, with the locks that its bounds need."""
+    change.agent(agent)  # its lock comes first
+    while True:
+        published = queries.published_rules()
+        rules = [policies.choose(published, agent=agent, ask=ask) for ask in asks]
+        if any(rule.limit for rule in rules):
+            named_locks.turn_of_agent(agent)
+        states: _States = {}
+        for state_id in sorted({rule.state_id for rule in rules if rule.state_id}):
+            named_locks.policy_state(state_id, shared=True)
+            [states[state_id]] = hot_queries.policy_state(state_id)
+        # During the wait, an edit may have tightened a limit and others may have used up the new one.
+        if not any(rule.state_id and states[rule.state_id].version > rule.version for rule in rules):
+            return rules, states
+
+
+def _likeness(ask: Ask, rule: Rule, session: str | None) -> str | None:
     return rule.standing.likeness(ask, session) if rule.standing and not rule.unjudged else None
 
 
 class _Judge:
-    def __init__(self, change: Change, agent: str, rules: list[Rule], likenesses: list[str | None]) -> None:
-        self._change, self._agent = change, agent
+    def __init__(self, change: Change, agent: str, states: _States, cover: Cover) -> None:
+        self._change, self._agent, self._states, self._cover = change, agent, states, cover
         self._may_approve = not obstacles.to_approving(change.agent(agent))
-        if any(rule.limit for rule in rules):
-            named_locks.turn_of_agent(agent)
-        self._states: dict[int | None, PolicyState] = {}
-        for state_id in sorted({rule.state_id for rule in rules if rule.state_id}):
-            named_locks.policy_state(state_id, shared=True)
-            [self._states[state_id]] = hot_queries.policy_state(state_id)
-        self._cover = Cover(change, agent, filter(None, likenesses))
         self._windows: dict[int, Window] = {}
-        change.now = clock.now()
 
-    def rule_on(self, arrival: Arrival, likeness: str | None) -> Ruling:
-        ask, rule, _ = arrival
+    def rule_on(self, ask: Ask, rule: Rule, likeness: str | None) -> Ruling:
         verdict, state = policies.verdict_at_once(rule), self._states.get(rule.state_id)
         if rule.decide == Decide.REJECT:
-            return Ruling(verdict)
+            return Ruling(rule, verdict)
         if state and state.suspended_at:
-            return Ruling(review_reason=ReviewReason.SUSPENDED)
+            return Ruling(rule, review_reason=ReviewReason.SUSPENDED)
         if not self._may_approve:
-            return Ruling()
+            return Ruling(rule)
         if likeness and (standing := self._cover.use(rule, ask, likeness)):
-            return Ruling(Verdict.APPROVE, standing=standing)
-        return self._within_bounds(ask, rule, state) if verdict and state else Ruling(verdict)
+            return Ruling(rule, Verdict.APPROVE, standing=standing)
+        return self._within_bounds(ask, rule, state) if verdict and state else Ruling(rule, verdict)
 
     def _within_bounds(self, ask: Ask, rule: Rule, state: PolicyState) -> Ruling:
         window, cost = None, None
@@ -76,9 +83,9 @@ class _Judge:
                 self._windows[state.id] = Window(self._change, state.id, self._agent, rule.limit)
             window, cost = self._windows[state.id], rule.limit.cost(ask)
             if not (cost and window.has_room_for(cost)):
-                return Ruling(review_reason=ReviewReason.LIMIT)
+                return Ruling(rule, review_reason=ReviewReason.LIMIT)
         if spot_checks.is_due(rule, state, self._agent):
-            return Ruling(review_reason=ReviewReason.SPOT_CHECK)
+            return Ruling(rule, review_reason=ReviewReason.SPOT_CHECK)
         if window and cost:
             window.add(cost)
-        return Ruling(Verdict.APPROVE)
+        return Ruling(rule, Verdict.APPROVE)

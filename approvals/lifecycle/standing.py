@@ -11,11 +11,13 @@ from approvals.domain.asks import Ask
 from approvals.domain.events import ConfigEvent
 from approvals.domain.inputs import StandingRequest
 from approvals.domain.policies import Rule
-from approvals.errors import Unacceptable
+from approvals.errors import Forbidden, Unacceptable
 from approvals.formats import durations, exact_json
 from approvals.lifecycle.change import Change
 from approvals.models import Action, StandingApproval
 from approvals.reads import queries, standing
+from approvals.security import access
+from approvals.security.teams import deciding_memberships
 
 
 def why_not_grantable(action: Action) -> str | None:
@@ -27,6 +29,8 @@ def why_not_grantable(action: Action) -> str | None:
         return "a question needs its own answer each time"
     if not (action.session or rule.standing.across_sessions):
         return "this action names no session, and its policy keeps standing approvals within one"
+    if rule.team not in action.teams:
+        return f"this action was sent on from {rule.team}, who would have no say in what it covers"
     if action.review_reason:
         return "this action's policy was suspended when it arrived"
     if not any(
@@ -37,7 +41,9 @@ def why_not_grantable(action: Action) -> str | None:
 
 
 def grant(change: Change, action: Action, approved: Ask, request: StandingRequest, actor: Actor) -> None:
-    lock_configuration()  # so that a change of the policy either comes first, or finds this and ends it
+    lock_configuration()  # so that a change of policy or team either comes first, or finds this and ends it
+    if not deciding_memberships(action.teams).filter(user=actor.user_id).exists():
+        raise Forbidden(access.only_members(action, "decide this"))
     if why_not := why_not_grantable(action):
         raise Unacceptable.at("standing", why_not)
     rule = action.rule

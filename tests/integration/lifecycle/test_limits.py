@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from approvals.config import policies, policy_states
+from approvals.db import named_locks
 from approvals.domain.actors import COMMAND_LINE
 from approvals.models import Policy
 from tests.harness.api import an_ask
@@ -98,6 +99,22 @@ def test_the_window_outlasts_edits_renames_and_removal(cast):
     ):
         edit()
         assert pay(cast.agent, 1) == "limit"
+
+
+def test_a_park_that_waited_for_its_turn_obeys_an_edit_made_meanwhile(cast, monkeypatch):
+    limit('per = "1d", count = 5')
+    assert pay(cast.agent, 1) == "approved"
+    monkeypatch.setattr(named_locks, "turn_of_agent", lambda agent: limit('per = "1d", count = 1'))
+    assert pay(cast.agent, 1) == "limit"
+
+
+def test_an_edit_cannot_take_an_action_beyond_the_limit_of_another_teams_policy(cast):
+    above_300 = 'when = [{ path = "payload.amount", op = "gt", value = 300 }]\nteam = "Finance"'
+    limit('per = "1d", total = 500, of = "payload.amount"', above_300)
+    action = cast.agent.park()
+    with refused(422, "stricter_policy", saying="Finance"):
+        cast.reviewer.approve(action, edited={"payload.amount": 501})
+    assert cast.reviewer.approve(action, edited={"payload.amount": 500}).status == "approved"
 
 
 def test_a_rename_cannot_discard_what_a_removed_policy_left(cast):

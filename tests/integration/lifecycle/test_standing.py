@@ -5,10 +5,11 @@ import pytest
 from approvals import lifecycle
 from approvals.config import pauses, standing
 from approvals.domain.actors import COMMAND_LINE
+from approvals.domain.inputs import Decision
 from approvals.models import StandingApproval
 from approvals.reads.standing import live
 from tests.harness.api import an_ask
-from tests.harness.cast import set_policies
+from tests.harness.cast import sent, set_policies
 from tests.harness.records import now, refused, shown
 from tests.integration.audit.history import actions_of, faults
 
@@ -120,6 +121,17 @@ def test_what_cannot_give_one_is_refused_and_stays_pending(cast):
             cast.reviewer.decide(action, **{"verdict": "approve", "standing": BOUNDS} | fields)
         assert now(action).status == "pending"
     assert not StandingApproval.objects.exists()
+
+
+def test_only_someone_who_is_still_in_a_team_of_the_policy_gives_one(cast):
+    action, earlier_rights = cast.agent.park(session="one"), cast.reviewer.actor
+    cast.reviewer.user.groups.clear()
+    decision = sent(Decision, {"verdict": "approve", "standing": BOUNDS})
+    with refused(403):
+        lifecycle.decide_action(actor=earlier_rights, action_id=action.id, decision=decision)
+    lifecycle.reroute_action(actor=COMMAND_LINE, action_id=action.id, team=cast.outsider.user.groups.get())
+    with refused(422, saying="sent on from Reviewers"):
+        cast.outsider.approve(action, standing=BOUNDS)
 
 
 def test_repeating_the_decision_gives_only_one(cast):
