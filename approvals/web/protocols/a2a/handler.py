@@ -138,7 +138,7 @@ def _park_or_comment(actor: Actor, message: types.Message, parts: list[Json]) ->
     if len(conversation) > limits.KEY_CHARACTERS or exact_json.storable(conversation) != conversation:
         raise Invalid.at("message.contextId", f"must be text of {limits.KEY_CHARACTERS} characters at most")
     if not message.task_id:
-        ask = messages.read_ask(parts)
+        ask = messages.read_ask(parts, conversation)
         return lifecycle.park_action(actor=actor, ask=ask, conversation=conversation or None).subject
     action = _unfinished(actor, message.task_id, _Ended)
     if conversation not in {"", tasks.context_id(action)}:
