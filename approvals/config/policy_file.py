@@ -79,7 +79,8 @@ def _with_line(problem: str, toml: str) -> str:
 
 
 def _number(literal: str) -> Number:
-    return Number(literal.replace("_", "").removeprefix("+"))
+    # In lower case, as an export writes it, or importing that would make a new version.
+    return Number(literal.replace("_", "").removeprefix("+").lower())
 
 
 def _tables(document: dict[str, Json]) -> list[Json]:
@@ -98,7 +99,7 @@ def _label(number: int, table: Json) -> str:
 
 
 def _one_line(message: str) -> Invalid:
-    return Invalid("".join(one if one.isprintable() else repr(one)[1:-1] for one in message))
+    return Invalid(text.printable(message))
 
 
 def _duration(value: Json) -> int:

@@ -13,3 +13,8 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         name = encoding.removesuffix("-sig").upper()
         raise Invalid(f"Byte {error.start} is not {name} text.", code="invalid_json") from None
+
+
+def printable(text: str) -> str:
+    """One line that is safe on a terminal: whatever would not show is written as its escape."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from approvals import limits
 from approvals.config.policy_file import read, write
+from approvals.domain.allowances import Limit, StandingTerms
 from approvals.domain.conditions import Condition, Op
 from approvals.domain.policies import Decide, OnTimeout, Rule, Step
 from approvals.errors import Invalid
@@ -124,6 +125,39 @@ def test_a_mistake_names_the_policy_and_the_field(right, wrong, message):
 
 
 @pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("limit = 100", "limit: must be a table"),
+        ("limit = { count = 1 }", "limit.per: is required"),
+        ('limit = { per = "1d" }', "limit.count: a limit needs"),
+        ('limit = { per = "1d", count = 0 }', "limit.count: must be a whole number"),
+        ('limit = { per = "1d", totl = 5 }', "limit.totl: unknown field; did you mean total?"),
+        ('limit = { per = "1d", total = 5 }', "limit.of: is needed with total"),
+        ('limit = { per = "1d", total = "5", of = "payload.a" }', "limit.total: must be a number"),
+        ('limit = { per = "1d", total = inf, of = "payload.a" }', "limit.total: must be a number"),
+        ('limit = { per = "1d", total = 0, of = "payload.a" }', "limit.total: must be a number above 0"),
+        ('limit = { per = "1d", total = 5, of = "amount" }', "limit.of: must start with"),
+        ("spot_check = 5", "spot_check: must be a share"),
+        ("spot_check = true", "spot_check: must be a number"),
+        ("spot_check_first = 3", "spot_check_first: has no effect"),
+        ('standing = { longest = "8h" }', "standing: is only for a policy that asks people"),
+        ('standing = { longest = "8h", vary = "payload.a" }', "standing.vary: must be a list"),
+    ],
+)
+def test_a_mistake_in_a_bound_names_the_policy_and_the_field(lines, message):
+    with pytest.raises(Invalid) as refusal:
+        read(f"{CLEAN}{lines}".encode())
+    assert refusal.value.message.startswith(f'Policy "Reads": {message}')
+
+
+@pytest.mark.parametrize("total", ["2000", "2000.50", "2E3", "0.1000000000000000000000000000000001"])
+def test_a_total_is_frozen_alike_after_an_export(total):
+    rules = read(f'{CLEAN}limit = {{ per = "1d", total = {total}, of = "payload.a" }}'.encode())
+    assert str(rules[1].limit.total) == total.lower()
+    assert read(write(rules).encode())[1].freeze() == rules[1].freeze()
+
+
+@pytest.mark.parametrize(
     ("data", "words"),
     [
         (CLEAN.replace('name = "Reads"', "").encode(), "Policy 2: name: is required"),
@@ -173,6 +207,23 @@ POLICIES = st.builds(
     timeout=SECONDS,
     escalate=st.lists(st.builds(Step, NAMES, SECONDS), max_size=2).map(tuple),
     on_timeout=st.sampled_from(OnTimeout),
+)
+PATHS = st.text("aé😀\"'#=[", min_size=1, max_size=4).map("payload.{}".format)
+SHARES = st.just(1) | st.decimals("0.001", "0.999", places=3).map(str).map(Number)
+COUNTS = st.integers(1, 1000)
+LIMITS = st.builds(Limit, COUNTS, per=SECONDS) | st.builds(
+    Limit, st.none() | COUNTS, COUNTS | SHARES, PATHS, per=SECONDS
+)
+TERMS = st.builds(StandingTerms, SECONDS, st.lists(PATHS, max_size=9).map(tuple), st.booleans())
+POLICIES |= st.builds(
+    dataclasses.replace,
+    POLICIES,
+    decide=st.just(Decide.APPROVE),
+    limit=st.none() | LIMITS,
+    spot_check=SHARES,
+    spot_check_first=COUNTS,
+) | st.builds(
+    dataclasses.replace, POLICIES, decide=st.just(Decide.REVIEW), approvals=st.just(1), standing=TERMS
 )
 
 
