@@ -1,7 +1,10 @@
-"""Form fields for durations and JSON, read as the policy file and the API read them."""
+"""Form fields for durations, numbers and JSON, read as the policy file and the API read them."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import MAXYEAR, MINYEAR, datetime
+from decimal import Decimal
 from typing import Any
 
 from django import forms
@@ -17,6 +20,9 @@ from approvals.domain.policies import AUDITORS
 from approvals.errors import Refusal
 from approvals.formats import durations, exact_json
 from approvals.formats.exact_json import Json
+
+_PERCENT = re.compile(r"\s*([0-9]{1,3}(?:\.[0-9]{1,20})?)\s*%\s*")
+_TALLEST_BOX = 20  # lines
 
 
 class DurationField(forms.Field):
@@ -41,6 +47,51 @@ class JsonField(forms.Field):
 
     def to_python(self, value: Any) -> Json:
         return read_json(value) if value and value.strip() else None
+
+
+class NumberField(forms.Field):
+    """Exact, and spelled as it was typed."""
+
+    widget = forms.TextInput({"size": 10, "inputmode": "decimal"})
+    advice = "Write a number, as in 2000 or 12.5."
+
+    def to_python(self, value: Any) -> int | Decimal | None:
+        if not (value and value.strip()):
+            return None
+        with suppress(Refusal):
+            number: int | Decimal = exact_json.parse(value.strip().lower())
+            if exact_json.type_name(number) == "number":
+                return number
+        raise ValidationError(self.advice)
+
+
+class ShareField(NumberField):
+    """Typed as `0.05` or `5%`."""
+
+    widget = forms.TextInput({"size": 10})
+    advice = "Write a share, as in 0.05 or 5%."
+
+    def to_python(self, value: Any) -> int | Decimal | None:
+        if percent := _PERCENT.fullmatch(value or ""):
+            value = f"{Decimal(percent[1]).scaleb(-2):f}"
+        return super().to_python(value)
+
+
+class LinesField(forms.CharField):
+    """Text in a box that is as tall as it is. A browser's CRLF is read as the line break that was sent."""
+
+    class _Box(forms.Textarea):
+        def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+            rows = min((value or "").count("\n") + 1, _TALLEST_BOX)
+            return super().render(name, value, {**(attrs or {}), "rows": rows}, renderer)
+
+    widget = _Box({"spellcheck": "false", "class": "lines"})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> str | None:
+        return super().to_python(value and value.replace("\r\n", "\n"))
 
 
 class _SecretInput(forms.PasswordInput):

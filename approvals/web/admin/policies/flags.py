@@ -25,6 +25,16 @@ def of_all(rules: Sequence[Rule], roster: Roster) -> list[str]:
     return [*named, *(f"For actions that no policy matches: {flag}" for flag in of_default(rules, roster))]
 
 
+def of_those_hidden_by(name: str, rules: Sequence[Rule]) -> list[str]:
+    """The later policies that the named one keeps from applying."""
+    place = [rule.name for rule in rules].index(name)
+    return [
+        f"The policy “{rule.name}”: {flag}"
+        for rule in rules[place + 1 :]
+        for flag in shadowed(rule, [rules[place]])
+    ]
+
+
 def of_default(rules: Sequence[Rule], roster: Roster) -> list[str]:
     return [] if shadowed(Rule(), rules) else understaffed(Rule(), roster)
 
@@ -40,7 +50,9 @@ def suspect_conditions(rule: Rule) -> list[str]:
 def understaffed(rule: Rule, roster: Roster) -> list[str]:
     # A policy that rejects sends its team whatever its conditions cannot judge.
     can_be_unjudged = any(one.op != Op.EXISTS for one in rule.when)
-    if rule.decide == Decide.APPROVE or (rule.decide == Decide.REJECT and not can_be_unjudged):
+    if rule.decide == Decide.REJECT and not can_be_unjudged:
+        return []
+    if rule.decide == Decide.APPROVE and not (rule.limit or rule.spot_check):
         return []
     teams = rule.teams
     found = [
@@ -61,10 +73,12 @@ def understaffed(rule: Rule, roster: Roster) -> list[str]:
 
 def shadowed(rule: Rule, earlier: Sequence[Rule]) -> list[str]:
     covering = [one for one in earlier if _covers(one, rule)]
-    if shadowing := next((one for one in covering if one.decide != Decide.APPROVE), None):
+    # What one approving policy passes over, the next does too. What is over a limit is not passed on.
+    approves = rule.decide == Decide.APPROVE
+    if shadowing := next((one for one in covering if approves or one.decide != Decide.APPROVE), None):
         return [f"It never applies: “{shadowing.name}” comes earlier and matches everything that it does."]
     if shadowing := next((one for one in covering if not one.when), None):
-        return [f"Only questions get this far: “{shadowing.name}” comes earlier and approves the rest."]
+        return [f"Only questions get this far: “{shadowing.name}” comes earlier and takes the rest."]
     return []
 
 

@@ -1,23 +1,31 @@
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils.text import capfirst
 
 from approvals import limits
-from approvals.config import policy_file
+from approvals.config import policy_file, policy_states
+from approvals.domain.allowances import MOST_FIRST_CHECKS, MOST_USES, Limit, StandingTerms
 from approvals.domain.conditions import Condition, Op
-from approvals.domain.policies import Decide, OnTimeout, Rule
+from approvals.domain.policies import Decide, OnTimeout, Rule, Step
 from approvals.errors import Refusal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.models import EscalationStep, Policy, PolicyCondition
 from approvals.models.people import validate_name
-from approvals.web.admin import wording
-from approvals.web.admin.fields import DurationField, team_field
+from approvals.reads.wording import OPERATORS
+from approvals.web.admin.fields import DurationField, LinesField, NumberField, ShareField, team_field
 from approvals.web.admin.policies import values
 
 _ABSENT = "absent"  # `exists`, with the value false
-_NUMERIC = {Op.LT, Op.LTE, Op.GT, Op.GTE}
+# Each of a rule's tables is on while this field of it is filled in.
+_SWITCHES = {"limit": "limit_per", "standing": "standing_longest"}
+_PREDICATE = re.compile(r"(is|has|must|may|cannot|needs)\b")
+_NAMES_A_FIELD = re.compile(r"(?<=with )(of|total)\b|(?<=without )spot_check\b")
 
 
 def _glob_field(help_text: str) -> forms.CharField:
@@ -26,9 +34,25 @@ def _glob_field(help_text: str) -> forms.CharField:
     )
 
 
+def _switch_field(label: str, help_text: str) -> DurationField:
+    """With no placeholder, which would look as if it were on."""
+    return DurationField(
+        label=label, help_text=help_text, required=False, widget=forms.TextInput({"size": 10})
+    )
+
+
 class PolicyForm(forms.ModelForm[Policy]):
     """Declares only the fields that differ from Django's default. `pages._fieldsets` lists them all."""
 
+    rule: Rule  # once it is valid; without the conditions and steps, which have forms of their own
+
+    place = forms.ModelChoiceField(
+        Policy.objects.all(),
+        label="Place before",
+        empty_label="None: it comes last",
+        required=False,
+        help_text="The first policy that matches applies.",
+    )
     kind = _glob_field("* stands for any text, as in refund.*. Letter case counts.")
     agent = _glob_field("The agent's name, or a pattern such as billing-*.")
     decide = forms.ChoiceField(
@@ -39,7 +63,7 @@ class PolicyForm(forms.ModelForm[Policy]):
             (Decide.REJECT.value, "Reject at once"),
         ],
     )
-    team = team_field()
+    team = team_field(help_text="Also gets the spot checks, and what is over the limit.")
     timeout = DurationField(
         initial=Rule.timeout,
         help_text="How long this team has before the first escalation or the end: 30m, 2h, 3d.",
@@ -54,12 +78,107 @@ class PolicyForm(forms.ModelForm[Policy]):
         help_text="After the last step. Applying the recommendation can approve what nobody has read.",
     )
 
+    limit_per = _switch_field("Within any", "A window that ends now: 1h, 1d, 30d. Empty for no limit.")
+    limit_count = forms.IntegerField(label="Most actions", required=False, min_value=1, max_value=MOST_USES)
+    limit_total = NumberField(label="Highest total", required=False)
+    limit_of = forms.CharField(
+        label="Total of",
+        required=False,
+        widget=forms.TextInput({"class": "vTextField"}),
+        help_text="The amount's field, such as payload.amount. A * adds up a list: payload.items.*.price.",
+    )
+
+    spot_check = ShareField(label="Share to check", required=False, help_text="0.05 or 5%. Empty for none.")
+    spot_check_first = forms.IntegerField(
+        label="Check the first",
+        required=False,
+        min_value=1,
+        max_value=MOST_FIRST_CHECKS,
+        help_text="All of an agent's actions are checked until people have approved this many untouched. "
+        f"Empty for {Rule.spot_check_first}.",
+    )
+
+    standing_longest = _switch_field("For at most", "The longest that one may last: 8h. Empty to allow none.")
+    standing_vary = LinesField(
+        label="What may differ",
+        required=False,
+        help_text="One field on each line, such as payload.order or preview.body. The rest must be the same.",
+    )
+    standing_across_sessions = forms.BooleanField(
+        label="Across sessions",
+        required=False,
+        help_text="Otherwise it covers only the session of the action that was approved.",
+    )
+
     class Meta:
         help_texts = {"approvals": "From different people."}
+
+    def clean(self) -> dict[str, Any]:
+        typed = self.cleaned_data
+        for table, switch in _SWITCHES.items():
+            parts = [value for name, value in typed.items() if name.startswith(f"{table}_")]
+            if not (typed.get(switch) or switch in self.errors) and any(map(_is_given, parts)):
+                self.add_error(switch, "Fill this in too, or empty the rest of this section.")
+        if not self.errors:
+            self.rule = _rule(typed)
+            self._check(self.rule)
+        return typed if self.errors else typed | Policy.allowance_columns(self.rule)
+
+    def whole_rule(self, conditions: Any, steps: Any) -> Rule:
+        """What saving would publish, given the two valid formsets."""
+        return replace(
+            self.rule,
+            when=tuple(row.condition for row in _kept(conditions)),
+            escalate=tuple(Step(row.team.name, row.timeout) for row in _kept(steps)),
+        )
+
+    def _check(self, rule: Rule) -> None:
+        if mistake := rule.mistake():
+            path, message = mistake
+            message = _NAMES_A_FIELD.sub(lambda name: f"“{self._label(name[0])}”", message)
+            self.add_error(_SWITCHES.get(path, path.replace(".", "_")), _as_sentence(message))
+        elif (before := self.instance.rule) and (obstacle := policy_states.rename_obstacle(before, rule)):
+            self.add_error("name", obstacle)
+
+    def _label(self, name: str) -> str:
+        return str(self[name if name in self.fields else f"limit_{name}"].label)
+
+
+def _is_given(value: Any) -> bool:
+    return value is not False and value not in {None, ""}
+
+
+def _rule(typed: dict[str, Any]) -> Rule:
+    per, longest = typed["limit_per"], typed["standing_longest"]
+    vary = tuple(values.lines(typed["standing_vary"]))
+    return Rule(
+        **{name: typed[name] for name in ("name", "kind", "agent", "approvals", "timeout", "spot_check")},
+        decide=Decide(typed["decide"]),
+        team=typed["team"].name,
+        on_timeout=OnTimeout(typed["on_timeout"]),
+        limit=per and Limit(typed["limit_count"], typed["limit_total"], typed["limit_of"] or None, per=per),
+        spot_check_first=typed["spot_check_first"] or Rule.spot_check_first,
+        standing=longest and StandingTerms(longest, vary, typed["standing_across_sessions"]),
+    )
+
+
+def _kept(formset: Any) -> Sequence[Any]:
+    """The rows that saving would leave."""
+    kept = (form for form in formset if form not in formset.deleted_forms)
+    return [form.instance for form in kept if form.instance.pk or form.has_changed()]
+
+
+def _as_sentence(message: str) -> str:
+    """A mistake is worded to follow its field's name, which a form shows beside it."""
+    return f"{'This ' + message if _PREDICATE.match(message) else capfirst(message)}".rstrip(".") + "."
 
 
 class LabelledFormSet(forms.BaseInlineFormSet):  # type: ignore[type-arg]
     """A table's heading does not name the controls under it to a screen reader."""
+
+    def __init__(self, *args: Any, initial: Sequence[Any] = (), **kwargs: Any) -> None:
+        self.extra = len(initial)  # a row for each of a draft's
+        super().__init__(*args, initial=initial, **kwargs)
 
     def add_fields(self, form: Any, index: int | None) -> None:
         super().add_fields(form, index)
@@ -82,10 +201,14 @@ class ConditionForm(forms.ModelForm[PolicyCondition]):
 
     field = forms.CharField(widget=forms.TextInput({"placeholder": "payload.amount"}))
     test = forms.ChoiceField(
-        choices=[*((op.value, words) for op, words in wording.OPERATORS.items()), (_ABSENT, "is absent")],
+        choices=[
+            *((op.value, words) for op, words in OPERATORS.items() if op != Op.EXISTS),
+            (Op.EXISTS.value, OPERATORS[Op.EXISTS]),
+            (_ABSENT, "is absent"),
+        ],
         initial=Op.EQ.value,
     )
-    typed = forms.CharField(label="Value", required=False)
+    typed = LinesField(label="Value", required=False)
     type = forms.ChoiceField(choices=[("", "---------"), *values.TYPES.items()], required=False)
 
     class Meta:
@@ -95,7 +218,7 @@ class ConditionForm(forms.ModelForm[PolicyCondition]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            self.initial = {**self.initial, **_as_typed(self.instance.condition)}
+            self.initial = {**self.initial, **as_typed(self.instance.condition)}
 
     def clean(self) -> dict[str, Any]:
         if self.errors or not self.has_changed():
@@ -115,10 +238,8 @@ class ConditionForm(forms.ModelForm[PolicyCondition]):
             ) from None
         if mistake := condition.mistake():
             part, message = mistake
-            text = (
-                f"This {message}." if part == "path" else message.replace(op, f"“{wording.OPERATORS[op]}”", 1)
-            )
-            raise ValidationError({"field" if part == "path" else "typed": text})
+            message = re.sub(rf"^{op}\b", f"“{OPERATORS[op]}”", message)
+            raise ValidationError({"field" if part == "path" else "typed": _as_sentence(message)})
         self.instance.path, self.instance.op = condition.path, op.value
         self.instance.value = exact_json.dumps(condition.value)
         return self.cleaned_data
@@ -129,15 +250,15 @@ class ConditionForm(forms.ModelForm[PolicyCondition]):
             if typed:
                 raise ValidationError("This test takes no value.")
             return None
-        if not (type_name := self.cleaned_data["type"] or ("number" if op in _NUMERIC else None)):
+        if not (type_name := self.cleaned_data["type"] or values.IMPLIED_TYPES.get(op)):
             raise ValidationError("Choose the type too: the text “500” is not the number 500.")
-        return values.read(typed, type_name, many=op == Op.IN)
+        return values.read(typed, type_name, op=op)
 
 
-def _as_typed(condition: Condition) -> dict[str, str]:
+def as_typed(condition: Condition) -> dict[str, str]:
     # A browser drops line breaks from a text box, and Django outer spaces. Neither is an edit.
     field = condition.path.replace("\r", "").replace("\n", "").strip()
     if condition.op == Op.EXISTS:
         return {"field": field, "test": _ABSENT if condition.value is False else Op.EXISTS.value}
-    typed, type_name = values.write(condition.value, many=condition.op == Op.IN)
+    typed, type_name = values.write(condition.value, op=condition.op)
     return {"field": field, "test": condition.op.value, "typed": typed, "type": type_name}

@@ -1,5 +1,5 @@
 import re
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from pathlib import Path
 
@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.config import policy_file
+from approvals.domain.allowances import Limit, StandingTerms
 from approvals.domain.conditions import Condition, Op
-from approvals.domain.policies import Rule, Step
+from approvals.domain.policies import Decide, Rule, Step
 from approvals.formats import exact_json
 from approvals.models import Event, Policy
 from approvals.reads import queries
@@ -23,6 +24,7 @@ from tests.integration.web.admin.pages import last_event
 
 LIST = "/admin/approvals/policy/"
 ADD = f"{LIST}add/"
+APPROVES = {"decide": "approve"}
 
 
 @pytest.fixture
@@ -91,6 +93,9 @@ def test_a_change_is_a_new_version_with_before_and_after_and_moves_nothing_waiti
         ("lt", "40.10", "", (Op.LT, "40.10")),
         ("in", "EUR, USD", "text", (Op.IN, '["EUR","USD"]')),
         ("absent", "", "", (Op.EXISTS, "false")),
+        ("matches", r"\d{1,3}", "", (Op.MATCHES, r'"\\d{1,3}"')),
+        ("under", "/srv/app", "", (Op.UNDER, '"/srv/app"')),
+        ("runs_only", "cut -f1,2\r\n\r\n find !-ok ", "", (Op.RUNS_ONLY, '["cut -f1,2","find !-ok"]')),
     ],
 )
 def test_a_condition_has_the_type_that_was_chosen(admin, test, typed, kind, expected):
@@ -110,6 +115,17 @@ def test_a_condition_has_the_type_that_was_chosen(admin, test, typed, kind, expe
         (condition(test="exists", typed="yes"), "This test takes no value"),
         (condition(typed="[null]", kind="json"), "it has no null"),
         (condition(typed="null", kind="json"), "needs a value"),
+        (condition(typed="a\nb", kind="text"), "This test takes one value"),
+        (condition(test="runs_only"), "A value is missing"),
+        ({"limit_count": "5"}, "Fill this in too, or empty the rest of this section. Within any"),
+        ({"limit_per": "1d", "limit_count": "5"}, "This is only for a policy that approves at once. Within"),
+        (APPROVES | {"limit_per": "1d"}, "A limit needs a count"),
+        (APPROVES | {"limit_per": "1d", "limit_of": "payload.a"}, "This is needed with “Total of”"),
+        (APPROVES | {"limit_per": "1d", "limit_total": "2,000"}, "Write a number, as in 2000"),
+        (APPROVES | {"spot_check": "5"}, "This must be a share above 0 and up to 1"),
+        (APPROVES | {"spot_check_first": "3"}, "This has no effect without “Share to check”"),
+        ({"standing_longest": "1h", "approvals": "2"}, "This cannot be combined with several approvals"),
+        ({"standing_longest": "1h", "standing_vary": "payload.a\namount"}, "'amount' must start with"),
         ({"timeout": "30"}, "write a number and a unit"),
         ({"approvals": "0"}, "greater than or equal to 1"),
         ({"kind": "a\tb"}, "no control characters"),
@@ -164,9 +180,9 @@ _scalars = st.booleans() | st.integers() | st.text(max_size=6) | st.sampled_from
 
 
 @pytest.mark.slow
-@given(value=_scalars | st.lists(_scalars, max_size=3), many=st.booleans())
-def test_any_value_is_read_back_as_it_was_written(value, many):
-    assert exact_json.same(values.read(*values.write(value, many=many), many=many), value)
+@given(value=_scalars | st.lists(_scalars, max_size=3), op=st.sampled_from([Op.EQ, Op.IN, Op.RUNS_ONLY]))
+def test_any_value_is_read_back_as_it_was_written(value, op):
+    assert exact_json.same(values.read(*values.write(value, op=op), op=op), value)
 
 
 @pytest.mark.slow
@@ -200,6 +216,8 @@ def test_the_list_flags_a_team_whose_only_member_is_inactive(admin, cast):
         ("approvals = 2", None),
         ('team = "Nobody"', "Nobody has no members who can decide"),
         ('team = "Nobody"\ndecide = "approve"', None),
+        ('team = "Nobody"\ndecide = "approve"\nspot_check = 0.1', "Nobody has no members"),
+        ('team = "Nobody"\ndecide = "approve"\nlimit = { per = "1d", count = 1 }', "Nobody has no members"),
         ('escalate = [{ team = "Nobody", timeout = "1h" }]', "Nobody has no members who can decide"),
         ("approvals = 3", "only 2 from Reviewers. Nobody could approve it"),
         ('approvals = 3\nescalate = [{ team = "Leads", timeout = "1h" }]', "until it escalates"),
@@ -222,6 +240,7 @@ _ONE = 'when = [{ path = "payload.a", op = "eq", value = 1 }]'
         (_ONE, f'agent = "a"\n{_ONE}', "never applies"),
         ('decide = "approve"', "", "Only questions"),
         (f'decide = "approve"\n{_ONE}', _ONE, None),
+        (f'decide = "approve"\n{_ONE}', f'decide = "approve"\nspot_check = 1\n{_ONE}', "never applies"),
         (_ONE, _ONE.replace("1", "true"), None),
         ('kind = "a?"', 'kind = "a*"', None),
         ('kind = "refund.*"', "", None),
@@ -246,26 +265,36 @@ def test_the_manuals_example_imports_and_does_what_it_says(cast):
     assert (unclear.status, unclear.rule.name) == ("pending", "Large refunds")
 
 
-SETTINGS = [field.name for field in fields(Rule) if field.name not in {"name", "version", "unjudged"}]
+SET_BY_HITL = {"name", "version", "unjudged", "state_id"}
+SETTINGS = [field.name for field in fields(Rule) if field.name not in SET_BY_HITL]
+ASKING = Rule(
+    when=(Condition("title", Op.EXISTS),),
+    escalate=(Step("Leads", 60),),
+    standing=StandingTerms(60, ("payload.a",)),
+)
+APPROVING = replace(
+    ASKING, decide=Decide.APPROVE, standing=None, limit=Limit(1, 2, "payload.a", per=60), spot_check=0.25
+)
 
 
-def other_than(value):
+def others_than(value):
+    if is_dataclass(value):
+        return [replace(value, **{name: others_than(part)[0]}) for name, part in vars(value).items()]
     if isinstance(value, Enum):
-        return next(one for one in type(value) if one != value)
-    if isinstance(value, bool):
-        return not value
-    return value * 2 or 1
+        return [one for one in type(value) if one != value]
+    return [not value if isinstance(value, bool) else value * 2]
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_the_sentence_states_every_setting_of_a_policy(name):
-    rule = Rule(when=(Condition("title", Op.EXISTS),), escalate=(Step("Leads", 60),))
-    changed = replace(rule, **{name: other_than(getattr(rule, name))})
-    assert wording.sentence(changed) != wording.sentence(rule)
+    rule = APPROVING if name.startswith(("limit", "spot_check")) else ASKING
+    for other in others_than(getattr(rule, name)):
+        assert wording.sentence(replace(rule, **{name: other})) != wording.sentence(rule)
 
 
 def test_the_form_has_a_field_for_every_setting_of_a_policy(admin):
     html = admin.open(ADD).html
-    inlines = {"when": "conditions-TOTAL_FORMS", "escalate": "steps-TOTAL_FORMS"}
-    places = {name: html.index(f'name="{inlines.get(name, name)}"') for name in SETTINGS}
+    named = {"when": "conditions-TOTAL_FORMS", "escalate": "steps-TOTAL_FORMS"}
+    named |= {"limit": "limit_per", "standing": "standing_longest"}
+    places = {name: html.index(f'name="{named.get(name, name)}"') for name in SETTINGS}
     assert places["agent"] < places["when"] < places["timeout"] < places["escalate"] < places["on_timeout"]
