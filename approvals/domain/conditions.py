@@ -8,7 +8,11 @@ from typing import Self
 
 from approvals.domain.asks import Ask
 from approvals.formats import exact_json, paths
+from approvals.formats.command_lists import CommandList
 from approvals.formats.exact_json import Json
+from approvals.formats.findings import Finding
+from approvals.formats.folders import Folder
+from approvals.formats.patterns import Pattern
 
 # The parts of an action that a condition's path may start from.
 CONDITION_ROOTS = (
@@ -38,6 +42,12 @@ _ORDERINGS: Mapping[Op, Callable[[Json, Json], bool]] = {
     Op.GT: operator.gt,
     Op.GTE: operator.ge,
 }
+# The tests of a text, each with what reads its value.
+TEXT_TESTS: Mapping[Op, Callable[[Json], Pattern | Folder | CommandList]] = {
+    Op.MATCHES: Pattern.read,
+    Op.UNDER: Folder.read,
+    Op.RUNS_ONLY: CommandList.read,
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,11 @@ class Condition:
             return "value", f"{self.op} compares numbers, so this must be a number"
         if self.op == Op.IN and not (isinstance(self.value, list) and self.value):
             return "value", "in needs a list of values"
+        if self.op in TEXT_TESTS:
+            try:
+                TEXT_TESTS[self.op](self.value)
+            except ValueError as wrong:
+                return "value", str(wrong)
         return None
 
     def look_up(self, ask: Ask) -> Json:
@@ -76,6 +91,8 @@ class Condition:
             return (found is not paths.MISSING) == (self.value is not False)
         if found is paths.MISSING:
             return None
+        if self.op in TEXT_TESTS:
+            return self._test_text(found).holds
         match self.op:
             case Op.EQ:
                 return _equals(found, self.value)
@@ -92,6 +109,19 @@ class Condition:
                 return self.value in found if isinstance(found, str) and isinstance(self.value, str) else None
         is_number = exact_json.type_name(found) == "number"
         return _ORDERINGS[self.op](found, self.value) if is_number else None
+
+    def explain(self, ask: Ask) -> str | None:
+        """A sentence on which part of the text stopped it. None if it holds, or there is nothing to add."""
+        return self._test_text(self.look_up(ask)).why if self.op in TEXT_TESTS else None
+
+    def _test_text(self, found: Json) -> Finding:
+        if not isinstance(found, str):
+            return Finding(None)
+        try:
+            test = TEXT_TESTS[self.op](self.value)
+        except ValueError as wrong:  # stored by a version that accepted it
+            return Finding(None, f"The condition's value is not valid: {wrong}.")
+        return test.judge(found)
 
 
 def _equals(one: Json, other: Json) -> bool | None:

@@ -1,9 +1,11 @@
-"""Conditions that are allowed, but that an action is unlikely ever to give a yes or a no."""
+"""Conditions that are allowed, but unlikely to do what their author meant."""
 
 import re
 
-from approvals.domain.conditions import Condition, Op
+from approvals.domain.conditions import TEXT_TESTS, Condition, Op
 from approvals.formats import exact_json, paths
+from approvals.formats.command_lists import CommandList
+from approvals.formats.findings import quoted
 
 # What the API holds each part of an action to. None is anything; an object's likeliest field comes first.
 _Shape = str | dict[str, "_Shape"] | None
@@ -30,6 +32,22 @@ _EVERY_ITEM = re.compile(r"\[\*?\]|\.\*(?=\.|$)")
 
 def about(condition: Condition) -> str | None:
     """What is probably wrong with a condition, and what to write instead."""
+    return _about_path(condition) or _about_value(condition)
+
+
+def _about_value(condition: Condition) -> str | None:
+    if wrong := condition.op in TEXT_TESTS and condition.mistake():
+        return f"The condition on {condition.path} can never be judged, because of its value: {wrong[1]}."
+    if condition.op == Op.UNDER and "*" in condition.value:
+        return f"The * in {quoted(condition.value)} is not a wildcard. Name one folder, or use matches."
+    if condition.op == Op.RUNS_ONLY:
+        for narrow, wide in CommandList.read(condition.value).undercut():
+            allows = f"{quoted(wide.text)} allows the same commands with any arguments"
+            return f"The entry {quoted(narrow.text)} forbids nothing, since {allows}. Remove one of them."
+    return None
+
+
+def _about_path(condition: Condition) -> str | None:
     path = condition.path
     if _EVERY_ITEM.search(path):
         first = _dotted(_EVERY_ITEM.sub(".0", path))
@@ -76,6 +94,8 @@ def _can_compare(condition: Condition, shape: _Shape) -> bool:
     found = _type_of(shape)
     if condition.op == Op.EXISTS:
         return True
+    if condition.op in TEXT_TESTS:
+        return found == "string"
     if condition.op == Op.CONTAINS:
         return found == "array" or (found == "string" and isinstance(condition.value, str))
     values = condition.value if condition.op == Op.IN else [condition.value]
