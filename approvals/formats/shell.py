@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 LONGEST_LINE = 10_000
+# On a line that does not parse, the time and memory taken grow with the square of the number of these.
+MOST_MARKS = 400
+_MARKS = "|()[]{}<>$`"
+_READ_BYTES = 256
+_MOST_READS = 1000
 
 
 class Unreadable(ValueError):
@@ -70,7 +75,7 @@ _NAMES = {
     ),
     **dict.fromkeys(("simple_expansion", "expansion", "$"), "a variable"),
     **dict.fromkeys(("variable_assignment", "variable_assignments", "declaration_command"), "an assignment"),
-    **dict.fromkeys(("heredoc_redirect", "herestring_redirect", "<", "<&", ">|", "|&"), _REDIRECTION),
+    **dict.fromkeys(("<", "<&", ">|", "|&"), _REDIRECTION),
     **dict.fromkeys(("for_statement", "c_style_for_statement", "while_statement"), "a loop"),
     **dict.fromkeys(("if_statement", "case_statement", "test_command"), "a test"),
     **dict.fromkeys(("ansi_c_string", "translated_string"), "quotes that bash rewrites"),
@@ -204,38 +209,39 @@ def _stems(text: str, bare: str) -> Iterator[str]:
 
 def _tokens(line: str) -> list[_Token]:
     _check_characters(line)
-    source = line.encode()
     tokens: list[_Token] = []
     end = 0
-    for leaf in _leaves(source):
-        gap, end = source[end : leaf.start_byte], leaf.end_byte
+    for leaf in _leaves(line):
+        gap, end = line[end : leaf.start_byte], leaf.end_byte
         _check_gap(gap)
-        if b"\n" in gap:
+        if "\n" in gap:
             tokens.append(_Token(_Kind.LINE_BREAK, "\n"))
-        token = _Token(_LEAVES[leaf.type], _text(leaf), touches=bool(tokens) and not gap)
+        token = _Token(_LEAVES[leaf.type], _text(line, leaf), touches=bool(tokens) and not gap)
         before = tokens[-1].kind if token.touches else None
         if token.kind == before == _Kind.WORD:
             tokens[-1] = tokens[-1]._replace(text=tokens[-1].text + token.text)
-        elif _is_token(token, before, after=source[end : end + 1]):
+        elif _is_token(token, before, after=line[end : end + 1]):
             tokens.append(token)
         else:
-            raise Unreadable(_MISREAD, source[leaf.start_byte :].decode())
-    _check_gap(source[end:])
+            raise Unreadable(_MISREAD, line[leaf.start_byte :])
+    _check_gap(line[end:])
     return tokens
 
 
-def _is_token(token: _Token, before: _Kind | None, *, after: bytes) -> bool:
+def _is_token(token: _Token, before: _Kind | None, *, after: str) -> bool:
     """Whether bash, too, starts and ends a token there. `before` is the kind of the token that it touches."""
     if token.kind == _Kind.WORD:
         return bool(token.text)
     if token.kind == _Kind.COMMENT:
-        return before != _Kind.WORD and "\n" not in token.text and after in {b"", b"\n"}
+        return before != _Kind.WORD and "\n" not in token.text and after in {"", "\n"}
     return token.text in _LEAVES and before in {None, _Kind.WORD}
 
 
 def _check_characters(line: str) -> None:
     if len(line) > LONGEST_LINE:
         raise Unreadable(f"over {LONGEST_LINE:,} characters")
+    if sum(map(line.count, _MARKS)) > MOST_MARKS:
+        raise Unreadable(f"over {MOST_MARKS} of the characters {_MARKS}")
     if not (plain := line.replace("\n", " ").replace("\t", " ")).isprintable():
         odd = next(one for one in plain if not one.isprintable())
         raise Unreadable("a control character or an unusual space", odd)
@@ -243,18 +249,13 @@ def _check_characters(line: str) -> None:
         raise Unreadable("a backslash that continues it on the next line")
 
 
-def _check_gap(gap: bytes) -> None:
-    if gap.strip(b" \t\n"):
-        raise Unreadable(_MISREAD, gap.decode())
+def _check_gap(gap: str) -> None:
+    if gap.strip(" \t\n"):
+        raise Unreadable(_MISREAD, gap)
 
 
-def _leaves(source: bytes) -> Iterator["Node"]:
-    from tree_sitter import Parser
-
-    root = Parser(_bash()).parse(source).root_node  # a parser cannot be shared between threads
-    if root.has_error:
-        raise Unreadable("syntax that does not parse")
-    waiting = [root]
+def _leaves(line: str) -> Iterator["Node"]:
+    waiting = [_parse(line)]
     while waiting:
         node = waiting.pop()
         if node.type in _BRANCHES:
@@ -262,12 +263,34 @@ def _leaves(source: bytes) -> Iterator["Node"]:
             continue
         inner = (one for one in node.named_children if one.type != "string_content")
         if unknown := next(inner, None) if node.type in _LEAVES else node:
-            raise Unreadable(_NAMES.get(unknown.type, "syntax that is not followed"), _text(unknown))
+            raise Unreadable(_NAMES.get(unknown.type, "syntax that is not followed"), _text(line, unknown))
         yield node
 
 
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
+def _text(line: str, node: "Node") -> str:
+    return line[node.start_byte : node.end_byte]
+
+
+def _parse(line: str) -> "Node":
+    """The tree, with one byte for each character of the line."""
+    from tree_sitter import Parser
+
+    # The grammar's scanner can crash the process on a character beyond ASCII, and on a here-document's long
+    # delimiter, so it is shown neither. A < that is left outside quotes is refused just as << would be.
+    source = re.sub("(?<=<)<", " ", line).encode("ascii", errors="replace")
+    # After an error, the parser may read the rest of the line again from every byte. Counting its reads,
+    # unlike timing it, gives each line the same answer every time.
+    reads_left = _MOST_READS
+
+    def read(start: int, _point: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        return source[start : start + _READ_BYTES] if reads_left > 0 else b""
+
+    root = Parser(_bash()).parse(read).root_node  # a parser cannot be shared between threads
+    if root.has_error or reads_left <= 0:
+        raise Unreadable(("a here-document, or " if "<<" in line else "") + "syntax that does not parse")
+    return root
 
 
 @cache
