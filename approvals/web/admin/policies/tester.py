@@ -1,6 +1,6 @@
 """What the policies would do with a sample action. It chooses a rule as parking does, and parks nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -13,13 +13,16 @@ from approvals import clock
 from approvals.domain import policies, policy_warnings, schedules
 from approvals.domain.asks import Ask
 from approvals.domain.conditions import Condition
-from approvals.domain.policies import OnTimeout, Rule
+from approvals.domain.policies import Decide, OnTimeout, Rule
 from approvals.domain.states import Verdict
 from approvals.errors import Refusal
 from approvals.formats import durations, exact_json, paths
-from approvals.models import Agent
+from approvals.lifecycle import obstacles
+from approvals.lifecycle.change import Change
+from approvals.lifecycle.usage import Window
+from approvals.models import Agent, PolicyState
 from approvals.reads import queries
-from approvals.reads.wording import TIMEOUT_SETTINGS
+from approvals.reads.wording import TIMEOUT_SETTINGS, condition
 from approvals.security.deciders import Roster
 from approvals.web.admin import wording
 from approvals.web.admin.fields import DurationField, JsonField
@@ -38,7 +41,7 @@ class SampleForm(forms.Form):
     others = JsonField(
         label="Other fields",
         required=False,
-        help_text='Any other fields of the action, as JSON: {"priority": "urgent"}',
+        help_text='Any other fields of the action, as JSON: {"priority": "urgent", "session": "chat-1"}',
     )
 
     def clean(self) -> dict[str, Any]:
@@ -75,15 +78,17 @@ def _try(agent: str, ask: Ask) -> dict[str, Any]:
     rules, roster = queries.published_rules(), Roster.read()
     winner = policies.choose(rules, agent=agent, ask=ask)
     place = next((index for index, rule in enumerate(rules) if rule.name == winner.name), len(rules))
+    known = Agent.objects.filter(name=agent).first()
     return {
+        "obstacle": known and obstacles.to_approving(known),
         "winner": winner,
         "sentence": wording.sentence(winner) if winner.name else None,
-        "unjudged": _unjudged(winner, ask),
+        "unjudged": [(_with_found(one, ask), one.explain(ask)) for one in _judged(winner, ask, None)],
         "flags": [*flags.suspect_conditions(winner), *flags.understaffed(winner, roster)],
         "passed_over": [
             (rule.name, _why_not(rule, agent, ask), flags.suspect_conditions(rule)) for rule in rules[:place]
         ],
-        "schedule": list(_schedule(winner, ask, roster)),
+        "schedule": list(_schedule(winner, agent, ask, roster)),
     }
 
 
@@ -91,32 +96,65 @@ def _why_not(rule: Rule, agent: str, ask: Ask) -> str:
     for name, value in vars(replace(rule, when=())).items():
         if not Rule(**{name: value}).judge(agent, ask):  # the default matches all, so this field is the cause
             return f"The {name.replace('_', ' ')} does not match {value}."
-    if false := [wording.condition(one) for one in rule.when if one.judge(ask) is False]:
-        return f"It is not so that {wording.listed(false, 'or that')}."
-    if unknown := _unjudged(rule, ask):
-        return f"It would approve, and cannot judge whether {wording.listed(unknown, 'or')}."
-    return "It would approve, and a question needs a person's answer."
+    if false := _judged(rule, ask, False):
+        said = f"It is not so that {wording.listed(map(condition, false), 'or that')}."
+    elif unknown := _judged(rule, ask, None):
+        whether = wording.listed((_with_found(one, ask) for one in unknown), "or")
+        said = f"It would approve, and cannot judge whether {whether}."
+    else:
+        return "It would approve, and a question needs a person's answer."
+    return " ".join(filter(None, [said, *(one.explain(ask) for one in false or unknown)]))
 
 
-def _unjudged(rule: Rule, ask: Ask) -> Sequence[str]:
-    """Each condition that cannot be judged, with what the sample has at its path."""
-
-    def found_at(condition: Condition) -> str:
-        found = condition.look_up(ask)
-        return (
-            "missing" if found is paths.MISSING else policy_warnings.TYPE_WORDS[exact_json.type_name(found)]
-        )
-
-    unjudged = (one for one in rule.when if one.judge(ask) is None)
-    return [f"{wording.condition(one)} (here it is {found_at(one)})" for one in unjudged]
+def _judged(rule: Rule, ask: Ask, outcome: bool | None) -> list[Condition]:
+    return [one for one in rule.when if one.judge(ask) is outcome]
 
 
-def _schedule(rule: Rule, ask: Ask, roster: Roster) -> Iterator[tuple[str, str]]:
+def _with_found(unjudged: Condition, ask: Ask) -> str:
+    """With what the sample has at its path, unless the condition has a better explanation."""
+    if unjudged.explain(ask):
+        return condition(unjudged)
+    found = unjudged.look_up(ask)
+    what = "missing" if found is paths.MISSING else policy_warnings.TYPE_WORDS[exact_json.type_name(found)]
+    return f"{condition(unjudged)} (here it is {what})"
+
+
+def _held_back(rule: Rule, agent: str, ask: Ask) -> str | None:
+    """Why people would be asked just now, although the policy can approve without them."""
+    if rule.decide == Decide.REJECT or not rule.state_id:
+        return None
+    if PolicyState.objects.get(id=rule.state_id).suspended_at:
+        return "The policy is suspended."
+    if not rule.limit:
+        return None
+    if not (cost := rule.limit.cost(ask)):
+        return f"The limit cannot count it, since {rule.limit.of} is missing, negative or not a number."
+    if not Window(Change(), rule.state_id, agent, rule.limit).has_room_for(cost):
+        return "It would exceed the limit, with what this agent has used of it by now."
+    return None
+
+
+def _standing(rule: Rule, ask: Ask) -> str:
+    if not rule.standing:
+        return ""
+    if rule.unjudged or rule.standing.likeness(ask, ask.session) is None:
+        lacks_session = not (ask.session or rule.standing.across_sessions)
+        return f" No standing approval can cover it{', since it names no session' * lacks_session}."
+    return " If a standing approval covers it, it is approved instead."
+
+
+def _schedule(rule: Rule, agent: str, ask: Ask, roster: Roster) -> Iterator[tuple[str, str]]:
     """When, and what, if nobody ever answers."""
-    if verdict := policies.verdict_at_once(rule):
+    asks = f"goes to {rule.team}, and needs {wording.counted(rule.approvals, 'approval')}."
+    if why := _held_back(rule, agent, ask):
+        yield "At once", f"{why} So it {asks}"
+    elif rule.spot_check:
+        yield "At once", f"It is approved by the policy, unless it is a spot check. A spot check {asks}"
+    elif verdict := policies.verdict_at_once(rule):
         yield "At once", f"It is {'approved' if verdict == Verdict.APPROVE else 'rejected'} by the policy."
         return
-    yield "At once", f"It goes to {rule.team}, and needs {wording.counted(rule.approvals, 'approval')}."
+    else:
+        yield "At once", f"It {asks}{_standing(rule, ask)}"
 
     start = clock.now()
     worthless_at = ask.worthless_at(start)
@@ -127,17 +165,19 @@ def _schedule(rule: Rule, ask: Ask, roster: Roster) -> Iterator[tuple[str, str]]
         step_starts_at = plan.escalates_at or plan.expires_at
         when = f"After {durations.in_words(int((step_starts_at - start).total_seconds()))}"
         if not plan.escalates_at:
-            yield when, _ending(rule, ask, plan, roster)
+            yield when, _ending(rule, ask, plan, roster, is_held_back=bool(why))
             return
         yield when, f"It also goes to {rule.escalate[step].team}."
 
 
-def _ending(rule: Rule, ask: Ask, plan: schedules.Schedule, roster: Roster) -> str:
+def _ending(rule: Rule, ask: Ask, plan: schedules.Schedule, roster: Roster, *, is_held_back: bool) -> str:
     if not plan.policy_decides:
         return "It is abandoned: the agent's own limit runs out before the policy's."
     outcome = rule.timeout_outcome(ask)
     if outcome == OnTimeout.APPLY_RECOMMENDATION and ask.recommendation:
         verdict = ask.recommendation.verdict
+        if verdict == Verdict.APPROVE and is_held_back:
+            return "It is abandoned: no timeout approves what arrives while the policy is suspended."
         if verdict == Verdict.APPROVE and roster.shortfall(rule, rule.teams):
             return "It is abandoned: no timeout approves what too few people could have decided."
         return f"The agent's recommendation, to {verdict}, is applied, unless someone has edited the action."

@@ -1,6 +1,8 @@
 import pytest
 
-from approvals.models import Action
+from approvals.config import pauses
+from approvals.domain.actors import COMMAND_LINE
+from approvals.models import Action, Usage
 from tests.harness.cast import set_policies
 
 pytestmark = pytest.mark.one_database
@@ -75,3 +77,37 @@ def test_it_names_the_winner_why_the_earlier_ones_lost_and_the_timeline(test):
 )
 def test_it_explains_each_way_that_an_action_can_go(test, typed, expected):
     assert expected in test(**typed)
+
+
+@pytest.mark.slow
+def test_it_goes_by_what_is_left_of_a_limit_and_by_a_suspension_and_a_pause(test, cast):
+    limit = 'limit = { per = "1d", total = 300, of = "payload.amount" }'
+    small = f'[[policy]]\nname = "Small"\ndecide = "approve"\n{limit}\n'
+    set_policies(small)
+    assert cast.agent.park(payload={"amount": 250}).status == "approved"
+    assert "At once It is approved by the policy." in test(payload='{"amount": 50}')
+    assert "It would exceed the limit" in test(payload='{"amount": 51}')
+    assert "It is approved by the policy." in test(payload='{"amount": 51}', agent="another")
+    assert "The limit cannot count it, since payload.amount is missing" in test()
+    assert Usage.objects.count() == 1
+
+    set_policies(f"{small}spot_check = 0.5")
+    assert "unless it is a spot check. A spot check goes to Reviewers" in test(payload='{"amount": 1}')
+    cast.reviewer.reject(cast.agent.park(payload={"amount": 1}))
+    assert "The policy is suspended. So it goes to Reviewers" in test(payload='{"amount": 1}')
+    pauses.pause("billing-bot", actor=COMMAND_LINE)
+    assert "The agent billing-bot is paused" in test()
+
+
+def test_it_says_whether_a_standing_approval_could_cover_it(test):
+    set_policies('[[policy]]\nname = "P"\nstanding = { longest = "1h" }')
+    assert "No standing approval can cover it, since it names no session." in test()
+    assert "If a standing approval covers it" in test(others='{"session": "a"}')
+
+
+@pytest.mark.parametrize("decide", ["approve", "review"])
+@pytest.mark.parametrize(("line", "part"), [("pytest && rm -rf x", "rm"), ("pytest $(whoami)", "$(whoami)")])
+def test_it_says_which_part_of_a_line_stopped_it(test, decide, line, part):
+    when = '{ path = "payload", op = "runs_only", value = ["pytest"] }'
+    set_policies(f'[[policy]]\nname = "P"\ndecide = "{decide}"\nwhen = [{when}]')
+    assert part in test(payload=f'"{line}"').partition("runs only")[2]
