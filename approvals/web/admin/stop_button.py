@@ -14,6 +14,7 @@ from django.shortcuts import redirect
 from approvals import clock
 from approvals.config import pauses
 from approvals.db.held_locks import each_when_free
+from approvals.domain.states import RunStatus
 from approvals.lifecycle import withdraw
 from approvals.models import Agent
 from approvals.web.admin import wording
@@ -104,7 +105,7 @@ def withdraw_work(request: HttpRequest, agent: Agent) -> HttpResponse:
     )
     if request.method != "POST":
         runs, actions = withdraw.withdrawable(agent.name)
-        return page(runs=runs.count(), actions=actions.count())
+        return page(runs=runs.exclude(status=RunStatus.RUNNING).count(), actions=actions.count())
     if not (so_far := _WithdrawalSoFar(request.POST)).is_valid():
         raise BadRequest("This is not the form of a withdrawal.")
     asked_by = so_far.cleaned_data["asked_by"] or clock.read()
