@@ -1,14 +1,17 @@
 """Which actions may be approved in bulk. Any that a person may decide can be rejected in bulk.
 
-The API refuses only a question. The desk also leaves out whatever its bulk page cannot show in full.
+The API refuses only a question. The desk also leaves out whatever its bulk page cannot show in full, and
+spot checks, which are worth something only if they are read.
 """
 
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
 from approvals.domain.actors import Actor
+from approvals.domain.allowances import ReviewReason
 from approvals.domain.states import Verdict
 from approvals.errors import Unacceptable
+from approvals.lifecycle import obstacles
 from approvals.models import Action
 from approvals.security import access
 
@@ -23,7 +26,7 @@ def require_eligible(action: Action, verdict: Verdict) -> None:
 
 def with_ask_size(actions: QuerySet[Action]) -> QuerySet[Action]:
     """Adds what the functions below need, without loading any ask."""
-    return actions.annotate(ask_size=Length("ask__body"))
+    return actions.select_related("agent").annotate(ask_size=Length("ask__body"))
 
 
 def can_show_ask(action: Action) -> bool:
@@ -35,6 +38,10 @@ def why_left_out(actor: Actor, action: Action) -> str | None:
     """Why the desk's bulk approval skips this pending action. `decide_action` still checks the rest."""
     if not access.is_routed_to(actor, action):
         return access.only_members(action, "decide this")
+    if obstacle := obstacles.to_approving(action.agent):
+        return obstacle.message
+    if action.review_reason == ReviewReason.SPOT_CHECK:
+        return "This is a spot check, so it must be read and approved on its own page."
     if action.is_question:
         return "This is a question, so it needs an answer of its own."
     if action.revision:

@@ -13,13 +13,15 @@ from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.lifecycle import never_ran
 from approvals.models import Action
-from approvals.web.review import wording
+from approvals.web.review import stops, wording
 from approvals.web.review.queue import QueueRow
 
 register = template.Library()
 
 register.filter("status_text", wording.status_text)
 register.filter("verdict", wording.verdict)
+register.filter("why_asked", wording.why_asked)
+register.filter("policy_suspended_by", stops.policy_suspended_by)
 register.filter("agents_reason", never_ran.agents_reason)
 register.filter("marks_for", QueueRow.marks_for)
 

@@ -36,13 +36,15 @@ class Attention:
 
     @cached_property
     def obstacle(self) -> Obstacle | None:
-        """Why something unresolved cannot be tried again."""
+        """Why something pending cannot be approved, or something unresolved cannot be tried again."""
         subject = self._subject
+        if isinstance(subject, Action) and subject.is_pending:
+            return obstacles.to_approving(subject.agent)
         if not subject.is_unresolved:
             return None
         if isinstance(subject, Action):
-            return obstacles.to_retrying(subject, subject.run)
-        return obstacles.to_resuming(self._actor, self._park)
+            return obstacles.to_retrying(subject, subject.run) or obstacles.to_approving(subject.agent)
+        return obstacles.to_resuming(self._actor, self._park) or obstacles.to_approving(subject.agent)
 
     @property
     def blocker(self) -> Action | None:

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals import lifecycle, limits
 from approvals.domain.actors import Actor
+from approvals.domain.allowances import ReviewReason
 from approvals.domain.inputs import BulkDecision
 from approvals.domain.states import Verdict
 from approvals.errors import Invalid, NotFound
@@ -21,6 +22,8 @@ from approvals.web.review.desk import show, signed_in
 from approvals.web.review.subjects import typed_comment
 
 _Report = list[tuple[Action | None, str | None]]  # each with the reason why it was left out
+
+_WAS_LEFT_OUT = "The list said that this would be left out."
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,9 @@ def _list(request: HttpRequest, actor: Actor) -> HttpResponse:
     counts = {
         "approvable": sum(not item.obstacle for item in items),
         "rejectable": sum(item.may_decide for item in items),
+        "spot_checks": sum(
+            item.may_decide and item.action.review_reason == ReviewReason.SPOT_CHECK for item in items
+        ),
     }
     return show(request, actor, "review/panes/bulk.html", items=items, **counts)
 
@@ -80,13 +86,14 @@ def _decide(request: HttpRequest, actor: Actor) -> HttpResponse:
     fields = {"verdict": request.POST.get("intent"), "comment": typed_comment(request)}
     decision = BulkDecision.read({**fields, "ids": request.POST.getlist("id")})
     actions = _visible_actions(actor, decision.ids)
-    # What the list said would be left out gets neither the approval nor its comment.
+    # What the list said would be left out gets neither the approval nor its comment, even after a pause.
+    listed_as_left_out = dict.fromkeys(request.POST.getlist("left_out"), _WAS_LEFT_OUT)
     left_out = {
         text: obstacle
         for text, action in actions.items()
         if decision.verdict == Verdict.APPROVE
         and action.is_pending
-        and (obstacle := _why_left_out(actor, action))
+        and (obstacle := _why_left_out(actor, action) or listed_as_left_out.get(text))
     }
     rest = decision.model_copy(update={"ids": [text for text in decision.ids if text not in left_out]})
 

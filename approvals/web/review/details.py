@@ -14,14 +14,15 @@ from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.models import Action, Run
-from approvals.reads import queries
+from approvals.lifecycle.standing import why_not_grantable
+from approvals.models import Action, Run, StandingApproval
+from approvals.reads import pauses, queries, standing
 from approvals.reads.wording import timeout_in_full
 from approvals.security import access
 from approvals.security.access import S
 from approvals.security.teams import deciding_members
 from approvals.web import rendering
-from approvals.web.review import revisions
+from approvals.web.review import revisions, stops
 from approvals.web.review.attention import Attention
 from approvals.web.review.editing import Editor, mismatch
 from approvals.web.review.precedents import Precedent, precedents
@@ -54,6 +55,12 @@ class Details(Generic[S]):
     def has_comment_box(self) -> bool:
         """An erased subject takes no comment of its own, but its resolution may carry one."""
         return not self.subject.erased_at or self.subject.needs_attention
+
+    @property
+    def version(self) -> str:
+        """Changes when the live parts of the page would. A pause leaves no event in the subject's chain."""
+        agent = self.subject.agent
+        return f"{self.subject.chain_length} {bool(agent.paused_at)} {agent.is_active}"
 
     @property
     def phase(self) -> str:
@@ -91,9 +98,12 @@ class RunDetails(Details[Run]):
         ]
 
     @property
+    def pause_behind_stall(self) -> pauses.Pause | None:
+        return pauses.pause_behind_stall(self.subject)
+
+    @property
     def version(self) -> str:
-        events = self.subject.chain_length + sum(action.chain_length for action in self.actions)
-        return f"{events} {self.elsewhere}"
+        return f"{super().version} {sum(action.chain_length for action in self.actions)} {self.elsewhere}"
 
     @property
     def phase(self) -> str:
@@ -102,8 +112,8 @@ class RunDetails(Details[Run]):
 
 class ActionDetails(Details[Action]):
     @property
-    def version(self) -> int:
-        return self.subject.chain_length
+    def phase(self) -> str:
+        return f"{super().phase} {self.may_approve}"
 
     @property
     def ask(self) -> Ask:
@@ -116,6 +126,28 @@ class ActionDetails(Details[Action]):
     @property
     def may_decide(self) -> bool:
         return access.may_decide(self.actor, self.subject)
+
+    @property
+    def may_approve(self) -> bool:
+        return self.may_decide and not self.attention.obstacle
+
+    @cached_property
+    def may_grant(self) -> bool:
+        return self.may_approve and not why_not_grantable(self.subject)
+
+    @property
+    def may_see_standing(self) -> bool:
+        """One that was given on a rerouted action belongs to that action's team."""
+        return standing.visible(self.actor, StandingApproval.objects.filter(actions=self.subject)).exists()
+
+    @cached_property
+    def suspended_policy(self) -> str | None:
+        return stops.policy_suspended_by(self.subject)
+
+    @property
+    def is_on_hold(self) -> bool:
+        action = self.subject
+        return action.is_pending and bool(action.is_held or action.agent.paused_at)
 
     @property
     def has_approved(self) -> bool:

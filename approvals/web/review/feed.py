@@ -24,6 +24,7 @@ from approvals.security import access, sessions
 from approvals.security.sessions import SignIn
 from approvals.web.review.queue import KnownActions, Listing, Reading, Selection
 from approvals.web.review.refresh_throttle import BatchThrottle
+from approvals.web.review.stops import Stops
 from approvals.web.review.updates import Drawings, Shown
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class Update:
 def draw(desks: Sequence[Desk], known: KnownActions) -> list[Update | None]:
     """An update for each desk, or None if its sign-in is out of date."""
     set_script_prefix(settings.FORCE_SCRIPT_NAME or "/")  # as a request would
-    reading_for, drawings = cache(partial(Reading, known=known)), Drawings()
+    reading_for, drawings = cache(partial(Reading, known=known, stops=Stops())), Drawings()
     updates = []
     for desk in desks:
         actor = desk.sign_in.actor

@@ -14,10 +14,12 @@ from approvals.models import Action, Event, Subject
 from approvals.reads import queries
 from approvals.web.review.desk import signed_in
 from approvals.web.review.editing import Editor
+from approvals.web.review.standing.sentences import Coverage
 from approvals.web.review.subjects import typed_comment
 
 VERDICT_EVENTS = {
     "approve": events.names(events.APPROVED, events.APPROVAL_GIVEN, events.EDITED),
+    "grant": events.APPROVED.names,
     "reject": events.REJECTED.names,
     "changes": events.REJECTED.names,
 }
@@ -56,9 +58,15 @@ def _matches_form(request: HttpRequest, subject: Subject, event: Event) -> bool:
         return False
     if not (isinstance(subject, Action) and event.type in VERDICT_EVENTS.get(intent, [])):
         return event.facts.get("resolved") == intent
-    if intent == "approve":
-        return _approves_the_same(request, subject, event)
+    if intent in ("approve", "grant"):
+        return _approves_the_same(request, subject, event) and _grants_the_same(request, subject)
     return bool(event.facts.get("changes_requested")) == (intent == "changes")
+
+
+def _grants_the_same(request: HttpRequest, action: Action) -> bool:
+    if request.POST.get("intent") != "grant":
+        return not action.standing_id
+    return action.standing is not None and Coverage.of(action.standing).digest == request.POST.get("digest")
 
 
 def _approves_the_same(request: HttpRequest, action: Action, approval: Event) -> bool:

@@ -40,8 +40,7 @@ class Precedent:
 
     @property
     def decided_by(self) -> list[str]:
-        actor_type = self.action.decided_by_type
-        return [wording.actor_name(actor_type, name) for name in reviews.decided_by(self.action)]
+        return wording.deciders(self.action)
 
     @property
     def editors(self) -> list[str]:

@@ -22,6 +22,7 @@ from approvals.reads import queries
 from approvals.security import access, deciders
 from approvals.security.access import S
 from approvals.security.teams import deciding_teams
+from approvals.web.review.stops import Stops
 
 VIEWS = {"review": "To review", "mine": "Mine", "attention": "Needs attention", "history": "History"}
 PAGE_ROWS = 50
@@ -93,6 +94,12 @@ class QueueRow:
     is_heading: bool = False  # a run, above its actions
     is_nested: bool = False
     is_stranded: bool = False
+    is_paused: bool = False  # its agent is
+
+    @property
+    def is_on_hold(self) -> bool:
+        action = self.subject
+        return isinstance(action, Action) and action.is_pending and (self.is_paused or action.is_held)
 
     @cached_property
     def key(self) -> str:
@@ -101,7 +108,7 @@ class QueueRow:
     @cached_property
     def version(self) -> str:
         """Differs whenever the row would look different to someone whose rights are as they were."""
-        flags = "s" * self.is_stranded + "h" * self.is_heading + "n" * self.is_nested
+        flags = "s" * self.is_stranded + "p" * self.is_paused + "h" * self.is_heading + "n" * self.is_nested
         return f"{self.subject.chain_length}{flags}"
 
     def marks_for(self, actor: Actor) -> Marks:
@@ -140,8 +147,9 @@ class KnownActions:
 class Reading:
     """What is read from the database for people who see the same things. Each query is made once."""
 
-    def __init__(self, viewer: Actor, known: KnownActions | None = None) -> None:
+    def __init__(self, viewer: Actor, known: KnownActions | None = None, stops: Stops | None = None) -> None:
         self._known = known
+        self.stops = stops or Stops()
         self.actions = access.visible(viewer, Action.objects.all())
         self.runs = access.visible(viewer, Run.objects.all())
         self.pending = self.actions.filter(status="pending")
@@ -186,10 +194,11 @@ class Listing:
         self.selection = selection
         self._reading = reading or Reading(actor)
         self._actions, self._runs = self._reading.actions, self._reading.runs
+        self.stops = self._reading.stops
 
     def read(self) -> Self:
         """Makes the queries for the rows and the counts now, rather than when they are first needed."""
-        _ = self.counts, self.page
+        _ = self.counts, self.page, self.stops.paused, self.actor.is_admin and self.stops.suspended
         return self
 
     @property
@@ -239,7 +248,10 @@ class Listing:
         """Actions that a browser still shows although they have left the page, in their present state."""
         left = frozenset(shown.keys() - {row.key for row in self.page.rows})
         actions = self._reading.actions_with(left)
-        return [QueueRow(action, is_nested=shown[action.id.hex].endswith("n")) for action in actions]
+        return [self._row(action, is_nested=shown[action.id.hex].endswith("n")) for action in actions]
+
+    def _row(self, subject: Subject, **flags: bool) -> QueueRow:
+        return QueueRow(subject, is_paused=subject.agent_id in self.stops.paused, **flags)
 
     def _read_page(self) -> QueuePage:
         if self.counts.get(self.selection.view) == 0:
@@ -298,7 +310,7 @@ class Listing:
         next_page = self._after(found[PAGE_ROWS - 1].id) if len(found) > PAGE_ROWS else None
         _load_assignees(found)
         return QueuePage(
-            [QueueRow(one, is_stranded=not one.needs_attention) for one in found[:PAGE_ROWS]], next_page
+            [self._row(one, is_stranded=not one.needs_attention) for one in found[:PAGE_ROWS]], next_page
         )
 
     def _filtered(self, subjects: QuerySet[S]) -> QuerySet[S]:
@@ -322,7 +334,7 @@ class Listing:
         for key, group in groups.items():
             if key in runs:
                 yield QueueRow(runs[key], is_heading=True)
-            yield from (QueueRow(action, is_nested=key in runs) for action in group)
+            yield from (self._row(action, is_nested=key in runs) for action in group)
 
     @cached_property
     def _cursor(self) -> tuple[int, datetime, UUID] | None:

@@ -30,6 +30,7 @@ from django.http.cookie import parse_cookie
 from django.urls import path, re_path
 
 from approvals import limits
+from approvals.config import pauses, policy_states
 from approvals.db import transactions
 from approvals.domain.actors import Actor
 from approvals.errors import NotFound, Unavailable
@@ -42,6 +43,7 @@ from approvals.web import asgi
 from approvals.web.review.feed import Follower
 from approvals.web.review.presence import Presence
 from approvals.web.review.refresh_throttle import RefreshThrottle
+from approvals.web.review.stops_watch import StopsWatch
 
 T = TypeVar("T")
 
@@ -56,6 +58,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     _open: ClassVar[set["DeskConsumer"]] = set()
     _fetching: ClassVar[set["DeskConsumer"]] = set()  # those that the feed does not keep wholly up to date
+    _stops_watch = StopsWatch(_open)
 
     async def connect(self) -> None:
         headers = {name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]}
@@ -75,10 +78,14 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._throttle = RefreshThrottle()
         self._opened: dict[str, Any] | None = None
         self._presence: Presence | None = None
+        self._agent_topic: str | None = None  # of the open subject's agent
         self._presence_hints: deque[Hint] = deque()
         self._presence_subscription = Subscription(self._on_hint)
-        self._subscription = Subscription(self._on_hint, *_MODELS, "access")
+        self._subscription = Subscription(
+            self._on_hint, *_MODELS, "access", pauses.TOPIC, policy_states.TOPIC
+        )
         self._open.add(self)
+        self._stops_watch.start()
         await self.accept()
         self._task = asyncio.create_task(self._serve())
 
@@ -127,12 +134,14 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._follower.note_change()
         elif hint.topic.startswith("presence-"):
             self._presence_hints.append(hint)
+        elif hint.topic == self._agent_topic:  # it may have been made inactive
+            self._subject_changed = True
         elif not _concerns(self._actor, hint):
             return
         else:
             self._throttle.note_change()
             self._follower.note_change()
-            if (presence := self._presence) and hint.topic == presence.subject_topic:
+            if (presence := self._presence) and hint.topic in (presence.subject_topic, pauses.TOPIC):
                 self._subject_changed = True
             elif self._queue_changed or not self._must_fetch:
                 return  # a burst must not wake the loop for each change
@@ -217,6 +226,7 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._presence_subscription.close()
         await self._announce("left")
         self._presence = Presence(subject, self._actor.name) if subject else None
+        self._agent_topic = revocations.agent_topic(subject.agent_id) if subject else None
         if self._presence:
             self._presence_subscription = Subscription(self._on_hint, self._presence.topic)
             self._subject_changed = True  # it may have changed between the page's fetch and now
@@ -240,8 +250,13 @@ class DeskConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
 
 def _concerns(actor: Actor, hint: Hint) -> bool:
-    """Anyone's rights concern an admin, whose queue shows the actions that too few people can decide."""
-    return _may_see_some_of(actor, hint.audience) if hint.audience else actor.is_admin
+    """Anyone's rights concern an admin, whose queue shows the actions that too few people can decide.
+
+    So does a suspension. A pause concerns everyone.
+    """
+    if hint.audience:
+        return _may_see_some_of(actor, hint.audience)
+    return actor.is_admin or hint.topic == pauses.TOPIC
 
 
 _may_see_some_of = lru_cache(maxsize=10_000)(access.may_see_some_of)

@@ -10,16 +10,21 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import trigger_client_event
 
 from approvals import lifecycle
+from approvals.domain import edits
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, Decision, NewComment, RunResolution
 from approvals.errors import Conflict, Invalid, Refusal, TooLarge, Unacceptable
+from approvals.formats.exact_json import Json
+from approvals.lifecycle.standing import why_not_grantable
 from approvals.models import Action, Run, Subject
 from approvals.reads import queries
+from approvals.security import access
 from approvals.web import rendering
-from approvals.web.review import wording
+from approvals.web.review import stops, wording
 from approvals.web.review.desk import is_htmx, show, signed_in
 from approvals.web.review.details import ActionDetails, RunDetails
 from approvals.web.review.editing import Draft, Editor, with_suggestions
+from approvals.web.review.standing.offer import Offer
 
 _CORRECTABLE = (Invalid, Unacceptable, TooLarge, Conflict)
 _CORRECT = "Correct the marked fields."
@@ -63,6 +68,20 @@ def check(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
 
 @require_POST
 @signed_in
+def offer(request: HttpRequest, actor: Actor, subject_id: UUID) -> HttpResponse:
+    """The fields of a standing approval, and what it would cover as they are. It saves nothing."""
+    action = queries.get(Action, actor, subject_id)
+    access.require_reviewer(actor, action, "decide this")
+    context: dict[str, object]
+    try:
+        context = {"offer": _offer(request, action, Editor(action).read(request.POST))}
+    except _CORRECTABLE as refusal:
+        context = {"problem": refusal.message}
+    return render(request, "review/standing/offer.html", context)
+
+
+@require_POST
+@signed_in
 def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id: UUID) -> HttpResponse:
     """The form in the page's footer. `intent` is the button that was pressed."""
     subject = queries.get(model, actor, subject_id)
@@ -76,8 +95,8 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
             case "acknowledge", _:
                 lifecycle.acknowledge(model, actor=actor, subject_id=subject.id)
                 return _done(request, subject, "desk:settled", "Acknowledged")
-            case "approve", Action() as action:
-                return _approve(request, actor, action, comment)
+            case "approve" | "grant", Action() as action:
+                return _approve(request, actor, action, comment, grants=intent == "grant")
             case "changes", Action() as action:
                 return _request_changes(request, actor, action, comment)
             case "reject", Action() as action:
@@ -119,7 +138,9 @@ def _is_as_shown(request: HttpRequest, action: Action) -> bool:
     return request.POST.get("revision") == str(action.revision)
 
 
-def _approve(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
+def _approve(
+    request: HttpRequest, actor: Actor, action: Action, comment: str | None, *, grants: bool
+) -> HttpResponse:
     if not _is_as_shown(request, action):
         raise Conflict("Someone has edited this. Read it again before you approve.")
     editor = Editor(action)
@@ -128,9 +149,29 @@ def _approve(request: HttpRequest, actor: Actor, action: Action, comment: str | 
         return _feedback(request, draft, Unacceptable(_CORRECT), editor.check(draft))
     changes = {"edited": draft.edited or None, "answer": draft.answer, "revision": action.revision}
     try:
+        if grants:
+            changes["standing"] = _confirmed_standing(request, action, draft)
         return _decide(request, actor, action, verdict="approve", comment=comment, **changes)
     except _CORRECTABLE as refusal:
         return _feedback(request, draft, refusal, editor.check(draft))
+
+
+def _offer(request: HttpRequest, action: Action, draft: Draft) -> Offer:
+    if not action.is_pending:
+        raise Conflict(f"This action is already settled. {wording.status_text(action).sentence}")
+    if why_not := why_not_grantable(action):
+        raise Unacceptable(f"No standing approval can be given: {why_not}.")
+    if draft.errors:
+        raise Unacceptable("Correct your edits first.")
+    approved = edits.revise(action.asked, action.current, edited=draft.edited, answer=None)
+    return Offer(action, approved, request.POST)
+
+
+def _confirmed_standing(request: HttpRequest, action: Action, draft: Draft) -> dict[str, Json]:
+    form = _offer(request, action, draft)
+    if not ((coverage := form.coverage) and coverage.digest == request.POST.get("digest")):
+        raise Conflict("That is not the standing approval that you were shown. Open it and read it again.")
+    return form.request
 
 
 def _request_changes(request: HttpRequest, actor: Actor, action: Action, comment: str | None) -> HttpResponse:
@@ -156,6 +197,10 @@ def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object
         outcome = f"{len(after.approvers)} of {after.rule.approvals} approvals"
     else:
         outcome = f"{'Only commented' if decision.comment else 'Nothing changed'}, since you had approved it"
+    if decision.standing:
+        outcome += ", and the like of it"
+    if policy := stops.policy_suspended_by(after):
+        outcome += f", and “{policy}” is now suspended"
     return _done(request, after, "desk:settled", outcome)
 
 

@@ -51,6 +51,7 @@ class Drawings:
             "tabs": self._draw("tabs", (selection, *listing.counts.values()), listing=listing),
             "rights": rights,
             "rows": _joined(rows),
+            "stops": self._draw("stops", actor.is_admin, stops=listing.stops, actor=actor),
             "departed": _joined(self._row(row, actor) for row in listing.departed(shown.versions)),
             "foot": self._draw("foot", foot_looks, listing=listing, actor=actor),
         }

@@ -3,6 +3,7 @@ from django.urls import URLPattern, path
 from approvals.models import Action, Run, Subject
 from approvals.web.review import bulk, desk, lost_replies, subjects, welcome
 from approvals.web.review.insights.views import insights
+from approvals.web.review.standing import views as standing
 
 
 def _pages_of(model: type[Subject]) -> list[URLPattern]:
@@ -23,7 +24,11 @@ urlpatterns = [
     *_pages_of(Action),
     path("actions/<uuid:subject_id>/check/", subjects.check, name="action_check"),
     path("actions/<uuid:subject_id>/assign/", subjects.assign, name="action_assign"),
+    path("actions/<uuid:subject_id>/offer/", subjects.offer, name="action_offer"),
     *_pages_of(Run),
+    path("standing/", standing.live, name="standing_approvals"),
+    path("standing/<uuid:standing_id>/", standing.page, name="standing_approval"),
+    path("standing/<uuid:standing_id>/revoke/", standing.revoke, name="standing_revoke"),
     path("insights/", insights, name="insights"),
     path("welcome/", welcome.welcome, name="welcome"),
     path("welcome/sample/", welcome.send_sample, name="send_sample"),

@@ -1,10 +1,13 @@
 """The state of an action or a run, in a reviewer's words."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from django.utils.text import get_text_list
 
 from approvals.audit import reviews
+from approvals.domain.allowances import ReviewReason
+from approvals.domain.policies import Decide
 from approvals.domain.states import CLOSED_LABELS, ActionStatus, ClosedReason, RunStatus, Verdict
 from approvals.lifecycle import never_ran
 from approvals.models import Action, Subject
@@ -20,15 +23,39 @@ class StatusText:
 
     @property
     def label_with_decider(self) -> str:
-        return (
-            f"{self.label} by {_decided_by(self.decided)}" if self.decided and self.is_verdict else self.label
-        )
+        if not (self.decided and self.is_verdict):
+            return self.label
+        if giver := self.decided.covered_by:
+            return f"Pre-approved by {giver}"
+        return f"{self.label} by {get_text_list(list(reviews.decided_by(self.decided)), 'and')}"
 
     @property
     def sentence(self) -> str:
         """Computed on demand, since naming the editors can take a query."""
         return f"{_who_decided(self.decided) if self.decided else ''} {self.consequence}".strip()
 
+
+class WhyAsked(NamedTuple):
+    label: str
+    sentence: str
+
+
+_WHY_ASKED: dict[str | None, WhyAsked] = {
+    ReviewReason.LIMIT: WhyAsked(
+        "Outside the limit",
+        "The policy “{}” would have approved this, but it did not fit within the limit.",
+    ),
+    ReviewReason.SPOT_CHECK: WhyAsked(
+        "Spot check", "The policy “{}” would have approved this. People read some, to check that it is right."
+    ),
+    ReviewReason.SUSPENDED: WhyAsked(
+        "Policy suspended", "The policy “{}” was suspended when this arrived, after a spot check had failed."
+    ),
+    None: WhyAsked(
+        "Came in a pause",
+        "The policy “{}” would have approved this, but it arrived while its agent was paused.",
+    ),
+}
 
 _CLOSED: dict[str | None, StatusText] = {
     reason: StatusText(CLOSED_LABELS[reason], tone, consequence)
@@ -79,13 +106,24 @@ def status_text(subject: Subject) -> StatusText:
     return text
 
 
-def _decided_by(action: Action) -> str:
-    return get_text_list(list(reviews.decided_by(action)), "and")
+def why_asked(action: Action) -> WhyAsked | None:
+    """Why an action was left to people by a policy that approves."""
+    rule = action.rule
+    if not (action.review_reason or (action.is_pending and rule.decide == Decide.APPROVE)):
+        return None
+    label, sentence = _WHY_ASKED[action.review_reason]
+    return WhyAsked(label, sentence.format(rule.name))
+
+
+def deciders(action: Action) -> list[str]:
+    if giver := action.covered_by:
+        return [f"{actor_name('policy', action.decided_by_name)}, under the standing approval of {giver}"]
+    return [actor_name(action.decided_by_type, name) for name in reviews.decided_by(action)]
 
 
 def _who_decided(action: Action) -> str:
     names, editors = reviews.decided_by(action), reviews.editors(action)
-    who = actor_name(action.decided_by_type, _decided_by(action))
+    who = get_text_list(list(deciders(action)), "and")
     by_whom = "" if editors == names else f" by {get_text_list(list(editors), 'and')}"
     edits = f", with edits{by_whom}" if editors else ""
     return f"{verdict(action)} by {who}{edits}."

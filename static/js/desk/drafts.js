@@ -1,7 +1,8 @@
 // What a person has typed and not yet sent, kept in this browser under their own name.
 //
 // An action has one comment, and for each revision the fields that were changed in it:
-// {comment, revisions: {0: {values, lines}}, at}. `lines` says in words what `values` holds.
+// {comment, revisions: {0: {values, lines}}, bounds, at}. `lines` says in words what `values` holds.
+// `bounds` is what was typed for a standing approval, if anything was.
 
 import { toast } from "./page.js";
 import { store } from "./store.js";
@@ -16,12 +17,17 @@ export function load(id) {
   return { comment: comment[0], revisions: Object.keys(values).length ? { [stored.revision]: { values, lines: {} } } : {} };
 }
 
-function save(id, { comment, revisions }) {
-  const draft = comment || Object.keys(revisions).length ? { comment, revisions, at: Date.now() } : null;
+function save(id, { comment, revisions, bounds }) {
+  const draft = comment || bounds || Object.keys(revisions).length ? { comment, revisions, bounds, at: Date.now() } : null;
   if (!store.set(`draft:${id}`, draft)) toast("This browser cannot store the draft, so a reload would lose it.");
 }
 
 export const saveComment = (id, comment) => save(id, { ...load(id), comment });
+
+export function saveBound(id, name, value) {
+  const draft = load(id);
+  save(id, { ...draft, bounds: { ...draft.bounds, [name]: value } });
+}
 
 /** `null` removes them. */
 export function saveFields(id, revision, fields) {

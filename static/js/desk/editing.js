@@ -29,7 +29,7 @@ export function begin() {
 /** All that is posted, whatever the intent. */
 export function values() {
   const data = new FormData(byId("response"));
-  const always = ["revision", "id", "comment"].map((name) => [name, data.getAll(name)]);
+  const always = ["revision", "id", "left_out", "comment"].map((name) => [name, data.getAll(name)]);
   return { ...fields.read(fields.changed()), ...Object.fromEntries(always) };
 }
 

@@ -3,6 +3,7 @@
 import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
 import * as filters from "./filters.js";
+import * as granting from "./granting.js";
 import { isField, isPrintable, moveOf } from "./keystrokes.js";
 import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
@@ -27,7 +28,7 @@ function rest() {
   if (responding.isPosting()) return "posting";
   if (pane.isBusy()) return pane.isSending() ? "sending" : "loading";
   if (responding.isVerdict(focused)) return "armed";
-  if (focused.matches("#response button")) return "between";
+  if (focused.matches("#response button") || granting.isOpen()) return "between";
   return bulk.hasTicks() && !pane.hasForm() ? "ticked" : "ready";
 }
 
@@ -63,6 +64,7 @@ function leave() {
   typeahead.cancel();
   filters.clearFocused();
   byId("help").close();
+  granting.close();
   if (document.activeElement.closest("details")) return; // a menu puts the focus back itself
   document.activeElement.blur();
   pane.focus();
@@ -70,7 +72,7 @@ function leave() {
 
 function disarm() {
   typeahead.cancel();
-  if (responding.isVerdict(document.activeElement)) pane.focus();
+  if (responding.isVerdict(document.activeElement)) (granting.isOpen() ? byId("granting") : pane).focus();
 }
 
 function enterPane() {
@@ -163,7 +165,7 @@ const TABLE = {
   // The last key was `r`.
   rejecting: { ...INTERRUPTED, enter: [press, rest], away: [native, rest] },
   typing: { ...INTERRUPTED, enter: [native, settle] },
-  // Tab has stopped at a button among the fields, such as Reset. A letter was meant for the next field.
+  // The focus is among the fields but in none, as on Reset or in a dialog. A letter was meant for a field.
   between: { ...INTERRUPTED, space: [native, stay] },
   // Text is being typed for a field that has not arrived.
   ahead: {

@@ -2,6 +2,7 @@
 
 import * as bulk from "./bulk.js";
 import * as editing from "./editing.js";
+import * as granting from "./granting.js";
 import * as keys from "./keys.js";
 import * as lostReply from "./lost-reply.js";
 import * as notifications from "./notifications.js";
@@ -17,6 +18,7 @@ import "./clock.js";
 const commands = {
   ...editing.commands,
   ...bulk.commands,
+  ...granting.commands,
   close: pane.close,
   filter(button) {
     byId("more-filters").hidden = !byId("more-filters").hidden;

@@ -8,6 +8,8 @@ export const { root, user } = document.body.dataset;
 /** Not by `form.id`, which a field named "id" would shadow. */
 export const isResponse = (form) => Boolean(form?.matches("#response"));
 
+const DOUBLE_CLICK_MS = 500;
+
 let toastTimer;
 
 export function toast(message) {
@@ -16,10 +18,15 @@ export function toast(message) {
   toastTimer = setTimeout(() => byId("toast").replaceChildren(), 5000);
 }
 
+export const errorNotice = (textContent) => Object.assign(document.createElement("p"), { className: "notice error", textContent });
+
 /** An error above the buttons of the open pane. */
-export function showError(message) {
-  const notice = Object.assign(document.createElement("p"), { className: "notice error", textContent: message });
-  byId("feedback").replaceChildren(notice);
+export const showError = (message) => byId("feedback").replaceChildren(errorNotice(message));
+
+/** The second half of a double click or tap must not land on a button that has just come under it. */
+export function guardAgainstDoubleClick(opened) {
+  opened.classList.add("just-opened");
+  setTimeout(() => opened.classList.remove("just-opened"), DOUBLE_CLICK_MS);
 }
 
 export function debounced(work, milliseconds) {

@@ -152,6 +152,7 @@ function applyUpdate(html, wanted) {
     else if (!isGone(row)) fade(row);
   }
   updateTabsAndFooter(fresh);
+  updateStops(fresh.getElementById("stops"));
   arrange({ now: isNewList });
   emit("desk:rows");
   finishTurning(isNewList);
@@ -188,6 +189,11 @@ function updateTabsAndFooter(fresh) {
   }
   const foot = fresh.getElementById("list-foot");
   if (!foot.isEqualNode(byId("list-foot"))) byId("list-foot").replaceWith(foot);
+}
+
+/** Only when they differ, since a screen reader announces each change. */
+function updateStops(fresh) {
+  if (!fresh.isEqualNode(byId("stops"))) byId("stops").replaceChildren(...fresh.childNodes);
 }
 
 function isSafe() {

@@ -3,14 +3,14 @@
 import * as bulk from "./bulk.js";
 import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
+import * as granting from "./granting.js";
 import * as lostReply from "./lost-reply.js";
-import { byId, showError, isResponse, on, toast } from "./page.js";
+import { byId, guardAgainstDoubleClick, showError, isResponse, on, toast } from "./page.js";
 import * as pane from "./pane.js";
 import * as queue from "./queue.js";
 import { serialized } from "./requests.js";
 import * as watching from "./watching.js";
 
-const DOUBLE_CLICK_MS = 500;
 const PROMPTS = { reject: "Why reject it?", changes: "What should change?" };
 
 let intent = null; // what the comment is being written for, until the focus leaves it
@@ -23,13 +23,9 @@ export const isPosting = () => pane.isSending() && submission.values.intent === 
 
 export function begin() {
   intent = null;
-  // The second half of a double click or tap must not land on a button that has just come under it:
-  // the next action's, or on a phone, one that has taken the place of the list.
-  if (!hasJustAdvanced && byId("list").offsetParent) return;
+  // The next action's buttons come under the pointer, and so on a phone do any that take the place of the list.
+  if (hasJustAdvanced || !byId("list").offsetParent) guardAgainstDoubleClick(pane.content());
   hasJustAdvanced = false;
-  const opened = pane.content();
-  opened.classList.add("just-opened");
-  setTimeout(() => opened.classList.remove("just-opened"), DOUBLE_CLICK_MS);
 }
 
 export function armApprove() {
@@ -61,7 +57,7 @@ export function showArmed(keysAreOn) {
   if (document.activeElement !== comment) intent = null;
   if (comment) comment.placeholder = PROMPTS[intent] ?? comment.dataset.placeholder;
   const marked = keysAreOn ? armed() : null;
-  for (const one of pane.content().querySelectorAll(".responding [name=intent]")) one.classList.toggle("armed", one === marked);
+  for (const one of pane.content().querySelectorAll("[name=intent]")) one.classList.toggle("armed", one === marked);
 }
 
 function submit(form, pressed) {
@@ -75,7 +71,8 @@ function submit(form, pressed) {
   }
   editing.stopChecking();
   lostReply.forget();
-  const values = { ...editing.values(), intent: value };
+  const values = { ...editing.values(), ...(value === "grant" && granting.values()), intent: value };
+  granting.close();
   submission = { values, url: form.getAttribute("action"), opened: pane.content(), position: byId("position")?.value };
   // Whatever comes of it, the focus is then on no button that a later key could press.
   if (value !== "comment") pane.focus();

@@ -2,6 +2,7 @@
 
 import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
+import * as granting from "./granting.js";
 import * as lostReply from "./lost-reply.js";
 import { byId, isResponse, on } from "./page.js";
 import * as pane from "./pane.js";
@@ -45,7 +46,8 @@ function compare(opened) {
     if (hasMovedOn) markOutdated("This has changed.");
     lostReply.check();
   } else if (now.phase !== opened.dataset.phase) {
-    const isInUse = editing.hasDraft() || !getSelection().isCollapsed || isResponse(document.activeElement.form);
+    const isInForm = isResponse(document.activeElement.form) || granting.isOpen();
+    const isInUse = editing.hasDraft() || !getSelection().isCollapsed || isInForm;
     if (isInUse) markOutdated(editing.hasDraft() ? "Your draft was not sent." : "This has changed.");
     else pane.reopen();
   } else if (hasMovedOn) {
@@ -54,6 +56,7 @@ function compare(opened) {
 }
 
 function markOutdated(why) {
+  granting.close();
   byId("outdated").firstElementChild.textContent = why;
   byId("outdated").hidden = false;
   for (const button of pane.content().querySelectorAll(".verdicts button")) button.disabled = true;

@@ -1,0 +1,1 @@
+"""Standing approvals: the offer to give one, and the pages that list them."""
