@@ -8,7 +8,7 @@ from approvals.config import policy_file
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.policies import DEFAULT_TEAM
 from hitl.commands.serve import serve_on
-from hitl.demo.agents import AGENTS, POLICIES
+from hitl.demo import agents, routine
 from hitl.demo.running import AgentLoop
 from hitl.server import sockets
 
@@ -29,12 +29,16 @@ def demo(options: Namespace) -> None:
 def _populate(url: str, workspace: Path) -> None:
     from approvals.config import people, policies
     from approvals.web.accounts import demo_link
+    from hitl.demo import history
 
     user = people.add_user("demo", actor=COMMAND_LINE, teams=[DEFAULT_TEAM], is_admin=True)
-    policies.replace_all(policy_file.read(POLICIES), actor=COMMAND_LINE)
+    policies.replace_all(policy_file.read(agents.POLICIES + routine.POLICIES), actor=COMMAND_LINE)
+    samples = [*agents.AGENTS, *routine.AGENTS]
+    rows = [people.ensure_agent(agent.name, actor=COMMAND_LINE) for agent in samples]
+    history.make(workspace)
     print(f"Sign in to the demo: {demo_link.link_for(user)}")
     print(f"The agents act in {workspace}. All of it is deleted when you press Ctrl+C.\n", flush=True)
-    for agent in AGENTS:
-        _, key = people.issue_key(people.ensure_agent(agent.name, actor=COMMAND_LINE), actor=COMMAND_LINE)
+    for agent, row in zip(samples, rows, strict=True):
+        _, key = people.issue_key(row, actor=COMMAND_LINE)
         loop = AgentLoop(agent, url=url, key=key, workspace=workspace)
         threading.Thread(target=loop.run, name=agent.name, daemon=True).start()

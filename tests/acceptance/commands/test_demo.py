@@ -28,6 +28,25 @@ def test_the_demos_agents_act_on_what_was_approved_and_leave_nothing_behind(brow
             page.get_by_role("button", name="Approve with edits" if field else "Approve", exact=True).click()
             eventually(lambda outcome=outcome: outcome in demo.output)
         assert (world / "ledger.csv").read_text() == "1042,229,EUR\n"
+        look_at_asking_less(page)
         page.close()
         assert demo.stop() == 0
     assert (world.exists(), (tmp_path / "real").exists()) == (False, False)
+
+
+def look_at_asking_less(page):
+    def figures(name):
+        return page.get_by_role("row").filter(has_text=name).get_by_role("cell")
+
+    page.get_by_role("link", name="Restart checkout").first.click()
+    expect(page.get_by_role("button", name="Approve, and the like of it")).to_be_visible()
+
+    page.get_by_role("link", name="Insights").click()
+    expect(figures("Restart search")).to_contain_text(["operations-agent", "colleague", "Live until", "3"])
+    expect(figures("Small credits")).to_have_text(["0", "0", "2", "0", "1", "0", "0"])
+    page.get_by_role("link", name="Suspended").click()
+    expect(page.get_by_text("This order was refunded in full already.").first).to_be_visible()
+
+    page.get_by_role("link", name="Insights").click()
+    page.get_by_role("link", name="Draft a policy").click()
+    expect(page.get_by_text("payload.cost is at most 12")).to_be_visible()

@@ -26,7 +26,6 @@ OUTCOMES = {
     "withdrawn": "Withdrawn",
 }
 MOST_ACTIONS = 50_000  # percentiles need every row, so a busy period is cut to its latest
-_ENOUGH_APPROVALS = 20
 _ENOUGH_TIMEOUTS = 3
 
 
@@ -35,6 +34,8 @@ class Tally:
     outcomes: Counter[str] = field(default_factory=Counter)
     waits: list[float] = field(default_factory=list)  # seconds until a person decided
     has_questions: bool = False
+    # By agent, what one person approved as asked, where no policy would have: the grounds for a draft.
+    untouched: Counter[str] = field(default_factory=Counter)
 
     @property
     def total(self) -> int:
@@ -56,9 +57,7 @@ class Tally:
 
     @property
     def is_always_approved(self) -> bool:
-        return (
-            not self.has_questions and self.outcomes["approved"] == self.left_to_people >= _ENOUGH_APPROVALS
-        )
+        return not self.has_questions and self.outcomes["approved"] == self.left_to_people
 
     @property
     def keeps_timing_out(self) -> bool:
@@ -68,6 +67,7 @@ class Tally:
 @dataclass
 class Figures:
     days: dict[date, Tally]
+    since: datetime  # the start of the period, or of what was read of it
     is_cut: bool = False
     overall: Tally = field(default_factory=Tally)
     kinds: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
@@ -79,14 +79,22 @@ def measure(actor: Actor, *, days: int) -> Figures:
     """What was settled in the last `days`, today included, by the reviewer's own calendar."""
     zone = timezone.get_current_timezone()
     first = timezone.localdate(clock.now()) - timedelta(days=days - 1)
-    figures = Figures({first + timedelta(days=day): Tally() for day in range(days)})
     period = (datetime.combine(first, time(), zone), clock.now())
+    figures = Figures({first + timedelta(days=day): Tally() for day in range(days)}, since=period[0])
     settled = access.visible(actor, Action.objects.filter(settled_at__range=period)).order_by("-settled_at")
     columns = ["kind", "agent_id", "audience_id", "created_at", "settled_at", "is_question"]
-    columns += ["verdict", "was_edited", "decided_by_type", "closed_reason"]
+    columns += [
+        "verdict",
+        "was_edited",
+        "decided_by_type",
+        "closed_reason",
+        "review_reason",
+        "approvals_needed",
+    ]
 
     rows = list(settled.values_list(*columns, named=True)[: MOST_ACTIONS + 1])
-    figures.is_cut = len(rows) > MOST_ACTIONS
+    if len(rows) > MOST_ACTIONS:
+        figures.is_cut, figures.since = True, rows[MOST_ACTIONS - 1].settled_at
 
     own_teams = deciding_teams(actor.teams)
     for row in rows[:MOST_ACTIONS]:
@@ -100,6 +108,8 @@ def measure(actor: Actor, *, days: int) -> Figures:
             tally.has_questions |= row.is_question
             if row.decided_by_type == "reviewer":
                 tally.waits.append((row.settled_at - row.created_at).total_seconds())
+        if outcome == "approved" and row.approvals_needed == 1:
+            figures.kinds[row.kind].untouched[row.agent_id] += 1
     return figures
 
 

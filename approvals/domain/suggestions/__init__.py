@@ -1,0 +1,1 @@
+"""A draft policy, derived from actions that people approved untouched."""
