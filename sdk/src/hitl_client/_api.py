@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending
+from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending, Unavailable
 from hitl_client._execution import Execution, Step, fetch_action
 from hitl_client._http import Connection, path_of
 from hitl_client._io import IO
 from hitl_client._json import Json
 from hitl_client._leases import random_id
 from hitl_client._log import log
+from hitl_client._pauses import outlasting_pauses
 from hitl_client._records import (
     Action,
     Ask,
@@ -34,7 +35,7 @@ _LARGEST_PAGE = 100
 _GAVE_UP = "The agent stopped waiting."
 
 
-def _deadline(timeout: float | None) -> float:
+def deadline_in(timeout: float | None) -> float:
     return time.monotonic() + (math.inf if timeout is None else timeout)
 
 
@@ -71,7 +72,7 @@ class Api:
 
     async def wait_for(self, io: IO, action_id: str, *, timeout: float | None = None) -> Action:
         """The action once it is settled, or as it stands after `timeout` seconds. It outlasts any outage."""
-        return await self._wait_until(io, action_id, _deadline(timeout))
+        return await self._wait_until(io, action_id, deadline_in(timeout))
 
     async def _wait_until(self, io: IO, action_id: str, deadline: float) -> Action:
         while True:
@@ -105,13 +106,13 @@ class Api:
 
     async def ask(self, io: IO, ask: Ask, *, timeout: float | None = None) -> Decision:
         """Asks, waits, and returns the approval, or raises `NotApproved`. It claims nothing."""
-        return (await self.create_and_wait(io, ask, timeout)).approval()
+        return (await self.create_and_wait(io, ask, deadline_in(timeout))).approval()
 
     async def create_and_wait(
-        self, io: IO, ask: Ask, timeout: float | None, announce: Callable[[Action], None] | None = None
+        self, io: IO, ask: Ask, deadline: float, announce: Callable[[Action], None] | None = None
     ) -> Action:
-        deadline = _deadline(timeout)
-        action = await self.create_before(io, ask, deadline)
+        with outlasting_pauses(deadline):
+            action = await self.create_before(io, ask, deadline)
         if action.status != "pending":
             return action
         try:
@@ -124,13 +125,16 @@ class Api:
         except GeneratorExit:
             raise
         except BaseException:
-            # Without a key nobody can come back for the answer, so withdraw the action.
-            if ask.idempotency_key is None:
-                path = f"{path_of('actions', action.id)}/cancel"
-                with suppress(HitlError):
-                    await self.connection.request(io, "POST", path, {"reason": _GAVE_UP}, retry_for=0)
+            await self._give_up(io, ask, action)
             raise
         return action
+
+    async def _give_up(self, io: IO, ask: Ask, action: Action) -> None:
+        """Without a key nobody can come back for the answer, so the action is withdrawn."""
+        if ask.idempotency_key is None:
+            path = f"{path_of('actions', action.id)}/cancel"
+            with suppress(HitlError):
+                await self.connection.request(io, "POST", path, {"reason": _GAVE_UP}, retry_for=0)
 
     # Executing
 
@@ -138,11 +142,23 @@ class Api:
         return Execution(self.connection, self.lease_s, step)
 
     async def call(self, io: IO, ask: Ask, step: Step, timeout: float | None) -> Any:
+        deadline = deadline_in(timeout)
         try:
-            action = await self.create_and_wait(io, ask, timeout)
+            action = await self.create_and_wait(io, ask, deadline)
         except AlreadyUsed as used:
             action = used.action
-        return await self.execution(step).of(io, action)
+        return await self.execute_before(io, ask, action, step, deadline)
+
+    async def execute_before(self, io: IO, ask: Ask, action: Action, step: Step, deadline: float) -> Any:
+        """Executes what `create_and_wait` returned. A pause may have begun since it was approved."""
+        execution = self.execution(step)
+        try:
+            with outlasting_pauses(deadline):
+                return await execution.of(io, action)
+        except Unavailable as error:
+            if error.code and not execution.reported:
+                await self._give_up(io, ask, action)
+            raise
 
     async def execute_next(
         self, io: IO, function: Callable[..., object], *, kind: str | None = None, wait: int = 0

@@ -26,7 +26,12 @@ class InvalidValue(HitlError, ValueError):
 
 
 class Unavailable(HitlError):
-    """The server stayed out of reach, or busy, for as long as the client kept trying."""
+    """The server stayed out of reach, or busy, for as long as the client kept trying.
+
+    `code` is `agent_paused` or `too_many_pending` if that was why, and otherwise None.
+    """
+
+    code: str | None = None
 
 
 class BadResponse(HitlError):

@@ -1,6 +1,7 @@
 """Claim, execute, report: the only place where gated code is run."""
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ from hitl_client._io import IO, can_await
 from hitl_client._json import Json
 from hitl_client._leases import Lease
 from hitl_client._log import log
+from hitl_client._pauses import outlasting_pauses
 from hitl_client._records import Action, Decision, parse_action, without_nulls
 
 GATE_ATTRIBUTE = "_hitl_gate"  # where `@gate` keeps what makes a `Step` of its function
@@ -116,7 +118,9 @@ class Execution:
         # An interrupt or a cancellation reports nothing: the lease lapses, and the outcome is unknown.
         with self._lease.kept_alive():
             try:
-                result = await io.call(self._step.function, decision)
+                # Giving up on a claim or an ask inside this one would report this one as failed.
+                with outlasting_pauses(math.inf):
+                    result = await io.call(self._step.function, decision)
             except Exception as error:
                 try:
                     await self._report(io, "execute_failed", detail=_failure(error))

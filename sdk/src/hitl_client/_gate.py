@@ -18,7 +18,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
-_TEMPLATES = ("title", "preview", "idempotency_key", "undo")
+_TEMPLATES = ("title", "preview", "idempotency_key", "undo", "session")
 _LONGEST_SHOWN = 200
 
 
@@ -32,6 +32,7 @@ class _Options(TypedDict, total=False):
     preview: str | Callable[..., str | Mapping[str, str]]
     idempotency_key: str | Callable[..., str]
     undo: str | Callable[..., str]
+    session: str | Callable[..., str | None]
     context: Mapping[str, Any] | Callable[..., Mapping[str, Any]]
     priority: Priority | Callable[..., Priority]
     expires_in: int
@@ -60,8 +61,9 @@ def gate(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
     """Makes each call ask, wait, claim, run with the reviewer's edits, and report.
 
     The arguments are the payload, and their annotations its schema. All are `editable` unless that lists
-    some; `hidden` ones are neither shown nor sent. `title`, `preview`, `idempotency_key` and `undo` are
-    format strings over the arguments; they, `context` and `priority` can also be functions of them, by name.
+    some; `hidden` ones are neither shown nor sent. `title`, `preview`, `idempotency_key`, `undo` and
+    `session` are format strings over the arguments; they, `context` and `priority` can also be functions of
+    them, by name.
     """
     if function is None:
         return functools.partial(gate, **options)

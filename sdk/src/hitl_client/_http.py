@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from hitl_client import _json
+from hitl_client import _json, _pauses
 from hitl_client._errors import (
     BadResponse,
     ConfigurationError,
@@ -63,23 +63,26 @@ class Connection:
         """The server's JSON answer, or None for 204. `path` follows `/v1/`."""
         give_up_at = time.monotonic() + (self.retry_for if retry_for is None else retry_for)
         request = self._build(method, path, body, {**(query or {}), "wait": wait or None}, wait)
-        backoff = _FIRST_PAUSE_S
+        backoff, logged = _FIRST_PAUSE_S, set[str | None]()
         while True:
             try:
                 response = self.send(request) if io is BLOCKING else await self.asend(request)
             except httpx2.RequestError as error:
-                problem, asked_pause = str(error) or type(error).__name__, 0.0
+                problem, asked_pause = _outage(request, str(error) or type(error).__name__), 0.0
             else:
                 if response.status_code < 500 and response.status_code not in (408, 429):
                     return _read(response)
-                problem, asked_pause = f"HTTP {response.status_code}", _retry_after(response)
+                problem = _held_back(response) or _outage(request, f"HTTP {response.status_code}")
+                asked_pause = _retry_after(response)
 
+            if problem.code and (deadline := _pauses.deadline.get()) is not None:
+                give_up_at = deadline
             left = give_up_at - time.monotonic()
-            message = f"{_origin(request)} is not available ({problem})."
             if left <= asked_pause:
-                raise Unavailable(message)
-            if backoff == _FIRST_PAUSE_S:
-                log.warning("%s Trying again.", message)
+                raise problem
+            if problem.code not in logged:
+                logged.add(problem.code)
+                log.warning("Waiting: %s" if problem.code else "%s Trying again.", problem)
             await io.sleep(min(left, asked_pause + backoff * random.uniform(0.5, 1)))
             backoff = min(backoff * 2, _LONGEST_PAUSE_S)
 
@@ -146,15 +149,31 @@ def _origin(request: httpx2.Request) -> str:
     return f"{request.url.scheme}://{request.url.netloc.decode()}"
 
 
+def _outage(request: httpx2.Request, cause: str) -> Unavailable:
+    return Unavailable(f"{_origin(request)} is not available ({cause}).")
+
+
+def _held_back(response: httpx2.Response) -> Unavailable | None:
+    match response.status_code, _document(response):
+        case 429, {"error": str(code), "message": str(message)} if code in _pauses.CODES:
+            error = Unavailable(message)
+            error.code = code
+            return error
+    return None
+
+
+def _document(response: httpx2.Response) -> Json:
+    try:
+        return _json.loads(response.content)
+    except (ValueError, RecursionError):
+        return None
+
+
 def _read(response: httpx2.Response) -> Json:
     status = response.status_code
     if status == 204:
         return None
-    try:
-        document = _json.loads(response.content)
-    except (ValueError, RecursionError):
-        document = None
-    if isinstance(document, dict):
+    if isinstance(document := _document(response), dict):
         if status in (200, 201):
             return document
         if status >= 400 and isinstance(document.get("error"), str):

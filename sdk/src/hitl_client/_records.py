@@ -8,6 +8,7 @@ from typing import Any, Literal
 from hitl_client import _json
 from hitl_client._errors import BadResponse, Expired, NotApproved, Rejected, StillPending
 from hitl_client._json import Json
+from hitl_client._sessions import session_of
 
 Priority = Literal["low", "normal", "high", "urgent"]
 
@@ -37,11 +38,23 @@ class Ask:
     callback_url: str | None = None
     dispatch: bool | None = None
     revises: str | None = None
+    session: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """A standing approval: one that a decision gave, or that covered the action."""
+
+    id: str
+    granted_by: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
-    """What was decided. `payload` and `preview` are the final ones, edits included: execute these."""
+    """What was decided. `payload` and `preview` are the final ones, edits included: execute these.
+
+    Where a standing approval covered the action, `decided_by` is the person who granted that.
+    """
 
     verdict: str
     payload: Json
@@ -51,6 +64,7 @@ class Decision:
     changes_requested: bool
     edited: tuple[str, ...]
     decided_by: str | None
+    standing: Standing | None = None
     _by_person: bool = field(default=True, repr=False)
 
 
@@ -68,6 +82,8 @@ class Action:
     result: Json
     result_detail: str | None
     document: Mapping[str, Json] = field(repr=False)
+    session: str | None = None
+    review_reason: str | None = None
 
     @property
     def approved(self) -> bool:
@@ -103,6 +119,7 @@ class Run:
     result: Json
     result_detail: str | None
     document: Mapping[str, Json] = field(repr=False)
+    session: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,11 +148,18 @@ def version_of(document: Mapping[str, Json]) -> str | None:
 
 
 def ask_document(ask: Ask) -> dict[str, Json]:
-    given = without_nulls({one.name: getattr(ask, one.name) for one in fields(ask)})
-    return {"preview": ask.title, **_json.plain(given)}
+    given = {one.name: getattr(ask, one.name) for one in fields(ask)} | {"session": session_of(ask.session)}
+    return {"preview": ask.title, **_json.plain(without_nulls(given))}
+
+
+def _parse_standing(document: Json) -> Standing:
+    return Standing(id=member(document, "id", str), granted_by=member(document, "granted_by", str))
 
 
 def _parse_decision(document: Json) -> Decision:
+    decider = member(document, "decided_by", dict)
+    by_person = decider.get("type") not in ("policy", "system")
+    standing = _parse_standing(document["standing"]) if document.get("standing") else None
     return Decision(
         verdict=member(document, "verdict", str),
         payload=member(document, "final_payload", object),
@@ -144,8 +168,9 @@ def _parse_decision(document: Json) -> Decision:
         comment=document.get("comment"),
         changes_requested=bool(document.get("changes_requested")),
         edited=tuple(member(document, "edited", list)),
-        decided_by=member(document, "decided_by", dict).get("name"),
-        _by_person=document["decided_by"].get("type") not in ("policy", "system"),
+        decided_by=standing.granted_by if standing and not by_person else decider.get("name"),
+        standing=standing,
+        _by_person=by_person,
     )
 
 
@@ -161,6 +186,8 @@ def parse_action(document: Json) -> Action:
         result=document.get("result_payload"),
         result_detail=document.get("result_detail"),
         document={name: value for name, value in document.items() if name != "claim"},
+        session=document.get("session"),
+        review_reason=document.get("review_reason"),
     )
 
 
@@ -175,6 +202,7 @@ def parse_run(document: Json) -> Run:
         result=document.get("result_payload"),
         result_detail=document.get("result_detail"),
         document={name: value for name, value in document.items() if name not in ("claim", "checkpoint")},
+        session=document.get("session"),
     )
 
 
@@ -188,7 +216,7 @@ def parse_event(document: Json) -> Event:
 
 
 def is_by_person(decision: Decision) -> bool:
-    """False for a decision by a policy or a timeout."""
+    """False for a decision by a policy, a standing approval or a timeout."""
     return decision._by_person  # noqa: SLF001
 
 

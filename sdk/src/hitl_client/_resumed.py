@@ -11,6 +11,7 @@ from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._leases import Lease
 from hitl_client._records import Action, Ask, Run, ask_document, without_nulls
+from hitl_client._sessions import session_of
 
 T = TypeVar("T")
 
@@ -18,12 +19,15 @@ T = TypeVar("T")
 class Park:
     """Returned from a workflow's function, parks the run again with this state and these asks."""
 
-    def __init__(self, state: Json, /, *asks: Ask, context: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, state: Json, /, *asks: Ask, context: Mapping[str, Any] | None = None, session: str | None = None
+    ) -> None:
         if not asks or not all(isinstance(ask, Ask) for ask in asks):
             raise ConfigurationError("A run parks with its state, then one Ask or more: park(state, *asks).")
         self.state = state
         self.asks = asks
         self.context = context
+        self.session = session
 
 
 def park_document(park: Park, version: str) -> dict[str, Json]:
@@ -31,6 +35,7 @@ def park_document(park: Park, version: str) -> dict[str, Json]:
         {
             "version": version,
             "context": park.context,
+            "session": session_of(park.session),
             "checkpoint": _checkpoints.wrap(park.state),
             "actions": [ask_document(ask) for ask in park.asks],
         }
@@ -77,6 +82,7 @@ class ResumedRun:
 
     def __init__(self, client: Client, run: Run, state: Any, lease: Lease) -> None:
         self.id = run.id
+        self.session = run.session
         self.state = state
         self.actions = run.actions
         self._claim = RunClaim(client, run, lease)

@@ -15,14 +15,16 @@ from hitl_client._errors import BadResponse, CannotLoad, ConfigurationError, Hit
 from hitl_client._io import ASYNC
 from hitl_client._log import log
 from hitl_client._long_polls import WorkPolls
+from hitl_client._pauses import NOT_AT_ALL, outlasting_pauses
 from hitl_client._records import Run, park_number
-from hitl_client._workflow import Workflow, worker_interface
+from hitl_client._workflow import Claimed, Loaded, Workflow, worker_interface
 
 T = TypeVar("T")
 
 # How long a run is postponed after it could not be loaded, and after any other unsuccessful attempt.
 _AFTER_REFUSAL_S = 300
 _AFTER_MISS_S = 3
+_WHILE_PAUSED_S = 5  # how often one of a paused agent's runs is tried
 _LOSSES_BEFORE_RELISTING = 2
 
 
@@ -88,6 +90,10 @@ class _Stopped(Exception):
     pass
 
 
+class _AgentPaused(Exception):
+    pass
+
+
 class _Job(NamedTuple):
     """One park of one run, for one workflow: two versions of a workflow may work side by side."""
 
@@ -108,7 +114,8 @@ class _Worker:
         self._listing_failed = False
         self._outcomes = Counter[str]()
         self._running: dict[_Job, asyncio.Task[None]] = {}
-        self._postponed: dict[_Job, float] = {}  # when to try it again
+        self._postponed: dict[_Job | Workflow, float] = {}  # when to try it, or its runs, again
+        self._paused: set[Workflow] = set()
         self._losses = 0
 
     async def run(self, once: bool) -> Counter[str]:
@@ -168,7 +175,11 @@ class _Worker:
             now = time.monotonic()
             self._postponed = {job: until for job, until in self._postponed.items() if until > now}
         busy = self._postponed.keys() | self._running.keys()
-        return [(job, run) for job, run in ready.items() if job not in busy]
+        return [(job, run) for job, run in ready.items() if job not in busy and not self._is_held_back(job)]
+
+    def _is_held_back(self, job: _Job) -> bool:
+        """Endings are told during a pause too."""
+        return job.park is not None and job.workflow in self._postponed
 
     async def _start_jobs(self, waiting: list[tuple[_Job, Run]]) -> None:
         queue, shuffled, self._losses = deque(waiting), False, 0
@@ -176,13 +187,17 @@ class _Worker:
             if self._losses and not shuffled:  # other workers are going down the same list
                 queue, shuffled = deque(random.sample(list(queue), len(queue))), True
             job, run = queue.popleft()
+            if self._is_held_back(job):
+                continue
+            if job.park is not None and job.workflow in self._paused:  # this one finds out for the others
+                self._hold_back(job.workflow)
             self._running[job] = asyncio.create_task(self._attempt(job, run))
             await self._until_running_below(self._concurrency)
 
     async def _attempt(self, job: _Job, run: Run) -> None:
         try:
             outcome = await self._run_job(job, run)
-        except _Stopped:
+        except (_Stopped, _AgentPaused):
             pass
         except CannotLoad as error:
             log.error("%s", error, exc_info=error.__cause__)
@@ -208,10 +223,33 @@ class _Worker:
         if job.park is None:
             return "told" if await interface.tell_ending(ASYNC, run) else None
         loaded = await self._unless_stopped(interface.load(ASYNC, run))
-        if not (ended := await interface.resume(ASYNC, loaded) if loaded else None):
+        if not (claimed := await self._claim(job.workflow, loaded) if loaded else None):
             return None
+        ended = await interface.resume(ASYNC, claimed)
         # A policy may have answered a new park already.
         return ended.status if ended.status in ("completed", "failed") else "parked"
+
+    async def _claim(self, workflow: Workflow, loaded: Loaded) -> Claimed | None:
+        """A request that waited out a pause would keep the worker from stopping, and from its other jobs."""
+        try:
+            with outlasting_pauses(NOT_AT_ALL):
+                claimed = await worker_interface(workflow).claim(ASYNC, loaded)
+        except Unavailable as error:
+            if not error.code:
+                raise
+            if workflow not in self._paused:
+                self._paused.add(workflow)
+                log.warning("The runs of %s are waiting: %s", workflow.name, error)
+            self._hold_back(workflow)
+            raise _AgentPaused from None
+        if claimed and workflow in self._paused:
+            self._paused.remove(workflow)
+            self._postponed.pop(workflow, None)
+            log.info("The pause has ended, and the runs of %s go on.", workflow.name)
+        return claimed
+
+    def _hold_back(self, workflow: Workflow) -> None:
+        self._postponed[workflow] = time.monotonic() + _WHILE_PAUSED_S
 
     async def _until_running_below(self, limit: int) -> None:
         while len(self._running) >= limit:

@@ -40,12 +40,22 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class Claimed:
+    """A loaded run that `lease` holds."""
+
+    run: Run
+    state: Any
+    lease: Lease
+
+
+@dataclass(frozen=True)
 class WorkerInterface:
     """The methods of a workflow that a worker calls, and an application does not."""
 
     list_runs: Callable[..., Coroutine[Any, Any, list[Run]]]
     load: Callable[[IO, Run], Coroutine[Any, Any, Loaded | None]]
-    resume: Callable[[IO, Loaded], Coroutine[Any, Any, Run | None]]
+    claim: Callable[[IO, Loaded], Coroutine[Any, Any, Claimed | None]]
+    resume: Callable[[IO, Claimed], Coroutine[Any, Any, Run]]
     tell_ending: Callable[[IO, Run], Coroutine[Any, Any, bool]]
     wants_endings: bool
 
@@ -101,9 +111,10 @@ class Workflow:
         context: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
         callback_url: str | None = None,
+        session: str | None = None,
     ) -> Run:
         """Starts a run that waits, with any JSON `state`, until every ask is settled."""
-        park = Park(state, *asks, context=context)
+        park = Park(state, *asks, context=context, session=session)
         return await self._park_first(
             io, park, title=title, idempotency_key=idempotency_key, callback_url=callback_url
         )
@@ -167,7 +178,12 @@ class Workflow:
 
     def _for_worker(self) -> WorkerInterface:
         return WorkerInterface(
-            self._outlines, self._load_outline, self._claim_and_resume, self._tell_ending, self._wants_endings
+            self._outlines,
+            self._load_outline,
+            self._claim,
+            self._resume_claimed,
+            self._tell_ending,
+            self._wants_endings,
         )
 
     async def _runs(self, io: IO, status: str | None = None, **filters: str) -> list[Run]:
@@ -243,7 +259,11 @@ class Workflow:
         return path
 
     async def _claim_and_resume(self, io: IO, loaded: Loaded) -> Run | None:
-        """Claims a loaded run, calls the function, and parks or finishes. None if the claim is refused."""
+        claimed = await self._claim(io, loaded)
+        return await self._resume_claimed(io, claimed) if claimed else None
+
+    async def _claim(self, io: IO, loaded: Loaded) -> Claimed | None:
+        """None if the run is no longer ready as it was loaded."""
         api, path = api_of(self.client), path_of("runs", loaded.run.id)
         lease = Lease(api.connection, api.lease_s)
         # Naming the park ties the claim to the checkpoint that was read.
@@ -254,9 +274,15 @@ class Workflow:
             return None
         run = parse_run(grant)
         await lease.accept(io, path, grant, status="running")
+        return Claimed(run, loaded.state, lease)
+
+    async def _resume_claimed(self, io: IO, claimed: Claimed) -> Run:
+        """Calls the function, and parks or finishes."""
+        lease = claimed.lease
+        run = ResumedRun(self.client, claimed.run, claimed.state, lease)
         try:
             with lease.kept_alive():
-                return await self._conclude(io, ResumedRun(self.client, run, loaded.state, lease), lease)
+                return await self._conclude(io, run, lease)
         except Exception:
             # Neither finished nor failed: it stalls with its checkpoint, and a reviewer can retry it.
             await lease.expire_soon(io)

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import math
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -14,6 +15,7 @@ from hitl_client import _json
 from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed, BadResponse, Conflict, NotApproved
 from hitl_client._io import ASYNC
+from hitl_client._pauses import outlasting_pauses
 from hitl_client._records import Action, Ask, Decision
 
 try:
@@ -92,7 +94,8 @@ async def _relay(remote: Remote, client: Client, task: Task, ask: Ask) -> Action
         parts = [Part(text=decision.answer)]
         await _send(remote, Message(message_id=action.id, role=Role.ROLE_USER, parts=parts, **about))
 
-    action = await _find_or_create(client, ask)
+    with outlasting_pauses(math.inf):
+        action = await _find_or_create(client, ask)
     while action.status == "pending":
         action = await api_of(client).poll(ASYNC, action.id)
         with suppress(A2AClientError):  # a person may take days, and the agent be away for some of them

@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from standardwebhooks import Webhook
 
+from approvals.config import pauses
+from approvals.domain.actors import COMMAND_LINE
 from tests import ROOT
 from tests.harness.waits import eventually
 
@@ -24,6 +26,14 @@ def pending(reviewer):
     """The one action in the queue, once there is one."""
     [action] = eventually(lambda: reviewer.read("/actions", status="pending")["items"], within=60)
     return action
+
+
+def pause():
+    return pauses.pause("billing-bot", actor=COMMAND_LINE)
+
+
+def resume():
+    return pauses.resume("billing-bot", actor=COMMAND_LINE)
 
 
 def ref(record):

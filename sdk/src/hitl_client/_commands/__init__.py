@@ -5,9 +5,18 @@ import math
 import signal
 import sys
 
+from hitl_client._errors import HitlError, Unavailable, describe
+
 
 def print_status(message: object) -> None:
     print(f"hitl-client: {message}", file=sys.stderr)
+
+
+def cause_for_model(error: BaseException, failure: str) -> str:
+    """A pause is not a failure: told of one, a model would look for a way round it."""
+    if isinstance(error, Unavailable) and error.code:
+        return f"{error} Do not try to do this in another way."
+    return f"{failure}: {error if isinstance(error, HitlError) else describe(error)}"
 
 
 def seconds(text: str) -> float:

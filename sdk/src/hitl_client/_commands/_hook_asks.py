@@ -5,6 +5,7 @@ The payload is the tool's whole input, and the only thing that can be edited, so
 
 import json
 from pathlib import Path
+from urllib.parse import quote
 
 from hitl_client._commands import _file_diffs
 from hitl_client._errors import InvalidValue
@@ -55,7 +56,17 @@ def ask_about(call: dict[str, Json], *, expires_in: int) -> Ask:
         answer_schema=answer_schema,
         context={"data": {name: call[name] for name in ("cwd", "session_id", "tool_use_id") if name in call}},
         expires_in=expires_in,
+        session=_session(call),
     )
+
+
+def _session(call: dict[str, Json]) -> str | None:
+    """With the folder, since the same command does something else in another."""
+    match call:
+        case {"session_id": str(session_id), "cwd": str(folder)} if session_id and folder:
+            # Quoted, the id has no space, so no other id and folder read the same.
+            return f"{quote(session_id, errors='surrogatepass')} in {folder}"
+    return None
 
 
 def updated_input(tool: str, decision: Decision) -> dict[str, Json] | None:

@@ -28,6 +28,7 @@ def main(argv: list[str]) -> int:
         expires_in=options.expires_in,
         idempotency_key=options.idempotency_key,
         target_url=options.target_url,
+        session=options.session,
     )
     interrupt_on_termination()
     try:
@@ -73,6 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=seconds, metavar="S", help="stop waiting after this long (never)")
     add("--expires-in", type=int, metavar="S", help="the ask is worthless after this long")
     add("--idempotency-key", metavar="KEY", help="a repeated command finds its earlier action")
+    add("--session", metavar="ID", help="the job that this is part of, which a standing approval keeps to")
     return parser
 
 

@@ -14,8 +14,8 @@ from itertools import chain
 from typing import NoReturn
 
 from hitl_client import _json
-from hitl_client._commands import globs, interrupt_on_termination, seconds
-from hitl_client._errors import ConfigurationError, HitlError, InvalidValue, NotApproved, describe
+from hitl_client._commands import cause_for_model, globs, interrupt_on_termination, seconds
+from hitl_client._errors import ConfigurationError, InvalidValue, NotApproved
 from hitl_client._json import Json
 
 _TIMEOUT_S = 570  # Claude Code's own default is 600
@@ -61,8 +61,7 @@ def main(argv: list[str]) -> int:
         except NotApproved as error:
             answer = _denial(str(error))
         except (Exception, KeyboardInterrupt) as error:
-            cause = error if isinstance(error, HitlError) else describe(error)
-            answer = _denial(f"Approval could not be obtained: {cause}")
+            answer = _denial(cause_for_model(error, "Approval could not be obtained"))
         return 0 if reply.send(answer) else _EXIT_BLOCK
     except (Exception, KeyboardInterrupt):
         return _EXIT_BLOCK
@@ -102,13 +101,15 @@ def _answer(options: argparse.Namespace) -> dict[str, Json] | None:
 
     from hitl_client._commands._external_steps import claim_for_external_step
     from hitl_client._commands._hook_asks import ask_about, updated_input
+    from hitl_client._records import is_by_person
 
     ask = ask_about(call, expires_in=int(options.timeout) + 1)
     decision = claim_for_external_step(ask, to="Claude Code", timeout=stop_waiting_at - time.monotonic())
 
+    how = "in advance " if decision.standing and not is_by_person(decision) else ""
     answer: dict[str, Json] = {
         "permissionDecision": "allow",
-        "permissionDecisionReason": f"Approved by {decision.decided_by}.",
+        "permissionDecisionReason": f"Approved {how}by {decision.decided_by}.",
     }
     notes = [f"The reviewer's comment: {decision.comment}"] if decision.comment else []
     if (updated := updated_input(call["tool_name"], decision)) is not None:

@@ -10,6 +10,7 @@ from hitl_client._client import Client, api_of
 from hitl_client._errors import Conflict, ConversationParked
 from hitl_client._io import IO
 from hitl_client._records import Run, has_ended
+from hitl_client._sessions import digest
 
 IfParked = Literal["raise", "withdraw"]
 
@@ -28,6 +29,10 @@ class Conversations:
         self._workflow, self._client = workflow, client
         self._busy: set[str] = set()
         self._lock = threading.Lock()
+
+    def session_of(self, conversation: str | None) -> str | None:
+        """With the workflow, since another's conversation may have the same id. A digest, as the key is."""
+        return f"{self._workflow}:{digest(conversation)}" if conversation else None
 
     @asynccontextmanager
     async def turn(self, io: IO, conversation: str | None) -> AsyncIterator[None]:

@@ -208,7 +208,7 @@ class Adapter(Workflow, Generic[AgentT]):
                     conversation = stop.conversation if conversation is None else conversation
                     run = await self._park_first(
                         io,
-                        self._park_of(stop, data),
+                        self._park_of(stop, data, self._conversations.session_of(conversation)),
                         title=starting.get("title"),
                         callback_url=starting.get("callback_url"),
                         conversation=None if conversation is None else key_of(conversation),
@@ -272,13 +272,14 @@ class Adapter(Workflow, Generic[AgentT]):
 
     # Parking and resuming
 
-    def _park_of(self, stop: Paused, data: Json) -> Park:
+    def _park_of(self, stop: Paused, data: Json, session: str | None = None) -> Park:
+        """A later park needs no `session`: the server keeps the first one's."""
         marks = {"adapter": self._framework, "format": _FORMAT, "written_by": self._written_by}
         asks = [
             with_tool_options(ask, self._tools.get(tool or "") or self._tools.get(ask.kind, {}))
             for ask, tool in zip_longest(stop.asks, stop.tools)
         ]
-        return Park({**marks, "data": data, "agent": stop.agent}, *with_conversation(asks))
+        return Park({**marks, "data": data, "agent": stop.agent}, *with_conversation(asks), session=session)
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
         if self._wants_endings:

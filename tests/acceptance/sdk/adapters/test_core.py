@@ -25,10 +25,10 @@ ADAPTERS = {
 }
 
 
-def example(adapter, **options):
+def example(adapter, workflow="support", **options):
     kind, module, name = ADAPTERS[adapter]
     durable = getattr(importlib.import_module(f"hitl_client.adapters.{adapter}"), kind)
-    return durable("support", getattr(importlib.import_module(module), name), **options)
+    return durable(workflow, getattr(importlib.import_module(module), name), **options)
 
 
 def sample(adapter):

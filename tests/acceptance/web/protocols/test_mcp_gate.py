@@ -15,6 +15,7 @@ from hitl_client._cli import main
 from hitl_client._commands._mcp_proxy import notes
 from hitl_client._commands._mcp_proxy.asks import ToolCall, find_or_ask
 from hitl_client._commands._mcp_proxy.screening import match
+from tests.acceptance.sdk.support import pause, resume
 from tests.acceptance.web.protocols.support import (
     AWKWARD,
     CLIENT,
@@ -25,6 +26,7 @@ from tests.acceptance.web.protocols.support import (
     text_of,
     tool_call,
 )
+from tests.harness.cast import set_policies
 from tests.harness.stub import Reply, Stub
 from tests.harness.stub import action as scripted_action
 from tests.harness.waits import eventually, free_port
@@ -338,3 +340,31 @@ def test_a_note_in_structured_content_fits_the_schema_as_it_is_listed(schema, st
     assert ("outputSchema" in listed, noted["approval_note"]) == (stays_listed, "Use €40")
     jsonschema.validate(noted, listed.get("outputSchema", {}))
     assert notes.with_notes(answer, []) == answer
+
+
+def test_a_standing_approval_covers_one_connection(start_gate, reviewer, fired):
+    set_policies('[[policy]]\nname = "Ask"\nstanding = { longest = "1h", vary = ["preview.body"] }')
+    gate, other, call = start_gate(), start_gate(), tool_call("delete_file", path="a")
+    gate.send(call)
+    reviewer.approve(pending(reviewer), standing={"for_s": 600, "uses": 5})
+    gate.receive()
+    gate.ask(call)
+    other.send(call)
+    assert pending(reviewer)["session"]
+    assert len(fired()) == 2
+
+
+def test_a_pause_is_named_and_keeps_the_approval(start_gate, reviewer, fired):
+    gate, call = start_gate(), tool_call("delete_file", path="a")
+    earlier = start_gate()
+    earlier.send(call)
+    action = pending(reviewer)
+    earlier.close()
+    reviewer.approve(action)
+    pause()
+    for refused in (call, tool_call("delete_file", path="b")):
+        assert text_of(gate.ask(refused)).startswith("Not run. An admin has paused the agent billing-bot.")
+    assert (statuses(reviewer), fired()) == (["approved"], [])
+    resume()
+    gate.ask(call)
+    assert (statuses(reviewer), fired()) == (["executed"], [{"path": "a"}])

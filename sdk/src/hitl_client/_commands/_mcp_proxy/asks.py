@@ -27,6 +27,7 @@ class ToolCall:
     tool: str
     held_as: str
     arguments: dict[str, Json]
+    session: str | None = None  # not in the fingerprint, by which a later gate finds the call
 
     @cached_property
     def fingerprint(self) -> str:
@@ -81,6 +82,7 @@ def _ask(call: ToolCall, listed: dict[str, Json], *, has_run: bool) -> Ask:
         payload_schema=schema if isinstance(schema, dict) else None,
         context={"summary": f"The tool says of itself: {description}"} if description else None,
         idempotency_key=_key_prefix(call) + random_id(),
+        session=call.session,
     )
 
 

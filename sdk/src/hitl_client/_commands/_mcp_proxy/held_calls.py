@@ -9,22 +9,16 @@ from contextlib import suppress
 
 from hitl_client import _json
 from hitl_client._client import Client, api_of
-from hitl_client._commands import _stdio, print_status
+from hitl_client._commands import _stdio, cause_for_model, print_status
 from hitl_client._commands._mcp_proxy.asks import REMEMBERED_S, UNFINISHED, ToolCall, find_or_ask
 from hitl_client._commands._mcp_proxy.child import Child
 from hitl_client._commands._mcp_proxy.notes import with_notes
 from hitl_client._commands._stdio import Message
-from hitl_client._errors import (
-    AlreadyUsed,
-    HitlError,
-    NotApproved,
-    NotRun,
-    Unreported,
-    describe,
-)
+from hitl_client._errors import AlreadyUsed, NotApproved, NotRun, Unreported
 from hitl_client._io import ASYNC
 from hitl_client._json import Json
 from hitl_client._last_check import Call
+from hitl_client._pauses import NOT_AT_ALL, outlasting_pauses
 from hitl_client._records import Action, Decision
 
 _CONTINUATION_S = 3600
@@ -85,7 +79,9 @@ class HeldCall:
 
     async def _complete(self) -> None:
         try:
-            decision = await self._approve_and_run()
+            # A claim that waited out a pause could start the tool after its client had given up.
+            with outlasting_pauses(NOT_AT_ALL):
+                decision = await self._approve_and_run()
         except _Forgotten:
             raise
         except NotApproved as refusal:
@@ -95,8 +91,7 @@ class HeldCall:
             await self._until_requested()
             self._refuse(f"Not run again. {used}{_how_to_unblock(used.action)}")
         except Exception as error:
-            cause = error if isinstance(error, HitlError) else describe(error)
-            self._fail(f"The approval gate failed: {cause}")
+            self._fail(cause_for_model(error, "The approval gate failed"))
         else:
             await self._until_requested()
             assert self._answer

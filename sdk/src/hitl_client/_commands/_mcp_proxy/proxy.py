@@ -11,6 +11,7 @@ from hitl_client._commands._mcp_proxy.asks import ToolCall
 from hitl_client._commands._mcp_proxy.child import Child
 from hitl_client._commands._mcp_proxy.held_calls import HeldCall
 from hitl_client._commands._stdio import Message
+from hitl_client._leases import random_id
 
 
 async def run(
@@ -49,6 +50,7 @@ class _Proxy:
         self._client, self._child, self._patterns = client, child, patterns
         self._server, self._name, self._timeout = server, name, timeout
         self._held: dict[str, HeldCall] = {}
+        self._session = f"mcp-gate:{random_id()}"  # over stdio, a process serves one connection
 
     async def read(self) -> None:
         async for line in _stdio.lines():
@@ -70,7 +72,8 @@ class _Proxy:
 
     def _hold(self, request: Message, held_as: str) -> None:
         params = request["params"]
-        call = ToolCall(self._server, self._name, params["name"], held_as, params.get("arguments") or {})
+        arguments = params.get("arguments") or {}
+        call = ToolCall(self._server, self._name, params["name"], held_as, arguments, self._session)
         self._held = {fingerprint: held for fingerprint, held in self._held.items() if not held.is_over}
         if call.fingerprint not in self._held:
             self._held[call.fingerprint] = HeldCall(call, self._client, self._child, timeout=self._timeout)

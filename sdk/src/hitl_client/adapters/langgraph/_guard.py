@@ -124,6 +124,7 @@ class _ToolStep:
             if not (self._units and self._units.failed(slot.key, used.action)):
                 raise
             return result_of(call, failed_before(used.action), status="error")
+        self._invocation.open_claims.raise_if_unclaimed(slot.key)
         if self._undivided and slot.nested:  # leaving it out would shift its siblings' namespaces
             self._invocation.forget(slot.key)
         return result

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from hitl_client._errors import HitlError, NotRun
+from hitl_client._errors import HitlError, NotRun, Unavailable
 from hitl_client._io import BLOCKING, IO
 from hitl_client.adapters._shield import CallShield
 from hitl_client.adapters.langgraph._internals import Scratchpad
@@ -25,11 +25,17 @@ class OpenClaims:
     def __init__(self) -> None:
         self._shield = CallShield()
         self._failed: list[Scratchpad] = []
+        self._unclaimed: dict[str, Unavailable] = {}
         self._count, self._over = 0, False
         self._lock = threading.Lock()
 
     def failed(self, pad: Scratchpad) -> None:
         self._failed.append(pad)
+
+    def raise_if_unclaimed(self, unit: str) -> None:
+        """A hook may have caught the error. The graph would then leave the approved call behind for good."""
+        if error := self._unclaimed.get(unit):
+            raise error
 
     @asynccontextmanager
     async def scope(self, io: IO) -> AsyncIterator[None]:
@@ -52,6 +58,23 @@ class OpenClaims:
         self, io: IO, pad: Scratchpad, claim: Callable[[Work], Coroutine[Any, Any, T]], work: Work
     ) -> T:
         """`claim` takes the claim, calls what it is given in place of `work`, and reports."""
+        has_begun = False
+
+        async def begin() -> Any:
+            nonlocal has_begun
+            has_begun = True
+            return await work()
+
+        try:
+            return await self._run(io, pad, claim, begin)
+        except Unavailable as error:
+            if not has_begun:
+                self._unclaimed |= dict.fromkeys(pad.units, error)
+            raise
+
+    async def _run(
+        self, io: IO, pad: Scratchpad, claim: Callable[[Work], Coroutine[Any, Any, T]], work: Work
+    ) -> T:
         with self._counted():
             if io is BLOCKING:
                 return await claim(work)
