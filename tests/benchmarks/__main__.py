@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import commits, latency, neighbours, reviewers, scale, sizes, throughput
+from tests.benchmarks import allowances, commits, latency, neighbours, reviewers, scale, sizes, throughput
 from tests.benchmarks.rig import Rig
 from tests.harness.postgres import Cluster, programs
 
@@ -24,6 +24,8 @@ MEASURES = {
     "million": scale.million,
     "idle": scale.idle,
     "deadlines": scale.deadlines,
+    "limits": allowances.limits,
+    "replay": allowances.replay,
     "neighbours": neighbours.costly,
     "locks": neighbours.locked,
     "checkpoints": sizes.checkpoints,

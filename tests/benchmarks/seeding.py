@@ -1,5 +1,7 @@
 """Fills PostgreSQL quickly, by copying rows that the real API made."""
 
+_SERIAL = {("event", "id"), ("usage", "id")}
+
 
 def _id(series):
     # Rising with n, as real ids do, and below every real one.
@@ -8,7 +10,7 @@ def _id(series):
 
 def _copy(sql, table, where, numbers, **changed):
     described = sql.execute(f"SELECT * FROM approvals_{table} LIMIT 0").description
-    columns = [column.name for column in described if (table, column.name) != ("event", "id")]
+    columns = [column.name for column in described if (table, column.name) not in _SERIAL]
     values = ", ".join(changed.get(column, f'"{column}"') for column in columns)
     names = ", ".join(f'"{column}"' for column in columns)
     sql.execute(
@@ -42,3 +44,12 @@ def copy_run(sql, run, numbers):
     copy_action(sql, run["actions"][0]["id"], numbers, events=False, run_id=_id(3))
     _copy(sql, "run", f"id = '{run['id']}'", numbers, id=_id(3))
     _copy(sql, "checkpoint", f"run_id = '{run['id']}'", numbers, run_id=_id(3))
+
+
+def copy_usage(sql, numbers):
+    """Repeats the one approval that a limit has counted, a microsecond apart."""
+    totals = {
+        "total_before": "((n - 1) * total_after::numeric)::text",
+        "total_after": "(n * total_after::numeric)::text",
+    }
+    _copy(sql, "usage", "number = 1", numbers, number="n", at="at + n * interval '1 us'", **totals)

@@ -10,8 +10,9 @@ from approvals.domain.inputs import Decision, Resumption
 from approvals.models import Action
 from approvals.reads import documents, pages, queries
 from approvals.security import access
+from tests.benchmarks.test_growth import LIMITED
 from tests.harness.api import a_run, an_ask
-from tests.harness.cast import sent
+from tests.harness.cast import sent, set_policies
 
 
 @contextmanager
@@ -64,3 +65,16 @@ def test_a_list_and_an_idle_sweep_cost_the_same_however_much_is_parked(cast):
         assert len(documents.runs(page.items, agent, context=False, parks=parks)) == 5
     with costing(reads=3):
         lifecycle.sweep_due()
+
+
+def test_a_limit_adds_the_same_few_statements_however_full_its_window_is(cast):
+    set_policies('[[policy]]\nname = "All"\ndecide = "approve"')
+    locks, agent = int(connection.vendor == "postgresql"), cast.agent
+    with costing(reads=2 + locks, writes=5):
+        agent.park()
+    set_policies(LIMITED)
+    for _ in range(3):
+        agent.park_run(*[an_ask()] * 5)
+        # Two locks, the policy's state, and the two ends of the window.
+        with costing(reads=5 + 3 * locks, writes=6):
+            assert agent.park().status == "approved"

@@ -16,7 +16,14 @@ from approvals.models import Action, Run
 from approvals.reads import documents, pages, queries
 from approvals.web.review.queue import Listing, Selection
 from tests.harness.api import an_ask
-from tests.harness.cast import sent
+from tests.harness.cast import sent, set_policies
+
+LIMITED = """
+[[policy]]
+name = "Limited"
+decide = "approve"
+limit = { per = "1h", count = 1000, total = 1e6, of = "payload.amount" }
+"""
 
 
 def a_life(cast, clock):
@@ -90,3 +97,17 @@ def test_no_step_reads_a_whole_table(cast, time_machine):
     _, _, early, *_, late = [instructions(a_life(cast, time_machine)) for _ in range(33)]
     assert {step: (early[step], late[step]) for step in early if late[step] > early[step] + 60} == {}
     assert min(early.values()) > 0
+
+
+@pytest.mark.one_database
+def test_a_park_under_a_limit_reads_neither_its_window_nor_what_has_left_it(cast, time_machine):
+    def cost_after(approvals):
+        for _ in range(approvals // 10):
+            cast.agent.park_run(*[an_ask()] * 10)
+        return instructions(cast.agent.park().status for _ in range(1))["approved"]
+
+    time_machine.move_to(timezone.now())
+    set_policies(LIMITED)
+    early, full = cost_after(10), cost_after(100)
+    time_machine.shift(timedelta(hours=2))
+    assert 0 < max(full, cost_after(10)) <= early + 60

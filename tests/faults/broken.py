@@ -5,6 +5,7 @@ import os
 import django
 
 from tests.faults import puppet
+from tests.faults.bounds.guards import take_out
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "hitl.settings"
@@ -21,4 +22,5 @@ if __name__ == "__main__":
     relay.deliver = listener.deliver = lambda hints: None
     # Each process goes by its own clock.
     clock._is_the_databases = lambda: False
+    take_out("earning trust")
     puppet.main()

@@ -55,6 +55,7 @@ class Checker:
             "ran without approval": self.ran_unapproved,
             "ran twice": self.ran_twice,
             "ran other than as approved": self.ran_otherwise,
+            "got past a limit, spot check, standing approval or pause": self.past_bounds,
             "deadlines missed or repeated": self.wrong_deadlines,
             "deadlines fired early": self.fired_early,
             "events recorded at the wrong time": self.misdated,
@@ -123,6 +124,9 @@ class Checker:
             approved = [vote.payload for vote in self.decided[one.name]] or [self.steps[one.name].payload]
             if any(payload != one.payload for payload in approved):
                 yield f"{one.name} ran with {one.payload}, but {approved[0]} was approved"
+
+    def past_bounds(self):
+        return [sentence for found in self.ending.past_bounds.values() for sentence in found]
 
     def wrong_deadlines(self):
         for step, action in self._actions():

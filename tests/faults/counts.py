@@ -3,6 +3,7 @@
 from collections import Counter
 from math import ceil
 
+from tests.faults.bounds.checker import Bound
 from tests.faults.log import Promise
 from tests.faults.plans import Style
 
@@ -30,6 +31,8 @@ def counts(checker):
         "requests that got no answer, and were sent again": log.endings["lost"],
         "of those, answers dropped by the proxy": log.endings["dropped"],
         "deadlines and leases held against the true clock": len(checker.ending.fired),
+        "further actions, which pressed on bounds": checker.ending.crowds_actions,
+        **{f"bound reached: {one}": checker.ending.bounds_reached[one] for one in Bound},
         "faults": len(log.recovered),
         "of those, two at once": sum(len(one.faults) > 1 for one in log.recovered),
         **{f"fault: {name}": count for name, count in sorted(faults.items())},

@@ -1,4 +1,4 @@
-"""Two servers and a worker on a private, durable PostgreSQL."""
+"""Two servers, a worker and an admin on a private, durable PostgreSQL."""
 
 import json
 import os
@@ -22,6 +22,7 @@ from tests.harness.processes import Process, Server, hitl
 from tests.harness.waits import eventually
 
 PUPPET = (sys.executable, "-m", "tests.faults.puppet")
+_ADMIN = (sys.executable, "-m", "tests.faults.bounds.admin")
 LISTENERS = "FROM pg_stat_activity WHERE application_name = 'hitl-listener' AND query != ''"
 SERVERS, WORKER = (0, 1), 2  # places in `processes`
 NAMES = ("server", "server-without-worker", "worker")
@@ -57,10 +58,13 @@ class Deployment:
 
         self.servers = [Server(**options(0)), Server("--no-worker", **options(1))]
         self.processes = [*self.servers, Process("worker", ready="The worker is running", **options(WORKER))]
-        for one in self.processes:
+        orders = {"FAULTS_ORDERS": self._address("admin"), "HITL_DATABASE_TIMEOUT": str(database_timeout_s)}
+        admin = Process(ready="Taking orders", env=self._env | orders, cwd=ROOT, program=_ADMIN)
+        self._logged = dict(zip(NAMES, self.processes, strict=True)) | {"admin": admin}
+        for one in self._logged.values():
             stack.enter_context(closing(one)).start(wait=False)
         stack.callback(self._copy_logs, logs)
-        for one in self.processes:
+        for one in self._logged.values():
             one.wait_until_ready()
         self.proxy = stack.enter_context(Proxy([server.port for server in self.servers]))
 
@@ -81,12 +85,16 @@ class Deployment:
         """Calls a function of `puppet` in that process."""
         return order(self._address(NAMES[place]), name, *arguments)
 
+    def administer(self, name, *arguments):
+        """Calls a function of `bounds.admin`."""
+        return order(self._address("admin"), name, *arguments)
+
     def relay(self, place, name):
         """Calls a function of `relay` on that process's connections."""
         return order(self._address("relay"), name, self._relay_ports[place])
 
     def crashes(self):
-        lines = (line for one in self.processes for line in one.output.splitlines())
+        lines = (line for one in self._logged.values() for line in one.output.splitlines())
         return [f"a process logged: {line[-400:]}" for line in lines if "Traceback" in line]
 
     def audit_failure(self):
@@ -110,7 +118,7 @@ class Deployment:
 
     def _copy_logs(self, folder):
         shutil.copy(self.cluster.folder / "log", folder / "postgresql.log")
-        for name, process in zip(NAMES, self.processes, strict=True):
+        for name, process in self._logged.items():
             (folder / f"{name}.log").write_text(process.output)
 
 

@@ -135,4 +135,7 @@ class Ending:
     misdated: list[tuple[str, float]] = field(
         default_factory=list
     )  # event types, and seconds off their commit
+    crowds_actions: int = 0
+    past_bounds: dict[str, list[str]] = field(default_factory=dict)  # as `bounds.checker` found them
+    bounds_reached: Counter[str] = field(default_factory=Counter)
     audit_failure: str | None = None

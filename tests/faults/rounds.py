@@ -7,6 +7,9 @@ from threading import Timer
 
 from tests.faults import true_times
 from tests.faults.agents import ASKERS, Agents
+from tests.faults.bounds import record
+from tests.faults.bounds.checker import BoundsChecker
+from tests.faults.bounds.crowd import Crowd
 from tests.faults.checker import Checker
 from tests.faults.deployment import PUPPET, deployed
 from tests.faults.log import Ending, Log, Recovered
@@ -19,6 +22,7 @@ from tests.harness.receivers import Receiver
 
 # Each agent lists its own, which leaves out the bystanders'.
 _LISTS = [*((who, "actions") for who in sorted(set(AGENTS.values()))), (AGENTS[Style.RUN], "runs")]
+_UNSEEN_S = 2  # the longest that a commit may take to reach the disk
 _OPEN = {
     "actions": ["pending", "approved", "executing", "outcome_unknown"],
     "runs": ["parked", "ready", "running", "stalled"],
@@ -30,7 +34,7 @@ class _Stuck(Exception):
 
 
 class _Round:
-    def __init__(self, stack, deployment, log, wait_s):
+    def __init__(self, stack, deployment, log, wait_s, seed):
         self._deployment, self._log = deployment, log
         self._patience = 3 * wait_s  # so that a waiter that was not woken runs out, and is seen to
         receiver = stack.enter_context(Receiver())
@@ -40,6 +44,8 @@ class _Round:
             self._reviewers = stack.enter_context(closing(Reviewers(self._wire, log)))
             agents = Agents(self._wire, log, self._reviewers, receiver, wait_s=wait_s)
             self._agents = stack.enter_context(closing(agents))
+            crowd = Crowd(self._wire, deployment.administer, log, seed=seed, askers=2, rest_s=0.3)
+            self.crowd = stack.enter_context(closing(crowd))
         finally:
             stack.callback(deployment.proxy.close)  # which ends the waits
             stack.callback(self._wire.stop.set)
@@ -55,6 +61,7 @@ class _Round:
             if faults:
                 self._inflict(faults[number], chance)
                 progress(self._log)
+        self.crowd.stop()
         self._until(lambda: all(one.done() for one in begun), "the agents to finish")
         self._until(self._is_quiet, "the work to finish", every=0.5)
 
@@ -143,7 +150,7 @@ def play(*, seed, actions, faults, logs, wait_s=30, database_timeout_s=10, progr
     log = Log(plan(seed, actions), database_timeout_s)
     with deployed(program, database_timeout_s, logs) as deployment:
         with ExitStack() as stack:
-            this_round = _Round(stack, deployment, log, wait_s)
+            this_round = _Round(stack, deployment, log, wait_s, seed)
             try:
                 this_round.work_through(faults, random.Random(seed), progress or (lambda log: None))
             except (_Stuck, Stopped, AssertionError) as error:
@@ -152,5 +159,8 @@ def play(*, seed, actions, faults, logs, wait_s=30, database_timeout_s=10, progr
         log.attempts += ["dropped"] * deployment.proxy.dropped
         log.surprises += deployment.crashes()
         ending.fired, ending.misdated = true_times.fired(deployment), true_times.misdated(deployment)
+        bounds = BoundsChecker(record.read(deployment), this_round.crowd.told, unseen_s=_UNSEEN_S)
+        ending.past_bounds, ending.bounds_reached = bounds.violations, bounds.reached
+        ending.crowds_actions = len(bounds.actions)
         ending.audit_failure = deployment.audit_failure()
     return Checker(log, ending)

@@ -62,6 +62,7 @@ def test_the_checker_fails_a_server_whose_guards_are_broken(tmp_path):
     assert set(failed(broken)) >= {
         "ran without approval",
         "ran other than as approved",
+        "got past a limit, spot check, standing approval or pause",
         "waiters not woken",
         "deadlines fired early",
         "events recorded at the wrong time",
