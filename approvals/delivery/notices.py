@@ -12,6 +12,7 @@ from django.db.models import Count, Max
 from django.db.models.functions import Coalesce
 
 from approvals import clock
+from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import OUT_OF_REACH, write_transaction
 from approvals.delivery import outbox
 from approvals.delivery.transports.messages import Reason, Recipient, is_relevant
@@ -41,7 +42,7 @@ class _RelevantNotice(NamedTuple):
 
 def distribute() -> bool:
     """Turns one batch of notices into deliveries. True if there may be more."""
-    if not Notice.objects.exists():
+    if not hot_queries.any_notice():
         return False
     notifiers = [one for one in NOTIFIERS if one.is_enabled()]
     with write_transaction():

@@ -15,6 +15,7 @@ from uuid import UUID, uuid4
 from django.db.models import F, QuerySet
 
 from approvals import clock
+from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import write_transaction
 from approvals.delivery.concurrency import Destination, Limiter
 from approvals.delivery.transports.base import NotNeeded, SendResult
@@ -58,7 +59,9 @@ def wake() -> None:
 
 
 def next_due(limiter: Limiter) -> datetime | None:
-    return None if limiter.is_full else _admissible(limiter).values_list("due_at", flat=True).first()
+    if limiter.is_full or not hot_queries.any_waiting_delivery():
+        return None
+    return _admissible(limiter).values_list("due_at", flat=True).first()
 
 
 def take(limiter: Limiter) -> list[OpenAttempt] | None:

@@ -11,7 +11,6 @@ from approvals.domain.inputs import ActionClaim, NextActionClaim, NextResumption
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.errors import Conflict
 from approvals.formats import exact_json
-from approvals.formats.exact_json import Verbatim
 from approvals.lifecycle import locks, obstacles, pauses
 from approvals.lifecycle.change import Change, conflict, require_status, transition
 from approvals.models import Action, Claim, Run, Subject
@@ -24,7 +23,7 @@ from approvals.security.access import S
 class Grant(NamedTuple, Generic[S]):
     subject: S
     claim_id: str
-    checkpoint: Verbatim | None = None  # these two for a run
+    checkpoint: bytes | None = None  # these two for a run
     park: Sequence[Action] = ()
 
 

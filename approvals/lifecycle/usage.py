@@ -21,8 +21,8 @@ class Window:
         self._end = self._start = last.after if last else Tally()
         # Times must rise with the numbers, even if the clock was set back.
         self._at = max(last.at, change.now) if last else change.now
-        inside = Usage.objects.filter(**self._whose, at__gt=change.now - timedelta(seconds=limit.per))
-        if last and (first := inside.order_by("at", "number").first()):
+        opened_at = change.now - timedelta(seconds=limit.per)
+        if last and (first := hot_queries.first_usage_after.first(state_id, agent, opened_at)):
             self._start = first.before
 
     def has_room_for(self, cost: Tally) -> bool:

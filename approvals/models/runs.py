@@ -6,7 +6,6 @@ from django.db.models import Q
 from approvals import limits
 from approvals.domain.asks import FirstPark
 from approvals.domain.states import RunStatus
-from approvals.formats.exact_json import Verbatim
 from approvals.models.actions import Action
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
 
@@ -69,5 +68,5 @@ class Checkpoint(models.Model):
         return f"Checkpoint of run {self.run_id}"
 
     @property
-    def value(self) -> Verbatim:
-        return Verbatim(zlib.decompress(self.compressed).decode())
+    def json(self) -> bytes:
+        return zlib.decompress(self.compressed)

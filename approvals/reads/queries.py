@@ -16,7 +16,6 @@ from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import NotFound
-from approvals.formats.exact_json import Verbatim
 from approvals.models import Action, Audience, Checkpoint, Content, Event, Run, StandingApproval, Subject
 from approvals.models.base import first_id_at
 from approvals.security import access
@@ -145,15 +144,15 @@ def _load_context_holders(contents: dict[UUID, Content]) -> None:
         content.context_holder = contents[holder_id]
 
 
-def checkpoint(run: Run) -> Verbatim | None:
+def checkpoint(run: Run) -> bytes | None:
     stored = hot_queries.checkpoint.first(run.id)
-    return stored.value if stored else None
+    return stored.json if stored else None
 
 
-def with_checkpoint(run: Run) -> tuple[Run, Verbatim | None]:
+def with_checkpoint(run: Run) -> tuple[Run, bytes | None]:
     """Read in one query, so that a park in between cannot pair one version with another's state."""
     stored = next(iter(Checkpoint.objects.select_related("run").filter(run_id=run.id)), None)
-    return (stored.run, stored.value) if stored else (run, None)
+    return (stored.run, stored.json) if stored else (run, None)
 
 
 def history(actor: Actor, subject: Subject) -> QuerySet[Event]:

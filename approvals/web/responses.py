@@ -16,6 +16,13 @@ def json(document: Json, status: int = 200) -> HttpResponse:
     return HttpResponse(exact_json.encode(document), status=status, headers=_JSON_HEADERS)
 
 
+def with_checkpoint(document: dict[str, Json], checkpoint: bytes | None) -> HttpResponse:
+    """Adds the stored bytes as a last field. Decoding and encoding them would make three more copies."""
+    opened = exact_json.encode(document).removesuffix(b"}")
+    body = b"".join([opened, b',"checkpoint":', checkpoint or b"null", b"}"])
+    return HttpResponse(body, headers=_JSON_HEADERS)
+
+
 def page(items: Iterable[Json], next_cursor: str | None) -> HttpResponse:
     # One at a time: in a single text, one emoji would make every character take four bytes.
     return encoded_page(map(exact_json.encode, items), next_cursor)

@@ -22,6 +22,8 @@ from approvals.db.fast_path._instances import stored_row
 P = ParamSpec("P")
 Row = TypeVar("Row")
 
+_LOOKUPS = {"exact", "gt", "in"}  # these hand their value to the database as the column prepares it
+
 
 class NotCompilable(TypeError):
     pass
@@ -31,7 +33,7 @@ class CompiledQuery(Generic[P, Row]):
     """Decorates a function that returns a queryset. Calling it returns that queryset's rows.
 
     A model class, a boolean or None among the arguments may shape the query. Any other value, or list of
-    values, may only be the right side of an `exact` or `in` lookup on a column.
+    values, may only be the right side of an `exact`, `gt` or `in` lookup on a column.
     """
 
     def __init__(self, queryset: Callable[P, QuerySet[Any, Row]]) -> None:
@@ -146,7 +148,7 @@ def _compile(queryset: Any, *, values: int) -> _Plan:
     indexes = [one.index for one in parameters if isinstance(one, _Placeholder)]
     compared = list(_comparisons(query))
     if sorted(indexes) != sorted(index for index, _ in compared) or len(set(indexes)) != values:
-        raise NotCompilable("Every argument must be compared with a column, by exact or in.")
+        raise NotCompilable("Every argument must be compared with a column, by exact, gt or in.")
     # Constants go into the text, since a partial index serves only a query that names its condition.
     quote = database.SchemaEditorClass(database).quote_value
     sql %= tuple("%s" if isinstance(one, _Placeholder) else quote(one) for one in parameters)
@@ -177,10 +179,10 @@ def _compile(queryset: Any, *, values: int) -> _Plan:
 
 
 def _comparisons(query: Query) -> Iterator[tuple[int, "Field[Any, Any]"]]:
-    """Each placeholder that an `exact` or `in` lookup compares with a column, and that column's field."""
+    """Each placeholder that one of the `_LOOKUPS` compares with a column, and that column's field."""
     lookups: Any = query.where.leaves()
     for lookup in lookups:
-        if getattr(lookup, "lookup_name", None) not in {"exact", "in"} or not isinstance(lookup.lhs, Col):
+        if getattr(lookup, "lookup_name", None) not in _LOOKUPS or not isinstance(lookup.lhs, Col):
             continue
         if isinstance(lookup.rhs, Query):
             yield from _comparisons(lookup.rhs)

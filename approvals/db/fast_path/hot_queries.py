@@ -1,5 +1,6 @@
 """The named queries. None checks rights, so its caller must. Each is tested against the ORM's own answer."""
 
+from datetime import datetime
 from functools import reduce
 from operator import or_
 from typing import Any, TypeVar
@@ -16,7 +17,9 @@ from approvals.models import (
     Checkpoint,
     Claim,
     Content,
+    Delivery,
     Key,
+    Notice,
     Policy,
     PolicyState,
     Run,
@@ -64,6 +67,11 @@ def last_usage(state_id: int, agent: str) -> QuerySet[Usage]:
 
 
 @CompiledQuery
+def first_usage_after(state_id: int, agent: str, moment: datetime) -> QuerySet[Usage]:
+    return Usage.objects.filter(state_id=state_id, agent_id=agent, at__gt=moment).order_by("at", "number")[:1]
+
+
+@CompiledQuery
 def by_id(model: type[S], subject_id: UUID) -> QuerySet[S]:
     return model._default_manager.filter(id=subject_id)
 
@@ -106,6 +114,16 @@ def held_for_an_ended_pause() -> QuerySet[Action, Any]:
     """The id of each of the next few and of its run, apart from any that the sweep has put off."""
     held = Action.objects.filter(is_held=True, agent__paused_at=None)
     return held.filter(Q(due_at=None) | Q(due_at=F("worthless_at"))).values_list("id", "run_id")[:DUE_BATCH]
+
+
+@CompiledQuery
+def any_notice() -> QuerySet[Notice, tuple[int]]:
+    return Notice.objects.order_by().values_list("id")[:1]
+
+
+@CompiledQuery
+def any_waiting_delivery() -> QuerySet[Delivery, tuple[UUID]]:
+    return Delivery.objects.filter(due_at__isnull=False).order_by("due_at").values_list("id")[:1]
 
 
 @CompiledQuery

@@ -32,8 +32,9 @@ def _response(request: ApiRequest, run: Run) -> HttpResponse:
 
 
 def _grant_response(request: ApiRequest, grant: lifecycle.Grant[Run]) -> HttpResponse:
-    granted = {"claim": documents.claim(grant.claim_id, grant.subject), "checkpoint": grant.checkpoint}
-    return responses.json(documents.run(grant.subject, request.actor, park=grant.park) | granted)
+    run = documents.run(grant.subject, request.actor, park=grant.park)
+    claim = documents.claim(grant.claim_id, grant.subject)
+    return responses.with_checkpoint(run | {"claim": claim}, grant.checkpoint)
 
 
 @router.post("/runs", response={201: outputs.Run, 200: outputs.Run}, openapi_extra=IDEMPOTENCY_KEY_HEADER)
@@ -89,7 +90,7 @@ def get_checkpoint(request: ApiRequest, id: str) -> HttpResponse:
     run = queries.get(Run, request.actor, id)
     access.require_agent(request.actor, "read a checkpoint")
     run, checkpoint = queries.with_checkpoint(run)
-    return responses.json({"version": documents.version(run), "checkpoint": checkpoint})
+    return responses.with_checkpoint({"version": documents.version(run)}, checkpoint)
 
 
 @router.post("/runs/{id}/resume", response=outputs.ResumedRun)

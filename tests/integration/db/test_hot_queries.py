@@ -1,5 +1,6 @@
 """Each named query gives the ORM's own answer, and a queryset that cannot be compiled is refused."""
 
+from datetime import UTC, datetime
 from itertools import product
 from uuid import uuid4
 
@@ -11,12 +12,13 @@ from django.utils import timezone
 
 from approvals.db.fast_path import hot_queries
 from approvals.db.fast_path._compiler import CompiledQuery, NotCompilable
-from approvals.models import Action, Claim, Content, Key, PolicyState, Run
+from approvals.models import Action, Claim, Content, Key, PolicyState, Run, Usage
 from tests.harness.cast import Person, set_policies
 from tests.upgrades.states import fill
 
 QUERIES = {name: one for name, one in vars(hot_queries).items() if isinstance(one, CompiledQuery)}
 BOTH = [True, False]
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def column(model, name="pk"):
@@ -39,7 +41,10 @@ def arguments():
         "agent": product(agents),
         "policy_state": product([*column(PolicyState), 0]),
         "last_usage": product([*column(PolicyState), 0], agents),
+        "first_usage_after": product(column(PolicyState), agents, [*column(Usage, "at"), LONG_AGO]),
         "held_for_an_ended_pause": [()],
+        "any_notice": [()],
+        "any_waiting_delivery": [()],
         "by_id": subjects,
         "by_idempotency_key": product([Action, Run], agents, keys),
         "actions_of_parks": [([], []), (runs[:1], [2]), (runs, [1] * len(runs)), ([str(runs[0])], ["1"])],
