@@ -18,10 +18,10 @@ def suspend(cast, **fields):
     return cast.reviewer.reject(cast.agent.park(kind="small", **fields))
 
 
-def grant(cast, session="chat-1", **terms):
+def grant(cast, session="chat-1", ask=None, **terms):
     """The action whose approval gave it."""
     set_policies(POLICIES)
-    action = cast.agent.park(kind="alike", session=session)
+    action = cast.agent.park(**(ask or {}) | {"kind": "alike", "session": session})
     return cast.reviewer.approve(action, standing={"for_s": 600, "uses": 5} | terms)
 
 

@@ -18,6 +18,7 @@ from approvals.models import Channel, Delivery, Event, Policy
 from tests.acceptance.security.table import ACTION_ID
 from tests.harness.api import an_ask
 from tests.harness.cast import Person, set_policies
+from tests.integration.allowances import grant
 
 CONTENT, CHECKPOINT = "confidential-content", "confidential-checkpoint"
 SIGN_IN = 401  # for a page, being sent to sign in
@@ -57,6 +58,9 @@ class Rows:
 
     def _run(self):
         return self._cast.agent.park_run(self._ask, title=CONTENT, checkpoint=CHECKPOINT)
+
+    def _standing(self):
+        return grant(self._cast, ask=self._ask).standing_id
 
     def _event(self):
         return Event.objects.filter(type="action.created").first()
