@@ -1,13 +1,11 @@
 """The page where people choose which emails they get."""
 
-from typing import Any
-
 from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from approvals.audit.append import record_configuration
@@ -20,9 +18,9 @@ from approvals.security import access
 
 
 class PreferenceForm(forms.Form):
-    def __init__(self, *args: Any, user: User, muted: list[str]) -> None:
+    def __init__(self, data: QueryDict | None, *, user: User, muted: list[str]) -> None:
         offered = [one for one in Notice.Reason if user.is_superuser or one not in FOR_ADMINS]
-        super().__init__(*args, initial={"wanted": [one.value for one in offered if one not in muted]})
+        super().__init__(data, initial={"wanted": [one.value for one in offered if one not in muted]})
         self.fields["wanted"] = reasons_field("Email me about", offered)
         # What is not offered stays as it is, for the day that they become an admin.
         self._unasked = [one for one in other_reasons(muted) if one not in offered]

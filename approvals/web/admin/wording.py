@@ -71,8 +71,9 @@ def _approval(rule: Rule) -> str:
 
 
 def _limit(one: Limit) -> str:
-    bounds = [one.count and counted(one.count, "action"), one.total and f"a total {one.of} of {one.total}"]
-    return f"{listed(filter(None, bounds))} for each agent within {durations.in_words(one.per)}"
+    bounds = [counted(one.count, "action")] if one.count else []
+    bounds += [f"a total {one.of} of {one.total}"] if one.of else []
+    return f"{listed(bounds)} for each agent within {durations.in_words(one.per)}"
 
 
 def _spot_checks(rule: Rule) -> str:

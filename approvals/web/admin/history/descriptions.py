@@ -6,13 +6,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.timezone import localtime
 
-from approvals.domain import events
 from approvals.domain.conditions import Condition
 from approvals.domain.events import ConfigEvent
-from approvals.domain.states import RunStatus
-from approvals.formats import durations, exact_json
+from approvals.formats import durations
 from approvals.formats.exact_json import Json
-from approvals.models import CONFIGURATION_CHAIN, Event, StandingApproval, Subject
+from approvals.models import Event, Run, StandingApproval, Subject
+from approvals.reads.pauses import pause_behind_stall
 from approvals.reads.wording import condition
 from approvals.web.admin import wording
 from approvals.web.rendering import text
@@ -29,7 +28,7 @@ def sentence(event: Event) -> str | None:
     if event.type not in DESCRIBED:
         return None
     written = event.content.fields if event.content else {}
-    values = written.get("after") or written.get("before")
+    values: Json = written.get("after") or written.get("before")
     match event.type:
         case ConfigEvent.AGENT_PAUSED:
             return "The agent was paused: its new work is refused, and nothing of its is approved."
@@ -57,9 +56,9 @@ def pause_of(subject: Subject) -> str | None:
     if subject.closed_at:
         return None
     agent, said = subject.agent, []
-    if subject.status == RunStatus.STALLED and (pause := _pause_while_running(subject)):
+    if isinstance(subject, Run) and (pause := pause_behind_stall(subject)):
         said.append(
-            f"{pause.actor_name} paused the agent at {_moment(pause.at)}, while this run was running. "
+            f"{pause.by} paused the agent at {_moment(pause.began_at)}, while this run was running. "
             "Its claims were refused from then on, which may be why it stalled. It keeps its checkpoint."
         )
     if agent.paused_at:
@@ -68,22 +67,6 @@ def pause_of(subject: Subject) -> str | None:
             "Nothing of its is approved, claimed or retried until an admin resumes it."
         )
     return " ".join(said)
-
-
-def _pause_while_running(run: Subject) -> Event | None:
-    own = Event.objects.filter(
-        chain=run.id, type__in=events.names(events.READY, events.RUNNING, events.STALLED)
-    )
-    stalled, began = own.order_by("-position")[:2]
-    if began.declaration is not events.RUNNING or not run.agent.was_paused_since(began.at):
-        return None
-    pauses = Event.objects.filter(
-        chain=CONFIGURATION_CHAIN,
-        type=ConfigEvent.AGENT_PAUSED,
-        data=exact_json.dumps({"name": run.agent_id}),
-        at__range=(began.at, stalled.at),
-    )
-    return pauses.order_by("position").last()
 
 
 def _moment(at: datetime) -> str:

@@ -66,7 +66,7 @@ def count(actor: Actor, *, since: datetime, most_standing: int) -> Spared:
     for rule in queries.published_rules():
         state = states.get(rule.state_id or 0)
         concerns_viewer = actor.is_admin or rule.name in rows or rule.team in deciding_teams(actor.teams)
-        if state and state.suspended_at and concerns_viewer:
+        if state and state.suspended_by_id and concerns_viewer:
             row = row_of(rule)
             row.is_suspended, row.suspended_by = True, actions.filter(id=state.suspended_by_id).first()
 
