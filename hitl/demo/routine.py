@@ -28,7 +28,7 @@ def ask_restart(round_: int, service: str = "checkout") -> Document:
         "kind": "service.restart",
         "title": f"Restart {service}, instance {instance}",
         "preview": f"Instance {instance} of {service} is short of memory. The others can take its load.",
-        "payload": {"service": service, "instance": instance},
+        "payload": {"service": service, "instance": f"{service}-{instance}"},
         "session": "incident-311",
         "context": {"summary": "A leak fills the instances one by one, so more restarts will follow."},
     }
