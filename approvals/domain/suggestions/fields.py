@@ -22,7 +22,12 @@ _PROSE = re.compile(
     "body|comment|content|description|message|notes?|reason|subject|summary|text|title|(old|new) string"
 )
 _REFERENCE = re.compile("id|reference|(customer|invoice|issue|order|request|ticket)( id| number)?")
-_AMOUNT = re.compile(r"(.* )?(amount|cost|price|total)( .*)?")
+# Only a number with one of these names gets a range. Of an account's number or an age, less is no safer.
+_AMOUNT = re.compile("(.* )?(amount|cost|price|total)( cents| in cents)?")
+_QUANTITY = re.compile("(.* )?(count|quantity|qty)")
+_CURRENCY = re.compile("(.* )?currency( code)?")
+_FOLDER = re.compile("(.* )?(cwd|dir|directory|folder)")
+_FILE = re.compile("(.* )?(file|filename|path)")
 
 _SHELLS = {"bash", "sh"}
 # Whatever their arguments, these write nothing, run nothing and show no file's content.
@@ -44,10 +49,11 @@ def bounds(path: paths.Path, asks: Sequence[Ask]) -> FieldBounds | None:
     where, name = paths.join(path), _words(path)
     values = [paths.lookup(ask.given(), path) for ask in asks]
     kind = exact_json.type_name(values[0])
-    repeated, count = _repeated(values)
+    # An amount's bound would mean something else in a second currency.
+    repeated, count = _repeated(values, most=1 if _CURRENCY.fullmatch(name) else MOST_VALUES)
     is_reference = bool(_REFERENCE.fullmatch(name)) and (kind == "string" or type(values[0]) is int)
 
-    if kind == "number" and not is_reference:
+    if kind == "number" and (is_amount(path) or _QUANTITY.fullmatch(name)):
         return _range(where, values)
     if kind == "string" and count < len(values) and (wider := _wider(where, name, values, asks)):
         return wider
@@ -71,10 +77,10 @@ def _words(path: paths.Path) -> str:
     return re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", path[-1]).lower()
 
 
-def _repeated(values: Sequence[Json]) -> tuple[list[Json], int]:
+def _repeated(values: Sequence[Json], *, most: int) -> tuple[list[Json], int]:
     """The commonest values that were seen twice or more, and how many of `values` they account for."""
     counts = Counter(exact_json.dumps(value) for value in values if _is_plain(value))
-    common = {text: count for text, count in counts.most_common(MOST_VALUES) if count > 1}
+    common = {text: count for text, count in counts.most_common(most) if count > 1}
     return list(map(exact_json.loads, sorted(common))), sum(common.values())
 
 
@@ -105,9 +111,8 @@ def _wider(where: str, name: str, values: Sequence[str], asks: Sequence[Ask]) ->
         why = "The programs seen. None of them writes, runs another or shows a file's content."
         return FieldBounds(where, (Condition(where, Op.RUNS_ONLY, programs),), why) if programs else None
     # Only by its name, since a command line can begin with a path too.
-    if re.fullmatch("(.* )?(cwd|dir|directory|file|filename|folder|path)", name) and (
-        folder := _common_folder(values)
-    ):
+    is_folder = bool(_FOLDER.fullmatch(name))
+    if (is_folder or _FILE.fullmatch(name)) and (folder := _common_folder(values, are_folders=is_folder)):
         why = "The deepest folder that holds nine in ten of the paths. Its hidden files pass too."
         return FieldBounds(where, (Condition(where, Op.UNDER, folder),), why)
     return None
@@ -128,12 +133,12 @@ def _harmless_programs(where: str, asks: Sequence[Ask]) -> list[str]:
     return needed
 
 
-def _common_folder(values: Sequence[str]) -> str | None:
+def _common_folder(values: Sequence[str], *, are_folders: bool) -> str | None:
     holding: Counter[tuple[str, ...]] = Counter()
     for value in values:
         if value.startswith("/") and _is_plain(value):
             parts = posixpath.normpath(value).strip("/").split("/")
-            holding.update(tuple(parts[:depth]) for depth in range(1, len(parts)))
+            holding.update(tuple(parts[:depth]) for depth in range(1, len(parts) + are_folders))
     common = [parts for parts, count in holding.items() if count >= _NEARLY_ALL * len(values)]
     deepest = max(common, key=len, default=())
     return None if _is_too_broad(deepest) else "/" + "/".join(deepest)

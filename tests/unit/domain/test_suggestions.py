@@ -61,6 +61,23 @@ def test_an_action_that_is_left_out_widens_nothing(odd):
     assert draft_of(strays + usual).rule == draft_of(usual).rule
 
 
+@pytest.mark.parametrize("name", ["to_account", "userId", "older_than_days", "price_id", "cost_center"])
+def test_a_number_that_is_no_amount_gets_no_range(name):
+    assert conditions([{name: 90}] * 12) == [(f"payload.{name}", "in", [90])]
+    with pytest.raises(NoDraft, match=name):
+        draft_of([{name: n} for n in range(12)])
+
+
+def test_an_amount_is_bounded_in_one_currency():
+    euros, yen = [{"amount": 20, "currency": "EUR"}] * 12, [{"amount": 4000, "currency": "JPY"}] * 11
+    assert draft_of(yen + euros).rule == draft_of(euros).rule
+
+
+def test_a_working_folder_is_not_widened_to_its_parent():
+    payloads = [{"cwd": "/home/ana/code/shop"}] * 24 + [{"cwd": "/home/ana/code/shop/web"}]
+    assert conditions(payloads) == [("payload.cwd", "under", "/home/ana/code/shop")]
+
+
 def test_a_field_that_only_some_had_must_be_absent():
     found = conditions([{"region": "eu"}] * 12 + [{"region": "eu", "force": True}])
     assert found == [("payload.region", "in", ["eu"]), ("payload.force", "exists", False)]

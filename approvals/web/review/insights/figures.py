@@ -83,14 +83,8 @@ def measure(actor: Actor, *, days: int) -> Figures:
     figures = Figures({first + timedelta(days=day): Tally() for day in range(days)}, since=period[0])
     settled = access.visible(actor, Action.objects.filter(settled_at__range=period)).order_by("-settled_at")
     columns = ["kind", "agent_id", "audience_id", "created_at", "settled_at", "is_question"]
-    columns += [
-        "verdict",
-        "was_edited",
-        "decided_by_type",
-        "closed_reason",
-        "review_reason",
-        "approvals_needed",
-    ]
+    columns += ["verdict", "was_edited", "decided_by_type", "closed_reason"]
+    columns += ["review_reason", "approvals_needed"]
 
     rows = list(settled.values_list(*columns, named=True)[: MOST_ACTIONS + 1])
     if len(rows) > MOST_ACTIONS:
@@ -108,7 +102,7 @@ def measure(actor: Actor, *, days: int) -> Figures:
             tally.has_questions |= row.is_question
             if row.decided_by_type == "reviewer":
                 tally.waits.append((row.settled_at - row.created_at).total_seconds())
-        if outcome == "approved" and row.approvals_needed == 1:
+        if outcome == "approved" and row.approvals_needed == 1 and not row.review_reason:
             figures.kinds[row.kind].untouched[row.agent_id] += 1
     return figures
 

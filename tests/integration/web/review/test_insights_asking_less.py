@@ -181,7 +181,7 @@ class TestFindings:
         assert not re.search("<[ibu]>", page)
         rule, before = offered(page)
         assert (rule.kind, before) == (kind.replace("*", "[*]"), None)
-        assert [one.value for one in rule.when] == [["<u>&before=x"], 0, 1]
+        assert [one.value for one in rule.when] == [["<u>&before=x"], [1]]
         assert "No draft" in admin.get("/insights/?kind=%00&agent=%00").text
 
     def test_a_draft_too_long_for_a_link_is_given_as_text(self, admin, cast):
