@@ -111,7 +111,7 @@ class Api:
     async def create_and_wait(
         self, io: IO, ask: Ask, deadline: float, announce: Callable[[Action], None] | None = None
     ) -> Action:
-        with outlasting_pauses(deadline):
+        with outlasting_pauses(min(deadline, deadline_in(ask.expires_in))):
             action = await self.create_before(io, ask, deadline)
         if action.status != "pending":
             return action
@@ -142,12 +142,12 @@ class Api:
         return Execution(self.connection, self.lease_s, step)
 
     async def call(self, io: IO, ask: Ask, step: Step, timeout: float | None) -> Any:
-        deadline = deadline_in(timeout)
+        deadline, worthless_at = deadline_in(timeout), deadline_in(ask.expires_in)
         try:
             action = await self.create_and_wait(io, ask, deadline)
         except AlreadyUsed as used:
             action = used.action
-        return await self.execute_before(io, ask, action, step, deadline)
+        return await self.execute_before(io, ask, action, step, min(deadline, worthless_at))
 
     async def execute_before(self, io: IO, ask: Ask, action: Action, step: Step, deadline: float) -> Any:
         """Executes what `create_and_wait` returned. A pause may have begun since it was approved."""
@@ -155,8 +155,11 @@ class Api:
         try:
             with outlasting_pauses(deadline):
                 return await execution.of(io, action)
-        except Unavailable as error:
-            if error.code and not execution.reported:
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            was_held_back = isinstance(error, Unavailable) and error.code
+            if (was_held_back or not isinstance(error, Exception)) and not execution.claimed:
                 await self._give_up(io, ask, action)
             raise
 

@@ -69,7 +69,7 @@ class Execution:
         self._connection = connection
         self._lease = Lease(connection, lease_s)
         self._step = step
-        self.reported = False
+        self.claimed = self.reported = False
 
     async def of(self, io: IO, action: Action, run_claim_id: str | None = None) -> Any:
         """The step's result. For an action that was executed before, the result recorded then."""
@@ -113,7 +113,7 @@ class Execution:
             raise ConfigurationError("In async code, await the method's twin, such as `aexecute`.")
 
     async def _run_claimed(self, io: IO, action: Action, grant: Json) -> Any:
-        decision = action.approval()
+        self.claimed, decision = True, action.approval()
         await self._lease.accept(io, path_of("actions", action.id), grant, status="executing")
         # An interrupt or a cancellation reports nothing: the lease lapses, and the outcome is unknown.
         with self._lease.kept_alive():

@@ -68,11 +68,23 @@ def test_a_call_outlasts_a_pause_and_says_so_once(meanwhile, caplog, approved_be
     assert (calling.result(20), caplog.text.count(PAUSED)) == ("ran", 1)
 
 
-def test_a_call_that_times_out_on_its_claim_withdraws_the_approval(reviewer, monkeypatch):
+def test_a_call_waits_no_longer_than_its_ask_is_of_use():
     set_policies(APPROVE_ALL)
-    monkeypatch.setattr("hitl_client._execution.Execution._require_runnable", lambda *_: pause())
+    pause()
     with pytest.raises(hitl.Unavailable, match=PAUSED):
-        Client().call(ASK, pytest.fail, timeout=0.2)
+        Client().call(Ask("k", "t", expires_in=1), pytest.fail)
+
+
+@pytest.mark.parametrize("limit", ["timeout", "expires_in", "cancellation"])
+def test_a_call_that_gives_up_on_its_claim_withdraws_the_approval(reviewer, monkeypatch, meanwhile, limit):
+    set_policies(APPROVE_ALL)
+    monkeypatch.setattr(
+        "hitl_client._execution.Execution._require_runnable", lambda *_: meanwhile(pause).result()
+    )
+    ask = Ask("k", "t", expires_in=1 if limit == "expires_in" else None)
+    calling = Client().acall(ask, pytest.fail, timeout=0.2 if limit == "timeout" else None)
+    with pytest.raises(TimeoutError if limit == "cancellation" else hitl.Unavailable):
+        asyncio.run(asyncio.wait_for(calling, 3 if limit == "cancellation" else 30))
     assert [action["status"] for action in reviewer.read("/actions")["items"]] == ["expired"]
 
 

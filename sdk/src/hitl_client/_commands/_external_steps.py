@@ -14,7 +14,7 @@ def claim_for_external_step(
     ask: Ask, *, to: str, timeout: float | None, announce: Callable[[Action], None] | None = None
 ) -> Decision:
     """Waits for approval and uses it up, so that it lets one caller through, once."""
-    client, deadline = Client(), deadline_in(timeout)
+    client, deadline, worthless_at = Client(), deadline_in(timeout), deadline_in(ask.expires_in)
     action = block(api_of(client).create_and_wait(BLOCKING, ask, deadline, announce))
     granted: list[Decision] = []
 
@@ -22,7 +22,7 @@ def claim_for_external_step(
         granted.append(decision)
         return {"handed_to": to, "note": "The approval was handed over. What came of it is not reported."}
 
-    block(api_of(client).execute_before(BLOCKING, ask, action, Step(take), deadline))
+    block(api_of(client).execute_before(BLOCKING, ask, action, Step(take), min(deadline, worthless_at)))
     if not granted:
         raise AlreadyUsed(client.get(action.id))
     return granted[0]

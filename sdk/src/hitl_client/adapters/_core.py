@@ -10,6 +10,7 @@ A parked agent is a stored format, so every format ever written must stay readab
 An `Outcome` that 0.1.0 pickled names this module, so it keeps its name.
 """
 
+import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -33,6 +34,7 @@ from hitl_client._http import path_of
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._leases import Lease
+from hitl_client._pauses import outlasting_pauses
 from hitl_client._records import Action, Ask, Run, has_ended, parse_run
 from hitl_client._resumed import Park, ResumedRun
 from hitl_client._workflow import Migration, Workflow
@@ -206,13 +208,14 @@ class Adapter(Workflow, Generic[AgentT]):
                 stop = await begin(Turn(io, options, stream, earlier, withdrew))
                 if isinstance(stop, Paused):
                     conversation = stop.conversation if conversation is None else conversation
-                    run = await self._park_first(
-                        io,
-                        self._park_of(stop, data, self._conversations.session_of(conversation)),
-                        title=starting.get("title"),
-                        callback_url=starting.get("callback_url"),
-                        conversation=None if conversation is None else key_of(conversation),
-                    )
+                    with outlasting_pauses(math.inf):  # nothing else holds what this turn has done
+                        run = await self._park_first(
+                            io,
+                            self._park_of(stop, data, self._conversations.session_of(conversation)),
+                            title=starting.get("title"),
+                            callback_url=starting.get("callback_url"),
+                            conversation=None if conversation is None else key_of(conversation),
+                        )
                     return outcome_of(run, data, stop.output)
         except ConversationParked:
             raise

@@ -1,5 +1,7 @@
 """Each adapter sends its conversation as the session, and loses nothing to a pause."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from langchain.agents.middleware import ToolRetryMiddleware
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -43,6 +45,18 @@ def test_later_parks_keep_the_session(desk):
     flow = DurableGraph("flow", in_line({name: careless([], name) for name in "ab"}))
     first = flow.invoke({"log": []}, thread_id="7").run
     assert desk.finish(flow, first, YES).actions[0].session == first.session is not None
+
+
+def test_a_turn_waits_out_a_pause_to_park(desk, caplog, monkeypatch):
+    monkeypatch.setattr("hitl_client._http._retry_after", lambda response: 0)
+    pause()
+    with ThreadPoolExecutor() as pool:
+        turn = pool.submit(start, example("langgraph", client=Client(retry_for=0)))
+        try:
+            eventually(lambda: "has paused" in caplog.text or turn.done())
+        finally:
+            resume()
+    assert desk.statuses(turn.result()) == ["pending"] * 2
 
 
 def pause_once_claimed_and_retry(desk, support):
