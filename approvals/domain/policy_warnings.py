@@ -35,15 +35,22 @@ def about(condition: Condition) -> str | None:
     return _about_path(condition) or _about_value(condition)
 
 
+def about_brackets(path: str) -> str | None:
+    """For a path that is not a condition's, where a `*` may stand for every item."""
+    if (dotted := _dotted(re.sub(r"\.?\[\*?\]", ".*", path))) != path:
+        return f"{path} looks for a key with brackets in its name. Write {dotted}."
+    return None
+
+
 def _about_value(condition: Condition) -> str | None:
     if wrong := condition.op in TEXT_TESTS and condition.mistake():
         return f"The condition on {condition.path} can never be judged, because of its value: {wrong[1]}."
     if condition.op == Op.UNDER and "*" in condition.value:
         return f"The * in {quoted(condition.value)} is not a wildcard. Name one folder, or use matches."
     if condition.op == Op.RUNS_ONLY:
-        for narrow, wide in CommandList.read(condition.value).undercut():
-            allows = f"{quoted(wide.text)} allows the same commands with any arguments"
-            return f"The entry {quoted(narrow.text)} forbids nothing, since {allows}. Remove one of them."
+        for narrow, argument, wide in CommandList.read(condition.value).undercut():
+            forbids = f"The entry {quoted(narrow.text)} forbids {quoted(argument)} in vain"
+            return f"{forbids}, since {quoted(wide.text)} allows it. Forbid it in both, or keep one entry."
     return None
 
 
@@ -56,7 +63,7 @@ def _about_path(condition: Condition) -> str | None:
         first = _dotted(_FROM_THE_END.sub(".0", path))
         return f"{path} cannot count from the end of a list. Count from its start, as in {first}."
     if _SUBSCRIPT.search(path):
-        return f"{path} looks for a key with brackets in its name. Write {_dotted(path)}."
+        return about_brackets(path)
     if "" in (keys := paths.split(path)):
         return f"{path} has a dot too many. Write {paths.join(filter(None, keys))}."
     if path == "payload" and not _can_compare(condition, {}):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import permutations
 from typing import Self
 
 from approvals.formats import shell
@@ -38,6 +39,8 @@ class Entry:
             raise ValueError(f"{entry} must begin with the name of a command")
         if _FORBIDS in texts:
             raise ValueError(f"{entry} has a ! that forbids nothing; join it to a word, as in !-delete")
+        if any(one.startswith(_FORBIDS) and one.endswith(",") for one in texts):
+            raise ValueError(f"{entry} has a comma after a forbidden argument; separate them with spaces")
         return cls(
             text,
             words=tuple(one for one in texts if not one.startswith(_FORBIDS)),
@@ -93,12 +96,13 @@ class CommandList:
             return Finding(None, f"The line has {part}.")
         return _first_of([self._judge(one) for one in dict.fromkeys(commands)], (False, None, True))
 
-    def undercut(self) -> Iterator[tuple[Entry, Entry]]:
-        """Each entry that forbids in vain, with the entry that allows all that it is about."""
+    def undercut(self) -> Iterator[tuple[Entry, str, Entry]]:
+        """Each entry that forbids an argument in vain, the argument, and the other entry that allows it."""
         for entries in self.by_name.values():
-            for wide in (one for one in entries if not one.forbidden):
-                narrow = (one for one in entries if one.words[: len(wide.words)] == wide.words)
-                yield from ((one, wide) for one in narrow if one.forbidden)
+            for narrow, wide in permutations(entries, 2):
+                if narrow.words[: len(wide.words)] == wide.words:
+                    in_vain = (one for one in narrow.forbidden if not one.startswith(wide.forbidden))
+                    yield from ((narrow, one, wide) for one in in_vain)
 
     def _judge(self, command: shell.Command) -> Finding:
         entries = self.by_name.get(command[0].text, ())

@@ -84,13 +84,14 @@ def test_a_standing_approval_covers_only_the_same_command(rules):
 @pytest.mark.parametrize(
     ("path", "name"),
     [
-        *((path, "Edits in the project") for path in ("src/app.py", "README.md", "src/header.c", "a.git/b")),
+        *((path, "Edits in the project") for path in ("src/app.py", "README.md", "src/header.c", "env.py")),
         *(
             (path, "Edits to protected files")
             for path in (
                 *(".git/hooks/pre-commit", ".claude/settings.json", ".mcp.json", "sub/.git", "/.GIT//config"),
                 *("src/../.git/config", "../other/a.py", ".github/workflows/ci.yml", "docs/claude.md"),
                 *("sub/HEAD", "venv/bin/hitl-client", "env/lib/site-packages/a.pth", ".git/a\nb", "a\ud800"),
+                *("env/bin/python", "venv311/bin/pip", "bin/hitl-client", "tests/a.git/config", "CLAUDE.md "),
             )
         ),
         ("a\\..\\.git\\config", None),

@@ -188,7 +188,8 @@ UNJUDGED = {
     "quotes that bash rewrites": ["find $'\\x2ddelete'"],
     "next line": ["ls \\\n -l", "find -de\\\nlete", 'ls "a\\\nb"'],
     "no command": ["", " \n", "# ls", ">/dev/null"],
-    "does not parse": ["ls 'a", 'ls "a', "ls &&", "ls | | cat", "ls )", "(" * shell.LONGEST_LINE],
+    "does not parse": ["ls 'a", 'ls "a', "ls &&", "ls | | cat", "ls )", "(" * shell.MOST_MARKS],
+    "over 400 of the characters": ["(" * shell.LONGEST_LINE],
     "a control character": ["ls\r\nls", "ls\0", "ls\xa0-l", "ls\v-l", "\ufeffls", "ls \u202e", "ls \ud800"],
     "command's name": ["l?", "~/ls", "*"],
     "may expand": ["git stat*", "git ~"],
@@ -210,6 +211,10 @@ UNJUDGED = {
 def test_a_line_that_could_do_more_than_it_shows_cannot_be_judged(line, part):
     assert RUNS_ONLY.judge(having(line)) is None
     assert part in RUNS_ONLY.explain(having(line))
+
+
+def test_the_grammar_is_shown_no_character_that_it_would_crash_on():
+    assert shell._parse("ls {\U0010fffd").end_byte == 5
 
 
 def test_one_entry_is_enough_and_forbids_only_after_its_own_words():
@@ -284,6 +289,7 @@ def test_the_libraries_are_not_loaded_at_start_up():
         *(("runs_only", value, "needs a list of commands") for value in ("ls", [], ["ls", 1], [["ls"]])),
         *(("runs_only", [entry], "the name of a command") for entry in ("", " ", "!-f", "'' a", "'!a'")),
         ("runs_only", ["find ! -delete"], "forbids nothing"),
+        ("runs_only", ["find !-exec, !-delete"], "has a comma"),
         *(("runs_only", [entry], "wildcard") for entry in ("git *", "npm test:*", "find !-f*", "~/bin/a")),
         *(("runs_only", [entry], "one command") for entry in ("a && b", "a\nb", "a 2>&1", "grep #a !-f")),
         ("runs_only", ["ls", "CI=1 pytest"], "the entry “CI=1 pytest” has an assignment"),
@@ -328,7 +334,9 @@ def test_half_a_surrogate_pair_is_a_mistake_in_any_value():
         ("payload", "under", "/srv", "Name a field"),
         ("dispatch", "matches", "true", "dispatch is true or false"),
         ("payload.x", "under", "/home/*/src", "not a wildcard"),
-        ("payload.x", "runs_only", ["git push !--force", "git"], "“git push !--force” forbids nothing"),
+        ("payload.x", "runs_only", ["git push !--force", "git"], "forbids “--force” in vain"),
+        ("payload.x", "runs_only", ["git !-c", "git push !--force"], "since “git !-c” allows it"),
+        ("payload.x", "runs_only", ["find !-exec", "find !-delete"], "forbids “-exec” in vain"),
     ],
 )
 def test_a_doubtful_test_of_text_is_flagged(path, op, value, advice):

@@ -12,7 +12,12 @@ from approvals.web.admin.wording import listed
 
 
 def find(rule: Rule, *, earlier: Sequence[Rule], roster: Roster) -> list[str]:
-    return [*shadowed(rule, earlier), *suspect_conditions(rule), *understaffed(rule, roster)]
+    return [
+        *shadowed(rule, earlier),
+        *suspect_conditions(rule),
+        *suspect_paths(rule),
+        *understaffed(rule, roster),
+    ]
 
 
 def of_all(rules: Sequence[Rule], roster: Roster) -> list[str]:
@@ -45,6 +50,11 @@ def added(before: Sequence[str], after: Sequence[str]) -> list[str]:
 
 def suspect_conditions(rule: Rule) -> list[str]:
     return [warning for one in rule.when if (warning := policy_warnings.about(one))]
+
+
+def suspect_paths(rule: Rule) -> list[str]:
+    named = [*(rule.standing.vary if rule.standing else ()), rule.limit.of if rule.limit else None]
+    return [warning for path in named if path and (warning := policy_warnings.about_brackets(path))]
 
 
 def understaffed(rule: Rule, roster: Roster) -> list[str]:

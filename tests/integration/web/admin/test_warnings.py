@@ -9,6 +9,7 @@ from django.contrib.auth.models import Group, User
 
 from approvals.config import policy_file
 from approvals.domain import policy_warnings
+from approvals.domain.allowances import Limit
 from approvals.domain.conditions import CONDITION_ROOTS, Condition, Op
 from approvals.domain.policies import Rule
 from approvals.models import Event, Policy
@@ -16,6 +17,7 @@ from approvals.reads import queries
 from approvals.security import deciders
 from approvals.web.admin import wording
 from approvals.web.admin.base import url_of
+from approvals.web.admin.policies import flags
 from hitl.commands import policy as policy_command
 from tests.harness.cast import set_policies
 from tests.integration.web.admin.test_policies import ADD, LIST, condition, rules
@@ -153,6 +155,12 @@ def test_the_form_routes_nothing_to_auditors_and_a_file_that_does_is_warned_of(a
 def test_a_condition_that_no_action_could_answer_is_given_the_right_path(path, op, value, advice):
     doubt = policy_warnings.about(Condition(path, Op(op), value))
     assert advice in doubt if advice else doubt is None
+
+
+def test_brackets_in_an_amounts_path_are_flagged():
+    limits = [Limit(None, 5, of, per=60) for of in ("payload.items[*].price", "payload.items.*.price")]
+    [flag], none = (flags.suspect_paths(Rule(limit=one)) for one in limits)
+    assert (flag.endswith("Write payload.items.*.price."), none) == (True, [])
 
 
 @pytest.mark.slow
