@@ -9,13 +9,14 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals import clock
 from approvals.audit.replay import ERASED_TITLE
+from approvals.config import standing
 from approvals.db.transactions import empty_write_ahead_log
 from approvals.domain import events
 from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.states import ActionStatus, ClosedReason
 from approvals.lifecycle import finalize, locks
 from approvals.lifecycle.change import Change, conflict, status_phrase, transition
-from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, Subject
+from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, StandingApproval, Subject
 from approvals.reads.queries import Id
 from approvals.security import access
 from approvals.security.access import S
@@ -104,4 +105,13 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
     written.update(**dict.fromkeys(Content.ERASABLE))
     Checkpoint.objects.filter(run__in=ids).delete()
     Delivery.objects.erase_about(ids)
+    _erase_standing_approvals([one for one in subjects if isinstance(one, Action)], actor)
     transaction.on_commit(empty_write_ahead_log, robust=True)  # which still holds the old pages
+
+
+def _erase_standing_approvals(actions: Sequence[Action], actor: Actor) -> None:
+    """Their conditions may quote the payload, and nobody could see any longer what they cover."""
+    if ids := [one.standing_id for one in actions if one.standing_id and not one.covered_by]:
+        given = StandingApproval.objects.filter(id__in=ids)
+        standing.end(given, StandingApproval.Ending.ERASED, actor=actor)
+        given.update(when="[]")

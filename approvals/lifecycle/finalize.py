@@ -4,6 +4,7 @@ from approvals.domain import summaries
 from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.edits import Proposal
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
+from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.lifecycle import never_ran, spot_checks
 from approvals.lifecycle.change import Change, written
@@ -17,6 +18,9 @@ def decision_content(action: Action, final: Proposal | None, comment: str | None
     words = comment or ""
     if final and (final.edited or action.revision):
         words = f"{summaries.search_text(action.asked, final)}\n{words}"
+    if not action.covered_by and action.standing:
+        # They may quote the payload, so they are recorded where erasure reaches.
+        changes["standing_when"] = exact_json.loads(action.standing.when)
     return Content.of({"comment": comment, **changes}, findable_by=words)
 
 
@@ -32,10 +36,10 @@ def conclude(
     **facts: Json,
 ) -> None:
     approved = verdict == Verdict.APPROVE
-    action.decision = decision_content(action, final, comment)
     action.verdict, action.changes_requested = verdict, changes_requested
     action.was_edited = bool(final and final.edited)
     action.decided_by_type, action.decided_by_name, action.channel = actor.type, actor.name, actor.channel
+    action.decision = decision_content(action, final, comment)
     change.move(
         action,
         ActionStatus.APPROVED if approved else ActionStatus.REJECTED,

@@ -29,6 +29,8 @@ def why_not_grantable(action: Action) -> str | None:
         return "a question needs its own answer each time"
     if not (action.session or rule.standing.across_sessions):
         return "this action names no session, and its policy keeps standing approvals within one"
+    if rule.unjudged:
+        return "the policy's conditions could not be judged for this action, nor could they for its like"
     if rule.team not in action.teams:
         return f"this action was sent on from {rule.team}, who would have no say in what it covers"
     if action.review_reason:
@@ -73,6 +75,8 @@ def grant(change: Change, action: Action, approved: Ask, request: StandingReques
     )
     action.standing_granted_by = actor.name
     terms = {"action": str(action.id), "agent": action.agent_id, "policy": rule.name, **request.given()}
+    terms["conditions"] = len(request.conditions)  # the decision's content has them
+    del terms["when"]
     record_configuration(ConfigEvent.STANDING_GRANTED, actor=actor, name=str(action.standing_id), after=terms)
 
 

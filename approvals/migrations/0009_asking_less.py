@@ -252,6 +252,7 @@ class Migration(migrations.Migration):
                             ("policy_changed", "The policy changed"),
                             ("agent_paused", "The agent was paused"),
                             ("restored", "A backup was restored"),
+                            ("erased", "The action that gave it was erased"),
                         ],
                         max_length=20,
                         null=True,

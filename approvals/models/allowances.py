@@ -85,6 +85,7 @@ class StandingApproval(models.Model):
         POLICY_CHANGED = "policy_changed", "The policy changed"
         AGENT_PAUSED = "agent_paused", "The agent was paused"
         RESTORED = "restored", "A backup was restored"
+        ERASED = "erased", "The action that gave it was erased"
 
     id = models.UUIDField(primary_key=True, default=new_id)
     action = models.ForeignKey("Action", models.PROTECT, db_index=False, related_name="+")  # that gave it

@@ -394,7 +394,7 @@ def _beyond(action, model, terms, uses):
     ends_at = given.at + timedelta(seconds=min(terms["for_s"], model.policy["standing"]["longest"]))
     if action.created.committed <= given.committed or action.created.at >= ends_at:
         against.add(Bound.TIME)
-    for condition in terms["when"]:
+    for condition in given.content["standing_when"]:
         assert condition["op"] == "lte", "the checker knows no other"
         value = action.ask["payload"][condition["path"].removeprefix("payload.")]
         if isinstance(value, str) or value > condition["value"]:

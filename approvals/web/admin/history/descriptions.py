@@ -10,7 +10,7 @@ from approvals.domain.conditions import Condition
 from approvals.domain.events import ConfigEvent
 from approvals.formats import durations
 from approvals.formats.exact_json import Json
-from approvals.models import Event, Run, StandingApproval, Subject
+from approvals.models import Action, Event, Run, StandingApproval, Subject
 from approvals.reads.pauses import pause_behind_stall
 from approvals.reads.wording import condition
 from approvals.web.admin import wording
@@ -82,6 +82,9 @@ def _bounds(terms: Json) -> str:
     bounds = [f"for {durations.in_words(terms['for_s'])}", f"up to {wording.counted(terms['uses'], 'time')}"]
     if terms.get("of"):
         bounds.append(f"up to a total {terms['of']} of {terms['total']}")
-    if when := [condition(Condition.from_stored({"value": None} | one)) for one in terms["when"]]:
-        bounds.append(f"where {wording.listed(when)}")
+    if terms["conditions"]:
+        decision = Action.objects.get(id=terms["action"]).decision
+        stored = decision.fields.get("standing_when", ()) if decision else ()
+        when = [condition(Condition.from_stored(one)) for one in stored]
+        bounds.append(f"where {wording.listed(when)}" if when else "on conditions that have been erased")
     return ", ".join(bounds)

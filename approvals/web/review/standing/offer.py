@@ -9,6 +9,7 @@ from django import forms
 from django.http import QueryDict
 
 from approvals.domain.allowances import MOST_CONDITIONS, MOST_USES, Bound
+from approvals.domain.asks import PREVIEW_BODY
 from approvals.domain.conditions import Op
 from approvals.domain.edits import Proposal
 from approvals.domain.inputs import StandingRequest
@@ -82,6 +83,14 @@ class Offer(forms.Form):
         asked = StandingRequest.read(self.request)
         bound = Bound(asked.uses, asked.total, asked.of)
         return Coverage(self._action, self._approved, asked.for_s, asked.conditions, bound)
+
+    @property
+    def keeps_an_unedited_preview(self) -> bool:
+        """An agent that sends the edited payload will usually send another preview with it."""
+        asked = self._action.asked
+        is_pinned = not any(paths.covers(path, PREVIEW_BODY) for path in varied(self._action, asked))
+        is_edited = not exact_json.same(self._approved.payload, asked.payload)
+        return is_edited and is_pinned and self._approved.preview["body"] == asked.preview.body
 
     def clean_time(self) -> int:
         try:

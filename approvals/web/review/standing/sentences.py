@@ -74,9 +74,6 @@ class Coverage:
 
     def _differences(self) -> Iterable[tuple[str, str]]:
         action = self.action
-        if action.erased_at:
-            assert action.rule.standing
-            return [(path, "anything") for path in action.rule.standing.vary]
         values = varied(action, self.approved.as_ask(action.asked))
         return [(paths.join(path), _ANY[exact_json.type_name(value)]) for path, value in values.items()]
 

@@ -9,7 +9,6 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST, require_safe
 
 from approvals import clock
@@ -35,7 +34,9 @@ class Entry:
     page_number: str | None = None
 
     @property
-    def sentence(self) -> SafeString:
+    def sentence(self) -> str:
+        if self.approval.action.erased_at:
+            return "What it covered was erased with the action that gave it."
         return Coverage.of(self.approval).sentence
 
     @cached_property
@@ -78,7 +79,10 @@ def page(request: HttpRequest, actor: Actor, standing_id: UUID) -> HttpResponse:
 def revoke(request: HttpRequest, actor: Actor, standing_id: UUID) -> HttpResponse:
     one = revoke_standing(standing_id, actor=actor)
     outcome = "is revoked" if one.ending == StandingApproval.Ending.REVOKED else "had already ended"
-    messages.success(request, f"The standing approval of {one.granted_by} for {one.agent_id} {outcome}.")
+    kept = " What it covered stays approved." if one.used else ""
+    messages.success(
+        request, f"The standing approval of {one.granted_by} for {one.agent_id} {outcome}.{kept}"
+    )
     return redirect("standing_approvals")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from approvals.config import pauses
 from approvals.domain.actors import COMMAND_LINE
-from approvals.models import StandingApproval
+from approvals.models import Content, StandingApproval
 from approvals.web.review.editing.controls import code_of
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
@@ -64,7 +64,7 @@ def test_the_defaults_follow_the_edits_and_what_is_covered_is_what_was_said(form
     decision = shown(StandingApproval.objects.get().action)["decision"]
     assert (decision["comment"], decision["standing"]["granted_by"]) == ("Fine", "reviewer")
     assert [is_covered(cast, amount=amount) for amount in (100.5, 100.51, -1)] == [True, False, False]
-    assert words.partition(" Titles")[0] in text_of(form.client.get("/standing/").text)
+    assert words.partition(" Nothing else")[0] in text_of(form.client.get("/standing/").text)
 
 
 @pytest.mark.slow
@@ -186,9 +186,35 @@ def test_the_team_and_admins_see_and_revoke_it_and_nobody_else(client_of, cast):
     assert outsider.get(url).status_code == outsider.post(f"{url}revoke/").status_code == 404
     assert 'provided that preview.body contains "Refund".' in text_of(admin.get("/standing/").text)
 
-    do = Moves(cast)
-    do.erase(do.report(given))
-    assert "payload.order can be anything" in text_of(admin.get("/standing/").text)
     after = client_of(cast.reviewer).post(f"{url}revoke/", follow=True).text
     assert ("is revoked" in after, "None is live" in after) == (True, True)
     assert now(given).standing.ending == "revoked"
+
+
+def test_none_is_offered_for_a_match_that_could_not_be_judged(desk, cast):
+    set_policies(POLICY + 'when = [{ path = "payload.absent", op = "gt", value = 5 }]')
+    assert OPENER not in Form(desk, cast.agent.park(session="chat-1")).html
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("varies", [False, True])
+def test_an_edit_that_leaves_a_compared_preview_behind_is_pointed_out(desk, cast, varies):
+    set_policies(POLICY if varies else POLICY.replace(', "preview.body"', ""))
+    form = Form(desk, cast.agent.park(session="chat-1"))
+    assert "perhaps none" not in offer(form)[0]
+    form["amount"] = "5"
+    assert ("perhaps none" in offer(form)[0]) != varies
+
+
+@pytest.mark.slow
+def test_erasure_ends_it_and_takes_the_numbers_that_it_copied(desk, cast, client_of):
+    action = cast.agent.park(session="chat-1", payload={"order": 4111111111111111, "amount": 77})
+    form, do = Form(desk, action), Moves(cast)
+    form.press("grant", **offer(form)[1])
+    do.erase(do.report(now(action)))
+
+    one = StandingApproval.objects.get()
+    assert (one.ending, one.when, is_covered(cast)) == ("erased", "[]", False)
+    assert not Content.objects.filter(body__contains="4111111111111111").exists()
+    assert "was erased with the action" in desk.get(f"/standing/{one.id}/").text
+    assert "conditions that have been erased" in client_of(cast.admin).get("/admin/approvals/event/").text
