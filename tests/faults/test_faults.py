@@ -51,7 +51,10 @@ def test_a_round_with_every_kind_of_fault_breaks_no_promise(played):
     assert (seen["actions"], seen["faults"]) == (ACTIONS, len(STRIKES))
     assert {name for one in played.log.recovered for name in one.faults} == set(FAULTS)
     assert {step.fate for step in played.steps.values()} == set(Fate)
-    assert {name for name, count in seen.items() if not count} <= BY_CHANCE
+    bounds = {name for name in seen if name.startswith("bound reached")}  # test_bounds.py reaches them all
+    unseen = {name for name, count in seen.items() if not count}
+    assert unseen - bounds <= BY_CHANCE
+    assert len(bounds - unseen) >= 5
     assert "| **ran twice** | 0 |" in table(played, played.violations())
 
 

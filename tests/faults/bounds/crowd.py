@@ -4,10 +4,12 @@ import secrets
 import threading
 import time
 from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
+from operator import call
 from random import Random
 from typing import NamedTuple
 
@@ -75,9 +77,25 @@ class Crowd:
             (self._edit, lambda: 0.2 * self._beat_s),
             (self._leave_and_return, lambda: 2 * self._beat_s),
         ]
-        self._crew, self._surprises = Crew(len(roles), log), log.surprises
+        self._crew, self._surprises = Crew(len(roles) + 1, log), log.surprises
         for number, (step, rest) in enumerate(roles):
             self._crew.submit(self._repeat, step, rest, Random(f"{seed} {number}"))
+
+    def race_each_lock(self):
+        """Adds steps that are sure to meet: parks at the moment of a pause, and on a single use."""
+
+        def all_at_once(*steps):
+            with ThreadPoolExecutor(len(steps)) as pool:
+                list(pool.map(call, steps))
+
+        def collide(chance):
+            if given := self._approve_with_standing(chance, "steady", uses=1):
+                all_at_once(*[partial(self._echo, chance, given)] * 4)
+            parks = [partial(self._park_run, chance, (agent, PLAIN)) for agent in ["steady", "modest"] * 3]
+            all_at_once(partial(self._insist, "set_paused", "steady", True), *parks)
+            self._insist("set_paused", "steady", False)
+
+        self._crew.submit(self._repeat, collide, lambda: 0.05, Random(self._seed))
 
     def stop(self):
         self._is_over.set()
@@ -138,9 +156,8 @@ class Crowd:
                 ask["payload"]["to"] = model["payload"]["to"]
             self._send(chance, model["agent"], ask)
 
-    def _cue_echoes(self, agent=None):
-        models = [one for one in self._granting.copy() if agent in {None, one["agent"]}]
-        self._cues.extend([partial(self._echo, model=one) for one in models[-4:]])
+    def _cue_echoes(self):
+        self._cues.extendleft([partial(self._echo, model=one) for one in list(self._granting.copy())[-4:]])
 
     def _park_twice(self, chance):
         if sent := _recent(chance, self._sent):
@@ -180,8 +197,9 @@ class Crowd:
         if one := _recent(chance, recent):
             self._post("withdraw", one["agent"], f"/{noun}/{one['id']}/cancel", {}, refusals=(409,))
 
-    def _execute(self, chance):
-        if (action := _recent(chance, self._actions)) and action["decision"] and not action["run_id"]:
+    def _execute(self, chance, action=None):
+        action = action or _recent(chance, self._actions)
+        if action and action["decision"] and not action["run_id"]:
             agent, path, claim = action["agent"], f"/actions/{action['id']}", _a_claim()
             if self._post("claim", agent, f"{path}/claim", claim):
                 self.told.claimed.append(action["id"])
@@ -213,14 +231,19 @@ class Crowd:
         if not (action := _take(self._to_decide)):
             return
         who, decision = chance.choice(plans.PEOPLE), _a_decision(chance, action, self._policies_beat_s)
+        if (decided := self._decide(who, action, **decision)) and (
+            standing := decided["decision"]["standing"]
+        ):
+            self._granting.append(decided)
+            self._cues.extendleft([partial(self._echo, model=decided)] * 4)
+            if chance.random() < 0.2:
+                self._revoke(who, standing["id"])
+
+    def _decide(self, who, action, **decision):
         path = f"/actions/{action['id']}/decision"
         if answer := self._post(decision["verdict"], who, path, decision, refusals=(403, 404, 409, 422)):
             self._note(answer.body)
-            if standing := answer.body["decision"]["standing"]:
-                self._granting.append(answer.body)
-                self._cues.extendleft([partial(self._echo, model=answer.body)] * 4)
-                if chance.random() < 0.2:
-                    self._revoke(who, standing["id"])
+        return answer and answer.body
 
     def _revoke(self, who, standing):
         answer = self._post("revoke", who, f"/standing/{standing}/revoke", {}, refusals=(403, 404))
@@ -231,11 +254,21 @@ class Crowd:
 
     def _pause(self, chance):
         agent = _draw(chance, _AGENTS)
+        given = self._approve_with_standing(chance, agent)
         self._insist("set_paused", agent, True)
-        self._cues.extendleft([self._execute] * 2)
+        self._execute(chance, given)
         self._rest(chance.choice([0.05, 0.2, 0.6]))
         self._insist("set_paused", agent, False)
-        self._cue_echoes(agent)
+        self._echo(chance, given)
+
+    def _approve_with_standing(self, chance, agent, uses=50):
+        """So that a pause has a claim to refuse, and a standing approval to end."""
+        if parked := self._post("park", agent, "/actions", _an_ask(chance, STANDING) | {"session": "monday"}):
+            standing = {"for_s": plans.LONGEST_BEATS * self._policies_beat_s, "uses": uses}
+            return self._decide(
+                chance.choice(plans.PEOPLE), parked.body, verdict="approve", standing=standing
+            )
+        return None
 
     def _edit(self, chance):
         """Agents press on the policy just before and just after."""

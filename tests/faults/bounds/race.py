@@ -21,7 +21,7 @@ class Race:
         self._deployment, self._chance = deployment, Random(seed)
         self.order_all("dawdle_before_commits", _DAWDLE_S)
         self._wire = Wire([one.port for one in deployment.servers], deployment.keys, self.log, timeout=60)
-        self._crowd = Crowd(self._wire, deployment.administer, self.log, seed=seed, askers=8, rest_s=0.02)
+        self.crowd = Crowd(self._wire, deployment.administer, self.log, seed=seed, askers=8, rest_s=0.02)
 
     def order_all(self, *order):
         for place in (*SERVERS, WORKER):
@@ -37,7 +37,7 @@ class Race:
         self.kills += 1
 
     def check(self):
-        told = self._crowd.told.so_far()  # first, so that the record holds all of it
+        told = self.crowd.told.so_far()  # first, so that the record holds all of it
         return BoundsChecker(record.read(self._deployment), told, unseen_s=_UNSEEN_S)
 
     def go_on_until(self, condition, *, within):
@@ -48,9 +48,9 @@ class Race:
         return checker
 
     def close(self):
-        self._crowd.stop()
+        self.crowd.stop()
         self._wire.stop.set()
-        self._crowd.close()
+        self.crowd.close()
         self._wire.close()
 
 
