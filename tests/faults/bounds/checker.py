@@ -99,7 +99,7 @@ class BoundsChecker:
         """The actions of one agent under one policy, in order of arrival."""
         if actions[0].policy["decide"] != "approve":
             return
-        approved = [one for one in actions if one.is_approved_unasked]
+        approved = [one for one in actions if one.is_approved_unasked and "limit" in one.policy]
         checks = [one for one in actions if one.review_reason == "spot_check"]
         newest = actions[0].policy
         for action in actions:
