@@ -13,7 +13,7 @@ from approvals.errors import Conflict
 from approvals.formats import exact_json
 from approvals.lifecycle import locks, obstacles, pauses
 from approvals.lifecycle.change import Change, conflict, require_status, transition
-from approvals.models import Action, Claim, Run, Subject
+from approvals.models import Action, Checkpoint, Claim, Run, Subject
 from approvals.reads import documents, queries
 from approvals.reads.queries import Id
 from approvals.security import access
@@ -23,7 +23,7 @@ from approvals.security.access import S
 class Grant(NamedTuple, Generic[S]):
     subject: S
     claim_id: str
-    checkpoint: bytes | None = None  # these two for a run
+    checkpoint: Checkpoint | None = None  # these two for a run
     park: Sequence[Action] = ()
 
 

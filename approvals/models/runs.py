@@ -1,4 +1,5 @@
 import zlib
+from collections.abc import Iterator
 
 from django.db import models
 from django.db.models import Q
@@ -8,6 +9,8 @@ from approvals.domain.asks import FirstPark
 from approvals.domain.states import RunStatus
 from approvals.models.actions import Action
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
+
+_PART_BYTES = 64 * 1024
 
 
 class Run(Subject):
@@ -67,6 +70,8 @@ class Checkpoint(models.Model):
     def __str__(self) -> str:
         return f"Checkpoint of run {self.run_id}"
 
-    @property
-    def json(self) -> bytes:
-        return zlib.decompress(self.compressed)
+    def json_parts(self) -> Iterator[bytes]:
+        """In parts, so that a large one is held once on its way into a response."""
+        unzipper = zlib.decompressobj()
+        for start in range(0, len(self.compressed), _PART_BYTES):
+            yield unzipper.decompress(self.compressed[start : start + _PART_BYTES])

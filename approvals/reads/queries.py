@@ -144,15 +144,14 @@ def _load_context_holders(contents: dict[UUID, Content]) -> None:
         content.context_holder = contents[holder_id]
 
 
-def checkpoint(run: Run) -> bytes | None:
-    stored = hot_queries.checkpoint.first(run.id)
-    return stored.json if stored else None
+def checkpoint(run: Run) -> Checkpoint | None:
+    return hot_queries.checkpoint.first(run.id)
 
 
-def with_checkpoint(run: Run) -> tuple[Run, bytes | None]:
+def with_checkpoint(run: Run) -> tuple[Run, Checkpoint | None]:
     """Read in one query, so that a park in between cannot pair one version with another's state."""
     stored = next(iter(Checkpoint.objects.select_related("run").filter(run_id=run.id)), None)
-    return (stored.run, stored.json) if stored else (run, None)
+    return (stored.run, stored) if stored else (run, None)
 
 
 def history(actor: Actor, subject: Subject) -> QuerySet[Event]:

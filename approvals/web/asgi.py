@@ -1,6 +1,7 @@
 """Reading a request and writing a response in ASGI, for the entry points that bypass Django's handler."""
 
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from io import BytesIO
 from typing import Any
 
 from django.conf import settings
@@ -33,11 +34,11 @@ def is_allowed_host(host: str) -> bool:
 
 
 async def read_body(receive: Receive) -> bytes:
-    chunks = []
+    body = BytesIO()  # joining a list of parts would hold a large body twice
     while (event := await receive())["type"] == "http.request":
-        chunks.append(event.get("body", b""))
+        body.write(event.get("body", b""))
         if not event.get("more_body"):
-            return b"".join(chunks)
+            return body.getvalue()
     raise ClientDisconnected
 
 

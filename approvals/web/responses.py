@@ -1,11 +1,13 @@
 """Responses as exact JSON."""
 
 from collections.abc import Iterable
+from io import BytesIO
 
 from django.http import HttpResponse
 
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
+from approvals.models import Checkpoint
 
 PRIVATE_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -16,11 +18,13 @@ def json(document: Json, status: int = 200) -> HttpResponse:
     return HttpResponse(exact_json.encode(document), status=status, headers=_JSON_HEADERS)
 
 
-def with_checkpoint(document: dict[str, Json], checkpoint: bytes | None) -> HttpResponse:
+def with_checkpoint(document: dict[str, Json], checkpoint: Checkpoint | None) -> HttpResponse:
     """Adds the stored bytes as a last field. Decoding and encoding them would make three more copies."""
-    opened = exact_json.encode(document).removesuffix(b"}")
-    body = b"".join([opened, b',"checkpoint":', checkpoint or b"null", b"}"])
-    return HttpResponse(body, headers=_JSON_HEADERS)
+    body = BytesIO()
+    body.write(exact_json.encode(document).removesuffix(b"}") + b',"checkpoint":')
+    body.writelines(checkpoint.json_parts() if checkpoint else [b"null"])
+    body.write(b"}")
+    return HttpResponse(body.getvalue(), headers=_JSON_HEADERS)
 
 
 def page(items: Iterable[Json], next_cursor: str | None) -> HttpResponse:

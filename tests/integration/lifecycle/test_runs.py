@@ -59,7 +59,7 @@ def test_parking_again_twice_changes_nothing_more(steps):
         steps.park_again(run, claim_id=ID, checkpoint={"step": 2})
     assert (run.actions.count(), story(run)) == (2, ["parked", "ready", "running", "parked"])
     assert (now(run).version, now(run).ask.context_value) == ("1", {"summary": "kept"})
-    assert queries.checkpoint(run) == b'{"step":2}'
+    assert b"".join(queries.checkpoint(run).json_parts()) == b'{"step":2}'
     with refused(409, "claim_ended"):
         steps.park_again(run, an_ask(title="Another"), claim_id=ID)
 
@@ -70,7 +70,7 @@ def test_a_refused_park_leaves_the_claim_and_the_checkpoint(cast, steps):
     with refused(404):
         steps.park_again(run, an_ask(revises=str(action.id)), an_ask(revises=ID), claim_id=ID, checkpoint=2)
     assert (now(run).status, now(action).status, Action.objects.count()) == ("running", "approved", 1)
-    assert queries.checkpoint(run) == b'{"step":1}'
+    assert b"".join(queries.checkpoint(run).json_parts()) == b'{"step":1}'
     with refused(409, saying="parking that run again"):
         cast.agent.park(revises=str(action.id))
     steps.park_again(run, an_ask(revises=str(action.id)), claim_id=ID)
@@ -107,7 +107,7 @@ def test_cancelling_withdraws_the_park_and_keeps_the_checkpoint(cast, steps):
     steps.cancel(run)
     assert [now(one).status for one in (approved, rejected, pending)] == ["expired", "rejected", "expired"]
     assert story(run) == ["parked", "cancelled"]
-    assert queries.checkpoint(run) == b'{"step":1}'
+    assert b"".join(queries.checkpoint(run).json_parts()) == b'{"step":1}'
 
 
 def test_a_runs_key_ignores_the_checkpoint_alone(cast):
