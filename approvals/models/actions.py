@@ -1,6 +1,10 @@
+from collections.abc import Callable
+
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import Case, F, Q, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 
 from approvals import limits
 from approvals.domain.allowances import ReviewReason
@@ -10,6 +14,12 @@ from approvals.domain.policies import OnTimeout, Rule
 from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, NeverRan, TaskState, Verdict
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
 from approvals.models.events import Content
+
+
+def searched_content(column: Callable[[str], F] = F) -> Coalesce:
+    """The id of the one content by which an action is found: its latest edit, or else its ask."""
+    edit = Case(When(Exact(column("was_edited"), True), then=column("decision")), default=column("proposal"))
+    return Coalesce(edit, column("ask"))
 
 
 class Action(Subject):
@@ -99,6 +109,7 @@ class Action(Subject):
                 name="action_of_standing", fields=["standing", "id"], condition=Q(standing__isnull=False)
             ),
             models.Index(name="action_by_kind", fields=["agent", "kind", "id"]),
+            models.Index(searched_content(), name="action_by_searched_content"),
             models.Index(name="action_of_run", fields=["run", "park"], condition=Q(run__isnull=False)),
             models.Index(
                 name="action_assigned",

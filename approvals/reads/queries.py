@@ -7,9 +7,7 @@ from operator import attrgetter
 from typing import Literal
 from uuid import UUID
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, When
-from django.db.models.functions import Coalesce
-from django.db.models.lookups import Exact
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from approvals import clock
 from approvals.db.fast_path import hot_queries
@@ -17,6 +15,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import NotFound
 from approvals.models import Action, Audience, Checkpoint, Content, Event, Run, StandingApproval, Subject
+from approvals.models.actions import searched_content
 from approvals.models.base import first_id_at
 from approvals.security import access
 from approvals.security.access import S
@@ -54,9 +53,7 @@ def matching(model: type[Subject], text: str) -> Q:
     contents = Content.objects.filter(words)
     if model is Action:
         # One content for each action. With an OR of several, PostgreSQL could not make a join of it.
-        was_edited = Exact(OuterRef("was_edited"), True)
-        edit = Case(When(was_edited, then=OuterRef("decision")), default=OuterRef("proposal"))
-        found = Q(Exists(contents.filter(id=Coalesce(edit, OuterRef("ask")))))
+        found = Q(Exists(contents.filter(id=searched_content(OuterRef))))
     else:
         found = Q(Exists(contents.filter(id=OuterRef("ask")))) | Q(
             Exists(contents.filter(id=OuterRef("result")))
