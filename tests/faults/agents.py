@@ -11,7 +11,7 @@ from tests.faults.log import Hooked, Ran, Reported, Resumed, Waited
 from tests.faults.plans import AGENTS, CUT_LEASE_S, Style
 
 ASKERS = 40
-_TAKERS = 3  # of dispatched actions, and as many of ready runs
+_TAKERS = 9  # of each sort; fewer fall ever further behind in a long round
 _LEASE_S = 3600  # so that only a lease that its holder deserts can lapse
 
 

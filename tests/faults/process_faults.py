@@ -79,7 +79,8 @@ def pause(places, scene, *, past_the_limit=False):
         with scene.timing(Promise.LOCK_WAIT):
             scene.touch(agent, f"/actions/{action_id}", scene.healthy[0])
 
-    scene.deployment.order(place, "stop_before_commit", _HAS_LOCKED.format(table=table))
+    # Not awaited, since the process may stop before it has answered.
+    scene.crew.submit(scene.deployment.order, place, "stop_before_commit", _HAS_LOCKED.format(table=table))
     try:
         _aim(
             lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED,

@@ -65,6 +65,10 @@ class _Round:
         self._until(lambda: all(one.done() for one in begun), "the agents to finish")
         self._until(self._is_quiet, "the work to finish", every=0.5)
 
+    def halt(self):
+        """Or what the clients went on to do would be missing from the last word, and seem lost."""
+        self._wire.stop.set()
+
     def last_word(self):
         wire = Wire(
             [one.port for one in self._deployment.servers], self._deployment.keys, Log([]), timeout=60
@@ -155,6 +159,7 @@ def play(*, seed, actions, faults, logs, wait_s=30, database_timeout_s=10, progr
                 this_round.work_through(faults, random.Random(seed), progress or (lambda log: None))
             except (_Stuck, Stopped, AssertionError) as error:
                 log.surprises.append(f"the round ended early: {error!r}")
+                this_round.halt()
             ending = this_round.last_word()
         log.attempts += ["dropped"] * deployment.proxy.dropped
         log.surprises += deployment.crashes()
