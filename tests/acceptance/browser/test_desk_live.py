@@ -91,9 +91,11 @@ def test_a_slow_answer_about_one_action_never_lands_on_another(server, cast, age
     page = sit_down(visit, server, cast.reviewer)
     held = []
     page.route(f"**/actions/{slow['id']}/", lambda route: held.append(route))
-    for key in ("j", "a", "Enter", "Escape", "j"):
+    page.keyboard.press("j")
+    eventually(lambda: page.evaluate("1") and held)  # or the next j could abort it before it has left
+    for key in ("a", "Enter", "Escape", "j"):
         page.keyboard.press(key)
-    eventually(lambda: page.evaluate("1") and held)[0].continue_()
+    held[0].continue_()
     expect_open(page, "Quick")
     assert agent.action(slow)["status"] == "pending"
 
