@@ -6,10 +6,14 @@ Django also uses the key itself, for sessions and signed cookies.
 
 import base64
 from hmac import HMAC
+from typing import TYPE_CHECKING
 
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.signing import Signer, TimestampSigner
 from django.utils.crypto import salted_hmac
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 
 def key_id() -> str:
@@ -25,9 +29,19 @@ def webhook_secret(seed: str) -> str:
     return "whsec_" + base64.b64encode(_hmac("hitl.webhook", seed).digest()).decode()
 
 
-def channel_url_key() -> bytes:
-    """The Fernet key that encrypts channels' URLs."""
-    return base64.urlsafe_b64encode(_hmac("hitl.channel", "url").digest())
+def encrypt(text: str) -> str:
+    """For a `CiphertextField`."""
+    return _cipher().encrypt(text.encode()).decode()
+
+
+def decrypt(ciphertext: str) -> str | None:
+    """None if it was encrypted under another secret key."""
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher().decrypt(ciphertext).decode()
+    except InvalidToken:
+        return None
 
 
 def channel_url_fingerprint(url: str) -> str:
@@ -57,6 +71,12 @@ def first_admin_link_signer(users_ever_created: int) -> TimestampSigner:
 
 def demo_link_signer() -> Signer:
     return Signer(salt="hitl.demo", sep="~")
+
+
+def _cipher() -> "Fernet":
+    from cryptography.fernet import Fernet  # slow to import, and most processes never need it
+
+    return Fernet(base64.urlsafe_b64encode(_hmac("hitl.channel", "url").digest()))
 
 
 def _hmac(salt: str, value: str | bytes) -> HMAC:

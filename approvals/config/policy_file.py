@@ -14,7 +14,7 @@ from approvals.domain.allowances import MOST_FIRST_CHECKS, MOST_USES, Limit, Sta
 from approvals.domain.conditions import Condition
 from approvals.domain.fields import AnyCase, ExactNumber, Flag, Text, mistake, whole_number
 from approvals.domain.inputs import ConditionInput
-from approvals.domain.policies import Also, Clock, Decide, OnTimeout, Requester, Rule, Step
+from approvals.domain.policies import Also, Clock, Confirm, Decide, OnTimeout, Requester, Rule, Step
 from approvals.errors import Invalid
 from approvals.formats import durations
 from approvals.formats.exact_json import Json, Number
@@ -152,6 +152,8 @@ class _PolicyTable(Table):
     approvals: _Approvals = Rule.approvals
     also: _Also = Rule.also
     requester: Annotated[Requester, AnyCase] = Rule.requester
+    chat: Flag = Rule.chat
+    confirm: Annotated[Confirm, AnyCase] | None = Rule.confirm
     timeout: _Duration = Rule.timeout
     clock: Annotated[Clock, AnyCase] = Rule.clock
     escalate: _Steps = Rule.escalate

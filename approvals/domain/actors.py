@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+CHAT = "slack"  # the channel of a decision made there
+
 
 @dataclass(frozen=True)
 class Actor:

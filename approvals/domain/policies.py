@@ -29,7 +29,7 @@ LONGEST_SUMMARY = 200
 # Frozen only when set, so that a policy without them is frozen as it was before they existed.
 _OPTIONAL = (
     *("limit", "spot_check", "spot_check_first", "standing", "state_id"),
-    *("also", "requester", "clock", "summary", "hours"),
+    *("also", "requester", "clock", "summary", "hours", "chat", "confirm"),
 )
 
 
@@ -56,6 +56,12 @@ class Requester(StrEnum):
 class Clock(StrEnum):
     WALL = "wall"
     WORKING_HOURS = "working_hours"
+
+
+class Confirm(StrEnum):
+    """What each approval needs, beyond being signed in."""
+
+    PASSKEY = "passkey"
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,8 @@ class Rule:
     clock: Clock = Clock.WALL
     summary: str | None = None
     hours: Mapping[str, WorkingHours] | None = None  # by team; like `unjudged`, it is set by parking
+    chat: bool = False
+    confirm: Confirm | None = None
 
     @property
     def teams(self) -> list[str]:
@@ -116,6 +124,11 @@ class Rule:
     def restricts_approvers(self) -> bool:
         """Whether it matters which of an audience's people approve, and not only how many."""
         return bool(self.also) or self.requester == Requester.EXCLUDED
+
+    @property
+    def no_timeout_approves(self) -> bool:
+        # What an approving policy leaves to people would otherwise get round its bounds by waiting.
+        return bool(self.also or self.confirm) or self.decide == Decide.APPROVE
 
     def step(self, number: int) -> Step:
         """`number` counts the escalations so far."""
@@ -143,6 +156,8 @@ class Rule:
             return "standing", "is only for a policy that asks people"
         if self.standing and self.approvals_in_all > 1:
             return "standing", f"cannot be combined with {'also' if self.also else 'several approvals'}"
+        if self.standing and self.confirm:
+            return "standing", "cannot be combined with confirm"
         if self.requester == Requester.ONLY and self.approvals > 1:
             return "requester", "can be only with approvals = 1, since one person counts once"
         if wrong_team := self._also_mistake():
@@ -198,6 +213,8 @@ class Rule:
         fields["also"] = tuple(Also(**one) for one in fields.get("also", ()))
         fields["requester"] = Requester(fields.get("requester", cls.requester))
         fields["clock"] = Clock(fields.get("clock", cls.clock))
+        if confirm := fields.get("confirm"):
+            fields["confirm"] = Confirm(confirm)
         if hours := fields.get("hours"):
             fields["hours"] = {team: WorkingHours.from_stored(one) for team, one in hours.items()}
         return cls(**fields)
@@ -215,9 +232,7 @@ class Rule:
         if not recommendation:
             return OnTimeout.ABANDON
         lacks_answer = ask.is_question and recommendation.answer is None
-        # What an approving policy leaves to people would otherwise get round its bounds by waiting.
-        needs_people = self.unjudged or self.also or self.decide == Decide.APPROVE
-        if ask.recommends_approval and (needs_people or lacks_answer):
+        if ask.recommends_approval and (self.unjudged or self.no_timeout_approves or lacks_answer):
             return OnTimeout.ABANDON
         return self.on_timeout
 

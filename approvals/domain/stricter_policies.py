@@ -18,14 +18,20 @@ def stricter_after_edit(
     edited: Ask,
     editor_teams: frozenset[str],
     needed: Sequence[Demand] = (),
+    in_chat: bool = False,
 ) -> tuple[Rule, str] | None:
     """The stricter policy that an edit would bring an action under, and how it is stricter.
 
-    `needed` are the action's present demands, without which it cannot pass.
+    `needed` are the action's present demands, without which it cannot pass. `in_chat` is whether the edit
+    is being approved from Slack.
     """
     after = choose(rules, agent=agent, ask=edited)
     never_asks = after.decide == Decide.APPROVE and not (after.limit or after.spot_check)
-    if never_asks or _demands(after) == _demands(frozen):
+    if never_asks:
+        return None
+    if in_chat and not after.chat and frozen.name != after.name:
+        return after, "is not decided in Slack"
+    if _demands(after) == _demands(frozen):
         return None
     # The policies may have changed since it was parked, and that is not the edit's doing.
     if (
@@ -37,6 +43,8 @@ def stricter_after_edit(
         return None
     if after.decide == Decide.REJECT:
         return after, "may reject it" if after.unjudged else "rejects it"
+    if after.confirm and not frozen.confirm:
+        return after, "needs a passkey"
     if why := _asks_other_people(after, frozen, needed):
         return after, why
     if _could_approve(after, edited) or any(_meets_its_team(demand, after) for demand in needed):
@@ -73,8 +81,9 @@ def _could_approve(rule: Rule, ask: Ask) -> bool:
 
 
 def _demands(rule: Rule) -> tuple[object, ...]:
-    """Who must approve. A policy's name and its times have no part in that."""
-    return rule.decide, verdict_at_once(rule), rule.approvals, rule.teams, set(rule.also), rule.requester
+    """Who must approve, and how. A policy's name and its times have no part in that."""
+    people = rule.approvals, rule.teams, set(rule.also), rule.requester
+    return rule.decide, verdict_at_once(rule), people, rule.confirm
 
 
 def _changes(condition: Condition, asked: Ask, edited: Ask) -> bool:

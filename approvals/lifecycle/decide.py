@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from approvals.domain import edits, events, summaries
-from approvals.domain.actors import Actor
+from approvals.domain.actors import CHAT, Actor
 from approvals.domain.edits import Proposal
 from approvals.domain.inputs import BulkDecision, Decision
 from approvals.domain.policies import Requester
@@ -59,6 +59,8 @@ def decide_action(change: Change, *, actor: Actor, action_id: Id, decision: Deci
         return action
     if not action.is_pending:
         raise _too_late(action)
+    if obstacle := obstacles.to_deciding_by(actor, action):
+        raise obstacle.refusal(action)
     if actor.channel == "bulk":
         bulk_eligibility.require_eligible(action, decision.verdict)
 
@@ -92,7 +94,7 @@ def _is_repeat(action: Action, vote: Vote) -> bool:
 
 
 def _approve(change: Change, action: Action, actor: Actor, decision: Decision, vote: Vote) -> None:
-    if obstacle := obstacles.to_approving_as(actor, action):
+    if obstacle := obstacles.to_approving_as(actor, action) or obstacles.to_approving_without_passkey(action):
         raise obstacle.refusal(action)
     pauses.require_approvable(change, action)
     if decision.revision != action.revision:
@@ -118,7 +120,7 @@ def _approve(change: Change, action: Action, actor: Actor, decision: Decision, v
     counted = {"counts_for": vote["counts_for"]} if action.rule.also else {}
     if not action.quorum.shortfall:
         if final and final.edited and not changed:  # its editor may have left the team that allowed it
-            _refuse_stricter_policy(action, final, votes.teams_of_givers(action))
+            _refuse_stricter_policy(action, final, votes.teams_of_givers(action), actor)
         given: dict[str, Json] = {"standing": str(action.standing_id)} if action.standing_id else {}
         finalize.conclude(
             change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment, **given
@@ -147,7 +149,7 @@ def _revise(action: Action, actor: Actor, decision: Decision) -> tuple[Proposal 
     final = edits.revise(action.asked, seen, edited=decision.edited or {}, answer=decision.answer)
     changed = not final.same_as(seen)
     if changed and not exact_json.same(final.parts, seen.parts):
-        _refuse_stricter_policy(action, final, {actor.user_id: actor.teams})
+        _refuse_stricter_policy(action, final, {actor.user_id: actor.teams}, actor)
     return final, changed
 
 
@@ -170,7 +172,7 @@ def _reject(change: Change, action: Action, actor: Actor, decision: Decision, vo
 
 
 def _refuse_stricter_policy(
-    action: Action, final: Proposal, approvers: Mapping[int | None, Collection[str]]
+    action: Action, final: Proposal, approvers: Mapping[int | None, Collection[str]], actor: Actor
 ) -> None:
     """`approvers` has the teams of each person who stands behind the edit."""
     asked, frozen = action.asked.model_copy(update={"context": action.ask.context_value}), action.rule
@@ -185,6 +187,7 @@ def _refuse_stricter_policy(
         edited=final.as_ask(asked),
         editor_teams=frozenset().union(*approvers.values()),
         needed=action.demands,
+        in_chat=actor.channel == CHAT,
     ):
         rule, why = stricter
         name = f"the policy “{rule.name}”" if rule.name else "the default policy"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from approvals.domain.actors import Actor
+from approvals.domain.actors import CHAT, Actor
 from approvals.domain.states import ActionStatus
 from approvals.errors import Forbidden, Refusal
 from approvals.lifecycle.change import conflict
@@ -41,6 +41,24 @@ def to_approving_as(actor: Actor, action: Action) -> Obstacle | None:
         return Obstacle(why, code="own_request", is_personal=True)
     if action.sole_reviewer_id and not access.is_routed_to(actor, action):
         return Obstacle(access.only_members(action, "approve or retry this"), is_personal=True)
+    return None
+
+
+def to_deciding_in_chat(action: Action) -> Obstacle | None:
+    if not action.rule.chat or action.sole_reviewer_id:
+        return Obstacle("This action is not decided in Slack. Open it in hitl.", is_personal=True)
+    return None
+
+
+def to_deciding_by(actor: Actor, action: Action) -> Obstacle | None:
+    """What its policy has against the route that this person came by."""
+    return to_deciding_in_chat(action) if actor.channel == CHAT else None
+
+
+def to_approving_without_passkey(action: Action) -> Obstacle | None:
+    if action.rule.confirm:
+        message = "Approving this needs a passkey, so it must be done on its own page."
+        return Obstacle(message, code="passkey_required", is_personal=True)
     return None
 
 

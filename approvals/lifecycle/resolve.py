@@ -19,6 +19,8 @@ def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: A
     retry = resolution.outcome == "retry"
     if retry and (obstacle := obstacles.to_retrying(actor, action, change.run_of(action))):
         raise obstacle.refusal(action)
+    if retry and (obstacle := obstacles.to_approving_without_passkey(action)):
+        raise obstacle.refusal(action)
     if retry:
         pauses.require_approvable(change, action)
     status = ActionStatus.APPROVED if retry else resolution.outcome

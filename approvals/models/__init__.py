@@ -1,6 +1,7 @@
 from approvals.models.actions import Action
 from approvals.models.allowances import PolicyState, SpotCheck, StandingApproval, Usage
 from approvals.models.base import Subject, new_id
+from approvals.models.ciphertexts import StoredSecret
 from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
@@ -39,6 +40,7 @@ __all__ = [
     "Seal",
     "SpotCheck",
     "StandingApproval",
+    "StoredSecret",
     "Subject",
     "TeamHours",
     "UnsealedEvent",

@@ -164,6 +164,11 @@ class Action(Subject):
         return self.ask.as_skimmed_ask
 
     @property
+    def attachments(self) -> list[dict[str, Any]]:
+        """Each has `id`, `name`, `size`, `sha256` and `media_type`. None are left once it is erased."""
+        return list(self.ask.skimmed.get("attachments", ()))
+
+    @property
     def rule(self) -> Rule:
         return Rule.thaw(self.frozen_policy)
 

@@ -4,7 +4,7 @@ A delivery holds ids, not text. Each attempt composes its message from the rows 
 """
 
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 from uuid import UUID
 
 from django.conf import settings
@@ -14,9 +14,7 @@ from django.db.models import Q
 
 from approvals import keyring
 from approvals.models.base import Subject, new_id
-
-if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
+from approvals.models.ciphertexts import CiphertextField
 
 
 class Notice(models.Model):
@@ -50,7 +48,7 @@ class Channel(models.Model):
     team = models.ForeignKey(Group, models.CASCADE, related_name="channels")
     name = models.CharField(max_length=100, help_text="What the team calls it, such as #refunds.")
     service = models.CharField(max_length=100, editable=False)
-    encrypted_url = models.TextField(editable=False)
+    encrypted_url = CiphertextField(editable=False)
     url_from = models.TextField(default="", db_default="", editable=False)  # a configuration file's variable
     muted = models.JSONField(default=list, editable=False)  # the reasons that it does not want
     is_active = models.BooleanField("active", default=True, help_text="An inactive channel is sent nothing.")
@@ -73,22 +71,11 @@ class Channel(models.Model):
     @property
     def url(self) -> str | None:
         """None if it was stored under another secret key."""
-        from cryptography.fernet import InvalidToken
-
-        try:
-            return _cipher().decrypt(self.encrypted_url).decode()
-        except InvalidToken:
-            return None
+        return keyring.decrypt(self.encrypted_url)
 
     @url.setter
     def url(self, url: str) -> None:
-        self.encrypted_url = _cipher().encrypt(url.encode()).decode()
-
-
-def _cipher() -> "Fernet":
-    from cryptography.fernet import Fernet
-
-    return Fernet(keyring.channel_url_key())
+        self.encrypted_url = keyring.encrypt(url)
 
 
 class Preference(models.Model):
@@ -125,6 +112,8 @@ class Delivery(models.Model):
         WEBHOOK = "webhook"
         EMAIL = "email"
         CHANNEL = "channel"
+        SLACK = "slack"
+        PUSH = "push"
 
     class State(models.TextChoices):
         WAITING = "waiting"

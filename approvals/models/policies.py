@@ -13,6 +13,7 @@ from approvals.domain.policies import (
     MOST_APPROVALS,
     Also,
     Clock,
+    Confirm,
     Decide,
     OnTimeout,
     Requester,
@@ -56,6 +57,8 @@ class Policy(models.Model):
         max_length=20, choices=choices(Clock), default=Clock.WALL.value, db_default=Clock.WALL.value
     )
     summary = models.CharField(max_length=LONGEST_SUMMARY, null=True, blank=True)
+    chat = models.BooleanField(default=False, db_default=False)
+    confirm = models.CharField(max_length=20, choices=choices(Confirm), null=True, blank=True)
     published = models.TextField(null=True, editable=False)  # the frozen rule: all that parking reads
 
     class Meta:
@@ -90,6 +93,8 @@ class Policy(models.Model):
             requester=Requester(self.requester),
             clock=Clock(self.clock),
             summary=self.summary or None,
+            chat=self.chat,
+            confirm=Confirm(self.confirm) if self.confirm else None,
         )
 
     @staticmethod

@@ -2,7 +2,7 @@
 # CI does not build this image. The packaging test runs the first RUN below, outside Docker.
 
 FROM python:3.11-slim AS build
-ARG EXTRAS="[mcp,a2a,sso]"
+ARG EXTRAS="[mcp,a2a,slack,sso]"
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY hitl hitl

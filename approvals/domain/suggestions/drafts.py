@@ -54,7 +54,7 @@ class Draft:
 
 def asks_one_person(rule: Rule) -> bool:
     """Anyone in its team. A draft put before a policy that asks for more would undo that."""
-    is_anyone = rule.approvals_in_all == 1 and rule.requester == Requester.MAY_DECIDE
+    is_anyone = rule.approvals_in_all == 1 and rule.requester == Requester.MAY_DECIDE and not rule.confirm
     return rule.decide == Decide.REVIEW and is_anyone and not rule.unjudged
 
 

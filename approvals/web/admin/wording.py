@@ -124,12 +124,13 @@ def _if_unjudged(rule: Rule) -> str:
         return f"{lead} this policy is passed over."
     if rule.decide == Decide.REJECT:
         return f"{lead} that condition counts as met, but instead the action {_review(rule)}"
-    can_approve = rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION and not rule.also
+    can_approve = rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION and not rule.no_timeout_approves
     return f"{lead} that condition counts as met{', but no timeout approves the action' * can_approve}."
 
 
 def _if_asked_anyway(rule: Rule) -> str:
-    is_plain = (rule.also, rule.requester, rule.clock) == (Rule.also, Rule.requester, Rule.clock)
+    about_people = ("also", "requester", "clock", "chat", "confirm")
+    is_plain = all(getattr(rule, name) == getattr(Rule, name) for name in about_people)
     return "" if is_plain or asks_people(rule) else f" If one is ever left to people, it {_review(rule)}"
 
 
@@ -138,10 +139,21 @@ def _review(rule: Rule) -> str:
     said = [f"goes to {first_asked(rule)}{needs}."]
     if rule.requester == Requester.EXCLUDED:
         said.append("Neither its requester nor the agent's owner may approve or edit it.")
+    if rule.confirm:
+        said.append("Each approval needs a passkey.")
+    if rule.chat:
+        said.append(f"{_in_chat(rule)}.")
     said.append(_deadlines(rule))
-    if rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION and (rule.also or rule.decide == Decide.APPROVE):
+    if rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION and rule.no_timeout_approves:
         said.append("No timeout approves it.")
     return " ".join(said)
+
+
+def _in_chat(rule: Rule) -> str:
+    if rule.requester == Requester.ONLY and not rule.escalate:
+        return "Being one person's alone, it stays out of Slack"
+    lead = "Once it has escalated, it" if rule.requester == Requester.ONLY else "It"
+    return f"{lead} is shown in Slack, and can be {'rejected' if rule.confirm else 'decided'} there"
 
 
 def _deadlines(rule: Rule) -> str:

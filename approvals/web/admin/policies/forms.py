@@ -9,7 +9,7 @@ from approvals import limits
 from approvals.config import policy_file, policy_states
 from approvals.domain.allowances import MOST_FIRST_CHECKS, MOST_USES, Limit, StandingTerms
 from approvals.domain.conditions import Condition, Op
-from approvals.domain.policies import Clock, Decide, OnTimeout, Requester, Rule, Step
+from approvals.domain.policies import Clock, Confirm, Decide, OnTimeout, Requester, Rule, Step
 from approvals.errors import Refusal
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
@@ -79,6 +79,21 @@ class PolicyForm(forms.ModelForm[Policy]):
         "“Excluded” bars both, and trusts the agent to name its requester truly unless the agent has an "
         "owner. With “Excluded” or “Only”, an action that has no requester is refused.",
     )
+    chat = forms.BooleanField(
+        label="Decide in Slack",
+        required=False,
+        help_text="Sends the preview and payload to the team's Slack conversation, with buttons. "
+        "Everyone in that conversation can read them, whether or not they are in the team.",
+    )
+    confirm = forms.TypedChoiceField(
+        label="Confirm with",
+        choices=[("", "Nothing more than being signed in"), (Confirm.PASSKEY.value, "A passkey, each time")],
+        required=False,
+        coerce=Confirm,
+        empty_value=None,
+        help_text="A passkey signs exactly what is approved. The API, bulk approval, Slack and timeouts "
+        "then cannot approve. Rejecting needs none.",
+    )
     timeout = DurationField(
         initial=Rule.timeout,
         help_text="How long this team has before the first escalation or the end: 30m, 2h, 3d.",
@@ -147,7 +162,7 @@ class PolicyForm(forms.ModelForm[Policy]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        keep_omitted(self, "requester", "clock", "summary")
+        keep_omitted(self, "requester", "clock", "summary", "confirm")
 
     def clean(self) -> dict[str, Any]:
         typed = self.cleaned_data
@@ -173,6 +188,7 @@ class PolicyForm(forms.ModelForm[Policy]):
             path, message = mistake
             message = _NAMES_A_FIELD.sub(lambda name: f"“{self._label(name[0])}”", message)
             message = re.sub(r"with also$", "with further teams", message)
+            message = re.sub(r"with confirm$", "with a passkey", message)
             self.add_error(_SWITCHES.get(path, path.replace(".", "_")), as_sentence(message))
         elif (before := self.instance.rule) and (obstacle := policy_states.rename_obstacle(before, rule)):
             self.add_error("name", obstacle)
@@ -196,6 +212,8 @@ def _rule(typed: dict[str, Any]) -> Rule:
         clock=Clock(typed["clock"]),
         on_timeout=OnTimeout(typed["on_timeout"]),
         summary=typed["summary"],
+        chat=typed["chat"],
+        confirm=typed["confirm"],
         limit=per and Limit(typed["limit_count"], typed["limit_total"], typed["limit_of"] or None, per=per),
         spot_check_first=typed["spot_check_first"] or Rule.spot_check_first,
         standing=longest and StandingTerms(longest, vary, typed["standing_across_sessions"]),

@@ -74,14 +74,16 @@ class AlsoInline(_BoundedInline):
 def _fieldsets(*, is_new: bool) -> list[Any]:
     """A column that is added to `Policy` appears under "Who decides", unless it is placed here."""
     which, times, ending, shown = ["kind", "agent"], ["timeout", "clock"], ["on_timeout"], ["summary"]
+    ways = ["chat", "confirm"]
     allowances = [name for _, names in _ALLOWANCES.values() for name in names]
     others = fields_for_model(
-        Policy, exclude=["name", "position", *which, *times, *ending, *shown, *allowances]
+        Policy, exclude=["name", "position", *which, *ways, *times, *ending, *shown, *allowances]
     )
     return [
         (None, {"fields": ["name", "place"] if is_new else ["name"]}),
         ("Which actions", {"fields": which}),
         ("Who decides", {"fields": list(others)}),
+        ("How they decide", {"fields": ways}),
         ("How long they have", {"fields": times}),
         ("If nobody answers", {"fields": ending}),
         ("What people see first", {"fields": shown}),

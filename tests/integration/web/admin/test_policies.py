@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from approvals.config import policy_file
 from approvals.domain.allowances import Limit, StandingTerms
 from approvals.domain.conditions import Condition, Op
-from approvals.domain.policies import Also, Decide, Rule, Step
+from approvals.domain.policies import Also, Confirm, Decide, Rule, Step
 from approvals.formats import exact_json
 from approvals.models import Event, Policy
 from approvals.reads import queries
@@ -284,6 +284,8 @@ APPROVING = replace(
 
 
 def others_than(value):
+    if value is None:
+        return list(Confirm)
     if is_dataclass(value):
         return [replace(value, **{name: others_than(part)[0]}) for name, part in vars(value).items()]
     if isinstance(value, Enum):
