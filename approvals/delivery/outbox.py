@@ -17,7 +17,7 @@ from django.db.models import F, QuerySet
 from approvals import clock
 from approvals.db.fast_path import hot_queries
 from approvals.db.transactions import write_transaction
-from approvals.delivery.concurrency import Destination, Limiter
+from approvals.delivery.concurrency import PUSH, Destination, Limiter
 from approvals.delivery.transports.base import NotNeeded, SendResult
 from approvals.delivery.transports.registry import TRANSPORTS
 from approvals.formats.exact_json import storable
@@ -32,6 +32,7 @@ _KEPT_FOR = timedelta(days=30)
 _MINUTE, _HOUR = 60, 3600
 _RETRY_AFTER_S = (1, 5, 30, 2 * _MINUTE, 10 * _MINUTE, 30 * _MINUTE, _HOUR, 2 * _HOUR, *[4 * _HOUR] * 17)
 _BATCH = 50
+_PUSHES_IN_BATCH = 10
 
 State = Delivery.State
 
@@ -69,9 +70,8 @@ def take(limiter: Limiter) -> list[OpenAttempt] | None:
     with write_transaction():
         now, lease = clock.now(), uuid4()
         due = _admissible(limiter).filter(due_at__lte=now).select_for_update(skip_locked=True, of=["self"])
-        if not (rows := list(due.values_list("id", *Destination._fields)[:_BATCH])):
+        if not (destinations := _next_batch(due)):
             return None
-        destinations = {row[0]: Destination(*row[1:]) for row in rows}
         destinations |= _store_destinations([one for one, to in destinations.items() if not to.receiver])
         admitted = {one: to for one, to in destinations.items() if limiter.admit(to)}
         Delivery.objects.filter(id__in=admitted).update(lease=lease, due_at=now + LEASE, tries=F("tries") + 1)
@@ -113,6 +113,15 @@ def _admissible(limiter: Limiter) -> QuerySet[Delivery]:
     return Delivery.objects.filter(due_at__isnull=False).exclude(limiter.blocked()).order_by("due_at")
 
 
+def _next_batch(due: QuerySet[Delivery]) -> dict[UUID, Destination]:
+    """One notice can make hundreds of pushes. They go a few at a time, after whatever else is due."""
+    columns = due.values_list("id", *Destination._fields)
+    rows = list(columns[:_BATCH])
+    if pushes := [row for row in rows if row[1] == PUSH]:
+        rows = [*columns.exclude(medium=PUSH)[:_BATCH], *pushes[:_PUSHES_IN_BATCH]]
+    return {row[0]: Destination(*row[1:]) for row in rows}
+
+
 def _store_destinations(ids: list[UUID]) -> dict[UUID, Destination]:
     """Stored so that `_admissible` can skip the deliveries whose receivers are busy."""
     found: dict[Destination, list[UUID]] = defaultdict(list)
@@ -145,7 +154,7 @@ def _record(ended: EndedAttempt, held: Delivery | None) -> None:
         return
     if result.succeeded or result.is_partial:
         delivery.update(state=State.SENT, due_at=None, lease=None)
-    elif held.tries > len(_RETRY_AFTER_S):
+    elif result.is_final or held.tries > len(_RETRY_AFTER_S):
         delivery.update(state=State.FAILED, due_at=None, lease=None)
         logger.warning("Delivery %s was given up: %s", held.id, result.summary)
     else:

@@ -282,6 +282,8 @@ class ConfigEvent(StrEnum):
     USER_PASSWORD_CHANGED = "user.password_changed"
     USER_PASSWORD_RESET_REQUESTED = "user.password_reset_requested"
     USER_NOTIFICATIONS_CHANGED = "user.notifications_changed"
+    USER_DEVICE_ADDED = "user.device_added"
+    USER_DEVICE_REMOVED = "user.device_removed"
     TEAM_CREATED = "team.created"
     TEAM_CHANGED = "team.changed"
     TEAM_DELETED = "team.deleted"
@@ -299,6 +301,7 @@ class ConfigEvent(StrEnum):
     CHANNEL_DELETED = "channel.deleted"
     CHANNEL_TESTED = "channel.tested"
     DELIVERY_RESENT = "delivery.resent"
+    PUSH_KEY_CREATED = "delivery.push_key_created"
     BACKUP_RESTORED = "backup.restored"
 
 

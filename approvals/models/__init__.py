@@ -4,6 +4,7 @@ from approvals.models.base import Subject, new_id
 from approvals.models.ciphertexts import StoredSecret
 from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
+from approvals.models.devices import Device
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
 from approvals.models.identities import Identity
 from approvals.models.operations import Heartbeat, Wakeup
@@ -26,6 +27,7 @@ __all__ = [
     "ConfigurationChain",
     "Content",
     "Delivery",
+    "Device",
     "EscalationStep",
     "Event",
     "Heartbeat",

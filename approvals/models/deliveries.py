@@ -79,7 +79,7 @@ class Channel(models.Model):
 
 
 class Preference(models.Model):
-    """Someone without one is sent every kind of email."""
+    """Someone without one is sent every kind of notification."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True)
     muted = models.JSONField(default=list)  # the reasons that they do not want
@@ -107,6 +107,7 @@ class Delivery(models.Model):
     """One message for one receiver. Its id is the `webhook-id` of every attempt."""
 
     PASSWORD_RESET = "password_reset"  # an event type
+    TEST = "test"  # another, for a device
 
     class Medium(models.TextChoices):
         WEBHOOK = "webhook"
@@ -132,6 +133,10 @@ class Delivery(models.Model):
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, db_index=False, related_name="+"
     )
     channel = models.ForeignKey(Channel, models.CASCADE, null=True, db_index=False, related_name="deliveries")
+    # Unconstrained, so that removing a device, as signing out does, need not wait for the outbox.
+    device = models.ForeignKey(
+        "Device", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
     mentions = models.JSONField(default=list)
     is_cut_short = models.BooleanField(default=False)  # there was more than a digest holds
 
@@ -156,6 +161,9 @@ class Delivery(models.Model):
             models.Index(name="delivery_given_up", fields=["created_at"], condition=Q(state="failed")),
             models.Index(
                 name="delivery_to_user", fields=["user", "created_at"], condition=Q(user__isnull=False)
+            ),
+            models.Index(
+                name="delivery_to_device", fields=["device", "created_at"], condition=Q(device__isnull=False)
             ),
             models.Index(
                 name="delivery_to_channel",

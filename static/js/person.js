@@ -1,6 +1,7 @@
 // Runs on every page, the admin's too, so that what one person typed is never left for the next.
 
 import { person, store } from "./desk/store.js";
+import * as push from "./push.js";
 
 const tabs = new BroadcastChannel(store.prefix);
 
@@ -25,4 +26,9 @@ tabs.onmessage = ({ data: signedIn }) => {
 
 // A page that nobody is signed in to keeps the drafts, since the sign-in may only have expired.
 if (person) switchPerson(person);
-document.addEventListener("submit", ({ target }) => target.matches("#logout-form") && switchPerson(null));
+push.endIfLeft();
+document.addEventListener("submit", ({ target }) => {
+  if (!target.matches("#logout-form")) return;
+  switchPerson(null);
+  push.leave();
+});

@@ -40,15 +40,16 @@ class Addressees(NamedTuple):
 
 
 class Recipient(NamedTuple):
-    """A person or a channel, as part of one team, or with None of every team."""
+    """A person, a device or a channel, as part of one team, or with None of every team."""
 
     id: int
     team: str | None
     muted: Sequence[str]  # the reasons that they do not want, or are not told
     is_person: bool = False  # so `id` is a user's. A channel hears nothing that is for one member alone.
+    owner_id: int | None = None  # of a device, which hears what its owner would
 
     def wants(self, reason: str, addressees: Addressees) -> bool:
-        user_id = self.id if self.is_person else None
+        user_id = self.id if self.is_person else self.owner_id
         if reason in self.muted or user_id in addressees.left_out:
             return False
         return self.team is None or any(route.reaches(user_id, [self.team]) for route in addressees.routes)

@@ -17,6 +17,8 @@ class SendResult(NamedTuple):
     detail: str = ""  # may quote the receiver or name its address
     is_partial: bool = False  # some have the message, and would get it again from another attempt
     is_too_large: bool = False
+    status: int | None = None  # of an HTTP reply that was no success
+    is_final: bool = False  # another attempt would be refused too
 
 
 def failure(summary: str, detail: object = "") -> SendResult:

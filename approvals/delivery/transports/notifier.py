@@ -29,9 +29,9 @@ class Notifier(Transport):
     def recipients(self, teams: Collection[str], *, only: int | None = None) -> list[Recipient]:
         """Who hears of what is routed to these teams, once for each team. `only` is one recipient's id."""
 
-    @abstractmethod
     def prepare_call(self, delivery: Delivery) -> Callable[[], SendResult]:
-        """As `prepare`, but returns a blocking call, which will run in a thread."""
+        """As `prepare`, but returns a blocking call, which will run in a thread. Override one of the two."""
+        raise NotImplementedError
 
     def prepare(self, delivery: Delivery) -> Send:
         return partial(_call_in_thread, delivery.receiver, self.prepare_call(delivery))

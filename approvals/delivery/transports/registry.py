@@ -4,9 +4,10 @@ from approvals.delivery.transports.base import Transport
 from approvals.delivery.transports.channel.transport import ChannelTransport
 from approvals.delivery.transports.email.transport import EmailTransport
 from approvals.delivery.transports.notifier import Notifier
+from approvals.delivery.transports.push.transport import PushTransport
 from approvals.delivery.transports.webhook.transport import WebhookTransport
 
-_ALL = [EmailTransport(), ChannelTransport(), WebhookTransport()]
+_ALL = [EmailTransport(), ChannelTransport(), WebhookTransport(), PushTransport()]
 
 TRANSPORTS: dict[str, Transport] = {one.medium: one for one in _ALL}
 NOTIFIERS = [one for one in _ALL if isinstance(one, Notifier)]

@@ -10,9 +10,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from approvals.audit.append import lock_configuration
+from approvals.config import devices
 from approvals.db.transactions import write_transaction
 from approvals.domain.events import ConfigEvent
+from approvals.security import access
 from approvals.web.accounts import sign_ins
+from approvals.web.accounts.devices import digest_of_browser
 from approvals.web.accounts.forms import ChangePasswordForm, SignInForm
 
 
@@ -33,16 +36,15 @@ class ChangePasswordView(views.PasswordChangeView):
         return super().get_form_kwargs() | {"request": self.request}
 
     def form_valid(self, form: Any) -> HttpResponse:
-        if not replace(
-            form.user, form.cleaned_data["new_password1"], event_type=ConfigEvent.USER_PASSWORD_CHANGED
-        ):
+        password, here = form.cleaned_data["new_password1"], digest_of_browser(self.request)
+        if not replace(form.user, password, event_type=ConfigEvent.USER_PASSWORD_CHANGED, kept_device=here):
             return redirect("login")
         update_session_auth_hash(self.request, form.user)
         messages.success(self.request, "Your password is changed, and you are signed out everywhere else.")
         return redirect("queue")
 
 
-def replace(user: User, password: str, *, event_type: ConfigEvent) -> bool:
+def replace(user: User, password: str, *, event_type: ConfigEvent, kept_device: str = "") -> bool:
     """False if they were deactivated, or given another password, since `user` was read."""
     unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
     user.set_password(password)  # slow, so before the lock
@@ -52,4 +54,5 @@ def replace(user: User, password: str, *, event_type: ConfigEvent) -> bool:
             return False
         user.save(update_fields=["password"])  # the rest could undo what an admin has just changed
         sign_ins.record(event_type, user)
+        devices.remove_for_new_password(user, actor=access.person(user), keeping=kept_device)
     return True

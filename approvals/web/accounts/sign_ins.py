@@ -16,6 +16,8 @@ from approvals.domain.actors import Actor
 from approvals.domain.events import ConfigEvent
 from approvals.realtime import wakeups
 from approvals.realtime.revocations import user_topic
+from approvals.security import access
+from approvals.web.accounts import devices
 
 STRANGER = Actor("system", "not signed in", "web")
 _CHANNEL = "hitl.channel"
@@ -48,10 +50,13 @@ def record_failure(user: User | None, *, channel: str = "web") -> None:
 
 def _signed_in(request: HttpRequest, user: User, **kwargs: Any) -> None:
     record(ConfigEvent.USER_SIGNED_IN, user, channel=request.META.get(_CHANNEL, "web"))
+    devices.signed_in(request, user)
     request.session.clear_expired()  # nothing else would
 
 
 def _signed_out(request: HttpRequest, user: User | None, **kwargs: Any) -> None:
+    # Also when the session had already expired: they still mean to leave this browser.
+    devices.signed_out(request, actor=access.person(user) if user else STRANGER)
     if user is None:
         return
     # Django ends the session only after this signal, and a socket woken now must find it gone.

@@ -4,7 +4,16 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from approvals.config import password_links
 from approvals.delivery.transports.email.smtp import SETTINGS_PATH
-from approvals.web.accounts import demo_link, first_admin, invitations, notifications, passwords, resets
+from approvals.web.accounts import (
+    demo_link,
+    devices,
+    first_admin,
+    invitations,
+    notifications,
+    passwords,
+    resets,
+    service_worker,
+)
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("login/", passwords.SignInView.as_view(), name="login"),
@@ -15,6 +24,11 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path(password_links.PATH, invitations.set_password, name="password_set"),
     path("password/reset/", resets.request_link, name="password_reset"),
     path(SETTINGS_PATH, notifications.choose, name="notification_settings"),
+    path("devices/", notifications.add_device, name="device_add"),
+    path("devices/key/", devices.server_key, name="push_key"),
+    path("devices/<int:device_id>/test/", devices.test, name="device_test"),
+    path("devices/<int:device_id>/remove/", devices.remove, name="device_remove"),
+    path("service-worker.js", service_worker.script, name="service_worker"),
 ]
 if settings.HITL_OIDC_ISSUER:
     urlpatterns.append(path("", include("approvals.web.accounts.oidc")))

@@ -80,11 +80,15 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
         if row.user:
             address = TRANSPORTS[row.medium].address(row) if row.due_at else went_to
             return text(f"{row.user.username} <{address}>" if address else row.user.username)
+        if row.device_id:
+            return text(went_to or TRANSPORTS[row.medium].address(row) or "A removed device")
         return text(row.receiver or "-")
 
     def about(self, row: Delivery) -> str:
         if row.event_type == Delivery.PASSWORD_RESET:
             return "A forgotten password"
+        if row.event_type == Delivery.TEST:
+            return "A test"
         if not (subject := row.subject):
             return f"{len(row.mentions):,}{' and more' if row.is_cut_short else ''} at once"
         title = text(Truncator(subject.title).chars(80))

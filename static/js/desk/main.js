@@ -25,7 +25,6 @@ const commands = {
     button.setAttribute("aria-expanded", !byId("more-filters").hidden);
   },
   help: keys.showHelp,
-  notify: notifications.toggle,
   scrollDown: pane.scrollDown,
   reopen: pane.reopen,
   showArrivals: queue.showArrivals,

@@ -1,18 +1,16 @@
-// Says what has arrived: to a screen reader always, and on the desktop if asked to.
+// Says what has arrived, and opens what a tapped notification is about.
 
-import { byId, toast } from "./page.js";
+import { byId, on } from "./page.js";
+import * as pane from "./pane.js";
 import { store } from "./store.js";
 
-const button = document.querySelector("[data-command=notify]");
+let hasTyped = false;
+
+/** The Notifications page offers this only to a browser that is not sent pushes. */
 const isOn = () => "Notification" in window && Notification.permission === "granted" && Boolean(store.get("notify"));
+const isIdle = () => !hasTyped && !pane.isSending() && !document.querySelector("dialog[open]");
 
-export async function toggle() {
-  if (isOn()) store.set("notify", null);
-  else if ((await Notification.requestPermission()) === "granted") store.set("notify", true);
-  else toast("The browser does not allow this site to show notifications.");
-  button.setAttribute("aria-pressed", isOn());
-}
-
+/** To a screen reader always, and on the desktop if asked to. */
 export function announce([first, ...others]) {
   const words = others.length ? `${first}, and ${others.length} more` : first;
   byId("announcer").textContent = `New: ${words}`;
@@ -22,5 +20,11 @@ export function announce([first, ...others]) {
   new Notification("Waiting for you", { body: words, tag: "hitl", renotify: true }).onclick = () => window.focus();
 }
 
-button.hidden = !("Notification" in window);
-button.setAttribute("aria-pressed", isOn());
+byId("pane").addEventListener("input", () => (hasTyped = true));
+on("desk:opened", () => (hasTyped = false));
+
+// If this desk is in use, the service worker opens another.
+navigator.serviceWorker?.addEventListener("message", ({ data, ports }) => {
+  if (data.ask === "idle") ports[0].postMessage(isIdle());
+  else if (data.open && isIdle()) pane.open(data.open);
+});

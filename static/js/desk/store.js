@@ -2,10 +2,11 @@
 
 const about = document.querySelector("meta[name=hitl-person]");
 export const person = about.content;
+export const { root } = about.dataset;
 
 /** This person's part of localStorage. What does not fit there lasts as long as the tab. */
 export const store = {
-  prefix: `hitl:${about.dataset.root}:`,
+  prefix: `hitl:${root}:`,
   overflow: new Map(),
 
   key(name) {

@@ -205,17 +205,19 @@ def test_a_later_page_stays_where_it_is(server, cast, agent, visit):
 
 
 def test_an_arrival_is_announced_on_the_desktop_if_asked_for(server, cast, agent, visit):
-    page = sit_down(visit, server, cast.reviewer)
-    page.evaluate("""() => {
+    page = visit(server, cast.reviewer, "/login/")
+    page.add_init_script("""
       document.hasFocus = () => false;
       window.Notification = class {
         static permission = "granted";
         static requestPermission = async () => "granted";
         constructor(title, { body }) { document.body.dataset.notified = body; }
       };
-    }""")
-    page.locator(".bar summary").click()
-    button(page, "Desktop notifications").click()
+    """)
+    page.goto("/notifications/")
+    page.get_by_label("only while the queue is open").check()
+    page.get_by_role("link", name="Queue").click()
+    expect(page.locator("body[data-live]")).to_be_attached()
     agent.park(title="Wake up")
     expect(page.locator("body")).to_have_attribute("data-notified", "Wake up")
 

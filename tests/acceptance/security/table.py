@@ -55,6 +55,11 @@ PAGES = {
     "/password/reset/": EVERYONE,
     "/password/": PEOPLE,
     "/notifications/": PEOPLE,
+    "POST /devices/": PEOPLE,
+    "POST /devices/key/": PEOPLE,
+    "POST /devices/*/test/": REVIEWER,  # whose device it is
+    "POST /devices/*/remove/": REVIEWER,
+    "GET /service-worker.js": EVERYONE,
     # Each of these needs a secret of its own.
     "/login/demo/": NOBODY,
     "/login/sso/callback/": NOBODY,

@@ -47,7 +47,7 @@ def expected(caller, entry_point, route, entry):
         return {SIGN_IN}
     if entry_point == "protocols":
         return {404} if caller in table.AGENTS else {403}
-    if "/standing/*" in route:
+    if "/standing/*" in route or "/devices/*" in route:
         return {404} if caller in table.PEOPLE else {403}
     names_a_subject = re.match(r"(/v1)?/(actions|runs)/\*", route)
     return {404} if names_a_subject and caller not in table.AGENT | table.VIEWERS else {403}

@@ -18,7 +18,9 @@ from approvals.models import Channel, Delivery, Event, Policy
 from tests.acceptance.security.table import ACTION_ID
 from tests.harness.api import an_ask
 from tests.harness.cast import Person, set_policies
+from tests.harness.push import Subscription
 from tests.integration.allowances import grant
+from tests.integration.devices import add_device
 
 CONTENT, CHECKPOINT = "confidential-content", "confidential-checkpoint"
 SIGN_IN = 401  # for a page, being sent to sign in
@@ -87,6 +89,9 @@ class Rows:
     def _channel(self):
         url = self._receiver.url.replace("http", "json")
         return Channel.objects.create(team=self._group(), name="Spare", url=url)
+
+    def _device(self):
+        return add_device(self._cast.reviewer, Subscription(self._receiver.url), name=CONTENT)
 
     def _admin(self):
         return "auth"  # an app's label

@@ -12,11 +12,8 @@ from approvals.delivery.transports.addressees import Recipient
 from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, SendResult
 from approvals.delivery.transports.email import password_reset, smtp
 from approvals.delivery.transports.notifier import Notifier
-from approvals.models import Attempt, Delivery, Notice
-from approvals.security.teams import deciding_memberships
-
-FOR_ADMINS = (Notice.Reason.SUSPENDED,)  # only they can act on it, so it goes to them and not to the team
-_FOR_MEMBERS = [reason for reason in Notice.Reason if reason not in FOR_ADMINS]
+from approvals.delivery.transports.people import people_to_tell
+from approvals.models import Attempt, Delivery
 
 
 class EmailTransport(Notifier):
@@ -30,17 +27,8 @@ class EmailTransport(Notifier):
     def recipients(self, teams: Collection[str], *, only: int | None = None) -> list[Recipient]:
         if not self.is_enabled():
             return []
-        members = deciding_memberships(teams).exclude(user__email="")
-        admins = User.objects.filter(is_superuser=True, is_active=True).exclude(email="")
-        if only:
-            members, admins = members.filter(user=only), admins.filter(id=only)
-        return [
-            Recipient(user_id, team, [*(muted or ()), *FOR_ADMINS], is_person=True)
-            for user_id, team, muted in members.values_list("user", "group__name", "user__preference__muted")
-        ] + [
-            Recipient(user_id, None, [*(muted or ()), *_FOR_MEMBERS], is_person=True)
-            for user_id, muted in admins.values_list("id", "preference__muted")
-        ]
+        with_address = User.objects.exclude(email="")
+        return people_to_tell(teams, among=with_address.filter(id=only) if only else with_address)
 
     def address(self, delivery: Delivery) -> str:
         return delivery.user.email if delivery.user else ""

@@ -1,4 +1,4 @@
-"""The one way to call an address that an agent chose.
+"""The one way to call an address that an agent or a browser chose.
 
 The name is resolved once, and the connection goes to an address that was checked, so DNS rebinding gains
 nothing. httpx2's transport is used without a client, so there are no redirects, proxies or cookies, and the
@@ -157,7 +157,8 @@ async def _result(response: httpx2.Response) -> SendResult:
         return SendResult(True, status)
     remark = " (redirects are not followed)" if response.is_redirect else ""
     detail = body[:_BODY_BYTES].decode(errors="replace")
-    return SendResult(False, status + remark, detail, is_too_large=response.status_code == 413)
+    code = response.status_code
+    return SendResult(False, status + remark, detail, is_too_large=code == 413, status=code)
 
 
 def _os_error(error: BaseException) -> BaseException:
