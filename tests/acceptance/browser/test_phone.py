@@ -17,7 +17,6 @@ from tests.harness.browser import open_page, session_cookie
 from tests.harness.cast import PASSWORD
 from tests.harness.push import subscribe_people
 from tests.harness.waits import eventually, free_port
-from tests.integration.devices import push_service  # noqa: F401
 
 pytestmark = pytest.mark.one_database
 
@@ -32,6 +31,9 @@ _PUSH_MANAGER = """
     return made();
   };
 """
+_SHOWN = """async () =>
+  (await registration.getNotifications()).map(({ title, body, actions }) => ({ title, body, actions }))
+"""
 # Only a real tap may focus or open a window, so those two calls are noted instead.
 _TAP = """async (body) => {
   const done = [];
@@ -39,7 +41,8 @@ _TAP = """async (body) => {
   clients.openWindow = async (url) => done.push(`open ${url}`);
   WindowClient.prototype.focus = async () => done.push("focus");
   const notification = (await registration.getNotifications()).find((one) => one.body.includes(body));
-  dispatchEvent(Object.assign(new NotificationEvent("notificationclick", { notification }), { waitUntil: (one) => (work = one) }));
+  const event = new NotificationEvent("notificationclick", { notification });
+  dispatchEvent(Object.assign(event, { waitUntil: (one) => (work = one) }));
   await work;
   return done;
 }"""
@@ -84,13 +87,15 @@ class Phone:
         self.devtools.send("ServiceWorker.deliverPushMessage", where | {"data": text})
         return eventually(lambda: next((one for one in self.shown() if saying in one["body"]), None))
 
+    @property
+    def worker(self):
+        return self.page.context.service_workers[-1]
+
     def shown(self):
-        return self.page.context.service_workers[-1].evaluate("""async () =>
-          (await registration.getNotifications()).map(({ title, body, actions }) => ({ title, body, actions }))
-        """)
+        return self.worker.evaluate(_SHOWN)
 
     def tap(self, saying):
-        return self.page.context.service_workers[-1].evaluate(_TAP, saying)
+        return self.worker.evaluate(_TAP, saying)
 
     def is_subscribed(self):
         return self.page.evaluate("'stub' in localStorage")
@@ -133,6 +138,7 @@ def test_from_installing_to_a_tap_and_signing_out_under_a_path_prefix(
     assert phone.tap("Second") == [f"open {target}"]
 
     # A desk in use is left alone too; an idle one opens the action.
+    phone.worker.evaluate("self.setTimeout = () => {}")  # it waits for desks, however busy the machine is
     reply = page.goto(f"{base}{first.page_path}")
     assert "no-store" in reply.headers["cache-control"]
     button(page, "Edit").click()
@@ -143,15 +149,12 @@ def test_from_installing_to_a_tap_and_signing_out_under_a_path_prefix(
     page.goto(base)
     expect(page.locator("body[data-live]")).to_be_attached()
     phone.receive(latest, "Second")
-    phone.page.context.service_workers[-1].evaluate(
-        "self.setTimeout = () => {}"
-    )  # however busy the machine is
     assert phone.tap("Second") == ["focus"]
     expect_open(page, "Second")
 
     # Whatever a push names, a tap stays in the app, and decides nothing.
+    page.goto(base)
     for path in ("//127.0.0.1:1/", f"{second.page_path}respond/", "../"):
-        page.goto(base)
         phone.receive(json.dumps({"body": "Odd", "path": path}), "Odd")
         assert (phone.tap("Odd"), page.url) == (["focus"], base)
     phone.receive("not JSON", "Something may be waiting")
@@ -198,7 +201,7 @@ def test_the_page_says_what_to_do_where_push_cannot_be_turned_on(server, cast, b
         page.context.close()
 
 
-def test_a_running_server_pushes_to_one_device_while_others_hang(server, cast, agent, push_service):  # noqa: F811
+def test_a_running_server_pushes_to_one_device_while_others_hang(server, cast, agent, push_service):
     mine, theirs = ("=".join(session_cookie(person)) for person in (cast.reviewer, cast.teammate))
     hanging = subscribe_people(push_service, server.url, [theirs] * 10)
     [working] = subscribe_people(push_service, server.url, [mine], 201)

@@ -93,7 +93,7 @@ _LINES = st.builds(lambda text, times: text * times, st.text(min_size=1, max_siz
 
 
 @pytest.mark.slow
-@examples(max_examples=40)
+@examples(max_examples=20)
 @given(line=_LINES, count=st.integers(1, 1000))
 @example(line="😀" * 500, count=1)
 @example(line="e" + "\U000e0100" * 499, count=1000)

@@ -1,0 +1,1 @@
+from tests.integration.devices import push_service
