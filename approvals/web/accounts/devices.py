@@ -68,8 +68,10 @@ def add(request: HttpRequest, user: User, form: DeviceForm) -> HttpResponse | No
         return None
     messages.success(request, f"Notifications are on for {device.name}.")
     response = redirect("notification_settings")
-    where = {"path": settings.SESSION_COOKIE_PATH, "secure": settings.SESSION_COOKIE_SECURE}
-    response.set_cookie(COOKIE, device.digest, _COOKIE_AGE, httponly=True, samesite="Lax", **where)
+    path, secure = settings.SESSION_COOKIE_PATH, settings.SESSION_COOKIE_SECURE
+    response.set_cookie(
+        COOKIE, device.digest, _COOKIE_AGE, path=path, secure=secure, httponly=True, samesite="Lax"
+    )
     return response
 
 
