@@ -7,6 +7,8 @@ from approvals.domain.allowances import ReviewReason
 from approvals.domain.edits import Proposal
 from approvals.domain.states import Verdict
 from approvals.formats import exact_json
+from approvals.formats.exact_json import Json
+from approvals.formats.schemas import choices
 from approvals.models import Action, Event
 
 _VOTES = events.names_holding(events.Holds.VOTE)
@@ -20,6 +22,14 @@ WHY_ASKED: dict[str, str] = {
 
 
 @dataclass(frozen=True)
+class Picked:
+    """The choice that an answer came from."""
+
+    title: str
+    difference: tuple[str, str] | None  # both texts, if it was edited
+
+
+@dataclass(frozen=True)
 class Review:
     """What was put before someone, and what it was once they had answered."""
 
@@ -27,6 +37,7 @@ class Review:
     revision: int
     seen: Proposal
     final: Proposal
+    answer_schema: Json
 
     @property
     def edited(self) -> bool:
@@ -34,7 +45,11 @@ class Review:
 
     @property
     def answered(self) -> bool:
-        return not exact_json.same(self.seen.answer, self.final.answer)
+        return not self.seen.answers_as(self.final)
+
+    @property
+    def picked(self) -> Picked | None:
+        return picked(self.answer_schema, self.final, seen=self.seen) if self.answered else None
 
     @property
     def differences(self) -> list[tuple[str, str, str]]:
@@ -53,7 +68,7 @@ def reviews(action: Action) -> dict[int, Review]:
         if "revision" in event.facts:
             changes = event.declaration in {events.EDITED, events.APPROVED} and event.content
             final = Proposal.of(ask, changes.fields) if changes else current
-            found[event.pk] = Review(event.actor_name, revision, current, final)
+            found[event.pk] = Review(event.actor_name, revision, current, final, ask.answer_schema)
             current, revision = final, event.facts["revision"]
     return found
 
@@ -86,6 +101,24 @@ def decided_by(action: Action) -> list[str]:
     if action.verdict == Verdict.APPROVE and action.decided_by_type == "reviewer":
         return action.approvers
     return [action.decided_by_name] if action.decided_by_name else []
+
+
+def picked(answer_schema: Json, final: Proposal, *, seen: Proposal | None = None) -> Picked | None:
+    """Its edits are set against the choice, or against what was `seen` if that came from the same one."""
+    if final.choice_index is None:
+        return None
+    choice = choices.offered(answer_schema)[final.choice_index]
+    if exact_json.same(choice.value, final.answer):
+        return Picked(choice.title, None)
+    before = seen.answer if seen and seen.choice == final.choice else choice.value
+    return Picked(choice.title, comparable(before, final.answer))
+
+
+def comparable(before: Json, after: Json) -> tuple[str, str]:
+    """Two answers as texts for a diff."""
+    if isinstance(before, str) and isinstance(after, str):
+        return before, after
+    return f"{exact_json.pretty(before)}\n", f"{exact_json.pretty(after)}\n"
 
 
 def differences(before: Proposal, after: Proposal) -> list[tuple[str, str, str]]:

@@ -39,7 +39,7 @@ from approvals.domain.states import PRIORITIES, Verdict
 from approvals.errors import Issue
 from approvals.formats import exact_json, paths, schemas
 from approvals.formats.exact_json import Json
-from approvals.formats.schemas import budget
+from approvals.formats.schemas import budget, choices
 
 PREVIEW_BODY = ("preview", "body")
 
@@ -117,7 +117,10 @@ class Ask(Input):
     payload_schema: Schema = None
     """JSON Schema that an edited payload must meet."""
     answer_schema: Schema = None
-    """JSON Schema. Makes the action a question: approving needs an answer that meets it."""
+    """JSON Schema. Makes the action a question: approving needs an answer that meets it.
+
+    To have a person pick one of several drafts and edit it, send `{"oneOf": [{"title", "default"}, ...]}`.
+    """
     context: ContextAsSent | None = None
     recommendation: Recommendation | None = None
     priority: Annotated[Literal["low", "normal", "high", "urgent"], AnyCase] = "normal"
@@ -165,7 +168,7 @@ class Ask(Input):
             return []
         if self.answer_schema is None:
             return [Issue("recommendation.answer", "needs an answer_schema")]
-        return schemas.value_issues(answer, self.answer_schema, at="recommendation.answer")
+        return choices.answer_issues(answer, self.answer_schema, at="recommendation.answer")
 
     @classmethod
     def from_stored(cls, fields: Mapping[str, Json]) -> Self:
@@ -182,6 +185,11 @@ class Ask(Input):
     @property
     def recommends_approval(self) -> bool:
         return self.recommendation is not None and self.recommendation.verdict == Verdict.APPROVE
+
+    @property
+    def recommended_choice(self) -> choices.Choice | None:
+        answer = self.recommendation.answer if self.recommendation and self.recommends_approval else None
+        return None if answer is None else choices.equal_to(answer, choices.offered(self.answer_schema))
 
     def worthless_at(self, parked_at: datetime) -> datetime | None:
         return parked_at + timedelta(seconds=self.expires_in) if self.expires_in else None

@@ -9,6 +9,7 @@ from approvals.domain.fields import size_in_bytes
 from approvals.errors import Issue, TooLarge, Unacceptable
 from approvals.formats import diff, exact_json, paths, schemas
 from approvals.formats.exact_json import Json
+from approvals.formats.schemas import choices
 
 # What the desk's form can say and a request cannot. No parsed JSON is either of these.
 NULL_ANSWER = exact_json.Verbatim("null")  # in a request, a null answer is one that was not given
@@ -23,6 +24,7 @@ class Proposal:
     payload: Json
     answer: Json = None
     edited: Sequence[str] = ()
+    choice: dict[str, Json] | None = None  # the `reference` of the choice that the answer came from
 
     @classmethod
     def of(cls, ask: Ask, changes: Mapping[str, Json] | None = None) -> "Proposal":
@@ -31,14 +33,29 @@ class Proposal:
 
     @classmethod
     def from_stored(cls, merged: Mapping[str, Json]) -> "Proposal":
-        return cls(merged["preview"], merged["payload"], merged.get("answer"), merged.get("edited", ()))
+        answer, choice = merged.get("answer"), merged.get("choice")
+        return cls(merged["preview"], merged["payload"], answer, merged.get("edited", ()), choice)
+
+    @classmethod
+    def recommended(cls, ask: Ask) -> "Proposal":
+        """A question with the answer that its agent recommends."""
+        answer, choice = ask.recommendation and ask.recommendation.answer, ask.recommended_choice
+        return cls.of(ask, {"answer": answer, "choice": choice and choice.reference})
+
+    @property
+    def choice_index(self) -> int | None:
+        return self.choice["index"] if self.choice else None
 
     @property
     def parts(self) -> dict[str, Json]:
         return {"preview": self.preview, "payload": self.payload}
 
     def same_as(self, other: "Proposal") -> bool:
-        return self is other or exact_json.same([self.parts, self.answer], [other.parts, other.answer])
+        return self is other or (exact_json.same(self.parts, other.parts) and self.answers_as(other))
+
+    def answers_as(self, other: "Proposal") -> bool:
+        """The agent is told the choice too, so the same value from another choice is another answer."""
+        return self.choice == other.choice and exact_json.same(self.answer, other.answer)
 
     def as_ask(self, ask: Ask) -> Ask:
         """What `ask` would have been, had the agent sent this preview and payload."""
@@ -46,14 +63,18 @@ class Proposal:
 
     def changes_to(self, ask: Ask) -> dict[str, Json]:
         changes = {} if self.answer is None else {"answer": self.answer}
+        if self.choice:
+            changes["choice"] = self.choice
         if self.edited:
             changes |= {"edited": self.edited, **self.parts, "diff": _diff(Proposal.of(ask), self)}
         return changes
 
 
-def revise(ask: Ask, current: Proposal, *, edited: Mapping[str, Json], answer: Json) -> Proposal:
+def revise(
+    ask: Ask, current: Proposal, *, edited: Mapping[str, Json], answer: Json, choice: int | None = None
+) -> Proposal:
     """`current` with one reviewer's edits and answer. Raises `Unacceptable`, naming each bad path."""
-    if not edited and answer is None and not ask.is_question:
+    if not edited and answer is None and choice is None and not ask.is_question:
         return current
     edits = {paths.split(text): value for text, value in edited.items()}
     editable = set(map(paths.split, ask.editable or ()))
@@ -68,15 +89,36 @@ def revise(ask: Ask, current: Proposal, *, edited: Mapping[str, Json], answer: J
     for path, value in edits.items():
         if not _same_at(path, parts, revised := _with_edit(parts, path, value)):
             parts = revised
-    answer = current.answer if answer is None else answer
+    answer, source = _answer_and_choice(ask, current, answer, choice)
     _check_size(parts)
-    if issues := [*_payload_issues(ask, current, parts, edits), *_answer_issues(ask, answer)]:
+    if issues := [*_payload_issues(ask, current, parts, edits), *_answer_issues(ask, answer, source)]:
         raise Unacceptable.of(issues)
 
     asked = Proposal.of(ask).parts
     touched = dict.fromkeys([*map(paths.split, current.edited), *edits])
     changed = [paths.join(path) for path in touched if not _same_at(path, asked, parts)]
-    return Proposal(parts["preview"], parts["payload"], None if answer is NULL_ANSWER else answer, changed)
+    answer = None if answer is NULL_ANSWER else answer
+    return Proposal(parts["preview"], parts["payload"], answer, changed, source and source.reference)
+
+
+def _answer_and_choice(
+    ask: Ask, current: Proposal, answer: Json, index: int | None
+) -> tuple[Json, choices.Choice | None]:
+    """Whichever of the two was not given follows from the other, or from what is already proposed."""
+    offered = choices.offered(ask.answer_schema)
+    if index is not None:
+        if index >= len(offered):
+            why = f"must be 0 to {len(offered) - 1}" if offered else "this action has no choices"
+            raise Unacceptable.at("choice", why)
+        if answer is None:
+            answer = NULL_ANSWER if offered[index].value is None else offered[index].value
+        return answer, offered[index]
+    if not offered:
+        return current.answer if answer is None else answer, None
+    if answer is None or (current.answer is not None and exact_json.same(answer, current.answer)):
+        proposed = None if current.choice_index is None else offered[current.choice_index]
+        return NULL_ANSWER if proposed and current.answer is None else current.answer, proposed
+    return answer, choices.source_of(None if answer is NULL_ANSWER else answer, ask.answer_schema)
 
 
 def _with_edit(parts: Json, path: paths.Path, value: Json) -> Json:
@@ -161,12 +203,13 @@ def _type_changes(old: Json, new: Json, path: paths.Path) -> Iterator[Issue]:
             yield from _type_changes(*pair, (*path, str(index)))
 
 
-def _answer_issues(ask: Ask, answer: Json) -> list[Issue]:
+def _answer_issues(ask: Ask, answer: Json, source: choices.Choice | None) -> list[Issue]:
     if not ask.is_question:
         return [] if answer is None else [Issue("answer", "this action is not a question")]
     if answer is None:
         return [Issue("answer", "this is a question, so approving needs an answer")]
-    return schemas.value_issues(None if answer is NULL_ANSWER else answer, ask.answer_schema, at="answer")
+    answer, index = None if answer is NULL_ANSWER else answer, source.index if source else None
+    return choices.answer_issues(answer, ask.answer_schema, at="answer", index=index)
 
 
 def _diff(before: Proposal, after: Proposal) -> str:

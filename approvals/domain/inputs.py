@@ -28,6 +28,7 @@ from approvals.domain.fields import (
 )
 from approvals.domain.states import Verdict
 from approvals.formats.exact_json import Json
+from approvals.formats.schemas.choices import MOST_CHOICES
 
 
 def _edits(value: Json) -> Json:
@@ -101,6 +102,9 @@ class StandingRequest(Input):
         return super().given() | {"when": [one.given() for one in self.when or ()]}
 
 
+_ChoiceIndex = Annotated[int, whole_number(0, MOST_CHOICES - 1), range_schema(0, MOST_CHOICES - 1)]
+
+
 class Decision(_Verdict):
     edited: Annotated[dict[str, Json], PlainValidator(_edits), WithJsonSchema({"type": "object"})] | None = (
         None
@@ -108,6 +112,8 @@ class Decision(_Verdict):
     """New values, by path."""
     answer: Payload = None
     """The answer to a question."""
+    choice: _ChoiceIndex | None = None
+    """Which of a question's choices the answer came from, counted from 0. Alone, it picks that unedited."""
     changes_requested: Flag = False
     """With `reject` and a comment: the agent should ask again."""
     revision: Revision = 0

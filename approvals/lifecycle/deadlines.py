@@ -157,7 +157,7 @@ def _time_out(change: Change, action: Action, outcome: OnTimeout, reason: str | 
         verdict = Verdict(recommendation.verdict)
         comment = "Nobody answered in time, so the recommendation was applied."
         if verdict == Verdict.APPROVE and action.is_question:
-            final = Proposal.of(action.asked, {"answer": action.ask.fields["recommendation"].get("answer")})
+            final = Proposal.recommended(action.asked)
     spot_checks.dropped(action)
     finalize.conclude(change, action, verdict, actor=actor, final=final, comment=comment, timed_out=True)
 

@@ -142,11 +142,14 @@ def _approve(change: Change, action: Action, actor: Actor, decision: Decision, v
 
 def _revise(action: Action, actor: Actor, decision: Decision) -> tuple[Proposal | None, bool]:
     """What this person approves, and whether they changed it. None, with nothing read, if it is as asked."""
-    if not (decision.edited or decision.answer is not None or action.is_question or action.revision):
+    answers = decision.answer is not None or decision.choice is not None
+    if not (decision.edited or answers or action.is_question or action.revision):
         return None, False
     queries.load_contents([action])
     seen = action.current
-    final = edits.revise(action.asked, seen, edited=decision.edited or {}, answer=decision.answer)
+    final = edits.revise(
+        action.asked, seen, edited=decision.edited or {}, answer=decision.answer, choice=decision.choice
+    )
     changed = not final.same_as(seen)
     if changed and not exact_json.same(final.parts, seen.parts):
         _refuse_stricter_policy(action, final, {actor.user_id: actor.teams}, actor)
@@ -157,6 +160,8 @@ def _reject(change: Change, action: Action, actor: Actor, decision: Decision, vo
     if decision.edited or decision.answer is not None:
         path = "edited" if decision.edited else "answer"
         raise Unacceptable.at(path, "goes with an approval; to ask for a change, say so in a comment")
+    if decision.choice is not None:
+        raise Unacceptable.at("choice", "goes with an approval")
     if decision.standing:
         raise Unacceptable.at("standing", "goes with an approval")
     spot_checks.failed(change, action, how="rejected", actor=actor)

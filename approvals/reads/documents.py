@@ -146,7 +146,7 @@ def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
             "owner": one.owner,
             "approvals": _approvals(one),
             "revision": one.revision,
-            "proposed": {**current.parts, "answer": current.answer} if one.proposal_id else None,
+            "proposed": _proposed(current) if one.proposal_id else None,
             "escalates_at": seconds(one.escalates_at),
             "expires_at": seconds(one.expires_at),
             "on_timeout": on_timeout,
@@ -154,6 +154,10 @@ def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
             "decision": _decision(one, current) if decided else None,
         }
     )
+
+
+def _proposed(current: Proposal) -> Document:
+    return {**current.parts, "answer": current.answer, "choice": current.choice}
 
 
 def _approvals(one: Action) -> Document:
@@ -177,6 +181,7 @@ def _decision(one: Action, final: Proposal) -> Document:
         "final_preview": final.preview,
         "final_payload": final.payload,
         "answer": final.answer,
+        "choice": final.choice,
         "standing": one.standing_id and {"id": str(one.standing_id), "granted_by": one.standing_granted_by},
     }
 

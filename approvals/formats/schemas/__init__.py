@@ -3,6 +3,7 @@
 jsonschema is slow to import and most actions have no schema, so it loads on first use.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,18 @@ def value_issues(value: Json, schema: Json, *, at: str, before: Json = paths.MIS
     checked = check_schema.check(schema)
     faults = validation.faults(value, checked.schema, checked.draft, before)
     return [_issue(at, path, message) for path, message in faults]
+
+
+def branch_issues(value: Json, schema: Json, indexes: Sequence[int], *, at: str) -> dict[int, list[Issue]]:
+    """Where `value` fails `schema`, with each of these branches in turn in place of the root's `oneOf`."""
+    from approvals.formats.schemas import check_schema, validation
+
+    checked = check_schema.check(schema)
+    found = validation.branch_faults(value, checked.schema, checked.draft, indexes)
+    return {
+        index: [_issue(at, path, message) for path, message in faults]
+        for index, faults in zip(indexes, found, strict=True)
+    }
 
 
 def unchecked(schema: Json) -> list[Unchecked]:

@@ -1,7 +1,7 @@
 """Checks a value with jsonschema's validators, on a budget and with messages for people."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -32,13 +32,34 @@ STOCK: dict[str, Validator] = {
 
 
 def faults(value: Json, schema: Json, draft: Specification[Any], before: Json) -> list[Fault]:
+    return _faults_by_each(value, [schema], schema, draft, before)[0]
+
+
+def branch_faults(
+    value: Json, schema: Schema, draft: Specification[Any], indexes: Sequence[int]
+) -> list[list[Fault]]:
+    rest = {name: keyword for name, keyword in schema.items() if name != "oneOf"}
+    branches = schema.get("oneOf")  # a lenient schema may have lost it
+    variants = [
+        rest | {"allOf": [*rest.get("allOf", ()), branches[index]]} if branches else rest for index in indexes
+    ]
+    return _faults_by_each(value, variants, schema, draft, MISSING)
+
+
+def _faults_by_each(
+    value: Json, variants: Sequence[Json], root: Json, draft: Specification[Any], before: Json
+) -> list[list[Fault]]:
+    """All on one budget. References lead into `root` as it stands."""
     try:
         with budget.limited():
-            return check(validator_for(schema, draft), value, before)
+            cls = _validator_class(draft, has_unicode_words(root))
+            resolver = references.resolver_for(root, draft)
+            return [check(private_api.create(cls, one, resolver), value, before) for one in variants]
     except (budget.Exhausted, RecursionError):
-        return [((), "Too large or complex to check against the schema.")]
+        message = "Too large or complex to check against the schema."
     except (patterns.MalformedPattern, UnknownType, ArithmeticError, *references.LEADS_NOWHERE):
-        return [((), "Cannot be checked, because the schema is faulty.")]
+        message = "Cannot be checked, because the schema is faulty."
+    return [[((), message)] for _ in variants]
 
 
 def validator_for(schema: Json, draft: Specification[Any]) -> Validator:

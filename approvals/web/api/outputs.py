@@ -40,10 +40,18 @@ class ShownPreview(Output):
     language: str | None = None
 
 
+class PickedChoice(Output):
+    """The choice that an answer came from. `index` is its place in the `oneOf`, counted from 0."""
+
+    index: int
+    title: str
+
+
 class Proposed(Output):
     preview: ShownPreview
     payload: Any
     answer: Any
+    choice: PickedChoice | None
 
 
 class MissingApprovals(Output):
@@ -77,6 +85,7 @@ class Outcome(Output):
     final_preview: ShownPreview
     final_payload: Any
     answer: Any
+    choice: PickedChoice | None
     standing: StandingReference | None
 
 

@@ -25,7 +25,7 @@ from approvals.security.requesters import Directory
 from approvals.web import rendering
 from approvals.web.review import revisions, stops
 from approvals.web.review.attention import Attention
-from approvals.web.review.editing import Editor, mismatch
+from approvals.web.review.editing import Card, Editor, cards, mismatch
 from approvals.web.review.precedents import Precedent, precedents
 from approvals.web.review.timeline import Timeline, timeline
 
@@ -200,7 +200,17 @@ class ActionDetails(Details[Action]):
 
     @cached_property
     def concerns(self) -> list[str]:
-        return rendering.concerns([self.subject.title, self.current.parts, self.ask.target_url])
+        drafts = [[card.title, card.value] for card in self.choices]
+        answers = [*drafts, self.current.answer] if drafts else []
+        return rendering.concerns([self.subject.title, self.current.parts, self.ask.target_url, answers])
+
+    @cached_property
+    def choices(self) -> list[Card]:
+        return cards(self.ask, self.current)
+
+    @cached_property
+    def picked(self) -> reviews.Picked | None:
+        return reviews.picked(self.ask.answer_schema, self.current) if self.subject.is_question else None
 
     @cached_property
     def mismatch(self) -> str | None:
@@ -247,7 +257,9 @@ class ActionDetails(Details[Action]):
     @property
     def repeats_earlier(self) -> bool:
         assert self.earlier
-        return Proposal.of(self.earlier.asked).same_as(Proposal.of(self.ask))
+        earlier = self.earlier.asked
+        has_new_choices = self.choices and not exact_json.same(earlier.answer_schema, self.ask.answer_schema)
+        return not has_new_choices and Proposal.of(earlier).same_as(Proposal.of(self.ask))
 
     @cached_property
     def replacement(self) -> Action | None:

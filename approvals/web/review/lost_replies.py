@@ -80,7 +80,9 @@ def _approves_the_same(request: HttpRequest, action: Action, approval: Event) ->
     shown.decision, shown.proposal = None, revisions[-1].content if revisions else None
     draft = Editor(shown).read(request.POST)
     try:
-        sent = edits.revise(action.asked, shown.current, edited=draft.edited, answer=draft.answer)
+        sent = edits.revise(
+            action.asked, shown.current, edited=draft.edited, answer=draft.answer, choice=draft.choice
+        )
     except Refusal:
         return False
     if approval.content and approval.declaration is not events.APPROVAL_GIVEN:

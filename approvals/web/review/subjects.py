@@ -148,6 +148,7 @@ def _approve(
     if draft.errors:
         return _feedback(request, draft, Unacceptable(_CORRECT), editor.check(draft))
     changes = {"edited": draft.edited or None, "answer": draft.answer, "revision": action.revision}
+    changes["choice"] = draft.choice
     try:
         if grants:
             changes["standing"] = _confirmed_standing(request, action, draft)

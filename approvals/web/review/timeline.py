@@ -36,7 +36,10 @@ class TimelineEntry:
     @property
     def values(self) -> dict[str, Json]:
         if self.review:
-            return {"answer": self.review.final.answer} if self.review.answered else {}
+            is_shown_as_edits = (picked := self.review.picked) and picked.difference
+            return (
+                {"answer": self.review.final.answer} if self.review.answered and not is_shown_as_edits else {}
+            )
         return {"result": self.written["payload"]} if "payload" in self.written else {}
 
 
@@ -69,7 +72,8 @@ def timeline(actor: Actor, subject: Subject, *, before: str | None = None) -> Ti
     changed = {
         event.chain
         for event in events
-        if event.content_id in contents and contents[event.content_id].skimmed.keys() & {"edited", "answer"}
+        if event.content_id in contents
+        and contents[event.content_id].skimmed.keys() & {"edited", "answer", "choice"}
     }
     of_chain = {subject.id: subject} if isinstance(subject, Action) else actions
     reviewed = {key: review for chain in changed for key, review in reviews(of_chain[chain]).items()}

@@ -9,6 +9,7 @@ __all__ = [
     "Ask",
     "BadResponse",
     "CannotLoad",
+    "Choice",
     "ClaimLost",
     "Client",
     "ConfigurationError",
@@ -66,7 +67,7 @@ if TYPE_CHECKING:
         UnsafeShape,
     )
     from hitl_client._gate import Gated, gate
-    from hitl_client._records import Action, Ask, Decision, Event, Run, Standing
+    from hitl_client._records import Action, Ask, Choice, Decision, Event, Run, Standing
     from hitl_client._resumed import Park, ResumedRun
     from hitl_client._worker import awork, work
     from hitl_client._workflow import Workflow, workflow

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from hitl_client._choices import Choices
 from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending, Unavailable
 from hitl_client._execution import Execution, Step, fetch_action
 from hitl_client._http import Connection, path_of
@@ -112,6 +113,12 @@ class Api:
     async def ask(self, io: IO, ask: Ask, *, timeout: float | None = None) -> Decision:
         """Asks, waits, and returns the approval, or raises `NotApproved`. It claims nothing."""
         return (await self.create_and_wait(io, ask, deadline_in(timeout))).approval()
+
+    async def choose(
+        self, io: IO, title: str, choices: Choices, *, timeout: float | None = None, **more: Any
+    ) -> Decision:
+        """Has a person pick one of `choices` and edit it. The result has the `answer`, and its `choice`."""
+        return await self.ask(io, Ask.choose(title, choices, **more), timeout=timeout)
 
     async def create_and_wait(
         self, io: IO, ask: Ask, deadline: float, announce: Callable[[Action], None] | None = None

@@ -91,6 +91,7 @@ class Client:
     wait_for, await_for = _twins(Api.wait_for)
     cancel, acancel = _twins(Api.cancel)
     ask, aask = _twins(Api.ask)
+    choose, achoose = _twins(Api.choose)
     execute_next, aexecute_next = _twins(Api.execute_next)
     get_run, aget_run = _twins(Api.get_run)
     cancel_run, acancel_run = _twins(Api.cancel_run)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from hitl_client import _json
+from hitl_client._choices import Choices, choices_schema
 from hitl_client._errors import BadResponse, Expired, NotApproved, Rejected, StillPending
 from hitl_client._json import Json
 from hitl_client._sessions import session_of
@@ -41,6 +42,19 @@ class Ask:
     session: str | None = None
     requested_by: str | None = None
 
+    @classmethod
+    def choose(cls, title: str, choices: Choices, *, kind: str = "choice", **more: Any) -> Self:
+        """A question whose answer is one of `choices`, as a person edited it. `more` are an ask's fields."""
+        return cls(kind, title, answer_schema=choices_schema(choices), **more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The choice that an answer came from. `index` counts from 0, in the order given."""
+
+    index: int
+    title: str
+
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
@@ -67,6 +81,7 @@ class Decision:
     decided_by: str | None
     standing: Standing | None = None
     approvers: tuple[str, ...] = ()
+    choice: Choice | None = None
     _by_person: bool = field(default=True, repr=False)
 
 
@@ -162,6 +177,10 @@ def _parse_standing(document: Json) -> Standing:
     return Standing(id=member(document, "id", str), granted_by=member(document, "granted_by", str))
 
 
+def _parse_choice(document: Json) -> Choice:
+    return Choice(index=member(document, "index", int), title=member(document, "title", str))
+
+
 def _parse_decision(document: Json) -> Decision:
     decider = member(document, "decided_by", dict)
     by_person = decider.get("type") not in ("policy", "system")
@@ -177,6 +196,7 @@ def _parse_decision(document: Json) -> Decision:
         decided_by=standing.granted_by if standing and not by_person else decider.get("name"),
         standing=standing,
         approvers=tuple(document.get("approvers") or ()),
+        choice=_parse_choice(document["choice"]) if document.get("choice") else None,
         _by_person=by_person,
     )
 

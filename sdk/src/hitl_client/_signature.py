@@ -37,8 +37,20 @@ class _Unreadable(ConfigurationError):
 class _Schemas(GenerateJsonSchema):
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
         # A number only, as in the payload: text would slip past a policy's comparison.
-        either = super().decimal_schema(schema)
+        either = GenerateJsonSchema().decimal_schema(schema)  # as it is validated, whatever our own mode
         return next((form for form in either.get("anyOf", []) if form.get("type") == "number"), either)
+
+
+def shown_schemas(types: Mapping[str, type]) -> tuple[dict[str, Json], dict[str, Json]]:
+    """The schema of each type as `_json.plain` shows it, and the definitions that they share."""
+    try:
+        forms, shared = TypeAdapter.json_schemas(
+            [(name, "serialization", TypeAdapter(one)) for name, one in types.items()],
+            schema_generator=_Schemas,
+        )
+    except PydanticUserError as error:
+        raise InvalidValue(f"A value has no JSON form: {error.message}") from error
+    return {name: forms[name, "serialization"] for name in types}, shared
 
 
 class Signature:

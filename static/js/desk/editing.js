@@ -1,6 +1,7 @@
 // The form of the open action: editing it, and keeping it and its draft alike.
 
 import { checkSoon, stopChecking } from "./checking.js";
+import * as choices from "./choices.js";
 import * as drafts from "./drafts.js";
 import * as fields from "./fields.js";
 import { byId, isResponse, on } from "./page.js";
@@ -11,6 +12,7 @@ export { clearNotes, markErrors, stopChecking } from "./checking.js";
 export { forget as forgetDraft } from "./drafts.js";
 
 const NUMBERED = 9;
+const STARTS = [".choice-fields:not([hidden])", ".choice-title:has(> :checked)", ".answer", ".sheet.if-editing", ".if-editing"];
 let undoing = null; // puts back what was last discarded
 
 const hasEdits = () => fields.changed().some(fields.isEdit);
@@ -42,7 +44,7 @@ function saveDraft() {
 /** Goes to the first field of the edit or the answer. */
 export function start() {
   if (byId("edit")) setEditing(true);
-  const parts = [".answer", ".sheet.if-editing", ".if-editing"].map((part) => pane.content().querySelector(part));
+  const parts = STARTS.map((part) => pane.content().querySelector(part));
   const field = parts.filter(Boolean).map(fields.first).find(Boolean);
   field?.focus();
   if (field?.type === "text") field.select();
@@ -50,8 +52,9 @@ export function start() {
 
 /** False if no choice has this number. */
 export function choose(number) {
-  const box = pane.content().querySelector(`.options > [data-number="${number}"] > input`);
+  const box = pane.content().querySelector(`.answer [data-number="${number}"] > input`);
   box?.click();
+  if (box?.closest(".choice-title")) box.focus(); // which scrolls to it, and has a screen reader name it
   return Boolean(box);
 }
 
@@ -152,6 +155,7 @@ function setEditing(isEditing) {
 
 function showFormState() {
   fields.showBlanks();
+  choices.show();
   const [touched, isEdited, earlier] = [fields.changed(), hasEdits(), earlierFields()];
   const controls = new Set(touched.map((field) => field.closest("[data-control]")));
   for (const control of pane.content().querySelectorAll("[data-control]")) {
@@ -172,7 +176,7 @@ function showFormState() {
 
 /** Across all of an answer's choices, so that each key has one meaning, which the page shows. */
 function numberOptions() {
-  const options = [...pane.content().querySelectorAll(".answer .options > label")];
+  const options = [...pane.content().querySelectorAll(".answer :is(.choice-title, .options:not(.choice *) > label)")];
   for (const option of options) delete option.dataset.number;
   options.filter(fields.isInUse).slice(0, NUMBERED).forEach((option, index) => (option.dataset.number = index + 1));
 }

@@ -2,6 +2,7 @@
 
 from approvals.web.review.editing.editor import Draft, Editor
 from approvals.web.review.editing.mismatches import mismatch
+from approvals.web.review.editing.picking import Card, cards
 from approvals.web.review.editing.suggestions import with_suggestions
 
-__all__ = ["Draft", "Editor", "mismatch", "with_suggestions"]
+__all__ = ["Card", "Draft", "Editor", "cards", "mismatch", "with_suggestions"]

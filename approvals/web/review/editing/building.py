@@ -37,25 +37,23 @@ class _FieldSpec:
 
     def fields(self, empty: Json = MISSING) -> dict[str, Any]:
         """The arguments of every control. A missing value starts as its first allowed blank."""
-        description = self.schema.get("description")
         blanks = options.blanks(
             self.schema, self.value, empty=empty, optional=self.optional, required=self.required
         )
         return {
             "key": self.key,
             "value": blanks[0].value if self.value is MISSING and blanks else self.value,
-            "title": _title(self.schema, self.key),
-            "description": description[:1000] if isinstance(description, str) else None,
+            **labels(self.key, self.schema),
             "required": self.required and "null" not in outline.types(self.schema),
             "blanks": blanks,
         }
 
 
 class ControlBuilder:
-    def __init__(self, root: Json, *, is_answer: bool = False) -> None:
+    def __init__(self, root: Json, *, is_answer: bool = False, most_controls: int = _MOST_CONTROLS) -> None:
         self._root = root
         self._is_answer = is_answer
-        self._controls_left = _MOST_CONTROLS
+        self._controls_left = most_controls
 
     def partly_editable(
         self,
@@ -202,6 +200,15 @@ class ControlBuilder:
             fields["value"] = {one.key: one.value for one in members if one.value is not MISSING}
         takes_new_keys = not spec.depth and "null" not in outline.types(schema)
         return containers.GroupControl(members=members, takes_new_keys=takes_new_keys, **fields)
+
+
+def labels(key: str, schema: Schema) -> dict[str, Any]:
+    """A control's `title` and `description`."""
+    description = schema.get("description")
+    return {
+        "title": _title(schema, key),
+        "description": description[:1000] if isinstance(description, str) else None,
+    }
 
 
 def _string(spec: _FieldSpec) -> Control:

@@ -9,25 +9,32 @@ from approvals.domain import edits
 from approvals.domain.asks import PREVIEW_BODY
 from approvals.domain.edits import Proposal
 from approvals.errors import Issue, Refusal
-from approvals.formats import paths, schemas
+from approvals.formats import paths
 from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
+from approvals.formats.schemas import choices
 from approvals.models import Action
 from approvals.web.review.editing.building import ControlBuilder
 from approvals.web.review.editing.controls import Control, FieldChange, ParsedForm, blank_option
 from approvals.web.review.editing.leaves import TextControl
 from approvals.web.review.editing.mismatches import mismatch
+from approvals.web.review.editing.picking import Card, PickControl
 
 _PARTS = ("preview", "payload", "answer")
 
 
 @dataclass
 class Draft:
-    """`edited` and `answer` are as a decision takes them."""
+    """`edited`, `answer` and `choice` are as a decision takes them."""
 
     parsed: ParsedForm
     edited: dict[str, Json] = field(default_factory=dict)
     answer: Json = None
+    card: Card | None = None  # what is picked, if the question has choices
+
+    @property
+    def choice(self) -> int | None:
+        return self.card.index if self.card else None
 
     @property
     def errors(self) -> dict[str, str]:
@@ -35,12 +42,14 @@ class Draft:
 
     @property
     def changes(self) -> list[FieldChange]:
-        return [change for change in self.parsed.changes if not change.name.startswith("answer")]
+        """Those to show under their fields. An answer has none, unless it is an edit of a choice."""
+        shown = ("preview", "payload", "answer-") if self.card else ("preview", "payload")
+        return [change for change in self.parsed.changes if change.name.startswith(shown)]
 
     @property
     def is_answered(self) -> bool:
         """False if the answer is only what the form started with."""
-        return len(self.changes) < len(self.parsed.changes)
+        return any(change.name.startswith("answer") for change in self.parsed.changes)
 
     def place(self, issues: Iterable[Issue]) -> list[Issue]:
         """Puts each issue at the nearest control, and returns those that have none."""
@@ -80,7 +89,9 @@ class Editor:
             self.payload = ControlBuilder(schema).partly_editable(
                 "payload", self.shown.payload, schema, in_payload
             )
-        if (schema := self._ask.answer_schema) is not None:
+        if pick := PickControl.of(self._ask, self.shown):
+            self.answer = pick
+        elif (schema := self._ask.answer_schema) is not None:
             given, builder = self.shown.answer, ControlBuilder(schema, is_answer=True)
             self.answer = builder.control("Answer", given, schema, required=True, is_new=given is None)
 
@@ -100,12 +111,15 @@ class Editor:
         if self.answer:
             answer = self.answer.read(draft.parsed, "answer", ("answer",))
             draft.answer = None if answer is MISSING else edits.NULL_ANSWER if answer is None else answer
+        if isinstance(self.answer, PickControl) and (picked := self.answer.picked(form, "answer")):
+            draft.card = picked[0]
         return draft
 
     def check(self, draft: Draft) -> str | None:
         """Marks all that an approval would be refused for, and returns a warning about the edits, if any."""
         if draft.answer is not None and draft.answer is not edits.NULL_ANSWER:
-            draft.place(schemas.value_issues(draft.answer, self._ask.answer_schema, at="answer"))
+            schema = self._ask.answer_schema
+            draft.place(choices.answer_issues(draft.answer, schema, at="answer", index=draft.choice))
         if not draft.edited:
             return None
         ask = self._ask.model_copy(update={"answer_schema": None})
