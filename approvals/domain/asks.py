@@ -119,7 +119,8 @@ class Ask(Input):
     answer_schema: Schema = None
     """JSON Schema. Makes the action a question: approving needs an answer that meets it.
 
-    To have a person pick one of several drafts and edit it, send `{"oneOf": [{"title", "default"}, ...]}`.
+    To have a person pick one of several drafts and edit it, send a `oneOf` whose branches each have a `type`,
+    a `title`, and the draft as `default`. The decision's `choice` says which was picked.
     """
     context: ContextAsSent | None = None
     recommendation: Recommendation | None = None

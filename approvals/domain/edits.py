@@ -98,7 +98,7 @@ def revise(
     touched = dict.fromkeys([*map(paths.split, current.edited), *edits])
     changed = [paths.join(path) for path in touched if not _same_at(path, asked, parts)]
     answer = None if answer is NULL_ANSWER else answer
-    return Proposal(parts["preview"], parts["payload"], answer, changed, source and source.reference)
+    return Proposal(parts["preview"], parts["payload"], answer, changed, source.reference if source else None)
 
 
 def _answer_and_choice(

@@ -115,7 +115,7 @@ class Api:
         return (await self.create_and_wait(io, ask, deadline_in(timeout))).approval()
 
     async def choose(
-        self, io: IO, title: str, choices: Choices, *, timeout: float | None = None, **more: Any
+        self, io: IO, /, title: str, choices: Choices, *, timeout: float | None = None, **more: Any
     ) -> Decision:
         """Has a person pick one of `choices` and edit it. The result has the `answer`, and its `choice`."""
         return await self.ask(io, Ask.choose(title, choices, **more), timeout=timeout)

@@ -20,10 +20,14 @@ def choices_schema(choices: Choices) -> Json:
     branches = []
     for title, choice in titled.items():
         value = _json.plain(choice)
-        shape = shapes.get(title) or {"type": _TYPES.get(type(value), "number")}
+        shape = shapes.get(title) or {"type": _type_of(value)}
         branches.append({**shape, "title": title, "default": value})
     # Lenient, so that long drafts do not count against the size of a schema that can be checked.
     return loosened({"oneOf": branches, **shared})
+
+
+def _type_of(value: Json) -> str:
+    return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "number")
 
 
 def _titled(choices: Choices) -> Mapping[str, object]:

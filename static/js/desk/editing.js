@@ -177,6 +177,8 @@ function showFormState() {
 /** Across all of an answer's choices, so that each key has one meaning, which the page shows. */
 function numberOptions() {
   const options = [...pane.content().querySelectorAll(".answer :is(.choice-title, .options:not(.choice *) > label)")];
+  // A colleague's edit is shown first, and must not change the numbers of the agent's choices.
+  options.sort((one, other) => one.matches("[data-numbered-last]") - other.matches("[data-numbered-last]"));
   for (const option of options) delete option.dataset.number;
   options.filter(fields.isInUse).slice(0, NUMBERED).forEach((option, index) => (option.dataset.number = index + 1));
 }

@@ -45,7 +45,10 @@ class Page:
 
 def approve(reviewer, action):
     edited = {path: value for path, value in EDITS.items() if path in action["editable"]}
-    reviewer.approve(action, edited=edited, answer="eu" if action["answer_schema"] else None)
+    if "oneOf" in (action["answer_schema"] or ()):
+        reviewer.approve(action, choice=1, answer="Edited")
+    else:
+        reviewer.approve(action, edited=edited, answer="eu" if action["answer_schema"] else None)
 
 
 @contextmanager
@@ -58,7 +61,7 @@ def approving_one(reviewer):
 
 def test_the_readme(hitl_env, reviewer, tmp_path):
     page = Page("sdk/README.md", tmp_path)
-    assert page.files == ["blocking.py", "billing.py"]
+    assert page.files == ["blocking.py", "billing.py", "drafts.py"]
     park, work, deploy = page.commands
     with approving_one(reviewer):
         assert page.run("python blocking.py") == "Refunded 40 on A-1\n"
@@ -66,6 +69,9 @@ def test_the_readme(hitl_env, reviewer, tmp_path):
     page.run(park)
     approve(reviewer, pending(reviewer))
     assert page.run(work) == "Refunded 40 on A-1\nClosed ticket 7\n"
+
+    with approving_one(reviewer):
+        assert page.run("python drafts.py") == "Warm: Edited\n"
 
     (tmp_path / "deploy.sh").write_text("#!/bin/sh\necho deployed")
     (tmp_path / "deploy.sh").chmod(0o700)
@@ -76,7 +82,7 @@ def test_the_readme(hitl_env, reviewer, tmp_path):
 def test_the_client_page(hitl_env, reviewer, tmp_path):
     page = Page("docs/reference/client.md", tmp_path)
     commands = [*(f"python {file}" for file in page.files), "\n".join(page.commands)]
-    printed = ["Paid 40 to Acme\n", "Sent: Edited\n", "Deploying to eu\n", "Edited"]
+    printed = ["Paid 40 to Acme\n", "Sent: Edited\n", "Deploying to eu\n", "Warm: Edited\n", "Edited"]
     for command, expected in zip(commands, printed, strict=True):
         with approving_one(reviewer):
             assert page.run(command) == expected

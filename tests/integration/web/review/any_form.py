@@ -128,7 +128,7 @@ class Node:
         return next(one.text for one in self.elements if one.attributes["value"] == self.now)
 
 
-def parse(html):
+def parse(html, css="sheet"):
     """The part of a page that holds the payload's fields or the answer's, as it is drawn."""
     opened = [Node("page", {})]
 
@@ -143,7 +143,7 @@ def parse(html):
     parser.handle_data = lambda data: opened[-1].children.append(data)
     parser.feed(html)
     part = opened[0].find("answer") or opened[0].find("if-editing")
-    sheet = part.find("sheet")
+    sheet = part.find(css)
     for field in sheet.fields:
         field.now = field.drawn
     return sheet
@@ -274,9 +274,9 @@ class StandIn:
 
     is_drawn = False
 
-    def __init__(self, client, action):
+    def __init__(self, client, action, css="sheet"):
         self._client, self._url = client, f"/{action.page_path}"
-        self.sheet = parse(client.get(self._url, headers={"HX-Request": "true"}).text)
+        self.sheet = parse(client.get(self._url, headers={"HX-Request": "true"}).text, css)
 
     def put(self, field, now):
         for other in self.sheet.fields:
@@ -319,7 +319,7 @@ def fill_and_approve(chance, ask, action, page):
     shown = Shown(page.sheet, is_drawn=True)
     assert is_question or agree(whole(shown), action.current.payload)
     for _ in range(chance.randrange(10)):
-        _do_anything(chance, page, chance.choice(shown.in_use))
+        do_anything(chance, page, chance.choice(shown.in_use))
         shown = Shown(page.sheet, is_drawn=page.is_drawn)
 
     expected = to_send(page.sheet, shown)
@@ -338,7 +338,7 @@ def fill_and_approve(chance, ask, action, page):
     return True
 
 
-def _do_anything(chance, page, node):
+def do_anything(chance, page, node):
     if not node.name:
         page.add(node)
     elif node.is_box:
