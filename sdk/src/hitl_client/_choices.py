@@ -53,6 +53,11 @@ def _shapes_of_models(titled: Mapping[str, object]) -> tuple[dict[str, Json], di
     if not models:
         return {}, {}
 
-    from hitl_client._signature import shown_schemas  # which imports Pydantic
+    from pydantic import PydanticUserError, TypeAdapter  # slow to import, and plain data does without it
 
-    return shown_schemas(models)
+    from hitl_client._type_schemas import schemas_of
+
+    try:  # as serialised, since that is the form which the reviewer edits
+        return schemas_of({title: TypeAdapter(model) for title, model in models.items()}, "serialization")
+    except PydanticUserError as error:
+        raise InvalidValue(f"A choice has no JSON form: {error.message}") from error

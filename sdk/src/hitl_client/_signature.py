@@ -9,13 +9,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema
 
 from hitl_client import _errors, _json
 from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._json import Json
 from hitl_client._last_check import Call
+from hitl_client._type_schemas import schemas_of
 
 # Python 3.14 evaluates annotations when they are asked for, and some names exist only for type checkers.
 if sys.version_info >= (3, 14):
@@ -32,25 +31,6 @@ class NotRun(_errors.NotRun, InvalidValue, ConfigurationError):
 
 class _Unreadable(ConfigurationError):
     """An annotation names something that is not there at run time."""
-
-
-class _Schemas(GenerateJsonSchema):
-    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
-        # A number only, as in the payload: text would slip past a policy's comparison.
-        either = GenerateJsonSchema().decimal_schema(schema)  # as it is validated, whatever our own mode
-        return next((form for form in either.get("anyOf", []) if form.get("type") == "number"), either)
-
-
-def shown_schemas(types: Mapping[str, type]) -> tuple[dict[str, Json], dict[str, Json]]:
-    """The schema of each type as `_json.plain` shows it, and the definitions that they share."""
-    try:
-        forms, shared = TypeAdapter.json_schemas(
-            [(name, "serialization", TypeAdapter(one)) for name, one in types.items()],
-            schema_generator=_Schemas,
-        )
-    except PydanticUserError as error:
-        raise InvalidValue(f"A value has no JSON form: {error.message}") from error
-    return {name: forms[name, "serialization"] for name in types}, shared
 
 
 class Signature:
@@ -90,10 +70,7 @@ class Signature:
             return False
 
     def schema(self, names: Collection[str]) -> dict[str, Json]:
-        forms, shared = TypeAdapter.json_schemas(
-            [(name, "validation", self._adapters[name]) for name in names], schema_generator=_Schemas
-        )
-        properties = {name: forms[name, "validation"] for name in names}
+        properties, shared = schemas_of({name: self._adapters[name] for name in names}, "validation")
         return {"type": "object", "properties": properties, "required": list(names), **shared}
 
     def require_fit(self, approved: Json, local_args: Collection[str]) -> None:

@@ -2,11 +2,13 @@
 
 import pytest
 
+from approvals import lifecycle
+from approvals.audit import export, verify
+from approvals.domain.inputs import Cancellation
 from approvals.formats.schemas import choices
+from approvals.models import Action, Event
 from tests.harness.cast import set_policies
 from tests.harness.records import now, refused, shown
-
-pytestmark = pytest.mark.one_database
 
 FORMAL, WARM, BRIEF = "Dear Ms Duarte,\r\nIt is done. ", "Hi Ines!", "Done."
 DRAFTS = {
@@ -115,6 +117,15 @@ def test_a_second_approval_keeps_the_choice_and_another_choice_voids_the_first(c
     action = cast.teammate.approve(action, revision=1, choice=2)
     assert (action.is_pending, action.approvers) == (True, ["teammate"])
     assert told(action, "proposed") == (BRIEF, (2, "Brief"))
+
+
+def test_the_record_holds_the_choice_until_it_is_erased(cast):
+    action = cast.reviewer.approve(question(cast), choice=1)
+    lifecycle.cancel_action(actor=cast.agent.actor, action_id=action.id, cancellation=Cancellation())
+    assert list(verify.faults()) == []
+    assert '"choice":{"index":1,"title":"Warm"}' in "".join(export.lines(Event.objects.all(), "jsonl"))
+    lifecycle.erase_content(Action, actor=cast.admin.actor, subject_id=action.id)
+    assert "Warm" not in "".join(export.lines(Event.objects.all(), "jsonl"))
 
 
 def test_a_timeout_applies_the_recommended_choice(cast, clock):
