@@ -4,7 +4,7 @@ import re
 
 import pytest
 from django.urls import reverse
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from approvals import lifecycle
@@ -52,7 +52,7 @@ def test_whatever_is_done_to_any_choice_the_answer_is_what_the_picked_one_shows(
         lambda shape: shape[1].map(lambda value: shape[0] | {"default": value})
     )
 
-    @settings(max_examples=40)
+    @settings(max_examples=40, phases=[Phase.generate])  # shrinking would take minutes
     @given(st.lists(branch, min_size=2, max_size=3), st.randoms(use_true_random=False))
     def holds(branches, chance):
         action = question(cast, {"oneOf": [one | {"title": f"T{n}"} for n, one in enumerate(branches)]})
