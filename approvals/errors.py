@@ -107,3 +107,7 @@ class TooMany(TryLater):
 class Unavailable(TryLater):
     status = 503
     code = "unavailable"
+
+
+class WrongKey(Unavailable):
+    """This process's secret key is not the database's."""

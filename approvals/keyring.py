@@ -5,15 +5,33 @@ Django also uses the key itself, for sessions and signed cookies.
 """
 
 import base64
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from hmac import HMAC
 from typing import TYPE_CHECKING
 
+from django.conf import settings
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
-from django.core.signing import Signer, TimestampSigner
+from django.core.signing import BadSignature, Signer, TimestampSigner
 from django.utils.crypto import salted_hmac
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
+
+_other_key: ContextVar[str | None] = ContextVar("other_key", default=None)
+
+
+@contextmanager
+def using(secret: str | None) -> Iterator[None]:
+    """For a change of key: puts another in place of this process's own, which is None. Links ignore it."""
+    token = _other_key.set(secret)
+    try:
+        yield
+    finally:
+        _other_key.reset(token)
 
 
 def key_id() -> str:
@@ -21,8 +39,22 @@ def key_id() -> str:
     return _hmac("hitl.key-id", "").hexdigest()[:16]
 
 
-def seal_signature(signed: bytes) -> str:
-    return _hmac("hitl.seal", signed).hexdigest()
+def id_of(secret: str) -> str:
+    with using(secret):
+        return key_id()
+
+
+def seal_key() -> str:
+    """It signs seals and nothing else, so it can be kept when its secret key is replaced."""
+    return hashlib.sha256(f"hitl.seal{_secret()}".encode()).hexdigest()
+
+
+def seal_signature(signed: bytes, key: str | None = None) -> str:
+    return HMAC(bytes.fromhex(key or seal_key()), signed, "sha256").hexdigest()
+
+
+def key_change_signature(signed: bytes) -> str:
+    return _hmac("hitl.key-change", signed).hexdigest()
 
 
 def webhook_secret(seed: str) -> str:
@@ -40,8 +72,18 @@ def decrypt(ciphertext: str) -> str | None:
 
     try:
         return _cipher().decrypt(ciphertext).decode()
-    except InvalidToken:
+    except (InvalidToken, ValueError):  # the second for text that is not ASCII
         return None
+
+
+def encrypt_table(table: Mapping[str, str]) -> str:
+    return encrypt(json.dumps(table))
+
+
+def decrypt_table(ciphertext: str | None) -> dict[str, str]:
+    """Empty if there is none, or if it was encrypted under another secret key."""
+    text = decrypt(ciphertext) if ciphertext else None
+    return json.loads(text) if text else {}
 
 
 def channel_url_fingerprint(url: str) -> str:
@@ -73,6 +115,14 @@ def demo_link_signer() -> Signer:
     return Signer(salt="hitl.demo", sep="~")
 
 
+def has_signed_session(session_data: str) -> bool:
+    try:
+        Signer(key=_secret(), salt="django.contrib.sessions.SessionStore").unsign(session_data)
+    except BadSignature:
+        return False
+    return True
+
+
 def _cipher() -> "Fernet":
     from cryptography.fernet import Fernet  # slow to import, and most processes never need it
 
@@ -80,4 +130,8 @@ def _cipher() -> "Fernet":
 
 
 def _hmac(salt: str, value: str | bytes) -> HMAC:
-    return salted_hmac(salt, value, algorithm="sha256")
+    return salted_hmac(salt, value, secret=_secret(), algorithm="sha256")
+
+
+def _secret() -> str:
+    return _other_key.get() or settings.SECRET_KEY

@@ -111,6 +111,13 @@ def _parser() -> argparse.ArgumentParser:
     restore = _command(commands, "restore", "backup:restore", "load a backup into an empty database")
     restore.add_argument("file")
     restore.add_argument("--source-stopped", action="store_true", help="nothing has run since the backup")
+    restore.add_argument("--key-lost", action="store_true", help="go on without the backup's secret key")
+
+    secret = _group(commands, "secret", "change the secret key")
+    rotate = _command(secret, "rotate", "secret:rotate", "move from the key in HITL_SECRET_KEY_FALLBACKS")
+    rotate.add_argument("--despite-faults", action="store_true", help="even if the record does not verify")
+    reset = _command(secret, "reset", "secret:reset", "list what going on without a lost key costs")
+    reset.add_argument("--lost", action="store_true", help="and go on without it")
 
     _command(commands, "manage", "manage:manage", "run any Django management command")
     return parser

@@ -10,7 +10,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.events import ConfigEvent
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.models import CONFIGURATION_CHAIN, Action, ConfigurationChain, Content, Event, Run, Subject
+from approvals.models import Action, ConfigurationChain, Content, DatabaseKey, Event, Run, Subject
 
 
 def next_event(
@@ -45,7 +45,7 @@ def next_event(
 
 def lock_configuration() -> ConfigurationChain:
     """Makes changes of configuration take turns, until the transaction ends."""
-    return ConfigurationChain.objects.select_for_update().get_or_create(id=CONFIGURATION_CHAIN)[0]
+    return ConfigurationChain.lock()
 
 
 def record_configuration(
@@ -56,6 +56,7 @@ def record_configuration(
     content = Content.of({"before": before, "after": after}, findable_by=name) if changed else None
     with write_transaction():
         chain = lock_configuration()
+        DatabaseKey.require_own()  # so a replaced key signs nobody in, and sets no password
         facts = {"name": name}
         event = next_event(chain, event_type, actor=actor, at=clock.now(), facts=facts, content=content)
         if content:

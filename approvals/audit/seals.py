@@ -9,20 +9,16 @@ from functools import cache
 from approvals import clock, keyring
 from approvals.audit.append import lock_configuration
 from approvals.db.transactions import write_transaction
-from approvals.errors import Conflict
+from approvals.errors import WrongKey
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.models import Event, Seal, UnsealedEvent
+from approvals.models import DatabaseKey, Event, Seal, UnsealedEvent
 
 logger = logging.getLogger(__name__)
 
 FORMAT = "hitl-seal-1"
 SIGNED = ("format", "number", "at", "event_count", "event_ids", "digest", "previous", "key_id")
 MOST_EVENTS = 1000
-
-
-class WrongKey(Conflict):
-    code = "wrong_secret_key"
 
 
 def seal_new_events() -> bool:
@@ -45,6 +41,11 @@ def latest() -> Seal | None:
     return Seal.objects.order_by("number").last()
 
 
+def record_key_id() -> str:
+    """The key that the next seal needs. Any will do for a database that shows none."""
+    return DatabaseKey.current() or (last.key_id if (last := latest()) else keyring.key_id())
+
+
 def latest_document() -> dict[str, Json] | None:
     """The seal to keep elsewhere. It covers every seal before it."""
     seal = latest()
@@ -65,8 +66,8 @@ def document(seal: Seal) -> dict[str, Json]:
     }
 
 
-def signature(sealed: Mapping[str, Json]) -> str:
-    return keyring.seal_signature(exact_json.encode([sealed[name] for name in SIGNED]))
+def signature(sealed: Mapping[str, Json], seal_key: str | None = None) -> str:
+    return keyring.seal_signature(exact_json.encode([sealed[name] for name in SIGNED]), seal_key)
 
 
 def hashes_of(event_ids: Iterable[int]) -> dict[int, str]:
@@ -94,14 +95,14 @@ def _unsealed_ids(limit: int) -> Sequence[int]:
 def _seal_batch() -> bool:
     with write_transaction():
         lock_configuration()  # one sealer at a time, so that each seal links to the last
-        last = latest()
-        if last and last.key_id != keyring.key_id():
+        if record_key_id() != keyring.key_id():
             # A seal cannot be taken back, so one made with the wrong key would fail verification for ever.
             raise WrongKey(
                 "Nothing is sealed, because HITL_SECRET_KEY is not the key that signed the record."
             )
         if not (event_ids := _unsealed_ids(MOST_EVENTS)):
             return False
+        last = latest()
         seal = Seal(
             number=last.number + 1 if last else 1,
             at=clock.now(),

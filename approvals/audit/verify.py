@@ -7,8 +7,8 @@ from itertools import chain, islice
 from django.db import connection
 from django.db.models import Exists, Min, OuterRef
 
-from approvals import keyring
 from approvals.audit import chains, seals
+from approvals.audit.key_changes import Signers, VouchingCheck
 from approvals.db.batches import pages
 from approvals.db.transactions import is_postgresql
 from approvals.formats import exact_json
@@ -20,12 +20,16 @@ _MOST_RANGES_SHOWN = 5
 
 
 def faults(
-    *, kept_seal: Mapping[str, Json] | None = None, advance: Callable[[int], object] = lambda count: None
+    *,
+    signers: Signers | None = None,
+    kept_seal: Mapping[str, Json] | None = None,
+    advance: Callable[[int], object] = lambda count: None,
 ) -> Iterator[str]:
     """Read this inside `batches.snapshot`. `advance` counts each event in its chain, then in its seal."""
-    parts = {"chains": chains.faults(advance), "seals": _seal_faults(advance)}
+    signers = signers or Signers.read()
+    parts = {"chains": chains.faults(advance), "seals": _seal_faults(signers, advance)}
     if kept_seal:
-        parts["seals kept elsewhere"] = _kept_seal_faults(kept_seal)
+        parts["seals kept elsewhere"] = _kept_seal_faults(signers, kept_seal)
     for name, found in parts.items():
         try:
             yield from found
@@ -62,25 +66,27 @@ def longest_wait() -> tuple[timedelta, int]:
     return longest
 
 
-def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
+def _seal_faults(signers: Signers, advance: Callable[[int], object]) -> Iterator[str]:
     last = Seal(number=0, signature="")
-    own_key, foreign = keyring.key_id(), 0
+    vouching, foreign = VouchingCheck(signers), 0
     covered: list[list[int]] = []
     for seal in chain.from_iterable(pages(Seal.objects.all())):
         sealed = seals.document(seal)
         if seal.number != last.number + 1:
-            yield f"Seals were removed: {_listed([[last.number + 1, seal.number - 1]])}."
+            yield f"Seals were removed: {listed([[last.number + 1, seal.number - 1]])}."
         elif seal.previous != last.signature:
             yield f"Seal {seal.number} does not follow from the seal before it."
-        if seal.key_id != own_key:
-            foreign += 1
-        elif seal.signature != seals.signature(sealed):
+        if not (key := signers.key_for(seal)):
+            foreign += not signers.is_unchecked(seal.number)
+        elif seal.signature != seals.signature(sealed, key):
             yield f"Seal {seal.number} was altered or forged: its signature is wrong."
+        vouching.add(seal)
         yield from _batch_faults(seal, sealed["event_ids"])
         _cover(covered, sealed["event_ids"])
         advance(seal.event_count)
         last = seal
 
+    yield from vouching.faults()
     if foreign:
         yield (
             f"Seals signed with another secret key: {foreign:,} of {last.number:,}. "
@@ -89,7 +95,7 @@ def _seal_faults(advance: Callable[[int], object]) -> Iterator[str]:
     yield from _strays(covered)
     orphans = UnsealedEvent.objects.filter(~Exists(Event.objects.filter(id=OuterRef("pk"))))
     for event_ids in pages(orphans.values_list("pk", flat=True)):
-        yield f"The events with these ids were removed before sealing: {_listed(seals.as_ranges(event_ids))}."
+        yield f"The events with these ids were removed before sealing: {listed(seals.as_ranges(event_ids))}."
 
 
 def _ids_in(ranges: list[list[int]]) -> list[int]:
@@ -101,9 +107,9 @@ def _batch_faults(seal: Seal, ranges: list[list[int]]) -> Iterator[str]:
     event_ids = _ids_in(ranges)
     hashes = seals.hashes_of(event_ids)
     if gone := seals.as_ranges(one for one in event_ids if one not in hashes):
-        yield f"Seal {seal.number}: the events with these ids were removed: {_listed(gone)}."
+        yield f"Seal {seal.number}: the events with these ids were removed: {listed(gone)}."
     elif seals.digest(hashes) != seal.digest:
-        yield f"Seal {seal.number}: an event among the ids {_listed(ranges)} was rewritten after sealing."
+        yield f"Seal {seal.number}: an event among the ids {listed(ranges)} was rewritten after sealing."
 
 
 def _cover(covered: list[list[int]], ranges: list[list[int]]) -> None:
@@ -126,15 +132,16 @@ def _strays(covered: list[list[int]]) -> Iterator[str]:
         gap = settled.filter(id__gt=before[1]) if before else settled
         gap = gap.filter(id__lt=after[0]) if after else gap
         for event_ids in pages(gap):
-            listed = _listed(seals.as_ranges(event_ids))
-            yield f"The events with these ids are neither sealed nor waiting for a seal: {listed}."
+            ids = listed(seals.as_ranges(event_ids))
+            yield f"The events with these ids are neither sealed nor waiting for a seal: {ids}."
 
 
-def _kept_seal_faults(kept: Mapping[str, Json]) -> Iterator[str]:
+def _kept_seal_faults(signers: Signers, kept: Mapping[str, Json]) -> Iterator[str]:
     name = f"The kept seal, number {kept['number']},"
-    if kept["key_id"] != keyring.key_id():
+    key = signers.known_key(kept["key_id"])
+    if not (key or signers.is_unchecked(kept["number"])):
         yield f"{name} was signed with another secret key."
-    elif kept["signature"] != seals.signature(kept):
+    elif key and kept["signature"] != seals.signature(kept, key):
         yield f"{name} was altered: its signature is wrong."
     elif not (stored := Seal.objects.filter(number=kept["number"]).first()):
         yield f"{name} is not in the database, which was truncated or rolled back to before {kept['at']}."
@@ -142,6 +149,6 @@ def _kept_seal_faults(kept: Mapping[str, Json]) -> Iterator[str]:
         yield f"{name} differs from the database's, which was rolled back or rewritten, and sealed again."
 
 
-def _listed(ranges: list[list[int]]) -> str:
+def listed(ranges: list[list[int]]) -> str:
     shown = [str(first) if first == last else f"{first} to {last}" for first, last in ranges]
     return ", ".join(shown[:_MOST_RANGES_SHOWN]) + (" and more" if len(shown) > _MOST_RANGES_SHOWN else "")

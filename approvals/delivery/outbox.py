@@ -21,7 +21,7 @@ from approvals.delivery.concurrency import PUSH, Destination, Limiter
 from approvals.delivery.transports.base import NotNeeded, SendResult
 from approvals.delivery.transports.registry import TRANSPORTS
 from approvals.formats.exact_json import storable
-from approvals.models import Attempt, Delivery
+from approvals.models import Attempt, DatabaseKey, Delivery
 from approvals.realtime import wakeups
 
 logger = logging.getLogger(__name__)
@@ -68,6 +68,7 @@ def next_due(limiter: Limiter) -> datetime | None:
 def take(limiter: Limiter) -> list[OpenAttempt] | None:
     """Leases what is due and has room. None if other processes are already taking all that is due."""
     with write_transaction():
+        DatabaseKey.require_own()  # or it would sign wrongly, and find every address unreadable
         now, lease = clock.now(), uuid4()
         due = _admissible(limiter).filter(due_at__lte=now).select_for_update(skip_locked=True, of=["self"])
         if not (destinations := _next_batch(due)):

@@ -296,6 +296,8 @@ class ConfigEvent(StrEnum):
     KEY_CREATED = "key.created"
     KEY_CHANGED = "key.changed"
     KEY_REVOKED = "key.revoked"
+    SECRET_ROTATED = "secret.rotated"
+    SECRET_RESET = "secret.reset"
     CHANNEL_CREATED = "channel.created"
     CHANNEL_CHANGED = "channel.changed"
     CHANNEL_DELETED = "channel.deleted"

@@ -1,7 +1,7 @@
 from approvals.models.actions import Action
 from approvals.models.allowances import PolicyState, SpotCheck, StandingApproval, Usage
 from approvals.models.base import Subject, new_id
-from approvals.models.ciphertexts import StoredSecret
+from approvals.models.ciphertexts import DatabaseKey, StoredSecret
 from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
 from approvals.models.devices import Device
@@ -26,6 +26,7 @@ __all__ = [
     "Claim",
     "ConfigurationChain",
     "Content",
+    "DatabaseKey",
     "Delivery",
     "Device",
     "EscalationStep",

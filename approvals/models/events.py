@@ -183,3 +183,7 @@ class ConfigurationChain(Chain):
 
     def __str__(self) -> str:
         return "Configuration"
+
+    @classmethod
+    def lock(cls) -> Self:
+        return cls.objects.select_for_update().get_or_create(id=CONFIGURATION_CHAIN)[0]

@@ -18,6 +18,7 @@ from approvals.domain import audiences
 from approvals.domain.audiences import Route
 from approvals.domain.fields import name_mistake
 from approvals.domain.working_hours import WorkingHours
+from approvals.models.ciphertexts import CiphertextField
 
 DOT_NAMES = (".", "..")  # in an address, a browser reads these as folders
 
@@ -60,6 +61,7 @@ class Agent(models.Model):
     secret_seed = models.CharField(max_length=32, default=new_seed, editable=False)
     previous_secret_seed = models.CharField(max_length=32, null=True, editable=False)
     secret_rotated_at = models.DateTimeField(null=True, editable=False)
+    encrypted_secrets = CiphertextField(null=True, editable=False)  # those of an earlier secret key, by seed
 
     class Meta:
         ordering = ["name"]
@@ -82,7 +84,10 @@ class Agent(models.Model):
 
     @property
     def webhook_secret(self) -> str:
-        return keyring.webhook_secret(self.secret_seed)
+        return self.webhook_secret_of(self.secret_seed)
+
+    def webhook_secret_of(self, seed: str) -> str:
+        return keyring.decrypt_table(self.encrypted_secrets).get(seed) or keyring.webhook_secret(seed)
 
 
 class Key(models.Model):

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import django
@@ -39,8 +39,8 @@ def one_line_errors() -> Iterator[None]:
         sys.exit(130)
 
 
-def prepare(*, any_encoding: bool = False) -> None:
-    """Sets Django up, and creates or migrates the database where needed."""
+def prepare(*, any_encoding: bool = False, any_key: bool = False) -> None:
+    """Sets Django up, creates or migrates the database where needed, and checks the secret key."""
     django.setup()
     with migration_lock(shared=True):  # so that a process that stops here keeps no other from starting
         if not any_encoding:
@@ -50,7 +50,20 @@ def prepare(*, any_encoding: bool = False) -> None:
         with migration_lock():
             if _needs_migrating():
                 call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+    if not any_key:
+        _require_key()
     connection.close()
+
+
+def _require_key() -> None:
+    from approvals.config.secret_key import fit
+    from hitl.commands import given_keys
+
+    with suppress(ImproperlyConfigured):  # there was no key when the settings were read
+        if fit.is_known_to_fit():
+            return
+    with migration_lock():
+        fit.require(given_keys.read())
 
 
 def require_utf8() -> None:
@@ -79,7 +92,7 @@ def _needs_migrating() -> bool:
 
 @contextmanager
 def migration_lock(*, shared: bool = False) -> Iterator[None]:
-    """Held, and waited for, as long as a migration or a restore takes."""
+    """Held, and waited for, as long as a migration, a restore or a change of key takes."""
     from approvals.db import timeouts
     from approvals.db.watchdog import Watched
 

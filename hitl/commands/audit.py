@@ -4,6 +4,7 @@ from argparse import Namespace
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import UUID
 
 from django.core.management import CommandError
@@ -17,31 +18,39 @@ from approvals.formats.text import decode
 from hitl.commands import prepare
 from hitl.commands.progress import progress
 
+if TYPE_CHECKING:
+    from approvals.audit.key_changes import Signers
+
 _LARGEST_SEAL_BYTES = 2**20
 _USUAL_WAIT = timedelta(minutes=10)  # for a seal, with room for a restart
 
 
 def verify(options: Namespace) -> None:
     prepare()
-    from approvals.audit import seals, verify
+    from approvals.audit import key_changes, seals, verify
     from approvals.db import batches
     from approvals.models import Event, UnsealedEvent
 
     kept = None if options.seal is None else _read_seal(options.seal)
-    found = 0
     with batches.snapshot():
         events, waiting, latest = Event.objects.count(), UnsealedEvent.objects.count(), seals.latest()
-        with progress("Verifying", lambda: 2 * events - waiting) as advance:
-            for fault in verify.faults(kept_seal=kept, advance=advance):
-                found += 1
-                tqdm.write(_printable(fault))
+        signers = key_changes.Signers.read()
+        found = print_faults(signers, kept)
         if missing := verify.missing_triggers():
             print(f"Warning: the database lacks these triggers: {', '.join(missing)}.", file=sys.stderr)
         if found:
-            sys.stdout.flush()
             raise CommandError(f"The record does not verify. Faults found: {found:,}.")
         wait, late_seal = verify.longest_wait()
-    print(f"The record verifies. Events: {events:,}, of which not yet sealed: {waiting:,}.")
+    verdict = "The record verifies, but only in part" if signers.unchecked else "The record verifies"
+    print(f"{verdict}. Events: {events:,}, of which not yet sealed: {waiting:,}.")
+    for change in signers.changes:
+        how = "reset, because it was lost," if change.is_reset else "rotated"
+        print(f"The secret key was {how} at {change.at:%Y-%m-%d %H:%M:%S} UTC.")
+    if signers.unchecked:
+        print(
+            f"The signatures of these seals cannot be checked: {verify.listed(signers.unchecked)}. Their "
+            "events are as they were when the key was changed, but may have been rewritten before that."
+        )
     if latest:
         print(f"The latest seal is number {latest.number}, of {latest.at:%Y-%m-%d %H:%M:%S} UTC.")
     if wait > _USUAL_WAIT:
@@ -50,7 +59,23 @@ def verify(options: Namespace) -> None:
             "Either no worker ran then, or seals were deleted and made again."
         )
     if kept:
-        print(f"The record holds the kept seal, number {kept['number']}, and all that it vouches for.")
+        is_weakened = signers.unchecked and signers.unchecked[0][0] < kept["number"] <= signers.last_vouched
+        reach = "its own events" if is_weakened else "all that it vouches for"
+        print(f"The record holds the kept seal, number {kept['number']}, and {reach}.")
+
+
+def print_faults(signers: "Signers", kept: dict[str, Json] | None = None) -> int:
+    """Returns how many there were."""
+    from approvals.audit import verify
+    from approvals.models import Event, UnsealedEvent
+
+    found = 0
+    with progress("Verifying", lambda: 2 * Event.objects.count() - UnsealedEvent.objects.count()) as advance:
+        for fault in verify.faults(signers=signers, kept_seal=kept, advance=advance):
+            found += 1
+            tqdm.write(_printable(fault))
+    sys.stdout.flush()
+    return found
 
 
 def seal(options: Namespace) -> None:
@@ -73,7 +98,7 @@ def export(options: Namespace) -> None:
         "actor_name": options.actor and exact_json.storable(options.actor),
     }
     subject_id = None if options.id is None else _uuid(options.id)
-    prepare()
+    prepare(any_key=True)
     from approvals.audit import event_types, export
     from approvals.models import Action, Event
 

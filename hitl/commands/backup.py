@@ -9,7 +9,6 @@ from django.core.management import CommandError
 from approvals.domain.actors import COMMAND_LINE
 from hitl.commands import migration_lock, prepare, require_utf8
 from hitl.commands.progress import progress
-from hitl.settings import environment
 
 _UNCERTAIN = {
     "outcome_unknown": "Actions that may have been executed, for a reviewer to resolve",
@@ -22,19 +21,14 @@ def backup(options: Namespace) -> None:
     path = _path(options.file)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the partial file is removed
     prepare(any_encoding=True)  # a backup is the way out of a wrong one
-    from approvals import keyring
     from approvals.operations.backup import dumping
+    from hitl.commands import given_keys
 
     header = dumping.dump(path, progress=progress)
     rows = {table["model"]: table["rows"] for table in header["tables"]}
     counts = ", ".join(f"{noun}s: {rows[f'approvals.{noun}']:,}" for noun in ("action", "run", "event"))
-    kept_in = (
-        "HITL_SECRET_KEY" if environment.text("HITL_SECRET_KEY") else environment.data_dir() / "secret_key"
-    )
     _note(f"Wrote {path} ({counts}).")
-    _note(f"It cannot be restored without the secret key, which it does not hold. Keep a copy of {kept_in}.")
-    if header["key_id"] != keyring.key_id():
-        _note("Warning: that is the key that signed the record, and this command was given another.")
+    _note(f"A restore needs the secret key, which it does not hold. Keep a copy of {given_keys.place()}.")
     if missed := dumping.tables_of_absent_apps():
         _note(f"Warning: it lacks {', '.join(missed)}. Run this command with the server's settings.")
 
@@ -45,13 +39,21 @@ def restore(options: Namespace) -> None:
         raise CommandError(f"{path} is not a plain file.")
     django.setup()
     from approvals.operations.backup import loading
+    from hitl.commands import given_keys, secret
 
     with migration_lock():
         require_utf8()
-        uncertain = loading.restore(
-            path, actor=COMMAND_LINE, source_stopped=options.source_stopped, progress=progress
+        uncertain, key_change = loading.restore(
+            path,
+            actor=COMMAND_LINE,
+            keys=given_keys.read(),
+            key_lost=options.key_lost,
+            source_stopped=options.source_stopped,
+            progress=progress,
         )
     _note(f"Restored {path}.")
+    if key_change:
+        secret.report(key_change)
     for status, label in _UNCERTAIN.items():
         if uncertain[status]:
             _note(f"{label}: {uncertain[status]:,}.")

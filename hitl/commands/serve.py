@@ -34,7 +34,7 @@ def serve(options: Namespace) -> None:
     # The bind showed the port to be free. The children share it, and would have joined another server.
     arguments = [host, str(port), str(int(not options.no_worker))]
     command = [sys.executable, "-m", "hitl.commands.serve_child", *arguments]
-    supervisor.supervise(command, options.processes, on_ready=announce)
+    supervisor.supervise(command, options.processes, on_ready=announce, before_restart=_require_same_key)
 
 
 def serve_on(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], None]) -> None:
@@ -62,6 +62,14 @@ def work(options: Namespace) -> None:
     with background_work(with_worker=True):
         print("The worker is running.", flush=True)
         stop.wait()
+
+
+def _require_same_key() -> None:
+    """Or processes that stopped over a change of key would be started again for ever."""
+    from hitl.server.background import key_refusal
+
+    if refusal := key_refusal():
+        raise refusal
 
 
 def _announce(address: str) -> None:

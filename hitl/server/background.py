@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -8,10 +9,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from approvals import worker
-from approvals.db.transactions import OUT_OF_REACH, empty_write_ahead_log, is_postgresql
+from approvals.config.secret_key import fit
+from approvals.db.transactions import OUT_OF_REACH, background_pass, empty_write_ahead_log, is_postgresql
+from approvals.errors import WrongKey
 from approvals.realtime import wakeups
 
 _EXITING_S = 8
+_KEY_CHECK_S = 1
 
 
 @contextmanager
@@ -23,7 +27,7 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
         for name, loop in {"listener": wakeups.listen, "wake-ups": wakeups.keep_sending}.items():
             threading.Thread(target=loop, args=[stop], name=name, daemon=True).start()
     try:
-        with worker.running() if with_worker else nullcontext():
+        with _stopping_if_key_changes(stop), worker.running() if with_worker else nullcontext():
             try:
                 yield
             finally:
@@ -32,6 +36,33 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
         stop.set()
         with suppress(*OUT_OF_REACH):
             empty_write_ahead_log()  # so that a stopped server's file holds everything
+
+
+def key_refusal() -> WrongKey | None:
+    """None also while the database is out of reach."""
+    with background_pass("key"):
+        try:
+            fit.require_unchanged()
+        except WrongKey as refusal:
+            return refusal
+    return None
+
+
+@contextmanager
+def _stopping_if_key_changes(stop: threading.Event) -> Iterator[None]:
+    refusal: WrongKey | None = None
+
+    def watch() -> None:
+        nonlocal refusal
+        while not stop.wait(_KEY_CHECK_S):
+            if refusal := key_refusal():
+                os.kill(os.getpid(), signal.SIGTERM)
+                return
+
+    threading.Thread(target=watch, name="key", daemon=True).start()
+    yield
+    if refusal:
+        raise refusal
 
 
 def _exit_within(seconds: float) -> None:

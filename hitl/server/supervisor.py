@@ -30,7 +30,9 @@ class _Child:
                 os.sched_setaffinity(self.process.pid, {core})
 
 
-def supervise(command: Sequence[str], count: int, *, on_ready: Callable[[], None]) -> None:
+def supervise(
+    command: Sequence[str], count: int, *, on_ready: Callable[[], None], before_restart: Callable[[], None]
+) -> None:
     """Runs `command` `count` times over, each with one more argument to give to `connect_to_parent`."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -59,6 +61,7 @@ def supervise(command: Sequence[str], count: int, *, on_ready: Callable[[], None
                 if starting > 0 and not stop.is_set():
                     raise CommandError(f"A server process failed to start (status {status}).")
                 if not stop.wait(_RESTART_PAUSE_S):
+                    before_restart()
                     print(
                         f"hitl: A server process ended (status {status}); starting another.", file=sys.stderr
                     )

@@ -1,7 +1,6 @@
 """Reading settings from the environment. A mistake names its variable."""
 
 import os
-import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -28,8 +27,12 @@ def count(name: str, default: int) -> int:
     return int(value)
 
 
+def _data_path() -> Path:
+    return Path(text("HITL_DATA_DIR") or platformdirs.user_data_dir("hitl")).expanduser().resolve()
+
+
 def data_dir() -> Path:
-    folder = Path(text("HITL_DATA_DIR") or platformdirs.user_data_dir("hitl")).expanduser().resolve()
+    folder = _data_path()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if folder.stat().st_mode & 0o077:
@@ -40,16 +43,37 @@ def data_dir() -> Path:
 
 
 def secret_key() -> str:
-    if given := text("HITL_SECRET_KEY"):
-        return given
-    path = data_dir() / "secret_key"
-    if not path.exists():
-        # Linked into place, so that processes starting together agree on one whole key.
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            print(secrets.token_urlsafe(48), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
-    return path.read_text().strip()
+    """Empty if there is none yet. Only a command that has looked at the database may make one."""
+    return text("HITL_SECRET_KEY") or stored_secret_key()
+
+
+def secret_key_file() -> Path:
+    return _data_path() / "secret_key"
+
+
+def stored_secret_key() -> str:
+    try:
+        return secret_key_file().read_text().strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+
+
+def store_secret_key(key: str) -> None:
+    """The file appears whole, replaces none, and is on the disk before this returns."""
+    with tempfile.NamedTemporaryFile("w", dir=data_dir()) as draft:
+        print(key, file=draft, flush=True)
+        os.fsync(draft.fileno())
+        try:
+            os.link(draft.name, secret_key_file())
+        except FileExistsError:
+            raise ImproperlyConfigured(
+                f"{secret_key_file()} held no key. If it is empty, remove it."
+            ) from None
+    folder = os.open(data_dir(), os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def base_url() -> SplitResult:

@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import BinaryField, Model, TextField
 
-from approvals import clock, keyring
+from approvals import clock
 from approvals.audit import seals
 from approvals.db import batches
 from approvals.models import UnsealedEvent, Wakeup
@@ -33,12 +33,11 @@ def dump(path: Path, *, progress: Progress) -> archive.Header:
     # Loading an event marks it as unsealed, so the true marks must come after, to replace those.
     models.sort(key=lambda model: model is UnsealedEvent)
     with batches.snapshot():
-        loader, seal = MigrationLoader(connection), seals.latest()
+        loader = MigrationLoader(connection)
         header = archive.Header(
             created_at=clock.now().isoformat(),
             release=version("hitl-approvals"),
-            # The key that the data needs, even if whoever makes the backup was not given it.
-            key_id=seal.key_id if seal else keyring.key_id(),
+            key_id=seals.record_key_id(),  # as of the snapshot, which a change of key may have come before
             migrations=[list(key) for key in sorted(loader.applied_migrations) if key in loader.graph.nodes],
             tables=[_describe(model) for model in models],
         )

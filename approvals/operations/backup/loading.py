@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.apps.registry import Apps
 from django.core.management import call_command
@@ -15,11 +15,14 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from approvals import keyring, lifecycle
+from approvals.audit import verify
+from approvals.config.secret_key import change, fit
 from approvals.db import timeouts
 from approvals.db.transactions import is_postgresql, write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.errors import Conflict, Invalid
+from approvals.formats.text import printable
 from approvals.operations.backup import archive
 from approvals.operations.backup.dumping import Progress, has_rows
 
@@ -29,13 +32,28 @@ _BATCH_BYTES = 2**20
 _BOOTSTRAP_TABLES = {
     *("django_content_type", "django_session", "auth_permission", "auth_group", "approvals_audience"),
     *("approvals_audience_teams", "approvals_configurationchain", "approvals_heartbeat", "approvals_wakeup"),
+    "approvals_databasekey",
 }
 
 
+class Restored(NamedTuple):
+    uncertain: lifecycle.OpenCounts
+    key_change: change.Outcome | None
+
+
 @timeouts.lifted()
-def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progress) -> lifecycle.OpenCounts:
-    """All or nothing, schema included."""
+def restore(
+    path: Path, *, actor: Actor, keys: fit.Keys, key_lost: bool, source_stopped: bool, progress: Progress
+) -> Restored:
+    """All or nothing, schema included. The database ends up with this process's secret key."""
     header = archive.read_header(path)
+    if not (key_lost or header["key_id"] == keyring.key_id() or keys.other(header["key_id"])):
+        raise Invalid(
+            f"{path} was made under another secret key, which its seals, webhook secrets and channels need. "
+            "Put that key in HITL_SECRET_KEY_FALLBACKS, or set HITL_SECRET_KEY to it. If it was never set "
+            "there, it is in the file secret_key in that server's data folder. "
+            "If it is lost, pass --key-lost."
+        )
     _require_loadable(path, header)
     _require_empty()
     with progress("Checking", lambda: archive.row_count(header)) as advance:
@@ -49,18 +67,37 @@ def restore(path: Path, *, actor: Actor, source_stopped: bool, progress: Progres
         with progress("Restoring", lambda: archive.row_count(header)) as advance:
             _load(path, header, _migrate_to(header), advance)
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        return lifecycle.take_over_backup(
+        key_change = _move_to_own_key(path, header["key_id"], keys, actor=actor, key_lost=key_lost)
+        uncertain = lifecycle.take_over_backup(
             actor=actor, backup_made_at=header["created_at"], source_stopped=source_stopped
         )
+    return Restored(uncertain, key_change)
+
+
+def _move_to_own_key(
+    path: Path, key_id: str, keys: fit.Keys, *, actor: Actor, key_lost: bool
+) -> change.Outcome | None:
+    found = fit.database_key(keys)
+    if found in {fit.Unclear.UNUSED, fit.Unclear.NO_TRACE}:
+        found = key_id  # all that is known is which key made the backup
+    if found == keyring.key_id():
+        fit.learn()
+        return None
+    if key_id == keyring.key_id() and not key_lost:
+        return None  # 0.1.0 used several keys on it, and the next command says what to do
+    if key_lost and not keys.other(found):
+        return change.apply(change.plan_reset(keys, found), actor=actor)
+    plan = change.plan_rotation(keys, found)
+    if fault := next(verify.faults(signers=plan.signers()), None):
+        raise Conflict(
+            f"The record in {path} does not verify, so its secret key cannot be changed. {printable(fault)} "
+            "Nothing was restored. Restore it with its own key in HITL_SECRET_KEY, and then run "
+            "`hitl secret rotate --despite-faults`."
+        )
+    return change.apply(plan, actor=actor)
 
 
 def _require_loadable(path: Path, header: archive.Header) -> None:
-    if header["key_id"] != keyring.key_id():
-        raise Invalid(
-            f"{path} was made under another secret key, which its seals, webhook secrets and channels need. "
-            "Set HITL_SECRET_KEY to that key. If it was never set there, it is in the file secret_key "
-            "in that server's data folder. Without that key, this backup cannot be restored."
-        )
     loader = MigrationLoader(None)
     if any(
         app in loader.migrated_apps and (app, name) not in loader.graph.nodes

@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from approvals.audit import seals, verify
 from approvals.db.transactions import unit_of_work
+from approvals.errors import WrongKey
 from approvals.models import Event, Seal, UnsealedEvent
 from tests.integration.audit.history import faults
 from tests.integration.audit.support import event_ids, sealed_ids
@@ -106,7 +107,7 @@ def test_a_stray_secret_key_seals_nothing_and_says_so(cast, settings, caplog):
 
     assert seals.seal_new_events() is False
     assert "HITL_SECRET_KEY" in caplog.text
-    with pytest.raises(seals.WrongKey):
+    with pytest.raises(WrongKey):
         seals.seal_everything()
     assert Seal.objects.count() == 1
 

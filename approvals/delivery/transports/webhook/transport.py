@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 from django.template.defaultfilters import pluralize
 from standardwebhooks import Webhook
 
-from approvals import clock, keyring
+from approvals import clock
 from approvals.delivery.thread_pool import ThreadPool
 from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, Send, SendResult, Transport
 from approvals.delivery.transports.webhook import http
@@ -113,5 +113,5 @@ def _url_and_subject(delivery: Delivery) -> tuple[str, Subject]:
 def _secrets(agent: Agent, now: datetime) -> list[str]:
     rotated_at, previous = agent.secret_rotated_at, agent.previous_secret_seed
     if previous and rotated_at and now < rotated_at + _ROTATION_OVERLAP:
-        return [agent.webhook_secret, keyring.webhook_secret(previous)]
+        return [agent.webhook_secret, agent.webhook_secret_of(previous)]
     return [agent.webhook_secret]

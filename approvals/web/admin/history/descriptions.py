@@ -1,4 +1,4 @@
-"""Pauses, suspensions and standing approvals, as sentences for the history's pages."""
+"""Pauses, suspensions, standing approvals and changes of key, as sentences for the history's pages."""
 
 from datetime import datetime
 
@@ -19,6 +19,7 @@ from approvals.web.rendering import text
 
 DESCRIBED = {
     *(ConfigEvent.AGENT_PAUSED, ConfigEvent.AGENT_RESUMED),
+    *(ConfigEvent.SECRET_ROTATED, ConfigEvent.SECRET_RESET),
     *(ConfigEvent.POLICY_SUSPENDED, ConfigEvent.POLICY_RESUMED),
     *(ConfigEvent.STANDING_GRANTED, ConfigEvent.STANDING_ENDED),
 }
@@ -35,6 +36,10 @@ def sentence(event: Event) -> str | None:
             return "The agent was paused: its new work is refused, and nothing of its is approved."
         case ConfigEvent.AGENT_RESUMED:
             return "The agent was resumed."
+        case ConfigEvent.SECRET_ROTATED:
+            return "The secret key was replaced. The old one can no longer add or alter a seal."
+        case ConfigEvent.SECRET_RESET:
+            return "The secret key was given up as lost. The seals that it signed can no longer be checked."
         case ConfigEvent.POLICY_SUSPENDED:
             said = "The policy was suspended, since {} {} {}."
             return format_html(said, event.actor_name, values["spot_check"], _link(values, "a spot check"))

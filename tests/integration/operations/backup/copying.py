@@ -1,5 +1,6 @@
 from django.apps import apps
 
+from approvals.config.secret_key.fit import Keys
 from approvals.domain.actors import COMMAND_LINE
 from approvals.operations.backup import dumping, loading
 from hitl.commands.progress import progress
@@ -11,7 +12,8 @@ def back_up(file):
 
 
 def restore(file, *, source_stopped=False):
-    return loading.restore(file, actor=COMMAND_LINE, source_stopped=source_stopped, progress=progress)
+    options = {"keys": Keys("HITL_SECRET_KEY"), "key_lost": False, "source_stopped": source_stopped}
+    return loading.restore(file, actor=COMMAND_LINE, progress=progress, **options).uncertain
 
 
 def lose_and_restore(file, **options):
