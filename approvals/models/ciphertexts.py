@@ -31,7 +31,7 @@ class DatabaseKey(models.Model):
 
     id = models.PositiveSmallIntegerField(primary_key=True, default=1)
     key_id = models.CharField(max_length=16)
-    encrypted_seal_keys = CiphertextField(null=True)  # of its earlier keys, by their ids
+    encrypted_seal_keys = CiphertextField(default="")  # of its earlier keys, by their ids
 
     class Meta:
         default_permissions = ()

@@ -61,7 +61,7 @@ class Agent(models.Model):
     secret_seed = models.CharField(max_length=32, default=new_seed, editable=False)
     previous_secret_seed = models.CharField(max_length=32, null=True, editable=False)
     secret_rotated_at = models.DateTimeField(null=True, editable=False)
-    encrypted_secrets = CiphertextField(null=True, editable=False)  # those of an earlier secret key, by seed
+    encrypted_secrets = CiphertextField(default="", db_default="", editable=False)  # by seed; of earlier keys
 
     class Meta:
         ordering = ["name"]
