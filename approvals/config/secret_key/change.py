@@ -93,13 +93,14 @@ def plan_reset(keys: Keys, found: str | Unclear) -> Plan:
 
 def _plan(keys: Keys, event: ConfigEvent, found: str | Unclear) -> Plan:
     fit.require_not_replaced(keys)
+    signers = fit.outer_signers()
+    # 0.1.0 served with any key, so the first change takes over the work of all. Later, a fallback other
+    # than the database's key is one that was replaced, and whatever it has made since is forged. A first
+    # seal under another key shows that there was a change, even if its event has been removed.
+    is_first = not key_changes.recorded() and (found is Unclear.SEVERAL or signers in ([], [found]))
     if found is Unclear.SEVERAL:
-        signers = fit.outer_signers()
         given = [keyring.key_id(), *filter(keys.other, signers)]
         found = next((one for one in given if one in signers), signers[0])
-    # 0.1.0 served with any key, so the first change takes over the work of all. Later, a fallback other
-    # than the database's key is one that was replaced, and whatever it has made since is forged.
-    is_first = not key_changes.recorded()
     earlier = [one.secret for one in keys.others if is_first or one is keys.other(found)]
     return Plan(keys, event, found if isinstance(found, str) else None, [*earlier, None])
 

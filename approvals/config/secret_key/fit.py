@@ -107,8 +107,9 @@ def _refusal(keys: Keys, found: str | Unclear) -> WrongKey:
     require_not_replaced(keys)
     if found is Unclear.SEVERAL:
         return WrongKey(
-            "This database's first and latest seals were signed with different secret keys. Put the one to "
-            "keep in HITL_SECRET_KEY and the other in HITL_SECRET_KEY_FALLBACKS, and run "
+            "This database's first and latest seals were signed with different secret keys. Unless it has "
+            "just come from 0.1.0, it was tampered with. If it has, put the key to keep in HITL_SECRET_KEY "
+            "and the other in HITL_SECRET_KEY_FALLBACKS, and run "
             f"`hitl secret rotate`. {_IF_LOST}"
         )
     if found is Unclear.NO_TRACE and keys.others:

@@ -97,6 +97,17 @@ def test_seals_under_two_keys_are_brought_under_the_chosen_one(hitl, two_keys):
     assert "The record verifies." in hitl.ok("audit verify")
 
 
+def test_a_key_that_signed_only_for_a_while_is_not_learned_but_can_be_vouched_for(hitl, cast, two_keys):
+    cast.agent.park()
+    seals.seal_everything()
+    hitl.use(OLD)
+    sign_again(3)
+    assert "is not this database's" in hitl.refused("audit seal", key=THIRD)
+    assert "another secret key: 1 of 3" in hitl.refused("audit verify", key=OLD)
+    hitl.ok("secret rotate", key=NEW, fallbacks=[THIRD, OLD])
+    assert ("verifies." in hitl.ok("audit verify"), Agent.objects.get().webhook_secret) == (True, two_keys[0])
+
+
 def test_losing_one_of_two_keys_costs_only_what_that_one_made(hitl, two_keys):
     said = hitl.ok("secret reset --lost", key=OLD)
     assert "no longer be checked: 1." in said

@@ -143,6 +143,13 @@ def test_the_old_key_cannot_seal_a_rewritten_record_in_place_of_the_change(hitl,
     assert "were altered since then" in fault
 
 
+def test_removing_the_change_does_not_get_the_old_key_trusted_by_the_next(hitl, action):
+    hitl.rotate()
+    with tampering():
+        Event.objects.filter(type="secret.rotated").update(type="team.changed")
+    assert "another secret key: 2 of 3" in hitl.refused("secret rotate", key=THIRD, fallbacks=[NEW, OLD])
+
+
 def test_a_seal_kept_earlier_still_binds_a_forger_who_has_the_new_key(hitl, action):
     kept = hitl.keep_seal()
     hitl.rotate()
