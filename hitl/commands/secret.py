@@ -65,7 +65,7 @@ def reset(options: Namespace) -> None:
 
 def report(outcome: "Outcome") -> None:
     _note(f"The database's secret key is now the one in {outcome.place}. The record says so.")
-    _note("What that cost:", *_costs(outcome))
+    _note("How things stand:", *_costs(outcome))
 
 
 def _costs(outcome: "Outcome") -> list[str]:
