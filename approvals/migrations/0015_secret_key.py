@@ -7,7 +7,7 @@ import approvals.models.ciphertexts
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0013_ways_to_decide"),
+        ("approvals", "0014_devices"),
     ]
 
     operations = [
