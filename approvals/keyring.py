@@ -107,6 +107,10 @@ def password_link_signer(salt: str) -> PasswordResetTokenGenerator:
     return signer
 
 
+def passkey_ticket_signer() -> Signer:
+    return Signer(salt="hitl.passkey")
+
+
 def first_admin_link_signer(users_ever_created: int) -> TimestampSigner:
     return TimestampSigner(salt=f"hitl.first-admin.{users_ever_created}", sep="~")
 

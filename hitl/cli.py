@@ -54,12 +54,15 @@ def _parser() -> argparse.ArgumentParser:
     demo = _command(commands, "demo", "demo:demo", "a throw-away server with sample agents")
     demo.add_argument("--port", type=_number(0, 65535), default=8000)
 
-    user = _command(_group(commands, "user", "add a person"), "add", "people:add_user", "add a person")
+    users = _group(commands, "user", "add a person, or reset their passkeys")
+    user = _command(users, "add", "people:add_user", "add a person")
     user.add_argument("name")
     user.add_argument("--admin", action="store_true")
     user.add_argument("--team", action="append", help="may be repeated; default: Reviewers")
     user.add_argument("--email", default="", metavar="ADDRESS")
     user.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
+    reset = _command(users, "reset-passkeys", "people:reset_passkeys", "remove all of a person's passkeys")
+    reset.add_argument("name", metavar="NAME")
 
     key = _command(_group(commands, "key", "add an API key"), "add", "people:add_key", "print a new API key")
     owner = key.add_mutually_exclusive_group(required=True)

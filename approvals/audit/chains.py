@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef
 
 from approvals import limits
 from approvals.audit.replay import ActionReplay, Replay, RunReplay, Written
+from approvals.audit.signatures import Enrolments, SignatureCheck
 from approvals.db.batches import pages
 from approvals.domain import audiences
 from approvals.domain.events import ERASED
@@ -28,10 +29,12 @@ UNREADABLE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 
 def faults(advance: Callable[[int], object]) -> Iterator[str]:
     """`advance` is told how many more events were read."""
+    enrolments = Enrolments()
     for (chain_id, end), pairs in groupby(_events_with_ends(advance), lambda pair: (pair[0].chain, pair[1])):
         name = _name(chain_id, end.noun if isinstance(end, Subject) else "action or run")
         try:
-            yield from (f"{name}: {fault}" for fault in _ChainCheck(end).faults(event for event, _ in pairs))
+            found = _ChainCheck(end, enrolments).faults(event for event, _ in pairs)
+            yield from (f"{name}: {fault}" for fault in found)
         except UNREADABLE as error:
             yield f"{name}: its row or its history cannot be read ({error!r})."
 
@@ -58,8 +61,9 @@ def _events_with_ends(advance: Callable[[int], object]) -> Iterator[tuple[Event,
 
 
 class _ChainCheck:
-    def __init__(self, end: End | None) -> None:
-        self.end = end
+    def __init__(self, end: End | None, enrolments: Enrolments) -> None:
+        self.end, self.enrolments = end, enrolments
+        self.signatures: SignatureCheck | None = None  # under `confirm`
         self.replay: Replay | None = None  # dropped once the history is known to be unsound
         if isinstance(end, Subject):
             self.replay = ActionReplay() if isinstance(end, Action) else RunReplay()
@@ -77,6 +81,7 @@ class _ChainCheck:
                 yield fault
             if self.replay:
                 self.replay.apply(event, written)
+                yield from self._signature_faults(event, written)
             self.last = event
 
         if self.first_emptied:
@@ -110,6 +115,12 @@ class _ChainCheck:
         if content.digest() != event.content_digest:
             return None, f"the content of {_label(event)} was altered."
         return content.fields, None
+
+    def _signature_faults(self, event: Event, written: Written) -> Iterator[str]:
+        if self.signatures:
+            yield from (f"{_label(event)} {fault}." for fault in self.signatures.faults(event, written))
+        elif isinstance(self.replay, ActionReplay) and self.replay.rule.confirm:
+            self.signatures = SignatureCheck(event, written, self.replay.rule, self.enrolments)
 
     def _end_faults(self) -> Iterator[str]:
         end, last = self.end, self.last

@@ -101,7 +101,7 @@ def _relevant(ids: list[int]) -> Iterator[_RelevantNotice]:
 def _enqueue(notifier: Notifier, by_recipient: dict[int, list[_Mention]], runs: dict[str, bool]) -> None:
     now, field = clock.now(), notifier.recipient_field
     theirs = Delivery.objects.filter(medium=notifier.medium, **{f"{field}__in": list(by_recipient)})
-    theirs = theirs.exclude(event_type=Delivery.PASSWORD_RESET)
+    theirs = theirs.exclude(event_type__in=[Delivery.PASSWORD_RESET, Delivery.PASSKEYS_CHANGED])
     unsent: dict[int, list[Delivery]] = defaultdict(list)
     idle = theirs.filter(due_at__isnull=False, lease=None).order_by("id")
     for delivery in idle.select_for_update(skip_locked=True):

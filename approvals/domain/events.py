@@ -51,7 +51,7 @@ class SubjectEvent:
             raise TypeError(f"{noun}.{self.verb} with the facts {sorted(facts)} is not declared.")
 
     def phrase_for(self, facts: Facts) -> str:
-        return _fill(self.phrase, facts)
+        return _fill(self.phrase, facts) + ", with a passkey" * ("passkey" in facts)
 
     def headline_for(self, facts: Facts) -> str:
         return _fill(self.headline or self.verb.replace("_", " "), facts)
@@ -147,7 +147,7 @@ EDITED = SubjectEvent(
     tone="success",
     holds=Holds.VOTE,
     facts=("revision", "voided"),
-    optional_facts=("counts_for",),
+    optional_facts=("counts_for", "passkey"),
 )
 APPROVAL_GIVEN = SubjectEvent(
     "approval_given",
@@ -156,7 +156,7 @@ APPROVAL_GIVEN = SubjectEvent(
     tone="success",
     holds=Holds.VOTE,
     facts=("revision",),
-    optional_facts=("counts_for",),  # under `also`
+    optional_facts=("counts_for", "passkey"),  # under `also`; under `confirm`
 )
 APPROVAL_LAPSED = SubjectEvent(
     "approval_lapsed", ACTION, _lapse, tone="warning", facts=("approver", "counts_for")
@@ -170,7 +170,7 @@ APPROVED = SubjectEvent(
     headline=_approval(resolved=_AGAIN, retry=_AGAIN, edited="approved with edits"),
     tone="success",
     holds=Holds.VOTE,
-    optional_facts=(*_DECISION, "timed_out", *_RETRIED, "standing", "granted_by"),
+    optional_facts=(*_DECISION, "timed_out", *_RETRIED, "standing", "granted_by", "passkey"),
 )
 REJECTED = SubjectEvent(
     "rejected",
@@ -281,6 +281,8 @@ class ConfigEvent(StrEnum):
     USER_PASSWORD_SET = "user.password_set"
     USER_PASSWORD_CHANGED = "user.password_changed"
     USER_PASSWORD_RESET_REQUESTED = "user.password_reset_requested"
+    USER_PASSKEY_ADDED = "user.passkey_added"
+    USER_PASSKEY_REMOVED = "user.passkey_removed"
     USER_NOTIFICATIONS_CHANGED = "user.notifications_changed"
     USER_DEVICE_ADDED = "user.device_added"
     USER_DEVICE_REMOVED = "user.device_removed"

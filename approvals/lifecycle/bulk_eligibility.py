@@ -1,7 +1,7 @@
 """Which actions may be approved in bulk. Any that a person may decide can be rejected in bulk.
 
-The API refuses only a question. The desk also leaves out whatever its bulk page cannot show in full, and
-spot checks, which are worth something only if they are read.
+The API refuses only a question, or what needs a passkey. The desk also leaves out whatever its bulk page
+cannot show in full, and spot checks, which are worth something only if they are read.
 """
 
 from django.db.models import QuerySet
@@ -39,6 +39,8 @@ def why_left_out(actor: Actor, action: Action) -> str | None:
     if not access.is_routed_to(actor, action):
         return access.only_members(action, "decide this")
     if obstacle := obstacles.to_approving_as(actor, action) or obstacles.to_approving(action.agent):
+        return obstacle.message
+    if obstacle := obstacles.to_approving_without_passkey(action):
         return obstacle.message
     if action.review_reason == ReviewReason.SPOT_CHECK:
         return "This is a spot check, so it must be read and approved on its own page."

@@ -16,6 +16,7 @@ from approvals.formats.exact_json import Json
 from approvals.lifecycle import (
     assign,
     bulk_eligibility,
+    confirm,
     deadlines,
     finalize,
     locks,
@@ -32,6 +33,7 @@ from approvals.models.actions import Vote
 from approvals.reads import queries
 from approvals.reads.queries import Id
 from approvals.security import access
+from approvals.security.passkeys import Proof
 
 _CLOSED_BECAUSE = {
     ClosedReason.TIMEOUT: "timed out",
@@ -49,7 +51,9 @@ class BulkOutcome:
 
 
 @transition
-def decide_action(change: Change, *, actor: Actor, action_id: Id, decision: Decision) -> Action:
+def decide_action(
+    change: Change, *, actor: Actor, action_id: Id, decision: Decision, proof: Proof | None = None
+) -> Action:
     action = locks.lock(change, Action, actor, action_id)
     access.require_reviewer(actor, action, "decide this")
     # With the action's id, so that equal comments on two actions do not show as such after erasure.
@@ -65,7 +69,7 @@ def decide_action(change: Change, *, actor: Actor, action_id: Id, decision: Deci
         bulk_eligibility.require_eligible(action, decision.verdict)
 
     if decision.verdict == Verdict.APPROVE:
-        _approve(change, action, actor, decision, vote)
+        _approve(change, action, actor, decision, vote, proof)
     else:
         _reject(change, action, actor, decision, vote)
     return action
@@ -88,19 +92,22 @@ def decide_in_bulk(*, actor: Actor, bulk: BulkDecision) -> list[BulkOutcome]:
 
 def _is_repeat(action: Action, vote: Vote) -> bool:
     if action.is_pending:
-        return vote in action.votes
+        return any(vote.items() <= one.items() for one in action.votes)  # whichever passkey signed it
     was_cast = any((one["user"], one["receipt"]) == (vote["user"], vote["receipt"]) for one in action.votes)
     return was_cast and action.verdict == vote["verdict"] and not action.closed_reason
 
 
-def _approve(change: Change, action: Action, actor: Actor, decision: Decision, vote: Vote) -> None:
-    if obstacle := obstacles.to_approving_as(actor, action) or obstacles.to_approving_without_passkey(action):
+def _approve(
+    change: Change, action: Action, actor: Actor, decision: Decision, vote: Vote, proof: Proof | None
+) -> None:
+    if obstacle := obstacles.to_approving_as(actor, action) or obstacles.to_approving_by(actor, action):
         raise obstacle.refusal(action)
     pauses.require_approvable(change, action)
     if decision.revision != action.revision:
         message = f"This action is now at revision {action.revision}. Read it again before you approve."
         raise conflict(action, message, code="stale_revision", revision=action.revision)
     final, changed = _revise(action, actor, decision)
+    signed = confirm.require(change, action, actor, proof, final=final, comment=decision.comment)
     if decision.standing:
         approved = final.as_ask(action.asked) if final else action.asked
         standing.grant(change, action, approved, decision.standing, actor)
@@ -116,12 +123,13 @@ def _approve(change: Change, action: Action, actor: Actor, decision: Decision, v
 
     voided = action.approvers if changed else []
     others = [] if changed else [earlier for earlier in action.votes if earlier is not own]
-    votes.replace(change, action, [*others, vote])
-    counted = {"counts_for": vote["counts_for"]} if action.rule.also else {}
+    votes.replace(change, action, [*others, vote | signed.vote])
+    counted = signed.facts | ({"counts_for": vote["counts_for"]} if action.rule.also else {})
     if not action.quorum.shortfall:
         if final and final.edited and not changed:  # its editor may have left the team that allowed it
             _refuse_stricter_policy(action, final, votes.teams_of_givers(action), actor)
         given: dict[str, Json] = {"standing": str(action.standing_id)} if action.standing_id else {}
+        given |= signed.facts
         finalize.conclude(
             change, action, Verdict.APPROVE, actor=actor, final=final, comment=decision.comment, **given
         )

@@ -8,7 +8,7 @@ from approvals.domain.states import ActionStatus
 from approvals.errors import Forbidden, Refusal
 from approvals.lifecycle.change import conflict
 from approvals.models import Action, Agent, Run, Subject
-from approvals.security import access, requesters
+from approvals.security import access, passkeys, requesters
 
 
 class Obstacle(NamedTuple):
@@ -59,6 +59,18 @@ def to_approving_without_passkey(action: Action) -> Obstacle | None:
     if action.rule.confirm:
         message = "Approving this needs a passkey, so it must be done on its own page."
         return Obstacle(message, code="passkey_required", is_personal=True)
+    return None
+
+
+def to_approving_by(actor: Actor, action: Action) -> Obstacle | None:
+    """Only an action's own page can ask for a passkey."""
+    return None if actor.channel == "web" else to_approving_without_passkey(action)
+
+
+def to_confirming(actor: Actor, action: Action) -> Obstacle | None:
+    """Why this person could not give the passkey that its policy asks for."""
+    if action.rule.confirm and (why_not := passkeys.why_unable(actor.user_id)):
+        return Obstacle(f"Approving this needs a passkey. {why_not}", code="passkey_required")
     return None
 
 

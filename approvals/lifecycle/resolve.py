@@ -4,29 +4,35 @@ from approvals.domain import events
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, RunResolution
 from approvals.domain.states import ActionStatus
-from approvals.lifecycle import claims, deadlines, finalize, locks, never_ran, obstacles, pauses
+from approvals.lifecycle import claims, confirm, deadlines, finalize, locks, never_ran, obstacles, pauses
 from approvals.lifecycle.change import Change, conflict, transition, written
 from approvals.models import Action, Event, Run, Subject
 from approvals.reads.queries import Id
 from approvals.security import access
+from approvals.security.passkeys import Proof
 
 
 @transition
-def resolve_action(change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution) -> Action:
+def resolve_action(
+    change: Change, *, actor: Actor, action_id: Id, resolution: ActionResolution, proof: Proof | None = None
+) -> Action:
     action = locks.lock(change, Action, actor, action_id)
     access.require_resolver(actor, action, "resolve this")
     _require_unresolved(action)
-    retry = resolution.outcome == "retry"
-    if retry and (obstacle := obstacles.to_retrying(actor, action, change.run_of(action))):
+    content = written(comment=resolution.comment)
+    if resolution.outcome != "retry":
+        change.move(action, resolution.outcome, actor=actor, content=content, resolved=resolution.outcome)
+    elif obstacle := (
+        obstacles.to_retrying(actor, action, change.run_of(action))
+        or obstacles.to_approving_by(actor, action)
+    ):
         raise obstacle.refusal(action)
-    if retry and (obstacle := obstacles.to_approving_without_passkey(action)):
-        raise obstacle.refusal(action)
-    if retry:
+    else:
         pauses.require_approvable(change, action)
-    status = ActionStatus.APPROVED if retry else resolution.outcome
-    change.move(
-        action, status, actor=actor, content=written(comment=resolution.comment), resolved=resolution.outcome
-    )
+        signed = confirm.require(change, action, actor, proof, comment=resolution.comment)
+        change.move(
+            action, ActionStatus.APPROVED, actor=actor, content=content, resolved="retry", **signed.facts
+        )
     deadlines.resume_if_harmless(change, change.run_of(action))
     return action
 

@@ -15,7 +15,7 @@ from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.states import Verdict
 from approvals.lifecycle import locks
 from approvals.lifecycle.change import Change, transition
-from approvals.models import Action, Notice
+from approvals.models import Action, Notice, Passkey
 from approvals.models.actions import PARTLY_APPROVED, Vote
 from approvals.security.requesters import Directory
 from approvals.security.teams import deciding_memberships
@@ -78,6 +78,7 @@ def connect() -> None:
     post_save.connect(_person_saved, sender=User)
     post_delete.connect(_someone_left, sender=User)
     post_delete.connect(_someone_left, sender=Group)
+    post_delete.connect(_someone_left, sender=Passkey)
     m2m_changed.connect(_membership_changed, sender=User.groups.through)
 
 
@@ -92,6 +93,8 @@ def _lapses(action: Action, teams: _Memberships, directory: Directory) -> Iterat
     for vote in action.votes:
         user_id, given = vote["user"], action.counts_for(vote)
         still = given & quorum.options_of(demands, user_id, () if user_id in excluded else teams[user_id])
+        if "passkey" in vote and not Passkey.objects.filter(id=vote["passkey"]).exists():
+            still = frozenset()  # it may have been removed because it was in the wrong hands
         if still != given:
             yield vote, sorted(still)
 

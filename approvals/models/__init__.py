@@ -8,6 +8,7 @@ from approvals.models.devices import Device
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
 from approvals.models.identities import Identity
 from approvals.models.operations import Heartbeat, Wakeup
+from approvals.models.passkeys import Passkey
 from approvals.models.people import Agent, Audience, AudienceMember, Key, TeamHours
 from approvals.models.policies import AlsoTeam, EscalationStep, Policy, PolicyCondition
 from approvals.models.runs import Checkpoint, Run
@@ -35,6 +36,7 @@ __all__ = [
     "Identity",
     "Key",
     "Notice",
+    "Passkey",
     "Policy",
     "PolicyCondition",
     "PolicyState",

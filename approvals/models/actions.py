@@ -18,7 +18,8 @@ from approvals.domain.states import PRIORITIES, ActionStatus, ClosedReason, Neve
 from approvals.models.base import Subject, choices, subject_constraints, subject_indexes
 from approvals.models.events import Content
 
-# {user, name, verdict, receipt}, and under `also`, `counts_for`. The receipt recognises a repeat.
+# {user, name, verdict, receipt}; under `also`, `counts_for`; under `confirm`, the id of its `passkey`.
+# The receipt recognises a repeat.
 Vote = dict[str, Any]
 
 PARTLY_APPROVED = Q(status="pending", approvals_needed__gt=1) & ~Q(votes=[])

@@ -106,8 +106,10 @@ class DeliveryManager(models.Manager["Delivery"]):
 class Delivery(models.Model):
     """One message for one receiver. Its id is the `webhook-id` of every attempt."""
 
-    PASSWORD_RESET = "password_reset"  # an event type
-    TEST = "test"  # another, for a device
+    # Event types that are about no action or run.
+    PASSWORD_RESET = "password_reset"
+    PASSKEYS_CHANGED = "passkeys_changed"  # its `mentions` are audit events: [[id, type]]
+    TEST = "test"
 
     class Medium(models.TextChoices):
         WEBHOOK = "webhook"

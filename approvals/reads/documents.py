@@ -142,6 +142,7 @@ def _action(one: Action, on_timeout: OnTimeout, context: bool) -> Document:
             "revises": one.revises_id and str(one.revises_id),
             "session": one.session,
             "policy": rule.name,
+            "confirm": rule.confirm,
             "review_reason": one.review_reason,
             "owner": one.owner,
             "approvals": _approvals(one),

@@ -10,7 +10,7 @@ from approvals import clock
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.policies import DEFAULT_TEAM
 from approvals.formats import durations
-from approvals.formats.text import printable
+from approvals.formats.text import counted, printable
 from hitl.commands import prepare
 
 if TYPE_CHECKING:
@@ -35,6 +35,19 @@ def add_user(options: Namespace) -> None:
     )
     teams = ", ".join(team_names(user))
     print(f"Added {user.username} to {teams}{'' if password else ', with no password yet'}.", file=sys.stderr)
+
+
+def reset_passkeys(options: Namespace) -> None:
+    prepare()
+    from approvals.config import passkeys, people
+
+    everyone = people.everyone()
+    if not (user := everyone.find(options.name, field="NAME")):
+        raise CommandError(
+            printable(f"There is no person called “{options.name}”{everyone.hint(options.name)}")
+        )
+    removed = passkeys.reset(user, actor=COMMAND_LINE)
+    print(printable(f"Removed {counted(removed, 'passkey')} of {user}."), file=sys.stderr)
 
 
 def add_key(options: Namespace) -> None:

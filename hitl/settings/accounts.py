@@ -22,7 +22,11 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "approvals.web.accounts.passkey_sign_in.Backend",
+]
 
 INSTALLED_APPS.append("axes")
 MIDDLEWARE.append("axes.middleware.AxesMiddleware")
@@ -36,6 +40,7 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 # It stores the form of a failed attempt, masking only `password` and these.
 AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "old_password", "new_password1", "new_password2"]
+AXES_SENSITIVE_PARAMETERS += ["ticket", "passkey"]
 AXES_HANDLER = "approvals.web.accounts.throttling.Handler"
 AXES_CLIENT_IP_CALLABLE = "approvals.web.accounts.throttling.client_address"
 AXES_USERNAME_CALLABLE = "approvals.web.accounts.throttling.name_digest"

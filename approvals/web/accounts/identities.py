@@ -68,6 +68,11 @@ def admit(issuer: str, subject: str, *, claims: Claims) -> Admission:
     raise Forbidden("None of your groups gives access here. Ask an admin.")
 
 
+def signs_on(user: User) -> bool:
+    """Whether this person comes in through the provider."""
+    return bool(settings.HITL_OIDC_ISSUER) and Identity.objects.filter(user=user).exists()
+
+
 def _named_groups() -> set[str]:
     mapped = {group for group, _ in settings.HITL_OIDC_TEAMS} - {_EVERYONE}
     return mapped | ({settings.HITL_OIDC_ADMIN_GROUP} - {""})

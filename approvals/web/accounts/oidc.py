@@ -15,14 +15,13 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import get_text_list
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 from requests import Session
 
 from approvals.errors import Forbidden
-from approvals.web.accounts import identities, sign_ins
+from approvals.web.accounts import identities, links, sign_ins
 from approvals.web.accounts.claims import Claims
 from approvals.web.accounts.oidc_client import OidcAdapter, ProviderFault, check_answer, describe_error
 
@@ -30,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 _PROVIDER = "sso"
 _SESSION_LIFETIME = timedelta(hours=12)  # groups are read at sign-in, so this bounds how stale they can be
+_ASK_AGAIN = {"prompt": "login", "max_age": "0"}
 # Beside its own refusals: unreachable, not JSON, or a field is missing.
 _PROVIDER_ERRORS = (ProviderFault, OSError, ValueError, LookupError)
 
@@ -55,6 +55,11 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             raise ImmediateHttpResponse(_page(request, str(refusal), status=403)) from None
         sign_ins.sign_in(request, user, channel=identities.CHANNEL)
         request.session.set_expiry(_SESSION_LIFETIME)
+        # A provider answers from its own session without asking anything, unless it was told to ask.
+        if isinstance(proved_at := token.get("auth_time"), int | float):
+            sign_ins.date_from(request, proved_at)
+        elif sociallogin.state.get("data") != _ASK_AGAIN:
+            sign_ins.date_from(request, 0)
         if lost:
             rights = get_text_list([*lost], "or")
             messages.warning(request, f"Your groups at the provider no longer give you {rights}.")
@@ -78,11 +83,11 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 @require_GET
 def start(request: HttpRequest) -> HttpResponse:
     """Reached by a link: the pages' content security policy lets no form lead to another site."""
-    next_url = request.GET.get("next", "")
-    is_ours = next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, allowed_hosts=None)
+    next_url = links.next_page(request)
     provider = OidcAdapter(request, _PROVIDER).get_provider()
+    again = {"data": _ASK_AGAIN, "auth_params": dict(_ASK_AGAIN)} if "again" in request.GET else {}
     try:
-        response: HttpResponse = provider.redirect(request, "login", next_url if is_ours else None)
+        response: HttpResponse = provider.redirect(request, "login", next_url, **again)
     except _PROVIDER_ERRORS as error:
         return _failed(request, error)
     return response

@@ -13,7 +13,7 @@ from approvals.audit.append import lock_configuration
 from approvals.config import devices
 from approvals.db.transactions import write_transaction
 from approvals.domain.events import ConfigEvent
-from approvals.security import access
+from approvals.security import access, passkeys
 from approvals.web.accounts import sign_ins
 from approvals.web.accounts.devices import digest_of_browser
 from approvals.web.accounts.forms import ChangePasswordForm, SignInForm
@@ -25,7 +25,8 @@ class SignInView(views.LoginView):
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         provider = settings.HITL_OIDC_ISSUER and settings.HITL_OIDC_NAME
-        return super().get_context_data(provider=provider, **kwargs)
+        origin = None if passkeys.why_unavailable() else passkeys.origin()
+        return super().get_context_data(provider=provider, origin=origin, **kwargs)
 
 
 class ChangePasswordView(views.PasswordChangeView):

@@ -4,12 +4,15 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from approvals.config import password_links
 from approvals.delivery.transports.email.smtp import SETTINGS_PATH
+from approvals.security import passkeys
 from approvals.web.accounts import (
     demo_link,
     devices,
     first_admin,
     invitations,
     notifications,
+    own_passkeys,
+    passkey_sign_in,
     passwords,
     resets,
     service_worker,
@@ -18,11 +21,13 @@ from approvals.web.accounts import (
 urlpatterns: list[URLPattern | URLResolver] = [
     path("login/", passwords.SignInView.as_view(), name="login"),
     path("login/demo/", demo_link.follow, name="demo_sign_in"),
+    path("login/passkey/", passkey_sign_in.sign_in, name="passkey_sign_in"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("setup/", first_admin.create, name="first_admin"),
     path("password/", passwords.ChangePasswordView.as_view(), name="password_change"),
     path(password_links.PATH, invitations.set_password, name="password_set"),
     path("password/reset/", resets.request_link, name="password_reset"),
+    path(passkeys.PATH, own_passkeys.page, name="passkeys"),
     path(SETTINGS_PATH, notifications.choose, name="notification_settings"),
     path("devices/", notifications.add_device, name="device_add"),
     path("devices/key/", devices.server_key, name="push_key"),

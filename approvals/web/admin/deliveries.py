@@ -89,6 +89,8 @@ class DeliveryAdmin(ReadOnlyAdmin[Delivery]):
             return "A forgotten password"
         if row.event_type == Delivery.TEST:
             return "A test"
+        if row.event_type == Delivery.PASSKEYS_CHANGED:
+            return "A change of passkeys"
         if not (subject := row.subject):
             return f"{len(row.mentions):,}{' and more' if row.is_cut_short else ''} at once"
         title = text(Truncator(subject.title).chars(80))

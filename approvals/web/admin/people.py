@@ -10,10 +10,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from approvals.config import devices, password_links, people
+from approvals.config import devices, passkeys, password_links, people
 from approvals.db.transactions import write_transaction
 from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.formats.exact_json import Json
+from approvals.formats.text import counted
+from approvals.models import Passkey
 from approvals.security.deciders import Roster
 from approvals.security.teams import team_names
 from approvals.web.accounts import invitations
@@ -86,13 +88,13 @@ class PersonAdmin(ConfigurationAdmin[User]):
     summary = "Reviewers, auditors and admins."
     noun = "user"
     fixed_fields = ["username"]
-    readonly_fields = ["last_login"]
+    readonly_fields = ["last_login", "passkey_names"]
     list_display = ["username", "full_name", "email", "teams", "is_admin", "is_active", "last_login"]
     list_filter = [("groups", TeamFilter), "is_active"]
     lookups = ["groups__id", "groups__isnull", "is_active"]
     search_fields = ["username", "first_name", "last_name", "email"]
     ordering = ["username"]
-    row_pages = ["password", "invite"]
+    row_pages = ["password", "invite", "passkeys"]
 
     @admin.display(description="Name")
     def full_name(self, user: User) -> str:
@@ -105,6 +107,10 @@ class PersonAdmin(ConfigurationAdmin[User]):
     def is_admin(self, user: User) -> bool:
         return user.is_superuser
 
+    @admin.display(description="Passkeys")
+    def passkey_names(self, user: User) -> str:
+        return ", ".join(map(str, Passkey.objects.filter(user=user))) or "None"
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
 
@@ -114,7 +120,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
 
     def get_fields(self, request: HttpRequest, obj: User | None = None) -> list[Any]:
         shared = ["username", "first_name", "last_name", "email", "groups", "is_superuser"]
-        return [*shared, "is_active", "last_login"] if obj else [*shared, "first_password"]
+        return [*shared, "is_active", "last_login", "passkey_names"] if obj else [*shared, "first_password"]
 
     def get_form(
         self, request: HttpRequest, obj: User | None = None, change: bool = False, **kwargs: Any
@@ -140,8 +146,10 @@ class PersonAdmin(ConfigurationAdmin[User]):
             AdminLink("Invite by link", url_of(row, "invite")),
             AdminLink("Set password", url_of(row, "password")),
         ]
+        reset = [AdminLink("Reset passkeys", url_of(row, "passkeys"))]
         return [
             *(entry if row.is_active else []),
+            *(reset if Passkey.objects.filter(user=row).exists() else []),
             *key_tools(user=row.pk, is_active=row.is_active),
             *super().tools(request, row),
         ]
@@ -173,6 +181,23 @@ class PersonAdmin(ConfigurationAdmin[User]):
             devices.remove_for_new_password(row, actor=actor_of(request))
         update_session_auth_hash(request, row)
         messages.success(request, f"The password of {row} was set.")
+        return redirect(url_of(row))
+
+    def passkeys_view(self, request: HttpRequest, row: User) -> HttpResponse:
+        if why_not := passkeys.why_not_resettable(row, actor_of(request)):
+            messages.error(request, why_not)
+        elif request.method == "POST":
+            removed = passkeys.reset(row, actor=actor_of(request))
+            messages.success(request, f"Removed {counted(removed, 'passkey')} of {row}.")
+        else:
+            explanation = (
+                "This removes all their passkeys, and what they approved with one stops counting on actions "
+                "that are still pending. Whoever next signs in as them can add a new one, so make sure that "
+                "it is they who asked. It signs nobody out."
+            )
+            return self.confirm(
+                request, row, title="Reset passkeys", explanation=explanation, button="Reset", danger=True
+            )
         return redirect(url_of(row))
 
     def invite_view(self, request: HttpRequest, row: User) -> HttpResponse:

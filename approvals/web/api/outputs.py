@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from approvals.domain.allowances import ReviewReason
-from approvals.domain.policies import OnTimeout
+from approvals.domain.policies import Confirm, OnTimeout
 from approvals.domain.states import ActionStatus, ClosedReason, RunStatus, TaskState, Verdict
 
 
@@ -128,6 +128,7 @@ class Action(_Subject):
     dispatch: bool
     revises: str | None
     policy: str | None
+    confirm: Confirm | None
     review_reason: ReviewReason | None
     owner: str | None
     approvals: Approvals

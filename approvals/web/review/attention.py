@@ -8,7 +8,7 @@ from approvals.lifecycle.assign import why_not_reroutable
 from approvals.lifecycle.obstacles import Obstacle
 from approvals.models import Action, Run, Subject
 from approvals.reads import queries, wording
-from approvals.security import access
+from approvals.security import access, passkeys
 
 
 class Attention:
@@ -42,14 +42,23 @@ class Attention:
             personal = access.may_decide(self._actor, subject) and obstacles.to_approving_as(
                 self._actor, subject
             )
-            return personal or obstacles.to_approving(subject.agent)
+            return personal or obstacles.to_approving(subject.agent) or self._to_confirming
         if not subject.is_unresolved:
             return None
         if isinstance(subject, Action):
             in_the_way = obstacles.to_retrying(self._actor, subject, subject.run)
         else:
             in_the_way = obstacles.to_resuming_by(self._actor, self._park)
-        return in_the_way or obstacles.to_approving(subject.agent)
+        return in_the_way or obstacles.to_approving(subject.agent) or self._to_confirming
+
+    @property
+    def must_add_passkey(self) -> bool:
+        return bool(self.obstacle and self.obstacle is self._to_confirming and not passkeys.why_unavailable())
+
+    @property
+    def passkey_origin(self) -> str | None:
+        """Where the page must be open, if its reader could approve or retry this with a passkey."""
+        return passkeys.origin() if self._would_confirm and not self.obstacle else None
 
     @property
     def blocker(self) -> Action | None:
@@ -71,6 +80,21 @@ class Attention:
     @property
     def can_be_rerouted(self) -> bool:
         return isinstance(self._subject, Action) and not why_not_reroutable(self._subject)
+
+    @cached_property
+    def _would_confirm(self) -> Action | None:
+        """The subject, if it needs a passkey and is this person's to decide or resolve."""
+        actor, action = self._actor, self._subject
+        if not (isinstance(action, Action) and action.rule.confirm):
+            return None
+        is_theirs = (
+            access.may_resolve(actor, action) if action.is_unresolved else access.may_decide(actor, action)
+        )
+        return action if is_theirs else None
+
+    @cached_property
+    def _to_confirming(self) -> Obstacle | None:
+        return obstacles.to_confirming(self._actor, self._would_confirm) if self._would_confirm else None
 
     @cached_property
     def _park(self) -> list[Action]:

@@ -13,7 +13,8 @@ from django.views.decorators.http import require_safe
 
 from approvals import clock, limits
 from approvals.domain.actors import Actor
-from approvals.security import access
+from approvals.reads import queries
+from approvals.security import access, passkeys
 from approvals.web.review import queue_cache
 from approvals.web.review.queue import Listing, Selection
 from approvals.web.review.updates import Drawings, Shown
@@ -46,7 +47,15 @@ def show(request: HttpRequest, actor: Actor, pane: str, **context: Any) -> HttpR
         return render(request, pane, context)
     context.setdefault("listing", Listing(actor, Selection.read(request.GET)))
     context |= {"desk": True, "pane": pane, "now": clock.now(), "bulk_limit": limits.BULK_DECISIONS}
-    return render(request, "review/desk.html", context)
+    return render(request, "review/desk.html", context | {"passkey_advice": _passkey_advice(actor)})
+
+
+def _passkey_advice(actor: Actor) -> dict[str, object] | None:
+    """For someone who could be asked for a passkey, and could not give one."""
+    asked = passkeys.teams_asked(queries.published_rules())
+    if asked & actor.teams and (why_not := passkeys.why_unable(actor.user_id)):
+        return {"text": why_not, "can_add": not passkeys.why_unavailable()}
+    return None
 
 
 @require_safe

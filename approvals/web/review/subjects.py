@@ -14,19 +14,22 @@ from approvals.domain import edits
 from approvals.domain.actors import Actor
 from approvals.domain.inputs import ActionResolution, Decision, NewComment, RunResolution
 from approvals.errors import Conflict, Invalid, Refusal, TooLarge, Unacceptable
+from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
 from approvals.lifecycle.standing import why_not_grantable
 from approvals.models import Action, Run, Subject
 from approvals.reads import queries
-from approvals.security import access
+from approvals.security import access, passkeys
+from approvals.security.passkeys import Unsigned
 from approvals.web import rendering
+from approvals.web.accounts.proofs import proof_in
 from approvals.web.review import stops, wording
 from approvals.web.review.desk import is_htmx, show, signed_in
 from approvals.web.review.details import ActionDetails, RunDetails
 from approvals.web.review.editing import Draft, Editor, with_suggestions
 from approvals.web.review.standing.offer import Offer
 
-_CORRECTABLE = (Invalid, Unacceptable, TooLarge, Conflict)
+_CORRECTABLE = (Invalid, Unacceptable, TooLarge, Conflict, Unsigned)
 _CORRECT = "Correct the marked fields."
 
 
@@ -101,7 +104,7 @@ def respond(request: HttpRequest, actor: Actor, model: type[Subject], subject_id
                 return _request_changes(request, actor, action, comment)
             case "reject", Action() as action:
                 return _decide(request, actor, action, verdict="reject", comment=comment)
-        _resolve(actor, subject, {"outcome": intent, "comment": comment})
+        _resolve(request, actor, subject, {"outcome": intent, "comment": comment})
     except _CORRECTABLE as refusal:
         return _feedback(request, None, refusal)
     return _done(request, subject, "desk:settled", "Resolved")
@@ -191,7 +194,9 @@ def _request_changes(request: HttpRequest, actor: Actor, action: Action, comment
 
 def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object) -> HttpResponse:
     decision, before = Decision.read(fields), (action.revision, action.quorum.given)
-    after = lifecycle.decide_action(actor=actor, action_id=action.id, decision=decision)
+    after = lifecycle.decide_action(
+        actor=actor, action_id=action.id, decision=decision, proof=proof_in(request)
+    )
     if not after.is_pending:
         outcome = wording.verdict(after) + " with edits" * after.was_edited
     elif actor.name not in action.approvers or (after.revision, after.quorum.given) != before:
@@ -205,11 +210,12 @@ def _decide(request: HttpRequest, actor: Actor, action: Action, **fields: object
     return _done(request, after, "desk:settled", outcome)
 
 
-def _resolve(actor: Actor, subject: Subject, fields: dict[str, str | None]) -> None:
+def _resolve(request: HttpRequest, actor: Actor, subject: Subject, fields: dict[str, str | None]) -> None:
     if isinstance(subject, Run):
         lifecycle.resolve_run(actor=actor, run_id=subject.id, resolution=RunResolution.read(fields))
     else:
-        lifecycle.resolve_action(actor=actor, action_id=subject.id, resolution=ActionResolution.read(fields))
+        resolution, proof = ActionResolution.read(fields), proof_in(request)
+        lifecycle.resolve_action(actor=actor, action_id=subject.id, resolution=resolution, proof=proof)
 
 
 def _done(request: HttpRequest, subject: Subject, event: str, outcome: str = "") -> HttpResponse:
@@ -232,4 +238,6 @@ def _feedback(
         is_about_comment = any(issue.path in ("comment", "body") for issue in unplaced)
         problem = "Comment: " * is_about_comment + (" ".join(sentences) or _CORRECT)
     context = {"draft": draft, "problem": problem, "warning": warning}
+    if isinstance(refusal, Unsigned):  # the page asks for the passkey, and sends the same form again
+        context |= {"problem": None, "prompt": exact_json.dumps(passkeys.prompt(refusal.statement))}
     return render(request, "review/parts/feedback.html", context)

@@ -1,5 +1,6 @@
 // The footer's buttons: which one is armed, and sending what it says.
 
+import * as passkeys from "../passkeys.js";
 import * as bulk from "./bulk.js";
 import * as drafts from "./drafts.js";
 import * as editing from "./editing.js";
@@ -23,6 +24,7 @@ export const isPosting = () => pane.isSending() && submission.values.intent === 
 
 export function begin() {
   intent = null;
+  passkeys.warnIfUnusable();
   // The next action's buttons come under the pointer, and so on a phone do any that take the place of the list.
   if (hasJustAdvanced || !byId("list").offsetParent) guardAgainstDoubleClick(pane.content());
   hasJustAdvanced = false;
@@ -96,6 +98,7 @@ const send = serialized(() => {
       else if (values.intent !== "comment") editing.clearNotes();
     },
     after(reply) {
+      if (reply.status !== 204 && byId("passkey-prompt")) return sign(sent);
       pane.setSending(false);
       if (isBulk) queue.refresh();
       else if (reply.status !== 204) refused();
@@ -109,6 +112,18 @@ const send = serialized(() => {
     },
   };
 });
+
+/** The passkey signs the form as it was sent, so that very form is sent again. Meanwhile the pane stays busy. */
+async function sign(sent) {
+  try {
+    const proof = await passkeys.ask(JSON.parse(byId("passkey-prompt").dataset.prompt));
+    submission = { ...sent, values: { ...sent.values, ...proof } };
+    send();
+  } catch (error) {
+    pane.setSending(false);
+    showError(`${error.message} Nothing was approved, and what you typed is kept.`);
+  }
+}
 
 function refused() {
   editing.markErrors()?.focus();

@@ -50,10 +50,12 @@ _APPROVAL = {"intent": "approve", "revision": "0"}
 
 PAGES = {
     "/login/": EVERYONE,
+    "POST /login/passkey/": Entry(EVERYONE, {"step": "prompt"}, writers=NOBODY),
     "POST /logout/": EVERYONE,
     "GET /login/sso/": EVERYONE,
     "/password/reset/": EVERYONE,
     "/password/": PEOPLE,
+    "/passkeys/": Entry(PEOPLE, {"name": "A passkey with no proof"}, writers=NOBODY),
     "/notifications/": PEOPLE,
     "POST /devices/": PEOPLE,
     "POST /devices/key/": PEOPLE,
@@ -113,7 +115,7 @@ PAGES = {
     "/admin/approvals/agent/resume-all/": ADMIN,  # next, so that no agent stays paused
     **_admin("approvals/key", delete=NOBODY, pages="revoke"),
     **_admin("approvals/channel", pages="test"),
-    **_admin("auth/user", delete=NOBODY, pages="password invite"),
+    **_admin("auth/user", delete=NOBODY, pages="password invite passkeys"),
     **_admin("auth/group"),
 }
 

@@ -1,4 +1,4 @@
-"""Notifications and password resets, to each person's address."""
+"""Notifications, password resets and changes of passkeys, to each person's address."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -10,7 +10,7 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 from approvals import clock
 from approvals.delivery.transports.addressees import Recipient
 from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, SendResult
-from approvals.delivery.transports.email import password_reset, smtp
+from approvals.delivery.transports.email import passkey_changes, password_reset, smtp
 from approvals.delivery.transports.notifier import Notifier
 from approvals.delivery.transports.people import people_to_tell
 from approvals.models import Attempt, Delivery
@@ -38,6 +38,8 @@ class EmailTransport(Notifier):
             raise NotNeeded("It has no recipient.")
         if delivery.event_type == Delivery.PASSWORD_RESET:
             return partial(password_reset.send, user.email, password_reset.compose(user, delivery))
+        if delivery.event_type == Delivery.PASSKEYS_CHANGED:
+            return partial(passkey_changes.send, user.email, passkey_changes.compose(user, delivery))
         return partial(smtp.send, user.email, self.compose(delivery))
 
     def problems(self) -> Iterator[Problem]:

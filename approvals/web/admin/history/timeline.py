@@ -16,7 +16,7 @@ from approvals.reads import queries
 
 # Shown in a place of their own, or telling no more than the event's type.
 _SHOWN_APART = {"status", "policy", "verdict", "changes_requested", "revision", "name", "kind", "run_id"}
-_SHOWN_APART |= {"standing", "granted_by", "requester_ids"}
+_SHOWN_APART |= {"standing", "granted_by", "requester_ids", "passkey"}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from approvals.domain.policies import Clock, Decide, OnTimeout, Rule
 from approvals.formats import exact_json, templates
 from approvals.lifecycle.routing import with_hours
 from approvals.security.deciders import Roster
-from approvals.web.admin.policies.staffing import needs_its_requester, understaffed
+from approvals.web.admin.policies.staffing import lacks_passkeys, needs_its_requester, understaffed
 from approvals.web.admin.wording import asks_people
 
 
@@ -21,6 +21,7 @@ def find(rule: Rule, *, earlier: Sequence[Rule], roster: Roster) -> list[str]:
         *suspect_paths(rule),
         *understaffed(rule, roster),
         *needs_its_requester(rule, roster),
+        *lacks_passkeys(rule, roster),
         *suspect_timeouts(rule),
     ]
 
@@ -73,9 +74,14 @@ def suspect_paths(rule: Rule) -> list[str]:
 
 def suspect_timeouts(rule: Rule) -> list[str]:
     found = list(map(_no_hours, _always_working(rule)))
-    if rule.also and rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION and asks_people(rule):
+    if (
+        (rule.also or rule.confirm)
+        and rule.on_timeout == OnTimeout.APPLY_RECOMMENDATION
+        and asks_people(rule)
+    ):
+        needed = "further teams" if rule.also else "a passkey"
         found.append(
-            "No timeout approves what needs further teams, so only a recommendation to reject is applied. "
+            f"No timeout approves what needs {needed}, so only a recommendation to reject is applied. "
             "Any other action is abandoned."
         )
     return found

@@ -21,7 +21,7 @@ from approvals.reads.wording import TIMEOUT_SETTINGS, lacking, working_time
 from approvals.security.deciders import Roster, last_routes
 from approvals.security.requesters import Directory, excluded_from
 from approvals.web.admin import wording
-from approvals.web.admin.policies.staffing import understaffed
+from approvals.web.admin.policies.staffing import lacks_passkeys, understaffed
 
 
 class Forecast:
@@ -57,6 +57,7 @@ class Forecast:
             return found
         if not found and (too_few := lacking(self._action)):
             found.append(too_few)
+        found += lacks_passkeys(self._rule, self._roster)
         named = self._ask.requested_by
         if self._rule.requester == Requester.EXCLUDED and named and not Directory([named]).fitting(named):
             found.append("The requester's name fits no user name or email address, so it excludes nobody.")
@@ -71,6 +72,8 @@ class Forecast:
             yield "Agent's owner", owner
         if rule.requester == Requester.EXCLUDED and self._may_ask_people and not self.refusal:
             yield "May not approve or edit", wording.listed(self._routing.requesters.values()) or "Nobody"
+        if rule.confirm and self._may_ask_people:
+            yield "Each approval needs", "A passkey"
         if rule.summary:
             yield "Summary", summaries.summary(self._ask.payload, rule.summary)
 

@@ -18,7 +18,7 @@ from approvals.security.deciders import Roster
 from approvals.web.admin import wording
 from approvals.web.admin.base import AdminLink, url_of
 from approvals.web.admin.configuration import ConfigurationAdmin
-from approvals.web.admin.policies import flags
+from approvals.web.admin.policies import flags, passkey_warnings
 from approvals.web.admin.policies.drafts import Prefill, replayed
 from approvals.web.admin.policies.forms import ConditionForm, PolicyForm, StepForm
 from approvals.web.admin.policies.rows import AlsoForm, AlsoFormSet, LabelledFormSet
@@ -104,7 +104,7 @@ class PolicyAdmin(ConfigurationAdmin[Policy]):
         return [
             AdminLink(f"The policy “{row}” is suspended: a person disagreed with a spot check.", url_of(row))
             for row in _suspensions()
-        ]
+        ] + passkey_warnings.for_index()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """All on one page and in one order, since the order is part of what they mean."""

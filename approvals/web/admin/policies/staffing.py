@@ -1,10 +1,11 @@
 """The flags of a policy whose teams have too few people for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from approvals.domain import audiences
 from approvals.domain.policies import AUDITORS, Requester, Rule
+from approvals.security import passkeys
 from approvals.security.deciders import Roster
 from approvals.web.admin.wording import asks_people, listed
 
@@ -33,6 +34,27 @@ def needs_its_requester(rule: Rule, roster: Roster) -> list[str]:
             who = f"If its requester or the agent's owner is in {listed(tight, 'or')}"
             return [f"{who}, too few others may be left to approve it{when}."]
     return []
+
+
+def lacks_passkeys(rule: Rule, roster: Roster) -> list[str]:
+    """Where it asks for passkeys, and its people would be enough if they had them."""
+    if not rule.confirm:
+        return []
+    if why_not := passkeys.why_unavailable():
+        return [f"Nobody could approve what it asks of people. {why_not}"]
+    routes, teams = audiences.to_teams([rule.team]), _with_also(rule, [rule.team])
+    if roster.quorum(rule, routes, without_passkey(teams, roster)).shortfall > roster.shortfall(
+        rule, [rule.team]
+    ):
+        return [
+            f"Too few people in {listed(teams)} have a passkey. Each adds their own at {passkeys.page_url()}"
+        ]
+    return []
+
+
+def without_passkey(teams: Iterable[str], roster: Roster) -> set[int]:
+    holders = passkeys.usable().values_list("user", flat=True)
+    return roster.people_in(audiences.to_teams(teams)).difference(holders)
 
 
 def _too_small(rule: Rule, roster: Roster) -> Iterator[str]:

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from django.contrib.auth.models import Group, User
 from playwright.sync_api import expect
@@ -132,3 +134,20 @@ def test_a_mistake_in_the_settings_is_one_line_that_names_the_variable(tmp_path,
     env = sound | {variable: value, "HITL_DATA_DIR": str(tmp_path)}
     (line,) = hitl("policy", "export", env=env, check=False).stderr.splitlines()
     assert variable in line
+
+
+def test_a_sign_in_is_fresh_enough_for_passkeys_only_if_the_provider_has_just_asked(site, provider):
+    def is_fresh(query, **token):
+        provider.will_vouch_for(SAM, token=token)
+        with new_browser(site) as browser:
+            to_provider = browser.get(f"/login/sso/?next=/passkeys/{query}").headers["Location"]
+            assert ("prompt=login&max_age=0" in to_provider) == bool(query)
+            browser.get(to_provider, follow_redirects=True)
+            page = browser.post(
+                "/passkeys/", data={"remove": ""}, headers={"X-CSRFToken": browser.cookies["hitl_csrf"]}
+            ).text
+            assert ("no longer fresh" in page) != ("removed already" in page)
+            return "removed already" in page
+
+    assert [is_fresh(""), is_fresh("&again=1", auth_time=time.time() - 3600)] == [False, False]
+    assert [is_fresh("&again=1"), is_fresh("", auth_time=int(time.time()))] == [True, True]
