@@ -10,7 +10,7 @@ import approvals.models.base
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0013_ways_to_decide"),
+        ("approvals", "0015_secret_key"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
