@@ -63,6 +63,7 @@ def running() -> Iterator[None]:
         "seals": _in_batches(seals.seal_new_events),
         "recounts": _recount,
         "retention": _in_batches(lifecycle.apply_retention),
+        "files": _in_batches(lifecycle.remove_unattached_files),
     }
     loops = {name: partial(_repeat, name, job) for name, job in jobs.items()} | {"deliveries": engine.run}
     threads = [

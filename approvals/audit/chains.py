@@ -9,6 +9,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef
 
 from approvals import limits
+from approvals.audit import files
 from approvals.audit.replay import ActionReplay, Replay, RunReplay, Written
 from approvals.audit.signatures import Enrolments, SignatureCheck
 from approvals.db.batches import pages
@@ -79,6 +80,8 @@ class _ChainCheck:
             written, fault = self._content(event)
             if fault:
                 yield fault
+            if event.position == 1 and isinstance(self.end, Action) and written and "attachments" in written:
+                yield from files.faults_of(self.end, written["attachments"])
             if self.replay:
                 self.replay.apply(event, written)
                 yield from self._signature_faults(event, written)

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from django.db import connection
 from django.db.models import Exists, Min, OuterRef
 
-from approvals.audit import chains, seals
+from approvals.audit import chains, files, seals
 from approvals.audit.key_changes import Signers, VouchingCheck
 from approvals.db.batches import pages
 from approvals.db.transactions import is_postgresql
@@ -27,7 +27,11 @@ def faults(
 ) -> Iterator[str]:
     """Read this inside `batches.snapshot`. `advance` counts each event in its chain, then in its seal."""
     signers = signers or Signers.read()
-    parts = {"chains": chains.faults(advance), "seals": _seal_faults(signers, advance)}
+    parts = {
+        "chains": chains.faults(advance),
+        "seals": _seal_faults(signers, advance),
+        "files": files.faults(),
+    }
     if kept_seal:
         parts["seals kept elsewhere"] = _kept_seal_faults(signers, kept_seal)
     for name, found in parts.items():

@@ -21,6 +21,11 @@ def turn_of_agent(name: str) -> None:
     _take(f"turn:{name}", shared=False)
 
 
+def uploads_of_agent(name: str) -> None:
+    """Held to count its unattached files. No park waits for it."""
+    _take(f"uploads:{name}", shared=False)
+
+
 def policy_state(state_id: int, *, shared: bool) -> None:
     """Shared by whatever a suspension forbids."""
     _take(f"policy:{state_id}", shared=shared)

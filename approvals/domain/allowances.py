@@ -23,6 +23,7 @@ _DIGITS = 100  # on each side of the point, so that a sum stays short
 _EXACT = Context(prec=3 * _DIGITS, traps=[Inexact])
 _EVERY_ITEM = "*"
 _COMPARED = ("payload", "preview", "target_url", "idempotent")
+_VARIABLE = (*_COMPARED, "attachments")
 
 
 class ReviewReason(StrEnum):
@@ -105,8 +106,10 @@ class StandingTerms:
         if len(self.vary) > MOST_VARIED:
             return "vary", f"may have {MOST_VARIED} paths at most"
         for path in self.vary:
-            if wrong := _path_mistake(path, _COMPARED):
+            if wrong := _path_mistake(path, _VARIABLE):
                 return "vary", f"{path[:100]!r} {wrong}"
+            if path.startswith("attachments."):
+                return "vary", f"{path[:100]!r} cannot vary by itself; name attachments as a whole"
             if _EVERY_ITEM in paths.split(path):
                 return "vary", f"{path[:100]!r} cannot stand for every item of a list; name the whole list"
         return None
@@ -115,8 +118,10 @@ class StandingTerms:
         """Equal for two asks exactly when an approval of one may cover the other. None if it never may."""
         if ask.is_question or not (session or self.across_sessions):
             return None
-        given = ask.given()
+        given = ask.substance()
         parts: Json = {name: given.get(name) for name in _COMPARED}
+        if ask.attachments:  # only then, so that stored likenesses still match
+            parts["attachments"] = given["attachments"]
         # Outermost first, which leaves nothing for a path inside it to find.
         for path in sorted(map(paths.split, self.vary), key=len):
             if (value := paths.lookup(parts, path)) is not paths.MISSING:

@@ -1,8 +1,10 @@
 """What an agent sends to park an action or a run."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal, Self
+from uuid import UUID
 
 from pydantic import (
     AfterValidator,
@@ -49,6 +51,11 @@ def key_digest(idempotency_key: str | None) -> str | None:
     return idempotency_key and exact_json.fingerprint(idempotency_key)
 
 
+def without_id(attachment: Mapping[str, Json]) -> dict[str, Json]:
+    """What makes two files the same. An agent that uploads one again may get another id."""
+    return {name: value for name, value in attachment.items() if name != "id"}
+
+
 class Preview(Input):
     """What the reviewer reads first. A bare string is a plain body."""
 
@@ -91,6 +98,8 @@ class Context(Input):
     transcript: Annotated[list[_Message], Field(fail_fast=True)] | None = None
     links: Annotated[list[Link], Field(fail_fast=True)] | None = None
     data: Json = None
+    attachment_paths: Annotated[list[Text | None], Field(max_length=limits.FILES_PER_ACTION)] | None = None
+    """Where the Python client read each attachment, so that any process can check it again. Not shown."""
 
 
 def _as_sent(value: Json, check: ValidatorFunctionWrapHandler) -> Json:
@@ -100,6 +109,20 @@ def _as_sent(value: Json, check: ValidatorFunctionWrapHandler) -> Json:
 
 ContextAsSent = Annotated[Context, WrapValidator(_as_sent)]  # checked as a Context, kept as the JSON it was
 Schema = Annotated[Payload, WithJsonSchema({"type": ["object", "boolean"]})]
+
+
+def _attachment(value: Json) -> dict[str, Json]:
+    with suppress(ValueError):
+        if isinstance(value, str):
+            return {"id": str(UUID(value))}
+    raise mistake("must be the id that POST /v1/files returned")
+
+
+# Sent as an id. Parking adds the file's name, size, sha256 and media_type.
+_Attachment = Annotated[dict[str, Json], PlainValidator(_attachment), WithJsonSchema({"type": "string"})]
+_Attachments = Annotated[
+    list[_Attachment], Field(max_length=limits.FILES_PER_ACTION), AfterValidator(lambda files: files or None)
+]
 
 
 class Ask(Input):
@@ -122,6 +145,8 @@ class Ask(Input):
     To have a person pick one of several drafts and edit it, send a `oneOf` whose branches each have a `type`,
     a `title`, and the draft as `default`. The decision's `choice` says which was picked.
     """
+    attachments: _Attachments | None = None
+    """Files for the reviewer to see, by the ids that `POST /v1/files` returned."""
     context: ContextAsSent | None = None
     recommendation: Recommendation | None = None
     priority: Annotated[Literal["low", "normal", "high", "urgent"], AnyCase] = "normal"
@@ -213,7 +238,10 @@ class Ask(Input):
     def substance(self) -> dict[str, Json]:
         """What must be alike for two requests to be the same ask."""
         ignored = {"context", "expires_in", "session"}
-        return {name: value for name, value in self.given().items() if name not in ignored}
+        fields = {name: value for name, value in self.given().items() if name not in ignored}
+        if self.attachments:
+            fields["attachments"] = list(map(without_id, self.attachments))
+        return fields
 
 
 def _on_one_budget(value: Json, check: ValidatorFunctionWrapHandler) -> Json:

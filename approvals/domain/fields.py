@@ -260,6 +260,11 @@ PersonsName = Annotated[
     PlainValidator(lambda value: _one_line(_string(value).strip(), limits.REQUESTER_CHARACTERS)),
     _text_schema(minLength=1, maxLength=limits.REQUESTER_CHARACTERS),
 ]
+FileName = Annotated[
+    str,
+    PlainValidator(lambda value: _one_line(value, limits.FILE_NAME_CHARACTERS)),
+    _text_schema(minLength=1, maxLength=limits.FILE_NAME_CHARACTERS),
+]
 ExactNumber = Annotated[Json, PlainValidator(_number), WithJsonSchema({"type": "number"})]
 ClaimId = Annotated[
     str, PlainValidator(_claim_id), _text_schema(minLength=16, maxLength=limits.KEY_CHARACTERS)

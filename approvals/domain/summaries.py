@@ -24,6 +24,7 @@ def summary(payload: Json, template: str | None = None) -> str:
 def search_text(ask: Ask, final: Proposal | None = None, *, summarized: str = "") -> str:
     """What finds an action. An edit's has the ask's too, so that a search reads one row for each action."""
     texts = [ask.title, ask.preview.body, summarized or summary(ask.payload), ask.requested_by]
+    texts += [one["name"] for one in ask.attachments or ()]
     if final:
         texts += [final.preview["body"], *(text for _, text in _plain_values(final.payload))]
     return "\n".join(dict.fromkeys(filter(None, texts)))

@@ -14,6 +14,7 @@ from approvals.lifecycle.comment import add_comment
 from approvals.lifecycle.decide import decide_action, decide_in_bulk
 from approvals.lifecycle.erase import apply_retention, erase_content, why_not_erasable
 from approvals.lifecycle.extend import extend_deadline
+from approvals.lifecycle.files import remove_unattached_files, upload_file
 from approvals.lifecycle.park import park_action, park_again, park_run
 from approvals.lifecycle.report import report_action, report_run
 from approvals.lifecycle.resolve import acknowledge, resolve_action, resolve_run
@@ -43,6 +44,7 @@ __all__ = [
     "park_again",
     "park_run",
     "recount_all",
+    "remove_unattached_files",
     "renew_claim",
     "report_action",
     "report_run",
@@ -54,5 +56,6 @@ __all__ = [
     "sweep_due",
     "take_ending",
     "take_over_backup",
+    "upload_file",
     "why_not_erasable",
 ]

@@ -52,6 +52,8 @@ def why_left_out(actor: Actor, action: Action) -> str | None:
         return "You have approved this already. It is waiting for someone else to do so too."
     if _is_long(action):
         return "This is too long to show here, so it must be approved from its own page."
+    if action.attachments:
+        return "This has files to look at, so it must be approved from its own page."
     return None
 
 

@@ -14,7 +14,7 @@ from approvals.db.transactions import empty_write_ahead_log
 from approvals.domain import events
 from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.states import ActionStatus, ClosedReason
-from approvals.lifecycle import finalize, locks
+from approvals.lifecycle import files, finalize, locks
 from approvals.lifecycle.change import Change, conflict, status_phrase, transition
 from approvals.models import Action, Checkpoint, Content, Delivery, Event, Run, StandingApproval, Subject
 from approvals.reads.queries import Id
@@ -107,6 +107,7 @@ def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: 
     Checkpoint.objects.filter(run__in=ids).delete()
     Delivery.objects.erase_about(ids)
     _erase_standing_approvals([one for one in subjects if isinstance(one, Action)], actor)
+    files.erase_of(ids)
     transaction.on_commit(empty_write_ahead_log, robust=True)  # which still holds the old pages
 
 

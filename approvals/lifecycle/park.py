@@ -1,7 +1,7 @@
 """Parking an action, or a run with its actions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -19,6 +19,7 @@ from approvals.lifecycle import (
     contexts,
     deadlines,
     drafts,
+    files,
     finalize,
     locks,
     never_ran,
@@ -36,6 +37,8 @@ from approvals.security import access
 from approvals.security.access import S
 from approvals.security.targets import AllowedTargets
 
+AnyPark = TypeVar("AnyPark", FirstPark, NextPark)
+
 
 class Parked(NamedTuple):
     subject: Action
@@ -51,7 +54,7 @@ class ParkedRun(NamedTuple):
 def park_action(*, actor: Actor, ask: Ask, conversation: str | None = None) -> Parked:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": ask.callback_url})
-    return _park_action(actor, drafts.of_ask(ask), conversation)
+    return _park_action(actor, drafts.of_ask(files.described(actor, ask)), conversation)
 
 
 @transition
@@ -80,7 +83,7 @@ def _park_action(change: Change, actor: Actor, draft: AskDraft, conversation: st
 def park_run(*, actor: Actor, park: FirstPark) -> ParkedRun:
     access.require_agent(actor, "park")
     _check_callbacks({"callback_url": park.callback_url} | _callbacks_of(park.actions))
-    draft = drafts.of_park(park, park.requested_by)
+    draft = drafts.of_park(_with_files(actor, park), park.requested_by)
     try:
         return _park_run(actor, park, draft)
     except Conflict:
@@ -94,7 +97,14 @@ def park_again(*, actor: Actor, run_id: Id, park: NextPark) -> Run:
     _check_callbacks(_callbacks_of(park.actions))
     # Read before the lock. Only the holder of the claim could change it meanwhile.
     requested_by = park.requested_by or queries.get(Run, actor, run_id).requested_by
-    return _park_again(actor, run_id, park, drafts.of_park(park, requested_by))
+    return _park_again(actor, run_id, park, drafts.of_park(_with_files(actor, park), requested_by))
+
+
+def _with_files(actor: Actor, park: AnyPark) -> AnyPark:
+    if not any(ask.attachments for ask in park.actions):
+        return park
+    asks = [files.described(actor, ask, at=f"actions.{index}.") for index, ask in enumerate(park.actions)]
+    return park.model_copy(update={"actions": asks})
 
 
 @transition
@@ -242,6 +252,7 @@ def _announce(change: Change, actor: Actor, actions: dict[Action, Ruling]) -> No
             finalize.conclude(change, action, verdict, actor=policy_actor(action.rule.name), **cover)
         else:
             change.notify(action, Notice.Reason.NEW)
+    files.attach(change, actions)
 
 
 def _facts(action: Action, ruling: Ruling) -> dict[str, Json]:

@@ -6,6 +6,7 @@ from approvals.models.claims import Claim
 from approvals.models.deliveries import Attempt, Channel, Delivery, Notice, Preference
 from approvals.models.devices import Device
 from approvals.models.events import CONFIGURATION_CHAIN, ConfigurationChain, Content, Event
+from approvals.models.files import Attachment, File, FilePart
 from approvals.models.identities import Identity
 from approvals.models.operations import Heartbeat, Wakeup
 from approvals.models.passkeys import Passkey
@@ -19,6 +20,7 @@ __all__ = [
     "Action",
     "Agent",
     "AlsoTeam",
+    "Attachment",
     "Attempt",
     "Audience",
     "AudienceMember",
@@ -32,6 +34,8 @@ __all__ = [
     "Device",
     "EscalationStep",
     "Event",
+    "File",
+    "FilePart",
     "Heartbeat",
     "Identity",
     "Key",

@@ -112,7 +112,7 @@ def _subject(one: Action | Run, context: bool) -> Document:
 @cache
 def _blank_ask() -> Document:
     blank = Ask.from_stored({})
-    fields: Document = dict.fromkeys(vars(blank)) | {"editable": []} | blank.given()
+    fields: Document = dict.fromkeys(vars(blank)) | {"editable": [], "attachments": []} | blank.given()
     del fields["context"]
     return fields
 

@@ -14,7 +14,17 @@ from approvals.db.fast_path import hot_queries
 from approvals.domain.actors import Actor
 from approvals.domain.policies import Rule
 from approvals.errors import NotFound
-from approvals.models import Action, Audience, Checkpoint, Content, Event, Run, StandingApproval, Subject
+from approvals.models import (
+    Action,
+    Audience,
+    Checkpoint,
+    Content,
+    Event,
+    File,
+    Run,
+    StandingApproval,
+    Subject,
+)
 from approvals.models.actions import searched_content
 from approvals.models.base import first_id_at
 from approvals.security import access
@@ -27,7 +37,7 @@ _MOST_WORDS = 20
 _AROUND_WORDS = '#"“”'  # as in #1045 and "refund order"
 
 
-def parse_id(model: type[Subject | StandingApproval], text: Id) -> UUID:
+def parse_id(model: type[Subject | StandingApproval | File], text: Id) -> UUID:
     with suppress(ValueError):
         return text if isinstance(text, UUID) else UUID(text)
     raise NotFound(f"There is no such {model.noun}.")

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import allowances, commits, latency, neighbours, reviewers, scale, sizes, throughput
+from tests.benchmarks import (
+    allowances,
+    commits,
+    files,
+    latency,
+    neighbours,
+    reviewers,
+    scale,
+    sizes,
+    throughput,
+)
 from tests.benchmarks.rig import Rig
 from tests.harness.postgres import Cluster, programs
 
@@ -29,6 +39,7 @@ MEASURES = {
     "neighbours": neighbours.costly,
     "locks": neighbours.locked,
     "checkpoints": sizes.checkpoints,
+    "files": files.files,
     "floats": sizes.floats,
     "listing": sizes.listing,
     "start": sizes.start,

@@ -42,6 +42,11 @@ class Api(httpx2.Client):
     def park(self, **fields):
         return self.ok("/actions", **an_ask(**fields))
 
+    def upload(self, data, name="file"):
+        response = self.post("/files", params={"name": name}, content=data)
+        assert response.status_code == 201, response.text
+        return response.json()
+
     def park_run(self, *asks, **fields):
         return self.ok("/runs", **a_run(*asks, **fields))
 

@@ -68,6 +68,10 @@ class Bot:
     def park(self, **fields):
         return lifecycle.park_action(actor=self.actor, ask=sent(Ask, an_ask(**fields))).subject
 
+    def upload(self, data=b"An invoice.", name="invoice.txt"):
+        """The file's id."""
+        return str(lifecycle.upload_file(actor=self.actor, name=name, data=data).id)
+
     def park_run(self, *asks, **fields):
         return lifecycle.park_run(actor=self.actor, park=sent(FirstPark, a_run(*asks, **fields))).subject
 

@@ -19,7 +19,7 @@ from approvals.domain import fields
 from approvals.errors import Invalid, MethodNotAllowed, NotFound
 from approvals.realtime.long_poll import Poll
 from approvals.web import refusals
-from approvals.web.api.requests import POLL
+from approvals.web.api.requests import BODY_AS_SENT, POLL
 
 # ROOT_URLCONF includes this one. Resolving here spares the pages' patterns, and their imports at start-up.
 _URLCONF = "approvals.web.api.urls"
@@ -77,13 +77,14 @@ def _resolved(path: str) -> tuple[Callable[..., HttpResponse], dict[str, str]]:
 
 def _request(environ: Any, path: str, body: bytes, poll: Poll) -> WSGIRequest:
     """Takes a trailing slash, HEAD, any Content-Type, and no body where every field is optional."""
-    method, body = environ["REQUEST_METHOD"], body or b"{}"
+    method, document = environ["REQUEST_METHOD"], body or b"{}"
     normalized = {
         "REQUEST_METHOD": "GET" if method == "HEAD" else method,
         "PATH_INFO": path.rstrip("/").encode().decode("latin-1"),
         "CONTENT_TYPE": "application/json",
-        "CONTENT_LENGTH": str(len(body)),
-        "wsgi.input": io.BytesIO(body),
+        "CONTENT_LENGTH": str(len(document)),
+        "wsgi.input": io.BytesIO(document),
+        BODY_AS_SENT: body,
         POLL: poll,
     }
     return WSGIRequest(environ | normalized)

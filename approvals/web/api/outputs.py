@@ -47,6 +47,14 @@ class PickedChoice(Output):
     title: str
 
 
+class File(Output):
+    id: str
+    name: str
+    size: int
+    sha256: str
+    media_type: str
+
+
 class Proposed(Output):
     preview: ShownPreview
     payload: Any
@@ -120,6 +128,7 @@ class Action(_Subject):
     editable: list[str]
     payload_schema: Any
     answer_schema: Any
+    attachments: list[File]
     recommendation: dict[str, Any] | None
     priority: Literal["low", "normal", "high", "urgent"]
     expires_in: int | None

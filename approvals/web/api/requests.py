@@ -22,6 +22,7 @@ from approvals.realtime.long_poll import Poll
 from approvals.security import access
 
 POLL = "hitl.poll"  # its name in `request.META`
+BODY_AS_SENT = "hitl.body"  # likewise; `request.body` is never empty
 _KEY_SCHEMA = {"type": "string", "maxLength": limits.KEY_CHARACTERS}
 IDEMPOTENCY_KEY_HEADER = {"parameters": [{"name": "Idempotency-Key", "in": "header", "schema": _KEY_SCHEMA}]}
 _LAST_SECOND = 253_402_300_799  # of the year 9999

@@ -15,7 +15,7 @@ from approvals.errors import Unavailable
 from approvals.models import Agent
 from approvals.realtime import long_poll
 from approvals.web import responses
-from approvals.web.api import actions, examples, handler, outputs, runs, standing
+from approvals.web.api import actions, examples, files, handler, outputs, runs, standing
 from approvals.web.api.requests import ApiRequest, BearerKey, ExactParser, known_parameters_only
 
 _ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
@@ -51,7 +51,7 @@ class Api(NinjaAPI):
         for operations in document["paths"].values():
             for operation in operations.values():
                 operation["responses"] |= _ERRORS
-                if body := operation.get("requestBody"):
+                if (body := operation.get("requestBody")) and "application/json" in body["content"]:
                     name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
                     body["required"] = "required" in schemas[name]
         return document
@@ -71,6 +71,7 @@ for error_type in (Exception, HttpError, ValidationError):
     api.add_exception_handler(error_type, handler.error_response)
 api.add_decorator(known_parameters_only)
 api.add_router("", actions.router)
+api.add_router("", files.router)
 api.add_router("", runs.router)
 api.add_router("", standing.router)
 

@@ -10,7 +10,7 @@ from django.utils.text import get_text_list
 
 from approvals.audit import park_contexts, reviews
 from approvals.domain.actors import Actor
-from approvals.domain.asks import Ask
+from approvals.domain.asks import Ask, without_id
 from approvals.domain.edits import Proposal
 from approvals.domain.policies import Requester
 from approvals.formats import exact_json
@@ -202,7 +202,8 @@ class ActionDetails(Details[Action]):
     def concerns(self) -> list[str]:
         drafts = [[card.title, card.value] for card in self.choices]
         answers = [*drafts, self.current.answer] if drafts else []
-        return rendering.concerns([self.subject.title, self.current.parts, self.ask.target_url, answers])
+        texts = [self.subject.title, self.ask.target_url, *(one["name"] for one in self.subject.attachments)]
+        return rendering.concerns([texts, self.current.parts, answers])
 
     @cached_property
     def choices(self) -> list[Card]:
@@ -259,7 +260,8 @@ class ActionDetails(Details[Action]):
         assert self.earlier
         earlier = self.earlier.asked
         has_new_choices = self.choices and not exact_json.same(earlier.answer_schema, self.ask.answer_schema)
-        return not has_new_choices and Proposal.of(earlier).same_as(Proposal.of(self.ask))
+        files, now = (list(map(without_id, one.attachments)) for one in (self.earlier, self.subject))
+        return not has_new_choices and files == now and Proposal.of(earlier).same_as(Proposal.of(self.ask))
 
     @cached_property
     def replacement(self) -> Action | None:

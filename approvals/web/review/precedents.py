@@ -13,7 +13,7 @@ from approvals.formats.exact_json import Json
 from approvals.formats.paths import MISSING
 from approvals.models import Action, Content
 from approvals.security import access
-from approvals.web.review import wording
+from approvals.web.review import revisions, wording
 
 _PRECEDENTS = 5
 _NEIGHBOURS = 200
@@ -75,6 +75,11 @@ def _differences(precedent: Action, action: Action) -> Iterator[Difference]:
     their_target, our_target = (one.asked.target_url or MISSING for one in (precedent, action))
     yield from _in_value(their_target, our_target, "Target")
     yield from _in_value(theirs.preview["body"], ours.preview["body"], "Preview")
+    their_files, our_files = (
+        ", ".join(map(revisions.file_in_words, one.attachments)) for one in (precedent, action)
+    )
+    if their_files != our_files:
+        yield Difference("Files", _excerpt(their_files, "") or None)
 
 
 def _in_value(theirs: Json, ours: Json, part: str, path: tuple[str | int, ...] = ()) -> Iterator[Difference]:

@@ -9,6 +9,7 @@ from approvals.models import Action
 
 _IGNORED = {"idempotency_key", "revises"}  # these always differ
 _LABELS = {
+    "attachments": "Files",
     "target_url": "Target",
     "undo": "How to undo it",
     "editable": "What may be edited",
@@ -31,10 +32,15 @@ def changes(earlier: Action, later: Action) -> list[tuple[str, str, str]]:
     return reviews.differences(Proposal.of(earlier.asked), Proposal.of(later.asked)) + others
 
 
+def file_in_words(file: dict[str, Json]) -> str:
+    return f"{file['name']} ({file['size']:,} bytes, SHA-256 {file['sha256']})"
+
+
 def _other_fields(action: Action) -> dict[str, Json]:
     ask = without_secrets(action.ask.fields)
     preview = ask.pop("preview")
     ask |= {"preview_format": preview["format"], "preview_language": preview.get("language")}
+    ask["attachments"] = "\n".join(map(file_in_words, action.attachments)) or None
     return {name: value for name, value in ask.items() if name not in {"payload", *_IGNORED}}
 
 

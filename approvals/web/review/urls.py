@@ -1,7 +1,7 @@
 from django.urls import URLPattern, path
 
 from approvals.models import Action, Run, Subject
-from approvals.web.review import bulk, desk, lost_replies, subjects, welcome
+from approvals.web.review import bulk, desk, files, lost_replies, subjects, welcome
 from approvals.web.review.insights.views import insights
 from approvals.web.review.standing import views as standing
 
@@ -25,6 +25,9 @@ urlpatterns = [
     path("actions/<uuid:subject_id>/check/", subjects.check, name="action_check"),
     path("actions/<uuid:subject_id>/assign/", subjects.assign, name="action_assign"),
     path("actions/<uuid:subject_id>/offer/", subjects.offer, name="action_offer"),
+    path("files/<uuid:file_id>/", files.content, name="file"),
+    path("files/<uuid:file_id>/view/", files.content, {"in_place": True}, name="file_view"),
+    path("files/<uuid:file_id>/preview/", files.preview, name="file_preview"),
     *_pages_of(Run),
     path("standing/", standing.live, name="standing_approvals"),
     path("standing/<uuid:standing_id>/", standing.page, name="standing_approval"),

@@ -7,6 +7,7 @@ __all__ = [
     "Action",
     "AlreadyUsed",
     "Ask",
+    "Attachment",
     "BadResponse",
     "CannotLoad",
     "Choice",
@@ -18,6 +19,7 @@ __all__ = [
     "Decision",
     "Event",
     "Expired",
+    "FileChanged",
     "Gated",
     "HitlError",
     "InvalidSignature",
@@ -36,6 +38,7 @@ __all__ = [
     "Unreported",
     "UnsafeShape",
     "Workflow",
+    "approved_attachments",
     "awork",
     "gate",
     "work",
@@ -43,6 +46,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from hitl_client._attachments import approved_attachments
     from hitl_client._client import Client
     from hitl_client._errors import (
         AlreadyUsed,
@@ -53,6 +57,7 @@ if TYPE_CHECKING:
         Conflict,
         ConversationParked,
         Expired,
+        FileChanged,
         HitlError,
         InvalidSignature,
         InvalidValue,
@@ -67,13 +72,13 @@ if TYPE_CHECKING:
         UnsafeShape,
     )
     from hitl_client._gate import Gated, gate
-    from hitl_client._records import Action, Ask, Choice, Decision, Event, Run, Standing
+    from hitl_client._records import Action, Ask, Attachment, Choice, Decision, Event, Run, Standing
     from hitl_client._resumed import Park, ResumedRun
     from hitl_client._worker import awork, work
     from hitl_client._workflow import Workflow, workflow
 else:
     # Loaded on first use, lightest first, so that the command line starts quickly.
-    _MODULES = ("_errors", "_records", "_client", "_resumed", "_workflow", "_worker", "_gate")
+    _MODULES = ("_errors", "_records", "_attachments", "_client", "_resumed", "_workflow", "_worker", "_gate")
 
     def __getattr__(name):
         if name in __all__:

@@ -4,9 +4,10 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from hitl_client import _attachments
 from hitl_client._choices import Choices
 from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending, Unavailable
 from hitl_client._execution import Execution, Step, fetch_action
@@ -19,10 +20,10 @@ from hitl_client._pauses import outlasting_pauses
 from hitl_client._records import (
     Action,
     Ask,
+    Attachment,
     Decision,
     Event,
     Run,
-    ask_document,
     member,
     parse_action,
     parse_run,
@@ -58,7 +59,8 @@ class Api:
         return await self.create_before(io, ask, math.inf)
 
     async def create_before(self, io: IO, ask: Ask, deadline: float) -> Action:
-        body = {"idempotency_key": random_id(), **ask_document(ask)}
+        document = await _attachments.uploaded(io, self.connection, ask, deadline)
+        body = {"idempotency_key": random_id(), **document}
         retry_for = min(self.connection.retry_for, deadline - time.monotonic())
         try:
             return parse_action(
@@ -75,6 +77,10 @@ class Api:
     async def get(self, io: IO, action_id: str) -> Action:
         """The action as it stands."""
         return await fetch_action(io, self.connection, action_id)
+
+    async def download(self, io: IO, attachment: Attachment) -> bytes:
+        """The bytes that the reviewer was shown, checked against their digest."""
+        return await _attachments.download(io, self.connection, attachment)
 
     async def wait_for(self, io: IO, action_id: str, *, timeout: float | None = None) -> Action:
         """The action once it is settled, or as it stands after `timeout` seconds. It outlasts any outage."""
@@ -112,7 +118,10 @@ class Api:
 
     async def ask(self, io: IO, ask: Ask, *, timeout: float | None = None) -> Decision:
         """Asks, waits, and returns the approval, or raises `NotApproved`. It claims nothing."""
-        return (await self.create_and_wait(io, ask, deadline_in(timeout))).approval()
+        decision = (await self.create_and_wait(io, ask, deadline_in(timeout))).approval()
+        if ask.attachments:
+            await io.call(_attachments.require_same, decision.attachments, ask.attachments)
+        return decision
 
     async def choose(
         self, io: IO, /, title: str, choices: Choices, *, timeout: float | None = None, **more: Any
@@ -164,6 +173,8 @@ class Api:
 
     async def execute_before(self, io: IO, ask: Ask, action: Action, step: Step, deadline: float) -> Any:
         """Executes what `create_and_wait` returned. A pause may have begun since it was approved."""
+        if (sources := ask.attachments) and not step.files:  # an earlier process may have had other paths
+            step = replace(step, files=lambda decision: sources)
         execution = self.execution(step)
         try:
             with outlasting_pauses(deadline):

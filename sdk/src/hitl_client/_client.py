@@ -88,6 +88,7 @@ class Client:
 
     create, acreate = _twins(Api.create)
     get, aget = _twins(Api.get)
+    download, adownload = _twins(Api.download)
     wait_for, await_for = _twins(Api.wait_for)
     cancel, acancel = _twins(Api.cancel)
     ask, aask = _twins(Api.ask)

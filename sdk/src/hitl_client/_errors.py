@@ -57,7 +57,7 @@ class Unauthorized(Refused):
 
 
 class NotFound(Refused):
-    """This agent has no such action or run."""
+    """This agent has no such action, run or file."""
 
 
 class Conflict(Refused):
@@ -120,6 +120,12 @@ class NotRun(HitlError):
     """A gated body was not run. The server knows a result's detail by this name, so it must not change."""
 
     reported = False  # once it is, any body that it escapes from did run
+
+
+class FileChanged(NotRun):
+    """An attached file is no longer what the reviewer was shown, or cannot be read, so nothing was run."""
+
+    action_id: str | None = None  # once it was claimed
 
 
 class UnsafeShape(ConfigurationError):

@@ -2,11 +2,11 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hitl_client import _json
+from hitl_client import _attachments, _json
 from hitl_client._errors import (
     AlreadyUsed,
     BadResponse,
@@ -25,7 +25,7 @@ from hitl_client._json import Json
 from hitl_client._leases import Lease
 from hitl_client._log import log
 from hitl_client._pauses import outlasting_pauses
-from hitl_client._records import Action, Decision, parse_action, without_nulls
+from hitl_client._records import Action, Decision, FileSource, parse_action, without_nulls
 
 GATE_ATTRIBUTE = "_hitl_gate"  # where `@gate` keeps what makes a `Step` of its function
 
@@ -39,6 +39,7 @@ class Step:
     revive: Callable[[Json], Any] = lambda result: result  # from a recorded result to the function's own type
     require_fit: Callable[[Json], None] = lambda payload: None  # raises if the function cannot take it
     is_async: bool = False
+    files: Callable[[Decision], Sequence[FileSource]] | None = None  # those that it will use, if it knows
 
     @staticmethod
     def of(function: Callable[..., Any], **extra: Any) -> "Step":
@@ -119,7 +120,9 @@ class Execution:
         with self._lease.kept_alive():
             try:
                 # Giving up on a claim or an ask inside this one would report this one as failed.
-                with outlasting_pauses(math.inf):
+                with outlasting_pauses(math.inf), _attachments.executing(action):
+                    if action.attachments or self._step.files:
+                        await io.call(_attachments.require_unchanged, action, self._step.files)
                     result = await io.call(self._step.function, decision)
             except Exception as error:
                 try:
@@ -142,7 +145,7 @@ def _failure(error: Exception) -> str:
     """The detail starts with `NotRun` only for this step's own, since that tells reviewers nothing ran."""
     if isinstance(error, NotRun) and not error.reported:
         error.reported = True
-        return describe(error)
+        return describe(NotRun(error))
     return f"It raised {describe(error)}" if type(error).__name__ == NotRun.__name__ else describe(error)
 
 

@@ -7,12 +7,13 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, cast, overload
 
+from hitl_client import _attachments
 from hitl_client._client import Client, api_of
 from hitl_client._errors import ConfigurationError, InvalidValue
 from hitl_client._execution import GATE_ATTRIBUTE, Step
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
-from hitl_client._records import Ask, Priority
+from hitl_client._records import Ask, Decision, FileSource, Priority
 from hitl_client._signature import Signature
 
 P = ParamSpec("P")
@@ -35,6 +36,7 @@ class _Options(TypedDict, total=False):
     undo: str | Callable[..., str]
     session: str | Callable[..., str | None]
     requested_by: str | Callable[..., str | None]
+    attachments: Sequence[FileSource] | Callable[..., Sequence[FileSource]]
     context: Mapping[str, Any] | Callable[..., Mapping[str, Any]]
     priority: Priority | Callable[..., Priority]
     expires_in: int
@@ -65,7 +67,9 @@ def gate(function: Callable[..., Any] | None = None, /, **options: Unpack[_Optio
     The arguments are the payload, and their annotations its schema. All are `editable` unless that lists
     some; `hidden` ones are neither shown nor sent. `title`, `preview`, `idempotency_key`, `undo` and
     `session` are format strings over the arguments; they, `context` and `priority` can also be functions of
-    them, by name. `requested_by` can be either, and gets the hidden arguments too.
+    them, by name. `requested_by` can be either, and gets the hidden arguments too. So does
+    `attachments`, whose paths are format strings. It is evaluated again with the approved arguments, and the
+    function runs only if the files are then the same.
     """
     if function is None:
         return functools.partial(gate, **options)
@@ -103,6 +107,7 @@ class _Gate:
         self._timeout: float | None = fields.pop("timeout", None)
         self._client: Client = fields.pop("client", None) or Client()
         self._requested_by: str | Callable[..., str | None] | None = fields.pop("requested_by", None)
+        self._attachments = fields.pop("attachments", None)
         self._fields = fields
         # Titles go out in notifications, so by default they hold no arguments.
         self._title = (inspect.getdoc(function) or signature.name).splitlines()[0][:_LONGEST_SHOWN]
@@ -130,12 +135,17 @@ class _Gate:
         signature = self._signature
         if signature.receiver and bound_to is not None:
             local_args = {signature.receiver: bound_to, **local_args}
+
+        def files(decision: Decision) -> Sequence[FileSource]:
+            return self._files(signature.approved_arguments(decision.payload, local_args).arguments)
+
         return Step(
             lambda decision: signature.call(decision.payload, local_args),
             kind=self._kind,
             revive=signature.revive,
             require_fit=lambda payload: signature.require_fit(payload, local_args),
             is_async=signature.is_async,
+            files=files if self._attachments else None,
         )
 
     def _ask(self, arguments: Mapping[str, Any]) -> Ask:
@@ -155,8 +165,12 @@ class _Gate:
             payload_schema=signature.schema(editable) if editable else None,
             # From the hidden arguments too, since a model writes the shown ones.
             requested_by=_filled("requested_by", self._requested_by, arguments),
+            attachments=self._files(arguments) if self._attachments else None,
             **fields,
         )
+
+    def _files(self, arguments: Mapping[str, Any]) -> Sequence[FileSource]:
+        return _attachments.for_call(self._attachments, arguments)
 
     def _can_edit(self, name: str, value: Any) -> bool:
         unreadable = self._signature.untyped.get(name)

@@ -59,8 +59,9 @@ class Connection:
         query: Mapping[str, Json] | None = None,
         wait: int = 0,
         retry_for: float | None = None,
+        as_bytes: bool = False,
     ) -> Json:
-        """The server's JSON answer, or None for 204. `path` follows `/v1/`."""
+        """The server's JSON answer, or None for 204. `path` follows `/v1/`. Bytes are sent as they are."""
         give_up_at = time.monotonic() + (self.retry_for if retry_for is None else retry_for)
         request = self._build(method, path, body, {**(query or {}), "wait": wait or None}, wait)
         backoff, logged = _FIRST_PAUSE_S, set[str | None]()
@@ -70,6 +71,8 @@ class Connection:
             except httpx2.RequestError as error:
                 problem, asked_pause = _outage(request, str(error) or type(error).__name__), 0.0
             else:
+                if as_bytes and response.status_code == 200:
+                    return response.content
                 if response.status_code < 500 and response.status_code not in (408, 429):
                     return _read(response)
                 problem = _held_back(response) or _outage(request, f"HTTP {response.status_code}")
@@ -103,12 +106,14 @@ class Connection:
         self, method: str, path: str, body: Json, query: Mapping[str, Json], wait: int
     ) -> httpx2.Request:
         headers = self.headers()
+        if isinstance(body, bytes):
+            headers["Content-Type"] = "application/octet-stream"
         return httpx2.Request(
             method,
             f"{self.base_url()}/v1/{path}",
             params=without_nulls(query),
             headers=headers,
-            content=None if body is None else _json.dumps(body).encode(),
+            content=body if body is None or isinstance(body, bytes) else _json.dumps(body).encode(),
             extensions={"timeout": httpx2.Timeout(_ANSWER_S + wait, connect=10).as_dict()},
         )
 

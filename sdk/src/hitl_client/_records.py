@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, fields
+from os import PathLike
 from typing import Any, Literal, Self
 
 from hitl_client import _json
@@ -12,6 +13,7 @@ from hitl_client._json import Json
 from hitl_client._sessions import session_of
 
 Priority = Literal["low", "normal", "high", "urgent"]
+FileSource = str | PathLike[str] | bytes | tuple[str, bytes]  # a path, or bytes with or without a name
 
 _AFTER_APPROVAL = frozenset({"approved", "executing", "executed", "execute_failed", "outcome_unknown"})
 
@@ -28,6 +30,7 @@ class Ask:
     editable: Sequence[str] | None = None
     payload_schema: Mapping[str, Any] | None = None
     answer_schema: Mapping[str, Any] | None = None
+    attachments: Sequence[FileSource] | None = None
     context: Mapping[str, Any] | None = None
     recommendation: Mapping[str, Any] | None = None
     priority: Priority | None = None
@@ -57,6 +60,17 @@ class Choice:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Attachment:
+    """A file of an action, as the server holds it. `Client.download` gives its bytes."""
+
+    id: str
+    name: str
+    size: int
+    sha256: str
+    media_type: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Standing:
     """A standing approval: one that a decision gave, or that covered the action."""
 
@@ -82,6 +96,7 @@ class Decision:
     standing: Standing | None = None
     approvers: tuple[str, ...] = ()
     choice: Choice | None = None
+    attachments: tuple[Attachment, ...] = ()
     _by_person: bool = field(default=True, repr=False)
 
 
@@ -103,6 +118,7 @@ class Action:
     review_reason: str | None = None
     requested_by: str | None = None
     owner: str | None = None
+    attachments: tuple[Attachment, ...] = ()
     missing_approvals: tuple[tuple[str, int], ...] = ()  # each team, and how many more it must give
 
     @property
@@ -173,6 +189,11 @@ def ask_document(ask: Ask) -> dict[str, Json]:
     return {"preview": ask.title, **_json.plain(without_nulls(given))}
 
 
+def parse_attachment(document: Json) -> Attachment:
+    texts = {name: member(document, name, str) for name in ("id", "name", "sha256", "media_type")}
+    return Attachment(size=member(document, "size", int), **texts)
+
+
 def _parse_standing(document: Json) -> Standing:
     return Standing(id=member(document, "id", str), granted_by=member(document, "granted_by", str))
 
@@ -181,7 +202,7 @@ def _parse_choice(document: Json) -> Choice:
     return Choice(index=member(document, "index", int), title=member(document, "title", str))
 
 
-def _parse_decision(document: Json) -> Decision:
+def _parse_decision(document: Json, attachments: tuple[Attachment, ...]) -> Decision:
     decider = member(document, "decided_by", dict)
     by_person = decider.get("type") not in ("policy", "system")
     standing = _parse_standing(document["standing"]) if document.get("standing") else None
@@ -197,6 +218,7 @@ def _parse_decision(document: Json) -> Decision:
         standing=standing,
         approvers=tuple(document.get("approvers") or ()),
         choice=_parse_choice(document["choice"]) if document.get("choice") else None,
+        attachments=attachments,
         _by_person=by_person,
     )
 
@@ -207,12 +229,14 @@ def _parse_missing(approvals: Json) -> tuple[tuple[str, int], ...]:
 
 
 def parse_action(document: Json) -> Action:
+    action_id = member(document, "id", str)
+    attachments = tuple(map(parse_attachment, document.get("attachments") or ()))
     return Action(
-        id=member(document, "id", str),
+        id=action_id,
         kind=member(document, "kind", str),
         title=member(document, "title", str),
         status=member(document, "status", str),
-        decision=_parse_decision(document["decision"]) if document.get("decision") else None,
+        decision=_parse_decision(document["decision"], attachments) if document.get("decision") else None,
         inbox_url=document.get("inbox_url"),
         closed_reason=document.get("closed_reason"),
         result=document.get("result_payload"),
@@ -222,6 +246,7 @@ def parse_action(document: Json) -> Action:
         review_reason=document.get("review_reason"),
         requested_by=document.get("requested_by"),
         owner=document.get("owner"),
+        attachments=attachments,
         missing_approvals=_parse_missing(document.get("approvals")),
     )
 

@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar, overload
 
-from hitl_client import _checkpoints
+from hitl_client import _attachments, _checkpoints
 from hitl_client._client import Client, api_of
 from hitl_client._errors import AlreadyUsed, ClaimLost, ConfigurationError, HitlError, NotApproved
 from hitl_client._execution import Step
 from hitl_client._io import ASYNC, BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._leases import Lease
-from hitl_client._records import Action, Ask, Run, ask_document, without_nulls
+from hitl_client._records import Action, Ask, Run, without_nulls
 from hitl_client._sessions import session_of
 
 T = TypeVar("T")
@@ -37,7 +37,8 @@ class Park:
         self.requested_by = requested_by
 
 
-def park_document(park: Park, version: str) -> dict[str, Json]:
+async def park_document(io: IO, client: Client, park: Park, version: str) -> dict[str, Json]:
+    connection = api_of(client).connection
     return without_nulls(
         {
             "version": version,
@@ -45,7 +46,7 @@ def park_document(park: Park, version: str) -> dict[str, Json]:
             "session": session_of(park.session),
             "requested_by": park.requested_by,
             "checkpoint": _checkpoints.wrap(park.state),
-            "actions": [ask_document(ask) for ask in park.asks],
+            "actions": [await _attachments.uploaded(io, connection, ask) for ask in park.asks],
         }
     )
 

@@ -89,11 +89,14 @@ class Signature:
 
     def call(self, approved: Json, local_args: Mapping[str, Any]) -> Any:
         """Calls the function with the approved payload, after the last check."""
+        bound = self.approved_arguments(approved, local_args)
+        return self._function(*bound.args, **bound.kwargs)
+
+    def approved_arguments(self, approved: Json, local_args: Mapping[str, Any]) -> inspect.BoundArguments:
         try:
-            bound = self._checked(approved, local_args)
+            return self._checked(approved, local_args)
         except (InvalidValue, ConfigurationError) as error:
             raise NotRun(str(error)) from None
-        return self._function(*bound.args, **bound.kwargs)
 
     def _checked(self, approved: Json, local_args: Mapping[str, Any]) -> inspect.BoundArguments:
         self.require_fit(approved, local_args)

@@ -126,7 +126,7 @@ class Workflow:
             "idempotency_key": random_id() if idempotency_key is None else idempotency_key,
             "idempotent": self._idempotent,
             **more,
-            **park_document(park, self.version),
+            **await park_document(io, self.client, park, self.version),
         }
         send = partial(api_of(self.client).connection.request, io, "POST", "runs")
         return await self._submit(send, without_nulls(body))
@@ -307,7 +307,8 @@ class Workflow:
         if not isinstance(outcome, Park):
             return parse_run(await lease.report(io, "completed", **recordable(outcome)))
         try:
-            return await self._submit(partial(lease.post, io, "park"), park_document(outcome, self.version))
+            park = await park_document(io, self.client, outcome, self.version)
+            return await self._submit(partial(lease.post, io, "park"), park)
         except Conflict:
             raise
         except (InvalidValue, Refused) as error:

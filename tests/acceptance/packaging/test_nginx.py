@@ -117,6 +117,8 @@ def test_nginx_passes_on_the_limits_and_the_request_id_and_logs_no_link(proxy, c
     with Api(proxy.url, cast.agent.key) as agent:
         assert agent.park_run(checkpoint="x" * 3 * limits.MIB)["status"] == "parked"
         assert agent.post("/actions", content=b" " * (limits.BODY_BYTES + 1)).json()["error"] == "too_large"
+        file = agent.upload(bytes(limits.BODY_BYTES))
+        assert len(agent.get(f"/files/{file['id']}").content) == limits.BODY_BYTES
     page = httpx2.get(f"{proxy.url}/password/set/?token={token}", verify=False, trust_env=False)
 
     assert page.status_code == 200

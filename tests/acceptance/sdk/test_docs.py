@@ -133,3 +133,11 @@ def test_the_claude_code_page(hitl_env, reviewer, tmp_path):
     with approving_one(reviewer):
         answer = json.loads(page.run(hook["command"], stdin=json.dumps(call)))
     assert answer["hookSpecificOutput"]["permissionDecision"] == "allow"
+
+
+def test_the_page_on_files(hitl_env, reviewer, tmp_path):
+    page, printed = Page("docs/reference/files.md", tmp_path), []
+    for file in page.files:
+        with approving_one(reviewer):
+            printed.append(page.run(f"python {file}"))
+    assert printed == ["Sent invoice.csv to Acme\n", "Published All is well\n"]

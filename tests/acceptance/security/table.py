@@ -83,6 +83,9 @@ PAGES = {
     "POST /actions/*/respond/recorded/": Entry(VIEWERS, _APPROVAL, writers=NOBODY),
     "POST /actions/*/assign/": Entry(REVIEWER, {"assignee": "reviewer"}),
     "POST /actions/*/offer/": Entry(REVIEWER, _APPROVAL, writers=NOBODY),
+    "GET /files/*/": VIEWERS | AUDITOR,  # who sees every action, in the admin
+    "GET /files/*/view/": VIEWERS | AUDITOR,
+    "GET /files/*/preview/": VIEWERS | AUDITOR,
     "GET /standing/": PEOPLE,
     "GET /standing/*/": VIEWERS,
     "POST /standing/*/revoke/": VIEWERS,
@@ -144,6 +147,8 @@ API = {
     "POST /v1/actions/*/claim": AGENT,
     "POST /v1/actions/*/renew": Entry(AGENT, _CLAIM),
     "POST /v1/actions/*/result": Entry(AGENT, _RESULT),
+    "POST /v1/files": AGENTS,
+    "GET /v1/files/*": AGENT | VIEWERS,
     "GET /v1/standing": PEOPLE,
     "POST /v1/standing/*/revoke": VIEWERS,
     "GET /v1/work": AGENTS,

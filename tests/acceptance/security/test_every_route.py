@@ -49,13 +49,14 @@ def expected(caller, entry_point, route, entry):
         return {404} if caller in table.AGENTS else {403}
     if "/standing/*" in route or "/devices/*" in route:
         return {404} if caller in table.PEOPLE else {403}
-    names_a_subject = re.match(r"(/v1)?/(actions|runs)/\*", route)
+    names_a_subject = re.match(r"(/v1)?/(actions|runs|files)/\*", route)
     return {404} if names_a_subject and caller not in table.AGENT | table.VIEWERS else {403}
 
 
 def may_read(caller, entry_point, route):
     if entry_point == "pages":
         readers = table.OVERSEERS if route.startswith("/admin/") else table.VIEWERS
+        readers = readers | table.AUDITOR if route.startswith("/files/") else readers
         return {CONTENT} if caller in readers else set()
     return {CONTENT, CHECKPOINT} if caller in table.AGENT else {CONTENT} if caller in table.VIEWERS else set()
 

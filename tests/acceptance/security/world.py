@@ -58,6 +58,11 @@ class Rows:
     def _action(self):
         return self._cast.agent.park(**self._ask)
 
+    def _file(self):
+        file_id = self._cast.agent.upload(CONTENT.encode())
+        self._cast.agent.park(attachments=[file_id])
+        return file_id
+
     def _run(self):
         return self._cast.agent.park_run(self._ask, title=CONTENT, checkpoint=CHECKPOINT)
 
@@ -173,6 +178,7 @@ class Callers:
 def filled_in(route, body, rows):
     """The route and the body, naming real rows."""
     text = json.dumps(body or {})
+    route += "?name=a" * (route == "/v1/files")
     if ACTION_ID in text:
         text = text.replace(ACTION_ID, rows.id_for("actions/*"))
     return route.replace("*", rows.id_for(route)) if "*" in route else route, json.loads(text)

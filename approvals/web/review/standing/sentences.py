@@ -59,7 +59,7 @@ class Coverage:
             provisos.append(format_html("{} adds up to at most {}", _code(self.bound.of), total))
         return format_html(
             "For {time}, {count} of kind {kind} from {agent} in {session} will be approved with nobody asked "
-            "if {subject} the same preview, payload and target{differences}{provisos}.",
+            "if {subject} the same preview, payload{files} and target{differences}{provisos}.",
             time=durations.in_words(self.seconds),
             count="1 later action" if uses == 1 else f"up to {uses:,} later actions",
             kind=_code(action.kind),
@@ -68,6 +68,7 @@ class Coverage:
             if action.rule.standing.across_sessions
             else format_html("the session {}", _code(action.session or "")),
             subject="it has" if uses == 1 else "they have",
+            files=", files" * bool(action.attachments),
             differences=_clause(", except that ", differences),
             provisos=_clause(", provided that ", provisos),
         )

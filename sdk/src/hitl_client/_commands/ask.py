@@ -24,6 +24,7 @@ def main(argv: list[str]) -> int:
         {"format": options.format, "body": options.title if options.preview is None else options.preview},
         payload=options.payload,
         editable=["preview.body"] if options.editable else None,
+        attachments=options.attach,
         priority=options.priority,
         expires_in=options.expires_in,
         idempotency_key=options.idempotency_key,
@@ -70,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--editable", action="store_true", help="let the reviewer edit the preview; then use what is printed")
     add("--payload", type=_json_of, metavar="JSON", help="data for the reviewer and for policies")
+    add("--attach", action="append", type=_file_at, metavar="FILE", help="a file to show; may be repeated")
     add("--priority", choices=["low", "normal", "high", "urgent"])
     add("--target-url", metavar="URL", help="a link for the reviewer, such as the CI job")
     add("--timeout", type=seconds, metavar="S", help="stop waiting after this long (never)")
@@ -87,6 +89,12 @@ def _text_of(name: str) -> str:
         raise argparse.ArgumentTypeError(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise argparse.ArgumentTypeError(f"byte {error.start} of {name} is not UTF-8 text") from None
+
+
+def _file_at(name: str) -> str:
+    if not Path(name).is_file():
+        raise argparse.ArgumentTypeError(f"{name} is not a file")
+    return name
 
 
 def _json_of(text: str) -> _json.Json:

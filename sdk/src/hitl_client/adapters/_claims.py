@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from hitl_client._errors import AlreadyUsed, NotApproved, NotRun
+from hitl_client._errors import AlreadyUsed, FileChanged, NotApproved, NotRun
 from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._last_check import Approvals
 from hitl_client._records import Action, Decision
 from hitl_client._resumed import ResumedRun, claim_of
-from hitl_client.adapters._notices import failed_before, refusal
+from hitl_client.adapters._notices import failed_before, not_run, refusal
 from hitl_client.adapters._streams import Stream
 
 T = TypeVar("T")
@@ -108,6 +108,10 @@ class Claims:
             if withdrawn.action.id != action.id:  # the tool's own error, from a gate inside it
                 raise
             return as_result(refusal(withdrawn.action))
+        except FileChanged as changed:
+            if changed.action_id != action.id:
+                raise
+            return as_result(not_run(changed))
         except AlreadyUsed as used:
             if (used.action.id, used.action.status) != (action.id, "execute_failed"):
                 raise

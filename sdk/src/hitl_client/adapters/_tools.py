@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, get_args
 
+from hitl_client import _attachments
 from hitl_client._errors import ConfigurationError, describe
 from hitl_client._json import Json
 from hitl_client._last_check import same
 from hitl_client._log import log
-from hitl_client._records import Action, Ask, Priority
+from hitl_client._records import Action, Ask, FileSource, Priority
 from hitl_client.adapters._asks import kind_of
 
 _LONGEST_TITLE = 200
@@ -22,7 +23,8 @@ class ToolOptions(TypedDict, total=False):
     """How calls to one tool are shown, as for `gate`.
 
     `title` and `preview` are format strings over the arguments; they and `priority` can also be functions of
-    them, by name. `editable` lists the arguments that a reviewer may change.
+    them, by name. `editable` lists the arguments that a reviewer may change. `attachments` gives the files to
+    show; with it, no argument is editable unless listed, since an edit could name a file that nobody saw.
     """
 
     kind: str
@@ -30,6 +32,7 @@ class ToolOptions(TypedDict, total=False):
     preview: str | Callable[..., str | Mapping[str, str]]
     priority: Priority | Callable[..., Priority]
     editable: Sequence[str]
+    attachments: Sequence[FileSource] | Callable[..., Sequence[FileSource]]
 
 
 def checked_options(tools: Mapping[str, ToolOptions]) -> dict[str, ToolOptions]:
@@ -61,7 +64,21 @@ def with_tool_options(ask: Ask, options: ToolOptions) -> Ask:
             log.warning("The %s of %s does not fit a call's arguments: %s", name, ask.kind, describe(error))
     if ask.editable and "editable" in options:
         changes["editable"] = [f"payload.{name}" for name in options["editable"] if name in given]
+    if "attachments" in options:
+        changes.setdefault("editable", None)
+        return _with_files(replace(ask, **changes), options["attachments"], arguments)
     return replace(ask, **changes)
+
+
+def _with_files(ask: Ask, option: Any, arguments: Mapping[str, Json]) -> Ask:
+    """A model may name a file that is not there. The reviewer is then told so, in the title."""
+    try:
+        sources = _attachments.for_call(option, arguments)
+        _attachments.require_readable(sources)
+    except Exception as error:
+        log.warning("The attachments of %s do not fit a call's arguments: %s", ask.kind, describe(error))
+        return replace(ask, title=f"{ask.title} (its files could not be attached)")
+    return replace(ask, attachments=sources)
 
 
 def require_fit(

@@ -65,6 +65,8 @@ def staged(agent, reviewer, noun, state):
     if state == "ended":
         run = agent.park_run(tell_ending=True)
         return agent.ok(f"/runs/{run['id']}/cancel")["id"]
+    if noun == "files":
+        return agent.upload(b"An invoice.")["id"]
     if noun == "standing":
         action = agent.park(kind="alike", session=str(uuid4()))
         when = [{"path": "payload.amount", "op": "lt", "value": 300}]
@@ -158,7 +160,7 @@ def test_every_body_has_an_example_that_is_valid_and_touches_no_other_work(serve
     document = agent.read("/openapi.json")
     others = [staged(agent, reviewer, noun, "offered") for noun in ("actions", "runs")]
     for path, operations in document["paths"].items():
-        if body := operations.get("post", {}).get("requestBody"):
+        if path != "/v1/files" and (body := operations.get("post", {}).get("requestBody")):
             name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
             [example] = document["components"]["schemas"][name]["examples"]
             assert "://" not in json.dumps(example)
