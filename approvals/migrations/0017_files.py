@@ -8,7 +8,7 @@ import approvals.models.base
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0013_ways_to_decide"),
+        ("approvals", "0016_passkeys"),
     ]
 
     operations = [
