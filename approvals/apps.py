@@ -9,11 +9,12 @@ class ApprovalsConfig(AppConfig):
     def ready(self) -> None:
         from approvals.config import people, standing
         from approvals.lifecycle import votes
-        from approvals.realtime import revocations
+        from approvals.realtime import new_seals, revocations
         from approvals.web.accounts import sign_ins
 
         post_migrate.connect(people.create_built_in_teams, sender=self)
         revocations.connect()
+        new_seals.connect()
         standing.connect()
         votes.connect()
         sign_ins.connect()

@@ -20,6 +20,7 @@ from django.utils.crypto import salted_hmac
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 _other_key: ContextVar[str | None] = ContextVar("other_key", default=None)
 
@@ -59,6 +60,13 @@ def key_change_signature(signed: bytes) -> str:
 
 def webhook_secret(seed: str) -> str:
     return "whsec_" + base64.b64encode(_hmac("hitl.webhook", seed).digest()).decode()
+
+
+def receipt_key() -> "Ed25519PrivateKey":
+    """Signs receipts. Its public half is published."""
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    return Ed25519PrivateKey.from_private_bytes(_hmac("hitl.receipt", "").digest())
 
 
 def encrypt(text: str) -> str:

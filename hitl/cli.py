@@ -69,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     owner.add_argument("--agent", metavar="NAME", help="created if missing")
     owner.add_argument("--user", metavar="NAME")
     key.add_argument("--owner", metavar="USER", help="the person for whom the agent acts")
+    key.add_argument("--read-only", action="store_true", help="a person's key that can change nothing")
     key.add_argument("--expires-in", metavar="DURATION", help="such as 90d; default: never")
 
     agent = _group(commands, "agent", "pause or resume an agent, or withdraw its work")

@@ -58,6 +58,11 @@ def lines(events: QuerySet[Event], format: Format) -> Iterator[str]:  # noqa: A0
             yield _csv_row(row) if format == "csv" else _json_line(row)
 
 
+def json_rows(events: QuerySet[Event]) -> Iterator[dict[str, Json]]:
+    """The rows of JSON Lines, for few enough events to read at once."""
+    return map(_row, events.values(*_STORED))
+
+
 def without_secrets(written: Mapping[str, Json]) -> dict[str, Json]:
     """A callback's address often carries a token, so only its host is shown."""
     shown = dict(written)

@@ -58,7 +58,8 @@ def describe_agent(agent: Agent) -> dict[str, Json]:
 
 def describe_key(key: Key) -> dict[str, Json]:
     owner = {"user": key.user.username} if key.user else {"agent": key.agent_id}
-    return {**owner, "label": key.label, "expires_at": key.expires_at and key.expires_at.isoformat()}
+    expires_at = key.expires_at and key.expires_at.isoformat()
+    return {**owner, "label": key.label, "read_only": key.read_only, "expires_at": expires_at}
 
 
 def active_admins() -> QuerySet[User]:
@@ -163,11 +164,23 @@ def end_outdated_links(user: User, before: dict[str, Json]) -> None:
 
 
 def issue_key(
-    owner: Agent | User, *, actor: Actor, label: str = "", expires_at: datetime | None = None, token: str = ""
+    owner: Agent | User,
+    *,
+    actor: Actor,
+    label: str = "",
+    expires_at: datetime | None = None,
+    read_only: bool = False,
+    token: str = "",
 ) -> tuple[Key, str]:
     """The key's row, and the key itself, which cannot be had again."""
     token = token or "hitl_" + secrets.token_urlsafe(32)
-    key = Key(digest=Key.digest_of(token), prefix=token[:11], label=label, expires_at=expires_at)
+    key = Key(
+        digest=Key.digest_of(token),
+        prefix=token[:11],
+        label=label,
+        expires_at=expires_at,
+        read_only=read_only,
+    )
     setattr(key, "agent" if isinstance(owner, Agent) else "user", owner)
     with write_transaction():
         key.save()

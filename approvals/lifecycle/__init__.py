@@ -16,6 +16,7 @@ from approvals.lifecycle.erase import apply_retention, erase_content, why_not_er
 from approvals.lifecycle.extend import extend_deadline
 from approvals.lifecycle.files import remove_unattached_files, upload_file
 from approvals.lifecycle.park import park_action, park_again, park_run
+from approvals.lifecycle.receipts import issue_receipt
 from approvals.lifecycle.report import report_action, report_run
 from approvals.lifecycle.resolve import acknowledge, resolve_action, resolve_run
 from approvals.lifecycle.restore import OpenCounts, take_over_backup
@@ -40,6 +41,7 @@ __all__ = [
     "decide_in_bulk",
     "erase_content",
     "extend_deadline",
+    "issue_receipt",
     "park_action",
     "park_again",
     "park_run",

@@ -100,6 +100,7 @@ class Key(models.Model):
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="keys"
     )
+    read_only = models.BooleanField("read-only", default=False, db_default=False)
     created_at = models.DateTimeField(default=clock.now, editable=False)
     expires_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, editable=False)
@@ -112,7 +113,13 @@ class Key(models.Model):
                 condition=Q(agent__isnull=True, user__isnull=False)
                 | Q(agent__isnull=False, user__isnull=True),
                 violation_error_message="A key belongs to either an agent or a person.",
-            )
+            ),
+            # What an agent reads includes its webhook secret and its receipts, which are powers.
+            models.CheckConstraint(
+                name="key_read_only_of_a_person",
+                condition=Q(read_only=False) | Q(agent__isnull=True),
+                violation_error_message="Only a person's key can be read-only.",
+            ),
         ]
 
     def __str__(self) -> str:

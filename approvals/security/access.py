@@ -37,6 +37,7 @@ class Caller:
     actor: Actor
     key_id: int
     key_expires_at: datetime | None
+    is_read_only: bool = False
 
 
 def person(user: User, *, channel: str = "web") -> Actor:
@@ -52,13 +53,13 @@ def bearer_token(authorization: str | None) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def authenticate(authorization: str | None, *, channel: str = "api") -> Caller:
-    """The caller behind an `Authorization` header."""
+def authenticate(authorization: str | None, *, channel: str = "api", method: str | None = None) -> Caller:
+    """The caller behind an `Authorization` header. A request counts as a write unless its `method` reads."""
     if not (token := bearer_token(authorization)):
         raise Unauthenticated("Send a key in the header `Authorization: Bearer KEY`.")
     if not (rows := hot_queries.key_with_owner(Key.digest_of(token))):
         raise Unauthenticated("This key is unknown or was revoked.")
-    key_id, expires_at, last_used_at, agent, agent_active, *user = rows[0]
+    key_id, expires_at, last_used_at, is_read_only, agent, agent_active, *user = rows[0]
     user_id, username, user_active, is_admin, _ = user
     now = clock.now()
     if expires_at and expires_at <= now:
@@ -67,10 +68,14 @@ def authenticate(authorization: str | None, *, channel: str = "api") -> Caller:
         raise Unauthenticated("This key's owner is not active.")
     if not last_used_at or now - last_used_at > _LAST_USED_PRECISION:
         _note_use(key_id, now)
+    if is_read_only and method not in {"GET", "HEAD"}:
+        raise Forbidden("This key is read-only.")
     if agent:
         return Caller(Actor("agent", agent, channel), key_id, expires_at)
     teams = frozenset(row[-1] for row in rows if row[-1])
-    return Caller(Actor("reviewer", username, channel, user_id, teams, is_admin), key_id, expires_at)
+    return Caller(
+        Actor("reviewer", username, channel, user_id, teams, is_admin), key_id, expires_at, is_read_only
+    )
 
 
 def _note_use(key_id: int, now: datetime) -> None:
@@ -164,7 +169,7 @@ def viewers(people: Collection[Actor]) -> dict[Actor, Actor]:
 
 
 def may_read_history(actor: Actor) -> bool:
-    """The whole audit record, in the admin."""
+    """The whole audit record, in the admin and the event feed."""
     return actor.is_admin or AUDITORS in actor.teams
 
 
@@ -239,6 +244,11 @@ def require_resolver(actor: Actor, subject: Subject, verb: str) -> None:
 def require_admin(actor: Actor, verb: str) -> None:
     if not _is_admin_or_system(actor):
         raise Forbidden(f"Only an admin can {verb}.")
+
+
+def require_history_reader(actor: Actor, verb: str) -> None:
+    if not may_read_history(actor):
+        raise Forbidden(f"Only an admin or a member of {AUDITORS} can {verb}.")
 
 
 def _is_admin_or_system(actor: Actor) -> bool:

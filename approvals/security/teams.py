@@ -48,7 +48,7 @@ def deciding_memberships(teams: Iterable[str] | None = None) -> QuerySet[Any]:
 def available_members(
     teams: Iterable[str] | None = None, *, joined_by: datetime | None = None
 ) -> dict[str, frozenset[int]]:
-    """The ids of each team's deciding members who can sign in or hold a key.
+    """The ids of each team's deciding members who can sign in or hold a key that can decide.
 
     With `joined_by`, those who have joined or gained access since then are left out.
     """
@@ -64,7 +64,7 @@ def available_members(
 
 def _can_authenticate(moment: datetime | None) -> Q:
     """False for someone who never accepted their invitation. Single sign-on leaves only a `last_login`."""
-    keys = Key.objects.filter(user=OuterRef("user_id"), revoked_at=None)
+    keys = Key.objects.filter(user=OuterRef("user_id"), revoked_at=None, read_only=False)
     keys = keys.exclude(expires_at__lte=moment or clock.now())
     if moment:
         keys = keys.filter(created_at__lte=moment)

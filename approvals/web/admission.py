@@ -116,7 +116,7 @@ async def _identify(scope: asgi.Scope, authorization: str, *, is_costly: bool) -
 
     def attempt(poll: Poll) -> Actor:
         with transactions.unit_of_work():
-            caller = access.authenticate(authorization)
+            caller = access.authenticate(authorization, method=scope["method"])
         if is_costly:  # the process that answers it keeps no count
             access.count_request(caller)
         return caller.actor

@@ -33,8 +33,16 @@ def page(items: Iterable[Json], next_cursor: str | None) -> HttpResponse:
 
 
 def encoded_page(items: Iterable[bytes], next_cursor: str | None) -> HttpResponse:
-    rest = exact_json.encode({"has_more": next_cursor is not None, "next_cursor": next_cursor})
-    body = b"".join([b'{"items":[', b",".join(items), b"],", rest.removeprefix(b"{")])
+    return _listing(items, {"has_more": next_cursor is not None, "next_cursor": next_cursor})
+
+
+def feed_page(items: Iterable[Json], next_cursor: str) -> HttpResponse:
+    """A feed has no last page."""
+    return _listing(map(exact_json.encode, items), {"next_cursor": next_cursor})
+
+
+def _listing(items: Iterable[bytes], rest: dict[str, Json]) -> HttpResponse:
+    body = b"".join([b'{"items":[', b",".join(items), b"],", exact_json.encode(rest).removeprefix(b"{")])
     return HttpResponse(body, headers=_JSON_HEADERS)
 
 

@@ -57,6 +57,8 @@ def add_key(options: Namespace) -> None:
         raise CommandError(f"--expires-in: {error}") from None
     if options.owner is not None and options.agent is None:
         raise CommandError("--owner goes with --agent: only an agent has an owner.")
+    if options.read_only and options.user is None:
+        raise CommandError("--read-only goes with --user: only a person's key can be read-only.")
     prepare()
     from approvals.config import people
     from approvals.db.transactions import write_transaction
@@ -64,8 +66,9 @@ def add_key(options: Namespace) -> None:
     with write_transaction():
         owner = None if options.owner is None else _owner(options.owner)
         holder = _key_holder(options, owner)
+        expires_at = clock.now() + lifetime if lifetime else None
         _, token = people.issue_key(
-            holder, actor=COMMAND_LINE, expires_at=clock.now() + lifetime if lifetime else None
+            holder, actor=COMMAND_LINE, expires_at=expires_at, read_only=options.read_only
         )
     print(token)
     if owner:

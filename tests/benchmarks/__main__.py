@@ -12,6 +12,7 @@ import psutil
 from tests.benchmarks import (
     allowances,
     commits,
+    event_feed,
     files,
     latency,
     neighbours,
@@ -32,6 +33,7 @@ MEASURES = {
     "queue": reviewers.queue,
     "webhooks": latency.webhooks,
     "million": scale.million,
+    "feed": event_feed.feed,
     "idle": scale.idle,
     "deadlines": scale.deadlines,
     "limits": allowances.limits,

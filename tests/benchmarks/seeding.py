@@ -53,3 +53,12 @@ def copy_usage(sql, numbers):
         "total_after": "(n * total_after::numeric)::text",
     }
     _copy(sql, "usage", "number = 1", numbers, number="n", at="at + n * interval '1 us'", **totals)
+
+
+def seal_copies(sql, *, each):
+    """Covers the events that follow the first seal with copies of it, which would not verify."""
+    [[[_, sealed]]] = sql.execute("SELECT event_ids::json FROM approvals_seal").fetchone()
+    [newest] = sql.execute("SELECT max(id) FROM approvals_event").fetchone()
+    ids = f"format('[[%s,%s]]', {sealed} + (n - 1) * {each} + 1, {sealed} + n * {each})"
+    numbers = range(1, (newest - sealed) // each + 1)
+    _copy(sql, "seal", "number = 1", numbers, number="n + 1", event_count=str(each), event_ids=ids)

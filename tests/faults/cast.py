@@ -11,7 +11,7 @@ if __name__ == "__main__":
     from approvals.config import people
     from approvals.domain.actors import COMMAND_LINE
     from approvals.models import Agent
-    from tests.harness.cast import set_policies
+    from tests.harness.cast import Person, set_policies
 
     agents = {*AGENTS.values(), *BYSTANDERS, *MOST_PENDING}
     owners = {name: people.ensure_agent(name, actor=COMMAND_LINE) for name in agents}
@@ -21,4 +21,5 @@ if __name__ == "__main__":
     for name, team in teams.items():
         owners[name] = people.add_user(name, actor=COMMAND_LINE, teams=[team])
     set_policies(POLICIES)
-    print(json.dumps({name: people.issue_key(one, actor=COMMAND_LINE)[1] for name, one in owners.items()}))
+    keys = {name: people.issue_key(one, actor=COMMAND_LINE)[1] for name, one in owners.items()}
+    print(json.dumps(keys | {"collector": Person("collector", "Auditors").read_only_key}))

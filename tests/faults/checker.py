@@ -65,6 +65,7 @@ class Checker:
             ),
             "webhooks missing or wrong": self.wrong_webhooks,
             "waiters not woken": self.not_woken,
+            "events missed, repeated or misordered in the feed": self.wrong_feed,
             "work left unfinished": self.unfinished,
             "audit record does not verify": lambda: filter(None, [self.ending.audit_failure]),
             "unexpected answers, crashes or failures to recover": lambda: self.log.surprises,
@@ -193,6 +194,17 @@ class Checker:
             # The server's times are rounded down to the second.
             if all(moments) and (late := wait.ended - max(moments) - 1) > WAKING_S:
                 yield f"a wait on {', '.join(wait.names)} ran out {late:.0f} s after the change"
+
+    def wrong_feed(self):
+        times = Counter(self.log.collected)
+        for one in self.ending.recorded:
+            if times[one] != 1:
+                yield f"the event {one.id} came {times[one]} times"
+        lengths = Counter()
+        for one in times:
+            if one.position != lengths[one.chain] + 1:
+                yield f"the event {one.id} came out of its chain's order"
+            lengths[one.chain] = one.position
 
     def unfinished(self):
         for name in self.steps.keys() - self.final.keys():

@@ -1,6 +1,7 @@
 """A round's counts, as Markdown."""
 
 from collections import Counter
+from itertools import accumulate
 from math import ceil
 
 from tests.faults.bounds.checker import Bound
@@ -26,6 +27,8 @@ def counts(checker):
         "idempotent actions run again after that": len(log.ran) - len({one.name for one in log.ran}),
         "waits ended by the change": len(checker.woken()),
         "webhooks delivered": len({one.webhook_id for one in log.hooked}),
+        "events read from the feed": len(log.collected),
+        "of those, after one with a higher id": _overtaken([one.id for one in log.collected]),
         "requests answered": log.endings["answered"],
         "requests refused with 503, and sent again": log.endings["503"],
         "requests that got no answer, and were sent again": log.endings["lost"],
@@ -42,6 +45,10 @@ def counts(checker):
             1000 * max((one.seconds for one in log.recovered), default=0)
         ),
     }
+
+
+def _overtaken(ids):
+    return sum(one < highest for one, highest in zip(ids, accumulate(ids, max), strict=True))
 
 
 def _timings(log):

@@ -57,6 +57,15 @@ class Hooked(NamedTuple):
     is_signed: bool
 
 
+class Recorded(NamedTuple):
+    """An event of the audit record."""
+
+    id: int
+    chain: str
+    position: int
+    hash: str
+
+
 class Recovered(NamedTuple):
     faults: tuple[str, ...]  # that struck together
     seconds: float
@@ -113,6 +122,7 @@ class Log:
     reported: list[Reported] = field(default_factory=list)
     waited: list[Waited] = field(default_factory=list)
     hooked: list[Hooked] = field(default_factory=list)
+    collected: list[Recorded] = field(default_factory=list)  # from the event feed, in its order
     recovered: list[Recovered] = field(default_factory=list)
     stalled: list[Stalled] = field(default_factory=list)
     took: list[Took] = field(default_factory=list)
@@ -135,6 +145,7 @@ class Ending:
     misdated: list[tuple[str, float]] = field(
         default_factory=list
     )  # event types, and seconds off their commit
+    recorded: list[Recorded] = field(default_factory=list)  # all that the feed's reader was owed
     crowds_actions: int = 0
     past_bounds: dict[str, list[str]] = field(default_factory=dict)  # as `bounds.checker` found them
     bounds_reached: Counter[str] = field(default_factory=Counter)

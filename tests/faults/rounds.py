@@ -11,6 +11,7 @@ from tests.faults.bounds import record
 from tests.faults.bounds.checker import BoundsChecker
 from tests.faults.bounds.crowd import Crowd
 from tests.faults.checker import Checker
+from tests.faults.collector import Collector
 from tests.faults.deployment import PUPPET, deployed
 from tests.faults.log import Ending, Log, Recovered
 from tests.faults.plans import AGENTS, TIMED, Style, plan
@@ -46,6 +47,7 @@ class _Round:
             self._agents = stack.enter_context(closing(agents))
             crowd = Crowd(self._wire, deployment.administer, log, seed=seed, askers=2, rest_s=0.3)
             self.crowd = stack.enter_context(closing(crowd))
+            self._collector = stack.enter_context(closing(Collector(self._wire, deployment, log)))
         finally:
             stack.callback(deployment.proxy.close)  # which ends the waits
             stack.callback(self._wire.stop.set)
@@ -81,6 +83,7 @@ class _Round:
                 if action.get("kind") in TIMED:
                     events = wire.get("ann", f"/actions/{action['id']}/history").body["items"]
                     ending.histories[action["title"]] = [event["type"] for event in events]
+            ending.recorded = self._collector.finish(wire)
         except Stopped:
             self._log.surprises.append("the servers would not say how things ended")
             return Ending([], {})

@@ -31,7 +31,11 @@ STRIKES = [
     ("process paused past the time limit", "clock ten minutes slow"),
     ("connections silent for good",),
 ]
-BY_CHANCE = {"idempotent actions run again after that", "waiters left asleep by a server's death"}
+BY_CHANCE = {
+    "idempotent actions run again after that",
+    "of those, after one with a higher id",
+    "waiters left asleep by a server's death",
+}
 
 
 @pytest.fixture(scope="module")
@@ -186,6 +190,18 @@ def let_a_wait_run_out(checker):
     checker.log.stalled = [Stalled(1, decided_at, decided_at + 29)]  # the other server's, so no excuse
 
 
+def miss_the_last_event(checker):
+    checker.log.collected.remove(checker.ending.recorded[-1])
+
+
+def repeat_an_event(checker):
+    checker.log.collected.append(checker.log.collected[0])
+
+
+def swap_two_events(checker):
+    checker.log.collected[:2] = reversed(checker.log.collected[:2])
+
+
 def leave_an_action_approved(checker):
     checker.final[executed(checker, Fate.APPROVE)]["status"] = "approved"
 
@@ -215,6 +231,9 @@ def leave_an_action_approved(checker):
         (lose_a_webhook, "webhooks missing or wrong"),
         (repeat_a_webhook_under_another_id, "webhooks missing or wrong"),
         (let_a_wait_run_out, "waiters not woken"),
+        (miss_the_last_event, "events missed, repeated or misordered in the feed"),
+        (repeat_an_event, "events missed, repeated or misordered in the feed"),
+        (swap_two_events, "events missed, repeated or misordered in the feed"),
         (leave_an_action_approved, "work left unfinished"),
     ],
 )

@@ -40,6 +40,10 @@ class Person:
     def key(self):
         return people.issue_key(self.user, actor=COMMAND_LINE)[1]
 
+    @cached_property
+    def read_only_key(self):
+        return people.issue_key(self.user, actor=COMMAND_LINE, read_only=True)[1]
+
     @property
     def actor(self):
         return access.person(self.user)

@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from approvals import keyring
 from approvals.audit import seals
 from approvals.models import Agent, Channel
+from approvals.security import receipts
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +70,15 @@ def test_each_derived_value_is_as_released(purpose):
 def test_a_salted_password_link_is_stable():
     """Release 0.1.0 has no salts, so this value is not from it."""
     assert password_token("salt") == "d1p9c0-b52ffb781275e335c2a17f850a8f42a7"
+
+
+def test_the_receipt_key_is_stable():
+    """Services pin it. Release 0.1.0 has no receipts, so this value is not from it."""
+    [key] = receipts.key_set()["keys"]
+    assert (key["x"], key["kid"]) == (
+        "ZgJsb1Boa4KmbErZsB_WNVnEBbYbfiU4mqRROe9AF8I",
+        "ZitlUPzxQBNaHjAQ5Y6kOpqzO8nI4WPfrYuOBBgCshI",
+    )
 
 
 def test_no_other_module_uses_the_secret_key():

@@ -36,7 +36,7 @@ DUE_BATCH = 50
 def key_with_owner(digest: str) -> QuerySet[Key, Any]:
     """One row for each of its owner's teams."""
     return Key.objects.filter(digest=digest, revoked_at=None).values_list(
-        *("id", "expires_at", "last_used_at", "agent_id", "agent__is_active"),
+        *("id", "expires_at", "last_used_at", "read_only", "agent_id", "agent__is_active"),
         *("user_id", "user__username", "user__is_active", "user__is_superuser", "user__groups__name"),
     )
 

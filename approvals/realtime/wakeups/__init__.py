@@ -6,6 +6,7 @@ Subscribe, then read, then wait. The topics:
     work:AGENT              that agent has something to claim or resume
     access:user:ID          what that person may do has changed; likewise access:agent:NAME
     deliveries              the outbox has something to send
+    seals                   more events were sealed, and so are in the event feed
 
 Subscribing to the part before the first colon (`action`) receives every topic of that kind; to `*`, all.
 """

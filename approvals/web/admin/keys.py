@@ -56,6 +56,11 @@ class NewKeyForm(KeyForm):
         label="Or person",
         help_text="A person's key decides in their name.",
     )
+    read_only = forms.BooleanField(
+        required=False,
+        label="Read-only",
+        help_text="For a person's key. It reads what they may read, and can change nothing.",
+    )
     newest_key = forms.IntegerField(widget=forms.HiddenInput, initial=_newest_key)  # when the form was opened
 
     def clean(self) -> dict[str, Any]:
@@ -63,7 +68,7 @@ class NewKeyForm(KeyForm):
         super().clean()
         if self.errors:
             return self.cleaned_data
-        asked = {name: self.cleaned_data[name] for name in ("agent", "user", "label")}
+        asked = {name: self.cleaned_data[name] for name in ("agent", "user", "read_only", "label")}
         if issued := Key.objects.filter(id__gt=self.cleaned_data["newest_key"], **asked).first():
             raise ValidationError(
                 f"This form has already issued the key {issued}, which cannot be shown again. "
@@ -77,8 +82,8 @@ class KeyAdmin(ConfigurationAdmin[Key]):
     section = "Access"
     summary = "API keys of agents and people. Each is shown once."
     noun = "key"
-    readonly_fields = ["owner", "state", "created_at", "last_used_at"]
-    list_display = ["__str__", "owner", "label", "state", "last_used_at", "expires_at"]
+    readonly_fields = ["owner", "access", "state", "created_at", "last_used_at"]
+    list_display = ["__str__", "owner", "access", "label", "state", "last_used_at", "expires_at"]
     list_select_related = ["user", "agent"]
     lookups = ["agent", "user"]
     search_fields = ["prefix", "label", "agent__name", "user__username"]
@@ -87,6 +92,9 @@ class KeyAdmin(ConfigurationAdmin[Key]):
 
     def owner(self, key: Key) -> str:
         return f"{key.user.username} (person)" if key.user else f"{key.agent_id} (agent)"
+
+    def access(self, key: Key) -> str:
+        return "Read-only" if key.read_only else "Full"
 
     def state(self, key: Key) -> str:
         if key.state == "owner_inactive":
@@ -101,8 +109,8 @@ class KeyAdmin(ConfigurationAdmin[Key]):
 
     def get_fields(self, request: HttpRequest, obj: Key | None = None) -> list[Any]:
         if obj:
-            return ["owner", "state", "label", "expires_at", "created_at", "last_used_at"]
-        return ["agent", "user", "label", "expires_at", "newest_key"]
+            return ["owner", "access", "state", "label", "expires_at", "created_at", "last_used_at"]
+        return ["agent", "user", "read_only", "label", "expires_at", "newest_key"]
 
     def get_form(
         self, request: HttpRequest, obj: Key | None = None, change: bool = False, **kwargs: Any
@@ -139,7 +147,11 @@ class KeyAdmin(ConfigurationAdmin[Key]):
         owner = obj.agent or obj.user
         assert owner
         key, token = people.issue_key(
-            owner, actor=actor_of(request), label=obj.label, expires_at=obj.expires_at
+            owner,
+            actor=actor_of(request),
+            label=obj.label,
+            expires_at=obj.expires_at,
+            read_only=obj.read_only,
         )
         advice = f"Copy this key for {owner} now. Only its digest is kept, so it cannot be shown again."
         return self.reveal(request, key, title="New key", secret=token, advice=advice)

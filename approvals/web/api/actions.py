@@ -120,6 +120,12 @@ def renew_action_claim(request: ApiRequest, id: str, renewal: inputs.Renewal) ->
     return responses.json(documents.claim(renewal.claim_id, action))
 
 
+@router.get("/actions/{id}/receipt", response=outputs.Receipt)
+def get_action_receipt(request: ApiRequest, id: str) -> HttpResponse:
+    """Signed proof of the approval, good for five minutes. Only while it is `executing`; otherwise 409."""
+    return responses.json({"receipt": lifecycle.issue_receipt(actor=request.actor, action_id=id)})
+
+
 @router.post("/actions/{id}/result", response=outputs.Action)
 def report_action_result(request: ApiRequest, id: str, result: inputs.ActionResult) -> HttpResponse:
     """Says what came of executing it. A claimed action needs its `claim_id`."""

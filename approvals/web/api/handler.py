@@ -27,7 +27,7 @@ _WITH_ID = re.compile(r"(?P<before>/v1/\w+/)(?P<id>[0-9a-f-]{36})(?P<after>/\w+|
 
 
 def serves(path: str) -> bool:
-    return path.startswith("/v1/") or path == "/v1" or is_probe(path)
+    return path.startswith("/v1/") or path.rstrip("/") in {"/v1", "/.well-known/jwks.json"} or is_probe(path)
 
 
 def is_probe(path: str) -> bool:

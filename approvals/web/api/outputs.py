@@ -32,6 +32,7 @@ class Party(Output):
 
 class Me(Party):
     webhook_secret: str | None = None
+    read_only: bool = False
 
 
 class ShownPreview(Output):
@@ -174,6 +175,12 @@ class ClaimedAction(Action):
     claim: Claim
 
 
+class Receipt(Output):
+    """A JWT, signed with a key at `/.well-known/jwks.json`."""
+
+    receipt: str
+
+
 class ResumedRun(Run):
     claim: Claim
     checkpoint: Any
@@ -241,6 +248,39 @@ class Event(Output):
 
 class History(_Paginated):
     items: list[Event]
+
+
+class ExportedEvent(Output):
+    """A row of the audit export."""
+
+    id: int
+    at: str
+    type: str
+    action_id: str | None
+    run_id: str | None
+    title: str | None
+    actor_type: str
+    actor: str
+    channel: str
+    comment: str | None
+    data: dict[str, Any]
+    chain: str
+    position: int
+    content_digest: str | None
+    hash: str
+    approvers: list[str] | None
+    edited_by: list[str] | None
+    granted_by: str | None
+    review_reason: ReviewReason | None
+    session: str | None
+    requested_by: str | None
+    owner: str | None
+    content: dict[str, Any] | None
+
+
+class EventFeed(Output):
+    items: list[ExportedEvent]
+    next_cursor: str
 
 
 class BulkResult(Output):

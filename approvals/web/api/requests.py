@@ -50,7 +50,7 @@ class BearerKey(HttpBearer):
         return caller
 
     def authenticate(self, request: HttpRequest, token: str) -> access.Caller:
-        return access.authenticate(token)
+        return access.authenticate(token, method=request.method)
 
 
 class ExactParser(Parser):

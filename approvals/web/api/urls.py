@@ -6,6 +6,7 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
+from django.views.decorators.http import require_GET
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
@@ -14,14 +15,15 @@ from approvals import clock, health
 from approvals.errors import Unavailable
 from approvals.models import Agent
 from approvals.realtime import long_poll
+from approvals.security import receipts
 from approvals.web import responses
-from approvals.web.api import actions, examples, files, handler, outputs, runs, standing
+from approvals.web.api import actions, events, examples, files, handler, outputs, runs, standing
 from approvals.web.api.requests import ApiRequest, BearerKey, ExactParser, known_parameters_only
 
 _ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds", "required": True, "schema": {"type": "integer"}}}
 _TRY_LATER = (
-    "Too many requests or open waits. For a park, a claim or a resume, also `agent_paused`; "
+    "Too many requests or open waits. For a park, a claim, a resume or a receipt, also `agent_paused`; "
     "for a new action or run, also `too_many_pending`."
 )
 _ERRORS = {
@@ -74,6 +76,7 @@ api.add_router("", actions.router)
 api.add_router("", files.router)
 api.add_router("", runs.router)
 api.add_router("", standing.router)
+api.add_router("", events.router)
 
 
 @api.get("/me", response=outputs.Me, tags=["keys"])
@@ -84,7 +87,7 @@ def get_me(request: ApiRequest) -> HttpResponse:
         return responses.json(
             me | {"webhook_secret": Agent.objects.get(name=request.actor.name).webhook_secret}
         )
-    return responses.json(me)
+    return responses.json(me | ({"read_only": True} if request.auth.is_read_only else {}))
 
 
 def reference(request: HttpRequest) -> HttpResponse:
@@ -93,6 +96,11 @@ def reference(request: HttpRequest) -> HttpResponse:
         "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
     )
     return response
+
+
+@require_GET
+def receipt_keys(request: HttpRequest) -> HttpResponse:
+    return responses.json(receipts.key_set())
 
 
 def alive(request: HttpRequest) -> HttpResponse:
@@ -115,6 +123,7 @@ def ready(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("v1/docs", reference, name="api_reference"),
     path("v1/", api.urls),  # named after their views: reverse("api:get_action", args=[id])
+    path(".well-known/jwks.json", receipt_keys, name="receipt_keys"),
     path("healthz", alive, name="healthz"),
     path("readyz", ready, name="readyz"),
 ]

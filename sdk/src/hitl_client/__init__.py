@@ -38,16 +38,18 @@ __all__ = [
     "Unreported",
     "UnsafeShape",
     "Workflow",
+    "aget_receipt",
     "approved_attachments",
     "awork",
     "gate",
+    "get_receipt",
     "work",
     "workflow",
 ]
 
 if TYPE_CHECKING:
-    from hitl_client._attachments import approved_attachments
     from hitl_client._client import Client
+    from hitl_client._current import aget_receipt, approved_attachments, get_receipt
     from hitl_client._errors import (
         AlreadyUsed,
         BadResponse,
@@ -78,7 +80,7 @@ if TYPE_CHECKING:
     from hitl_client._workflow import Workflow, workflow
 else:
     # Loaded on first use, lightest first, so that the command line starts quickly.
-    _MODULES = ("_errors", "_records", "_attachments", "_client", "_resumed", "_workflow", "_worker", "_gate")
+    _MODULES = ("_errors", "_records", "_current", "_client", "_resumed", "_workflow", "_worker", "_gate")
 
     def __getattr__(name):
         if name in __all__:

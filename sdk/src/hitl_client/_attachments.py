@@ -7,9 +7,7 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,27 +21,6 @@ from hitl_client._records import Action, Ask, Attachment, Decision, FileSource, 
 _MOST_FILES = 20
 _MOST_MIB = 20
 _PATHS = "attachment_paths"  # in the context
-
-_approved: ContextVar[tuple[Attachment, ...]] = ContextVar("approved_attachments")
-
-
-def approved_attachments() -> tuple[Attachment, ...]:
-    """Inside gated code, the files of the action that it executes. Pass one to `Client.download`."""
-    try:
-        return _approved.get()
-    except LookupError:
-        raise ConfigurationError(
-            "approved_attachments() works only in the code that an approval runs."
-        ) from None
-
-
-@contextmanager
-def executing(action: Action) -> Iterator[None]:
-    token = _approved.set(action.attachments)
-    try:
-        yield
-    finally:
-        _approved.reset(token)
 
 
 def for_call(option: Any, arguments: Mapping[str, Any]) -> Sequence[FileSource]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hitl_client import _attachments, _json
+from hitl_client._current import executing
 from hitl_client._errors import (
     AlreadyUsed,
     BadResponse,
@@ -120,7 +121,7 @@ class Execution:
         with self._lease.kept_alive():
             try:
                 # Giving up on a claim or an ask inside this one would report this one as failed.
-                with outlasting_pauses(math.inf), _attachments.executing(action):
+                with outlasting_pauses(math.inf), executing(self._connection, action):
                     if action.attachments or self._step.files:
                         await io.call(_attachments.require_unchanged, action, self._step.files)
                     result = await io.call(self._step.function, decision)

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from approvals import limits
 from approvals.web.accounts import invitations
+from hitl_client.receipts import Verifier
 from tests import ROOT
 from tests.acceptance.packaging.main_job import approve_live
 from tests.harness.api import Api
@@ -112,13 +113,18 @@ def test_everything_works_behind_nginx_with_tls_at_a_sub_path(proxy, cast, visit
     assert [url for url in links + requested if not url.startswith((f"{proxy.url}/", "data:"))] == []
 
 
-def test_nginx_passes_on_the_limits_and_the_request_id_and_logs_no_link(proxy, cast):
+def test_nginx_passes_on_the_limits_the_receipts_keys_and_the_request_id_and_logs_no_link(proxy, cast):
     token = invitations.link_for(cast.reviewer.user).partition("token=")[2]
     with Api(proxy.url, cast.agent.key) as agent:
         assert agent.park_run(checkpoint="x" * 3 * limits.MIB)["status"] == "parked"
         assert agent.post("/actions", content=b" " * (limits.BODY_BYTES + 1)).json()["error"] == "too_large"
         file = agent.upload(bytes(limits.BODY_BYTES))
         assert len(agent.get(f"/files/{file['id']}").content) == limits.BODY_BYTES
+        action = cast.reviewer.approve(cast.agent.park())
+        agent.ok(f"/actions/{action.id}/claim")
+        receipt = agent.read(f"/actions/{action.id}/receipt")["receipt"]
+    keys = httpx2.get(f"{proxy.url}/.well-known/jwks.json", verify=False, trust_env=False).json()
+    assert Verifier(proxy.url, keys=keys).verify(receipt, kind=action.kind).jti == str(action.id)
     page = httpx2.get(f"{proxy.url}/password/set/?token={token}", verify=False, trust_env=False)
 
     assert page.status_code == 200

@@ -14,11 +14,13 @@ AGENT, OTHER_AGENT = {"agent"}, {"other agent"}
 REVIEWER, OUTSIDER, AUDITOR, ADMIN = {"reviewer"}, {"outsider"}, {"auditor"}, {"admin"}
 # "mixed up" is an admin in the team who brings only their key to a page, or their cookie to the API.
 STRANGERS = {"anonymous", "bad key", "deactivated", "mixed up"}
+# The read-only key of an admin in the team. It may GET what an admin may, and gets 403 for any other call.
+READ_ONLY = {"read-only"}
 
 NOBODY = set()
 AGENTS = AGENT | OTHER_AGENT
 PEOPLE = REVIEWER | OUTSIDER | AUDITOR | ADMIN
-EVERYONE = AGENTS | PEOPLE | STRANGERS
+EVERYONE = AGENTS | PEOPLE | STRANGERS | READ_ONLY
 VIEWERS = REVIEWER | ADMIN  # of what is routed to Reviewers
 OVERSEERS = AUDITOR | ADMIN
 
@@ -130,6 +132,7 @@ API = {
     "GET /readyz": EVERYONE,
     "GET /v1/docs": EVERYONE,
     "GET /v1/openapi.json": EVERYONE,
+    "GET /.well-known/jwks.json": EVERYONE,
     "GET /v1/": NOBODY,
     "GET /v1/me": AGENTS | PEOPLE,
     "GET /v1/actions": AGENTS | PEOPLE,
@@ -140,6 +143,7 @@ API = {
     ),
     "GET /v1/actions/*": AGENT | VIEWERS,
     "GET /v1/actions/*/history": AGENT | VIEWERS,
+    "GET /v1/actions/*/receipt": AGENT,
     "POST /v1/actions/*/decision": Entry(REVIEWER, {"verdict": "approve"}),
     "POST /v1/actions/*/resolve": Entry(REVIEWER, {"outcome": "retry"}),
     "POST /v1/actions/*/comments": Entry(AGENT | VIEWERS, {"body": "A word"}),
@@ -149,6 +153,7 @@ API = {
     "POST /v1/actions/*/result": Entry(AGENT, _RESULT),
     "POST /v1/files": AGENTS,
     "GET /v1/files/*": AGENT | VIEWERS,
+    "GET /v1/events": OVERSEERS,
     "GET /v1/standing": PEOPLE,
     "POST /v1/standing/*/revoke": VIEWERS,
     "GET /v1/work": AGENTS,

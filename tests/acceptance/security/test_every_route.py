@@ -38,9 +38,13 @@ def test_every_route_has_an_entry_and_every_entry_a_route(everything_on):
     assert not entries - routes
 
 
-def expected(caller, entry_point, route, entry):
+def expected(caller, entry_point, method, route, entry):
     if caller in entry.allowed:
         return LET_IN
+    if caller in table.READ_ONLY:
+        if entry_point != "pages" and method != "GET":
+            return {403}
+        return expected("anonymous" if entry_point == "pages" else "admin", entry_point, method, route, entry)
     if not entry.allowed:
         return REFUSED
     if caller in table.STRANGERS or (entry_point == "pages" and caller in table.AGENTS):
@@ -58,7 +62,8 @@ def may_read(caller, entry_point, route):
         readers = table.OVERSEERS if route.startswith("/admin/") else table.VIEWERS
         readers = readers | table.AUDITOR if route.startswith("/files/") else readers
         return {CONTENT} if caller in readers else set()
-    return {CONTENT, CHECKPOINT} if caller in table.AGENT else {CONTENT} if caller in table.VIEWERS else set()
+    readers = table.READ_ONLY | (table.OVERSEERS if route == "/v1/events" else table.VIEWERS)
+    return {CONTENT, CHECKPOINT} if caller in table.AGENT else {CONTENT} if caller in readers else set()
 
 
 def faults(entry_point, method, route, entry, callers, rows):
@@ -77,7 +82,7 @@ def faults(entry_point, method, route, entry, callers, rows):
         wanted = (
             {SIGN_IN if method == "SOCKET" else 403}
             if forged
-            else expected(caller, entry_point, route, entry)
+            else expected(caller, entry_point, method, route, entry)
         )
         if status not in wanted:
             yield f"{who}: {status}, not {sorted(wanted)}"

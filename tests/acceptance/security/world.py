@@ -12,6 +12,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from approvals.audit import seals
 from approvals.config import people
 from approvals.domain.actors import COMMAND_LINE
 from approvals.models import Channel, Delivery, Event, Policy
@@ -40,6 +41,7 @@ class Rows:
         # For the routes that hand out work.
         cast.reviewer.approve(cast.agent.park(**self._ask, dispatch=True, callback_url=receiver.url))
         cast.reviewer.approve(self._run().actions.get())
+        seals.seal_everything()  # for the event feed
 
     def forget(self):
         self._made.clear()
@@ -109,6 +111,7 @@ class Callers:
         self._people = members | {"deactivated": gone, "mixed up": both}
         holders = self._people | {"agent": cast.agent, "other agent": cast.other_agent}
         self._keys = {name: one.key for name, one in holders.items()} | {"bad key": "hitl_" + "x" * 43}
+        self._keys["read-only"] = both.read_only_key
         self._sessions = {"bad key": "x" * 32}
         self.sign_in()
         gone.user.is_active = False

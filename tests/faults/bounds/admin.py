@@ -16,6 +16,7 @@ django.setup()
 from django.contrib.auth.models import Group, User  # noqa: E402
 
 from approvals.audit.append import lock_configuration, record_configuration  # noqa: E402
+from approvals.audit.seals import seal_everything  # noqa: E402
 from approvals.config import pauses, people, policies, policy_states  # noqa: E402
 from approvals.db.transactions import unit_of_work, write_transaction  # noqa: E402
 from approvals.domain.actors import COMMAND_LINE  # noqa: E402
@@ -72,5 +73,5 @@ def set_member(name, is_member):
 
 
 if __name__ == "__main__":
-    orders = [import_policies, rename, resume_policy, set_paused, set_member]
+    orders = [import_policies, rename, resume_policy, set_paused, set_member, seal_everything]
     obey(os.environ["FAULTS_ORDERS"], *map(_order, orders), then=lambda: print("Taking orders", flush=True))

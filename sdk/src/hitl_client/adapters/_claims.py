@@ -1,10 +1,11 @@
 """Runs a framework's own code under the claims on a resumed run's actions."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
+from hitl_client._current import executing_several
 from hitl_client._errors import AlreadyUsed, FileChanged, NotApproved, NotRun
 from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
@@ -62,7 +63,8 @@ class Claims:
 
         async def holding(rest: Sequence[Action]) -> Json:
             if not rest:
-                done.append(await work())
+                with executing_several() if len(actions) > 1 else nullcontext():
+                    done.append(await work())
                 return {"output": record(done[0])}
             inside: list[Json] = []
 

@@ -14,6 +14,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
+from approvals.audit import seals
 from approvals.models import Action, Run
 from tests import ROOT
 from tests.harness.cast import set_policies
@@ -40,6 +41,7 @@ STATE_NEEDED = {
     "claim_action": "offered",
     "claim_next_action": "offered",
     "renew_action_claim": "claimed",
+    "get_action_receipt": "claimed",
     "report_action_result": "claimed",
     "resolve_action": "lapsed",
     "resume_run": "offered",
@@ -67,6 +69,8 @@ def staged(agent, reviewer, noun, state):
         return agent.ok(f"/runs/{run['id']}/cancel")["id"]
     if noun == "files":
         return agent.upload(b"An invoice.")["id"]
+    if noun == "events":
+        return seals.seal_everything()
     if noun == "standing":
         action = agent.park(kind="alike", session=str(uuid4()))
         when = [{"path": "payload.amount", "op": "lt", "value": 300}]
@@ -117,7 +121,7 @@ def test_generated_requests_get_no_500_and_every_answer_is_as_described(start_se
             aim(case, staged(agent, reviewer, noun, STATE_NEEDED.get(name)))
             if isinstance(wait := (case.query or {}).get("wait"), (int, float)):
                 case.query["wait"] = min(wait, 0.01)
-            for who in (cast.reviewer, cast.agent):
+            for who in (cast.auditor if noun == "events" else cast.reviewer, cast.agent):
                 headers = {"Authorization": f"Bearer {who.key}"}
                 response = case.call(base_url=server.url, session=session, headers=headers, timeout=20)
                 case.validate_response(response, checks=CHECKS)

@@ -78,6 +78,15 @@ def test_a_key_needs_one_owner_and_an_expiry_to_come(admin, cast):
     assert not Key.objects.exists()
 
 
+@pytest.mark.slow
+def test_a_persons_key_can_be_read_only_and_stays_so(admin, cast):
+    assert "Only a person's key can be" in admin.send(NEW_KEY, agent=cast.agent.name, read_only="on").text
+    assert "Copy this key" in admin.send(NEW_KEY, user=cast.auditor.user.pk, read_only="on").text
+    assert "Read-only" in admin.open("/admin/approvals/key/").text
+    admin.send(url_of(Key.objects.get()), label="collector", read_only="")
+    assert list(Key.objects.values_list("label", "read_only")) == [("collector", True)]
+
+
 def test_a_key_is_given_an_expiry_and_then_revoked_for_good(admin, cast):
     token, key = cast.reviewer.key, Key.objects.get()
     day = f"{timezone.now() + timedelta(days=2):%Y-%m-%d}"
