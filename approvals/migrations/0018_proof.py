@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0013_ways_to_decide"),
+        ("approvals", "0017_files"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
