@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from django.conf import settings
+
 from approvals import clock, lifecycle
 from approvals.audit import seals
 from approvals.db import timeouts
@@ -66,6 +68,11 @@ def running() -> Iterator[None]:
         "files": _in_batches(lifecycle.remove_unattached_files),
     }
     loops = {name: partial(_repeat, name, job) for name, job in jobs.items()} | {"deliveries": engine.run}
+    if settings.HITL_SLACK_ENABLED:
+        from approvals.delivery.transports.slack import follower
+        from approvals.web.slack import listener
+
+        loops |= {"slack": follower.run, "slack-listener": listener.run}
     threads = [
         threading.Thread(target=loop, args=[stop], name=name, daemon=True) for name, loop in loops.items()
     ]

@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.contrib.auth.models import Group, User
 
 from approvals.audit.append import lock_configuration, record_configuration
-from approvals.config import channels, people, policies, teams, toml_file
+from approvals.config import channels, people, policies, slack, teams, toml_file
 from approvals.config.channels import ServiceName, describe_channel
 from approvals.config.config_file import (
     UNLIMITED,
@@ -116,11 +116,15 @@ class _Applier:
         parts = wanted["timezone"], wanted["hours"], wanted["holidays"]
         hours = WorkingHours.read(*parts) if any(parts) else None
         if not team:
-            return self._add_team(entry.name, hours).name
-        if hours != stored:
+            team = self._add_team(entry.name, hours)
+        elif hours != stored:
             before = teams.describe_team(team)
             teams.store_hours(team, hours)
             self._record(ConfigEvent.TEAM_CHANGED, team, before, teams.describe_team(team))
+        if entry.slack is not None:
+            slack.set_conversation(
+                team, entry.slack and slack.conversation_id(entry.slack), actor=self._actor
+            )
         return team.name
 
     def _add_team(self, name: str, hours: WorkingHours | None) -> Group:

@@ -65,11 +65,12 @@ class Entry(Table):
 
 class TeamEntry(Entry):
     noun = "team"
-    defaults = {"timezone": "", "hours": [], "holidays": []}
+    defaults = {"timezone": "", "hours": [], "holidays": [], "slack": ""}
 
     timezone: _Text | None = None
     hours: Annotated[list[Text], _OneOrMore] | None = None
     holidays: Annotated[list[Annotated[date, PlainValidator(_date)]], _OneOrMore] | None = None
+    slack: _Text | None = None
 
 
 class PersonEntry(Entry):

@@ -11,7 +11,7 @@ from approvals.config import channels, policy_file, toml_file
 from approvals.config.config_file import UNLIMITED, AgentEntry, PersonEntry, TeamEntry
 from approvals.domain.policies import Rule
 from approvals.formats.exact_json import Json, dumps
-from approvals.models import Agent, Channel, TeamHours
+from approvals.models import Agent, Channel, SlackTeam, TeamHours
 from approvals.reads import queries
 from approvals.security.teams import team_names
 
@@ -48,11 +48,13 @@ class Snapshot:
     @classmethod
     def read(cls) -> Self:
         hours = {row.team_id: row.working_hours for row in TeamHours.objects.all()}
+        conversations = dict(SlackTeam.objects.values_list("team", "conversation"))
         users = User.objects.select_related("identity").prefetch_related("groups")
         entries: dict[str, Mapping[str, Fields]] = {
             "team": {
                 team.name: {"name": team.name, **TeamEntry.defaults}
                 | (hours[team.id].document() if team.id in hours else {})
+                | {"slack": conversations.get(team.id, "")}
                 for team in Group.objects.all()
             },
             "person": {user.username: _person(user) for user in users},

@@ -4,7 +4,7 @@ from django.contrib.auth.models import Group
 
 from approvals.domain.working_hours import WorkingHours
 from approvals.formats.exact_json import Json
-from approvals.models import TeamHours
+from approvals.models import SlackTeam, TeamHours
 from approvals.security.teams import all_members
 
 
@@ -21,6 +21,12 @@ def store_hours(team: Group, hours: WorkingHours | None) -> None:
         TeamHours.objects.filter(team=team).delete()
 
 
+def conversation_of(team: Group) -> str:
+    """The id of its Slack conversation. Empty if it has none."""
+    return SlackTeam.objects.filter(team=team).values_list("conversation", flat=True).first() or ""
+
+
 def describe_team(team: Group) -> dict[str, Json]:
     members, hours = sorted(all_members(team).values_list("username", flat=True)), hours_of(team)
-    return {"members": members, **(hours.document() if hours else {})}
+    slack = {"slack": conversation} if (conversation := conversation_of(team)) else {}
+    return {"members": members, **(hours.document() if hours else {}), **slack}

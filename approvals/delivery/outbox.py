@@ -161,5 +161,6 @@ def _record(ended: EndedAttempt, held: Delivery | None) -> None:
     else:
         # Jitter, so that deliveries that failed together are not retried together.
         pause = _RETRY_AFTER_S[held.tries - 1] * random.uniform(1, 1.05)
+        pause = TRANSPORTS[held.medium].pause_after(result, pause)
         delivery.update(due_at=ended.at + timedelta(seconds=pause), lease=None)
     TRANSPORTS[held.medium].after_attempt(held, result, ended.at)

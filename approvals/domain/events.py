@@ -286,6 +286,8 @@ class ConfigEvent(StrEnum):
     USER_NOTIFICATIONS_CHANGED = "user.notifications_changed"
     USER_DEVICE_ADDED = "user.device_added"
     USER_DEVICE_REMOVED = "user.device_removed"
+    USER_SLACK_LINKED = "user.slack_linked"
+    USER_SLACK_UNLINKED = "user.slack_unlinked"
     TEAM_CREATED = "team.created"
     TEAM_CHANGED = "team.changed"
     TEAM_DELETED = "team.deleted"

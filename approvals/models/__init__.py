@@ -14,6 +14,15 @@ from approvals.models.people import Agent, Audience, AudienceMember, Key, TeamHo
 from approvals.models.policies import AlsoTeam, EscalationStep, Policy, PolicyCondition
 from approvals.models.runs import Checkpoint, Run
 from approvals.models.seals import Seal, UnsealedEvent
+from approvals.models.slack import (
+    SlackClick,
+    SlackConversation,
+    SlackLink,
+    SlackLinkCode,
+    SlackListener,
+    SlackMessage,
+    SlackTeam,
+)
 
 __all__ = [
     "CONFIGURATION_CHAIN",
@@ -47,6 +56,13 @@ __all__ = [
     "Preference",
     "Run",
     "Seal",
+    "SlackClick",
+    "SlackConversation",
+    "SlackLink",
+    "SlackLinkCode",
+    "SlackListener",
+    "SlackMessage",
+    "SlackTeam",
     "SpotCheck",
     "StandingApproval",
     "StoredSecret",

@@ -15,6 +15,7 @@ from django.db.models import Q
 from approvals import keyring
 from approvals.models.base import Subject, new_id
 from approvals.models.ciphertexts import CiphertextField
+from approvals.models.slack import SlackMessage
 
 
 class Notice(models.Model):
@@ -96,11 +97,14 @@ class DeliveryManager(models.Manager["Delivery"]):
         """
         ids = list(subject_ids)
         about = Q(action__in=ids) | Q(run__in=ids)
-        deliveries = self.filter(about)
+        # One to Slack may be under way, and its message could not be cleared if it went unrecorded.
+        deliveries = self.filter(about).exclude(medium=Delivery.Medium.SLACK)
         deliveries.filter(state=Delivery.State.WAITING).update(state=Delivery.State.DROPPED, due_at=None)
         deliveries.update(receiver="", endpoint="", lease=None, remark="Its content was erased.")
         Attempt.objects.filter(delivery__in=deliveries).update(address="", detail="")
         Notice.objects.filter(about).delete()
+        # Watched again, so that the worker finds them out of date and clears them.
+        SlackMessage.objects.filter(action__in=ids, ts__isnull=False).update(state=SlackMessage.State.SHOWN)
 
 
 class Delivery(models.Model):

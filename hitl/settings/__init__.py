@@ -5,3 +5,4 @@ from hitl.settings.core import *
 from hitl.settings.database import *
 from hitl.settings.logs import *
 from hitl.settings.mail import *
+from hitl.settings.slack import *

@@ -19,6 +19,7 @@ from tests.benchmarks import (
     reviewers,
     scale,
     sizes,
+    slack,
     throughput,
 )
 from tests.benchmarks.rig import Rig
@@ -32,6 +33,7 @@ MEASURES = {
     "waiters": latency.waiters,
     "queue": reviewers.queue,
     "webhooks": latency.webhooks,
+    "slack": slack.posts,
     "million": scale.million,
     "feed": event_feed.feed,
     "idle": scale.idle,

@@ -19,6 +19,7 @@ class SendResult(NamedTuple):
     is_too_large: bool = False
     status: int | None = None  # of an HTTP reply that was no success
     is_final: bool = False  # another attempt would be refused too
+    reply: object = None  # for its own transport's `pause_after` and `after_attempt`
 
 
 def failure(summary: str, detail: object = "") -> SendResult:
@@ -61,6 +62,10 @@ class Transport(ABC):
     def address(self, delivery: Delivery) -> str:
         """Where it would go today. Each attempt stores this for admins to read, so no secrets."""
         return ""
+
+    def pause_after(self, result: SendResult, usual_s: float) -> float:
+        """The seconds until a failed delivery is tried again."""
+        return usual_s
 
     def after_attempt(self, delivery: Delivery, result: SendResult, at: datetime) -> None:  # noqa: B027
         """Called in the transaction that records the attempt."""

@@ -106,7 +106,7 @@ def compose(delivery: Delivery, recipients_in: RecipientsIn) -> Message:
     entries = [
         _suspension_entry(actions[one.id], suspended[one.id])
         if one.reason == Reason.SUSPENDED
-        else _entry(subjects[one.id], one.reason)
+        else entry(subjects[one.id], one.reason)
         for one in mentions[:_MAX_LISTED]
     ]
     if len(mentions) == 1 and not delivery.is_cut_short:
@@ -122,10 +122,10 @@ def compose(delivery: Delivery, recipients_in: RecipientsIn) -> Message:
 
 def sample(channel_name: str) -> Message:
     """What "Send a test" sends."""
-    entry = MessageEntry(
+    test = MessageEntry(
         "A test from hitl", _safe_line(f"{channel_name} works."), [], f"{settings.HITL_BASE_URL}/"
     )
-    return Message(entry.heading, [entry], 1, is_digest=False)
+    return Message(test.heading, [test], 1, is_digest=False)
 
 
 def _relevant(told: list[tuple[UUID, str]], suspended: Collection[UUID]) -> list[_Mention]:
@@ -158,7 +158,7 @@ def _wanted(delivery: Delivery, mentions: list[_Mention], recipients_in: Recipie
     return wanted
 
 
-def _entry(subject: Action | Run, reason: str) -> MessageEntry:
+def entry(subject: Action | Run, reason: str) -> MessageEntry:
     if isinstance(subject, Run):
         facts = [("Workflow", subject.workflow), ("Agent", subject.agent_id)]
     else:
@@ -200,14 +200,14 @@ def _allowances(action: Action) -> list[tuple[str, str]]:
 
 def _timing(action: Action) -> list[tuple[str, str]]:
     if not action.is_pending:
-        return [("Deadline", _utc(action.expires_at))]
+        return [("Deadline", utc(action.expires_at))]
     if action.is_held:
         return [("Deadline", "held while the agent is paused")]
     priority, ending = PRIORITIES[action.priority], wording.timeout_in_brief(action)
     return [
         *([("Priority", priority)] if priority in {"high", "urgent"} else []),
-        *([("Escalates", _utc(action.escalates_at))] if action.escalates_at else []),
-        ("Deadline", f"{_utc(action.expires_at)}, when {ending}"),
+        *([("Escalates", utc(action.escalates_at))] if action.escalates_at else []),
+        ("Deadline", f"{utc(action.expires_at)}, when {ending}"),
     ]
 
 
@@ -228,7 +228,7 @@ def _heading(subject: Action | Run, reason: str) -> str:
     return "Escalated" if reason == Reason.ESCALATED else "Reminder"
 
 
-def _utc(moment: datetime) -> str:
+def utc(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 

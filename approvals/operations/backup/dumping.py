@@ -14,7 +14,7 @@ from django.db.models import BinaryField, Model, TextField
 from approvals import clock
 from approvals.audit import seals
 from approvals.db import batches
-from approvals.models import UnsealedEvent, Wakeup
+from approvals.models import SlackListener, UnsealedEvent, Wakeup
 from approvals.operations.backup import archive
 
 # Given a label and a way to count the steps, gives the function that advances.
@@ -30,6 +30,7 @@ def dump(path: Path, *, progress: Progress) -> archive.Header:
         if model._meta.managed and not model._meta.proxy and model._meta.app_label not in _LEFT_OUT
     ]
     models.remove(Wakeup)  # only running processes have a use for them
+    models.remove(SlackListener)
     # Loading an event marks it as unsealed, so the true marks must come after, to replace those.
     models.sort(key=lambda model: model is UnsealedEvent)
     with batches.snapshot():

@@ -33,6 +33,7 @@ _BOOTSTRAP_TABLES = {
     *("django_content_type", "django_session", "auth_permission", "auth_group", "approvals_audience"),
     *("approvals_audience_teams", "approvals_configurationchain", "approvals_heartbeat", "approvals_wakeup"),
     "approvals_databasekey",
+    "approvals_slacklistener",
 }
 
 

@@ -3,6 +3,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
 from approvals.config import password_links
+from approvals.config.slack import LINK_PATH
 from approvals.delivery.transports.email.smtp import SETTINGS_PATH
 from approvals.security import passkeys
 from approvals.web.accounts import (
@@ -16,6 +17,7 @@ from approvals.web.accounts import (
     passwords,
     resets,
     service_worker,
+    slack,
 )
 
 urlpatterns: list[URLPattern | URLResolver] = [
@@ -23,6 +25,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("login/demo/", demo_link.follow, name="demo_sign_in"),
     path("login/passkey/", passkey_sign_in.sign_in, name="passkey_sign_in"),
     path("logout/", LogoutView.as_view(), name="logout"),
+    path(LINK_PATH, slack.link, name="slack_link"),
     path("setup/", first_admin.create, name="first_admin"),
     path("password/", passwords.ChangePasswordView.as_view(), name="password_change"),
     path(password_links.PATH, invitations.set_password, name="password_set"),

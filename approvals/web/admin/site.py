@@ -1,6 +1,6 @@
 """Who may enter the admin, and how its pages are grouped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import wraps
@@ -52,6 +52,7 @@ class _CustomPage:
     section: str
     summary: str
     open_to_auditors: bool
+    warnings: Callable[[], Iterable[Any]]  # for admins, on the index
 
 
 class Site(AdminSite):
@@ -64,7 +65,14 @@ class Site(AdminSite):
         self._pages: dict[str, _CustomPage] = {}
 
     def page(
-        self, name: str, title: str, *, section: str, summary: str, open_to_auditors: bool = False
+        self,
+        name: str,
+        title: str,
+        *,
+        section: str,
+        summary: str,
+        open_to_auditors: bool = False,
+        warnings: Callable[[], Iterable[Any]] = list,
     ) -> Callable[[View], View]:
         """Registers a page that belongs to no one model, under the URL name `admin:NAME`."""
 
@@ -75,7 +83,7 @@ class Site(AdminSite):
                     require_admin(request)
                 return view(request)
 
-            self._pages[name] = _CustomPage(guarded, title, section, summary, open_to_auditors)
+            self._pages[name] = _CustomPage(guarded, title, section, summary, open_to_auditors, warnings)
             return view
 
         return register
@@ -110,6 +118,8 @@ class Site(AdminSite):
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         visible = [one for one in model_admins(self).values() if one.has_view_permission(request)]
         warnings = [link for one in visible for link in getattr(one, "warnings", list)()]
+        if actor_of(request).is_admin:
+            warnings += [link for page in self._pages.values() for link in page.warnings()]
         return super().index(request, {"warnings": warnings})
 
     def app_index(self, request: HttpRequest, app_label: str, extra_context: Any = None) -> Any:

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from django.utils.safestring import SafeString
 
 from approvals.formats.exact_json import Json
+from approvals.formats.marks import concerns
 from approvals.web.rendering import diffs, links, previews, transcripts, values
-from approvals.web.rendering.marks import concerns
 from approvals.web.rendering.safe_renderer import SafeRenderer
 
 __all__ = ["block", "concerns", "diff", "fields", "link", "plain", "preview", "text", "transcript"]

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from approvals.formats import diff
-from approvals.web.rendering import marks, patches, word_diff
+from approvals.formats import diff, marks
+from approvals.web.rendering import patches, word_diff
 from approvals.web.rendering.patches import DiffRow
 from approvals.web.rendering.safe_renderer import MOST_PARTS, SafeRenderer, Span, TooComplex, note, tag
 

@@ -6,7 +6,7 @@ from html import escape
 from django.utils.encoding import iri_to_uri
 
 from approvals import limits
-from approvals.web.rendering import characters
+from approvals.formats import characters
 from approvals.web.rendering.safe_renderer import SafeRenderer, Span, tag
 
 # Narrower than what browsers take, so that they cannot find another host in it than we do.

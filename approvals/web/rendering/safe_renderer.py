@@ -10,8 +10,8 @@ from html import escape
 from itertools import islice
 from typing import NamedTuple
 
-from approvals.web.rendering import characters, marks
-from approvals.web.rendering.marks import Mark
+from approvals.formats import characters, marks
+from approvals.formats.marks import Mark
 
 MOST_MARKS = 5000
 MOST_PARTS = 5000

@@ -64,6 +64,7 @@ PAGES = {
     "POST /devices/*/test/": REVIEWER,  # whose device it is
     "POST /devices/*/remove/": REVIEWER,
     "GET /service-worker.js": EVERYONE,
+    "/slack/": PEOPLE,
     # Each of these needs a secret of its own.
     "/login/demo/": NOBODY,
     "/login/sso/callback/": NOBODY,
@@ -106,6 +107,7 @@ PAGES = {
     "/admin/seal/": OVERSEERS,
     "/admin/waiting-runs/": OVERSEERS,
     "/admin/policy-tester/": ADMIN,
+    "/admin/slack/": ADMIN,
     "/admin/approvals/event/export.jsonl": OVERSEERS,
     "/admin/approvals/event/export.csv": OVERSEERS,
     **_admin("approvals/event", read=OVERSEERS, **_READ_ONLY),

@@ -8,7 +8,7 @@ _IN_WARNING = re.compile(r"\berror=(?P<status>[1-5]\d\d)(\d\d)?\b|connection err
 _REPLY = "Response Details:"  # how Apprise starts the debug record that holds a reply's body
 
 # Slack names the cause only in the body, and answers a bot with status 200.
-_SLACK = {
+SLACK_ERRORS = {
     "not_in_channel": "the app has not been invited to the channel",
     "channel_not_found": "there is no such channel, or the app cannot see it",
     "is_archived": "the channel is archived",
@@ -23,12 +23,12 @@ _SLACK = {
     "restricted_action": "the workspace does not let the app post there",
     "action_prohibited": "the workspace does not let the app post there",
 }
-_SLACK_CODE = re.compile(rf"\b({'|'.join(_SLACK)})\b")
+_SLACK_CODE = re.compile(rf"\b({'|'.join(SLACK_ERRORS)})\b")
 
 
 def summarize(log_text: str, service_name: str) -> str:
     if service_name == "Slack" and (code := _SLACK_CODE.search(log_text)):
-        return f"Slack answered {code[0]}: {_SLACK[code[0]]}"
+        return f"Slack answered {code[0]}: {SLACK_ERRORS[code[0]]}"
     if not (cause := _IN_WARNING.search(log_text)):
         return "The service did not accept the message"
     if not (status := cause["status"]):

@@ -25,7 +25,7 @@ from approvals.web.admin.site import site
 _MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _MAY_HAVE_COMMENT = {*names(COMMENTED, REROUTED, EXTENDED), *names_holding(Holds.VOTE)}
 
-_ROUTES = ["web", "api", "bulk", "policy", "admin", "cli", "mcp", "a2a", "system"]
+_ROUTES = ["web", "api", "bulk", "slack", "policy", "admin", "cli", "mcp", "a2a", "system"]
 
 
 @admin.register(Event, site=site)

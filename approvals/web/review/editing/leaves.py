@@ -9,10 +9,10 @@ from functools import cached_property
 from approvals.errors import Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
+from approvals.formats.line_endings import as_shown, restore_line_endings
 from approvals.formats.paths import Path
 from approvals.web.rendering.safe_renderer import has_long_line
 from approvals.web.review.editing.controls import Control, Option, ParsedForm, code_of
-from approvals.web.review.editing.line_endings import as_shown, restore_line_endings
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _SHORT_TEXT = 60

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from approvals.formats import characters, hosts
 from approvals.formats.exact_json import Json
-from approvals.web.rendering import characters, hosts
 
 MANY_BLANK_LINES = 6
 _MANY_COLUMNS = 80

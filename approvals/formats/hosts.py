@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from approvals.web.rendering.characters import code_point
+from approvals.formats.characters import code_point
 
 _LABEL = r"[\w\u0300-\u036f\u24b6-\u24e9-]"
 _NAME = re.compile(rf"(?<!{_LABEL}){_LABEL}++(?:[.@\u2024\uff0e]{_LABEL}++)++")

@@ -1,0 +1,1 @@
+from tests.integration.slack import slack, stand_in, start_slack
