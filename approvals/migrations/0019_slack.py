@@ -9,7 +9,7 @@ import approvals.clock
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("approvals", "0013_ways_to_decide"),
+        ("approvals", "0018_read_only_keys"),
         ("auth", "0012_alter_user_first_name_max_length"),
     ]
 
