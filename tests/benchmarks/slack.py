@@ -13,12 +13,17 @@ from tests.harness.waits import eventually
 _TEAMS = 10  # Slack takes one message a second in each conversation, so they take turns
 _PAUSE_S = 0.13
 _PARKS = 60
+_PEOPLE = 50
 
 
 def _configuration(number):
     name = f"team-{number}"
     team = f'[[team]]\nname = "{name}"\nslack = "C1{number:08}"\n'
     return f'{team}[[policy]]\nname = "{name}"\nkind = "{name}"\nteam = "{name}"\nchat = true\n'
+
+
+def _member(number):
+    return f'[[person]]\nname = "reviewer-{number}"\nteams = {[f"team-{one}" for one in range(_TEAMS)]}\n'
 
 
 def _parks_to_slack(gate, server, slack):
@@ -36,8 +41,9 @@ def _parks_to_slack(gate, server, slack):
 
 def _p95(rig, disturb=None):
     """`disturb(gate, server)` is a context manager for whatever else goes on meanwhile."""
-    gate = rig.deployment()
-    hitl("config", "apply", "-", stdin="".join(map(_configuration, range(_TEAMS))), env=gate.environment)
+    gate = rig.deployment(teammates=_PEOPLE)
+    tables = [*map(_configuration, range(_TEAMS)), *map(_member, range(_PEOPLE))]
+    hitl("config", "apply", "-", stdin="".join(tables), env=gate.environment)
     with Slack() as slack:
         slack.conversations = {f"C1{number:08}" for number in range(_TEAMS)}
         gate.environment |= slack.environment
@@ -57,7 +63,7 @@ def _hanging_pushes(gate, server):
 
 
 def posts(rig):
-    conditions = {"": None, ", while push receivers hang": _hanging_pushes}
+    conditions = {"": None, f", while {_PEOPLE} people's push receivers hang": _hanging_pushes}
     for words, disturb in conditions.items():
         p95 = _p95(rig, disturb)
         yield Row(

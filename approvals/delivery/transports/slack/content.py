@@ -62,7 +62,7 @@ def _parts(action: Action, defaults: dict[str, Json]) -> Iterator[tuple[str, str
         editors = get_text_list(list(reviews.editors(action)), "and")
         yield f"The above includes these edits by {editors}", action.changes.fields["diff"]
     if action.is_question and (action.revision or current.answer is not None):
-        yield "Chosen", current.choice and current.choice["title"]
+        yield "Chosen", current.choice["title"] if current.choice else None
         yield "Proposed answer" if action.is_pending else "Answer", _json(current.answer)
     yield "Requested by, says the agent", action.requested_by
     yield "Target", ask.target_url
