@@ -38,6 +38,10 @@ def snapshot(folder):
     if cluster := os.environ.get("HITL_TEST_POSTGRES"):
         create_database(cluster, connection.settings_dict["NAME"])
     call_command("migrate", verbosity=0, skip_checks=True)
+    earlier = "an earlier key"
+    hitl("key", "add", "--agent", "earlier", env={"HITL_SECRET_KEY": earlier})
+    hitl("audit", "seal", env={"HITL_SECRET_KEY": earlier})
+    hitl("secret", "rotate", env={"HITL_SECRET_KEY_FALLBACKS": earlier})
     clocks.go_by_this_process()
     with time_machine.travel(MADE_AT) as clock:
         cast = Cast()

@@ -4,14 +4,20 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.contrib.auth.models import Group, Permission
+from django.test import override_settings
 
 from approvals.audit import seals
 from approvals.domain.states import ActionStatus, RunStatus
 from approvals.models import Action, Channel, Preference, Run
 from tests.harness.api import an_ask
 from tests.harness.cast import set_policies
+from tests.harness.passkeys import enrol
+from tests.harness.push import Subscription
 from tests.integration.audit.history import AWKWARD, POLICIES, Moves, actions_of, sweep
+from tests.integration.devices import add_device
+from tests.integration.passkeys import approval
 from tests.integration.people import set_hours, set_owner, set_people_policies
+from tests.integration.slack import linked
 
 CHECKPOINT = {"step": 3, "ratio": 0.1, "large": 10**30, "text": AWKWARD}
 HOOK = "https://hooks.invalid/"  # no worker runs on this data, so nothing is sent
@@ -39,10 +45,21 @@ def ask_particular_people(cast):
     cast.reviewer.approve(partly_approved)
 
 
+@override_settings(HITL_BASE_URL="http://localhost:8000")
+def sign_with_a_passkey(cast):
+    set_policies('[[policy]]\nname = "Signed"\nchat = true\nconfirm = "passkey"')
+    drafts = [{"type": "string", "title": title, "default": AWKWARD} for title in ("Formal", "Warm")]
+    question = cast.agent.park(answer_schema={"oneOf": drafts}, attachments=[cast.agent.upload()])
+    enrol(cast.reviewer).confirm(approval(cast.reviewer, question, choice=1, answer="Edited"))
+
+
 def fill(cast, clock):
     do, agent, reviewer = Moves(cast), cast.agent, cast.reviewer
     run = {"checkpoint": CHECKPOINT, "version": "v1"}
     ask_particular_people(cast)
+    sign_with_a_passkey(cast)
+    linked(reviewer)
+    add_device(reviewer, Subscription(HOOK))
     set_policies(POLICIES)
     team = Group.objects.get(name="Leads")
     team.permissions.add(Permission.objects.get(codename="view_event"))
