@@ -65,6 +65,9 @@ class SignatureCheck:
             self._signers.add(event.actor_name)
             if others := sorted(set(facts.get("approvers", ())) - self._signers):
                 yield f"counts {', '.join(others)}, whose passkey did not sign what was approved"
+            given, needed = len(set(facts.get("approvers", ()))), self._rule.approvals_in_all
+            if decides and given < needed:
+                yield f"has {given} of the {needed} signatures that its policy demands"
         self._status = facts["status"]
         self._revision += edits
 

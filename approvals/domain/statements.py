@@ -35,5 +35,5 @@ def retrying(person: str, action_id: UUID, revision: int, digest: str, *, positi
 
 def content_digest(*, salt: str, ask_digest: str, final: Proposal, comment: str | None) -> str:
     """The salt is the ask's own, so once that is erased the digest cannot confirm a guess."""
-    approved = [final.preview, final.payload, final.answer, final.choice_index]
+    approved = [final.preview, final.payload, final.answer, final.choice]
     return exact_json.fingerprint([salt, ask_digest, *approved, comment])

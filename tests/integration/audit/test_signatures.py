@@ -1,6 +1,7 @@
 """`verify` checks each passkey's signature again, against a forger who also repairs the chain."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -118,6 +119,15 @@ def test_what_a_server_with_its_checks_removed_lets_through_is_found(cast, lapto
     phone.row.save()
     phone.confirm(approval(cast.reviewer, cast.agent.park()))
     assert_found(2, "that reviewer did not have")
+
+
+def test_a_decision_with_fewer_signatures_than_its_policy_demands_is_found(cast, laptop):
+    action = cast.agent.park(kind="two")
+    row = Action.objects.filter(id=action.id)
+    row.update(frozen_policy=replace(action.rule, approvals=1).freeze(), approvals_needed=1)
+    assert laptop.confirm(approval(cast.reviewer, action)).status == "approved"
+    row.update(frozen_policy=action.frozen_policy, approvals_needed=2)
+    assert_found(2, "1 of the 2 signatures")
 
 
 def test_a_signature_that_is_recorded_twice_is_found(cast, laptop):
