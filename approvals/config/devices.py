@@ -31,6 +31,7 @@ class Removal(StrEnum):
     SIGNED_OUT = "signed_out"
     ANOTHER_SIGNED_IN = "another_signed_in"
     NEW_PASSWORD = "new_password"
+    PASSKEYS_RESET = "passkeys_reset"
     GONE = "gone"  # its push service no longer knows it
 
 

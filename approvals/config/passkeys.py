@@ -6,15 +6,17 @@ from django.contrib.auth.models import User
 
 from approvals import clock
 from approvals.audit.append import lock_configuration, record_configuration
+from approvals.config import devices
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
 from approvals.domain.events import ConfigEvent
 from approvals.domain.statements import Statement
 from approvals.errors import Conflict, Forbidden
 from approvals.formats.exact_json import Json
-from approvals.models import Delivery, Event, Passkey
+from approvals.models import Delivery, Device, Event, Passkey
 from approvals.realtime import wakeups
-from approvals.security import access, passkeys
+from approvals.realtime.revocations import user_topic
+from approvals.security import access, passkeys, sessions
 from approvals.security.passkeys import Proof
 
 _MOST = 20  # for one person
@@ -34,11 +36,15 @@ def why_not_addable(user: User) -> str | None:
     return passkeys.why_unavailable()
 
 
-def add(user: User, *, name: str, new: Proof, existing: Proof | None) -> Passkey:
+def add(
+    user: User, *, name: str, new: Proof, existing: Proof | None, session_key: str | None = None
+) -> Passkey:
     """The caller has seen to it that they signed in a moment ago, as for `remove`."""
     made = passkeys.created(adding(user), new, now=clock.now())
     with write_transaction():
         _require_existing(user, adding(user), existing)
+        if session_key and not sessions.signed_in(session_key):  # by a reset that this request waited for
+            raise Forbidden("Nothing was changed, since you were signed out.")
         if why_not := why_not_addable(user):
             raise Conflict(why_not)
         if Passkey.objects.filter(credential_id=made.id).exists():
@@ -74,7 +80,7 @@ def why_not_resettable(user: User, actor: Actor) -> str | None:
 
 
 def reset(user: User, *, actor: Actor) -> int:
-    """For someone who has lost theirs. Returns how many were removed."""
+    """For someone who has lost theirs, perhaps with a device that is signed in. Returns how many went."""
     access.require_admin(actor, "reset passkeys")
     if why_not := why_not_resettable(user, actor):
         raise Forbidden(why_not)
@@ -82,6 +88,10 @@ def reset(user: User, *, actor: Actor) -> int:
         passkeys.lock(user.pk)
         lock_configuration()
         _delete(user, theirs := list(Passkey.objects.filter(user=user)), actor)
+        devices.remove(Device.objects.filter(user=user), devices.Removal.PASSKEYS_RESET, actor=actor)
+        if sessions.end_all(user):
+            record_configuration(ConfigEvent.USER_SIGNED_OUT, actor=actor, name=user.username)
+            wakeups.publish([wakeups.Hint(user_topic(user.pk))])
     return len(theirs)
 
 

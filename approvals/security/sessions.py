@@ -1,4 +1,4 @@
-"""Who is signed in on a connection that outlasts its request."""
+"""Who is signed in on a connection that outlasts its request, and signing someone out everywhere."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -52,6 +52,13 @@ def unchanged(sign_ins: Collection[SignIn]) -> set[SignIn]:
         and accounts.get(one.actor.user_id) == [one.actor.name, one.actor.is_admin, one.password_hash]
         and teams[one.actor.user_id] - {None} == one.actor.teams
     }
+
+
+def end_all(user: User) -> int:
+    """Returns how many there were. A session's row names its person only inside its data."""
+    unexpired = Session.objects.filter(expire_date__gt=Now())
+    theirs = [one.pk for one in unexpired if one.get_decoded().get(auth.SESSION_KEY) == str(user.pk)]
+    return Session.objects.filter(pk__in=theirs).delete()[0]
 
 
 def _unexpired(session_keys: Collection[str]) -> set[str]:

@@ -47,7 +47,7 @@ def reset_passkeys(options: Namespace) -> None:
             printable(f"There is no person called “{options.name}”{everyone.hint(options.name)}")
         )
     removed = passkeys.reset(user, actor=COMMAND_LINE)
-    print(printable(f"Removed {counted(removed, 'passkey')} of {user}."), file=sys.stderr)
+    print(printable(f"Removed {counted(removed, 'passkey')} of {user}, who is signed out."), file=sys.stderr)
 
 
 def add_key(options: Namespace) -> None:

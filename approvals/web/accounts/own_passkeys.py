@@ -73,7 +73,8 @@ def _add(request: HttpRequest, user: User, form: NameForm) -> HttpResponse | Non
         return JsonResponse(passkeys.prompt(changes.adding(user)))
     if not (new := proof_in(request, "new_passkey")):
         raise Invalid("Your browser sent no passkey. Is JavaScript turned off?")
-    passkey = changes.add(user, name=form.cleaned_data["name"], new=new, existing=proof_in(request))
+    name, session_key = form.cleaned_data["name"], request.session.session_key
+    passkey = changes.add(user, name=name, new=new, existing=proof_in(request), session_key=session_key)
     messages.success(request, f"The passkey “{passkey}” is added.")
     return redirect(links.next_page(request) or "passkeys")
 

@@ -188,12 +188,13 @@ class PersonAdmin(ConfigurationAdmin[User]):
             messages.error(request, why_not)
         elif request.method == "POST":
             removed = passkeys.reset(row, actor=actor_of(request))
-            messages.success(request, f"Removed {counted(removed, 'passkey')} of {row}.")
+            messages.success(request, f"Removed {counted(removed, 'passkey')} of {row}, who is signed out.")
         else:
             explanation = (
                 "This removes all their passkeys, and what they approved with one stops counting on actions "
-                "that are still pending. Whoever next signs in as them can add a new one, so make sure that "
-                "it is they who asked. It signs nobody out."
+                "that are still pending. It signs them out everywhere, and removes their devices. Whoever "
+                "next signs in as them can add a new one, so make sure that it is they who asked. If a lost "
+                "device may hold their password, set another first."
             )
             return self.confirm(
                 request, row, title="Reset passkeys", explanation=explanation, button="Reset", danger=True

@@ -9,12 +9,16 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError
 from django.test import Client
 
+from approvals.config import passkeys as changes
 from approvals.models import Event, Identity, Passkey
+from approvals.security import passkeys
 from approvals.web.admin.base import url_of
 from hitl.commands import people as commands
 from tests.harness.cast import set_policies
 from tests.harness.passkeys import POLICIES, Authenticator, enrol
+from tests.harness.push import Subscription
 from tests.integration.audit.history import faults
+from tests.integration.devices import add_device, removals
 from tests.integration.passkeys import approval
 from tests.integration.web.accounts.pages import recorded, sign_in, signed_in_as, words
 from tests.integration.web.admin.pages import Visitor
@@ -188,4 +192,33 @@ def test_an_admin_resets_anyone_s_but_their_own_which_takes_the_command(cast, mo
     commands.reset_passkeys(Namespace(name="admin"))
     removals = Event.objects.filter(type="user.passkey_removed").order_by("id")
     assert [event.actor_name for event in removals] == ["admin", "admin", "command line"]
+    assert not Passkey.objects.exists()
+
+
+def test_a_reset_signs_the_lost_device_out_and_stops_its_notifications(cast, tab):
+    (by_passkey := Client()).post("/login/passkey/", signing_in(enrol(cast.reviewer)))
+    sign_in(cast.teammate.name, client=(teammate := Client()))
+    add_device(cast.reviewer, Subscription("http://127.0.0.1:1"))  # no engine runs here, so nothing is sent
+    form = adding(tab, Authenticator())
+    changes.reset(cast.reviewer.user, actor=cast.admin.actor)
+
+    send(tab, form)
+    assert [signed_in_as(one) for one in (tab, by_passkey, teammate)] == [None, None, "teammate"]
+    assert (Passkey.objects.exists(), removals()) == (False, [("reviewer", "admin", "passkeys_reset")])
+    assert (recorded("user.signed_out"), faults()) == ([("user.signed_out", "reviewer")], [])
+
+    sign_in("reviewer", client=tab)
+    assert "is added" in send(tab, adding(tab, Authenticator()))
+
+
+def test_a_request_that_began_before_a_reset_adds_no_first_passkey(cast, tab, monkeypatch):
+    enrol(cast.reviewer)
+    form, created = adding(tab, Authenticator()), passkeys.created
+
+    def reset_meanwhile(*arguments, **options):
+        changes.reset(cast.reviewer.user, actor=cast.admin.actor)
+        return created(*arguments, **options)
+
+    monkeypatch.setattr(passkeys, "created", reset_meanwhile)
+    assert "signed out" in words(tab.post("/passkeys/", form))
     assert not Passkey.objects.exists()
