@@ -9,6 +9,7 @@ from django.db import connection, connections
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from approvals.config.secret_key import fit
 from tests import ROOT
 from tests.harness import clocks, databases, serving
 from tests.harness.browser import chromium, chromium_path, open_page
@@ -27,8 +28,12 @@ _PROCESSES = {"server", "start_server", "browser", "new_database"}
 _NOT_IN_TIER = {"unit": {"database", *_PROCESSES}, "integration": _PROCESSES}
 
 
+def _tier(item):
+    return item.path.relative_to(ROOT / "tests").parts[0]
+
+
 def pytest_runtest_setup(item):
-    tier = item.path.relative_to(ROOT / "tests").parts[0]
+    tier = _tier(item)
     if fixtures := _NOT_IN_TIER.get(tier, set()).intersection(item.fixturenames):
         pytest.fail(f"A test that needs {', '.join(sorted(fixtures))} belongs in a later tier than {tier}.")
 
@@ -98,6 +103,8 @@ def database(request, _shared_server):
     if "server" not in request.fixturenames:
         _shared_server.close()
     databases.empty()
+    if _tier(request.node) == "acceptance":
+        fit.learn()  # as the first command on a real database does
 
 
 @pytest.fixture(autouse=True)

@@ -25,6 +25,7 @@ def read() -> Keys:
         place=place(),
         others=tuple(OtherKey(secret, where) for secret, where in places.items() if secret not in {"", key}),
         store=None if own else partial(environment.store_secret_key, key),
+        is_also_fallback=key == environment.text(_FALLBACKS),
     )
 
 

@@ -67,8 +67,8 @@ def plan_rotation(keys: Keys, found: str | Unclear) -> Plan:
     if found is Unclear.NO_TRACE and keys.others:
         if len(keys.others) > 1:
             raise Conflict(
-                "Nothing in this database shows which of the earlier keys is its own. Run `hitl audit seal` "
-                "with that key alone, and then this command again."
+                "Nothing in this database shows which of the earlier keys is its own. Keep only that one, "
+                "in HITL_SECRET_KEY_FALLBACKS or in the data folder's file, and run this command again."
             )
         found = keyring.id_of(keys.others[0].secret)
     plan = _plan(keys, ConfigEvent.SECRET_ROTATED, found)

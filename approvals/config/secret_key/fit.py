@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
 
+from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 
 from approvals import keyring
 from approvals.audit import key_changes, seals
 from approvals.errors import WrongKey
-from approvals.models import Channel, DatabaseKey, Event, Seal
+from approvals.models import Channel, DatabaseKey, Event, Key, Seal
 
 _IF_LOST = "If it is lost, `hitl secret reset` lists what going on without it costs."
 
@@ -28,6 +29,7 @@ class Keys:
     place: str  # where its own key is, or was looked for
     others: tuple[OtherKey, ...] = ()
     store: Callable[[], None] | None = None  # if there was none, and its own is a new one, not yet stored
+    is_also_fallback: bool = False  # which is how an operator says that the database has had it all along
 
     def other(self, key_id: object) -> OtherKey | None:
         return next((one for one in self.others if keyring.id_of(one.secret) == key_id), None)
@@ -53,13 +55,13 @@ def require(keys: Keys) -> None:
         raise _refusal(keys, found)
     if keys.store:
         keys.store()
-    if found is not Unclear.NO_TRACE:  # where this key is only a guess, until it has made something
+    if found is not Unclear.NO_TRACE or keys.is_also_fallback:  # else a guess, until it has made something
         learn()
 
 
 def fits(keys: Keys, found: str | Unclear) -> bool:
     if found is Unclear.NO_TRACE:  # it had a key, so a new one is wrong, and of two either may be
-        return not (keys.store or keys.others)
+        return keys.is_also_fallback or not (keys.store or keys.others or _has_served())
     return found in {Unclear.UNUSED, keyring.key_id()}
 
 
@@ -117,6 +119,12 @@ def _refusal(keys: Keys, found: str | Unclear) -> WrongKey:
             f"Nothing in this database shows whether its secret key is the one in {keys.others[0].place}. "
             "If it is, run `hitl secret rotate` to change it. If not, remove that one."
         )
+    if found is Unclear.NO_TRACE and not keys.store:
+        return WrongKey(
+            f"Nothing in this database shows whether its secret key is the one in {keys.place}, and agents "
+            "may hold webhook secrets that depend on it. If it is the key that its server had, run `hitl "
+            f"audit seal` once with the same key also in HITL_SECRET_KEY_FALLBACKS. {_IF_LOST}"
+        )
     wrong = (
         f"This database has a secret key, but HITL_SECRET_KEY is not set and there is no file {keys.place}."
         if keys.store
@@ -141,3 +149,8 @@ def _oldest_trace() -> Callable[[], bool] | None:
     if session := Session.objects.order_by("expire_date").first():
         return partial(keyring.has_signed_session, session.session_data)
     return None
+
+
+def _has_served() -> bool:
+    """Until then, nobody was given anything that depends on the key."""
+    return Key.objects.exclude(last_used_at=None).exists() or User.objects.exclude(last_login=None).exists()

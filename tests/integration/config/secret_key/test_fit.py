@@ -8,6 +8,7 @@ from approvals.audit import seals
 from approvals.models import Agent, DatabaseKey
 from tests.integration.config.secret_key.support import NEW, OLD, THIRD, add_channel, forget_key, sign_again
 from tests.integration.operations.backup.copying import every_row
+from tests.integration.web.api.test_django_client import client_of
 
 COMMANDS = [
     *("backup {folder}/backup.hitl", "user add sam", "key add --agent bot", "agent pause --all"),
@@ -68,6 +69,30 @@ def test_an_older_database_that_shows_no_key_takes_no_new_one_and_no_guess(hitl,
     assert "which of the earlier" in hitl.refused("secret rotate", key=NEW, fallbacks=[THIRD, OLD])
     hitl.rotate()
     assert Agent.objects.get().webhook_secret == secret
+
+
+@pytest.mark.parametrize("way_on", ["naming it", "rotating it"])
+@pytest.mark.parametrize("caller", ["an agent", "a person"])
+def test_one_that_has_served_and_shows_no_key_waits_to_be_told(hitl, cast, caller, way_on):
+    forget_key()
+    secret = cast.agent.agent.webhook_secret
+    if caller == "an agent":
+        assert client_of(cast.agent).get("/v1/me").json()["webhook_secret"] == secret
+    else:
+        (browser := Client()).force_login(cast.admin.user)
+        browser.logout()
+    for key in (THIRD, OLD):
+        assert "also in HITL_SECRET_KEY_FALLBACKS" in hitl.refused("audit seal", key=key)
+    hitl.refused("secret rotate", key=THIRD)
+    assert DatabaseKey.current() is None
+
+    if way_on == "naming it":
+        hitl.ok("policy export", key=OLD, fallbacks=[OLD])
+    else:
+        hitl.rotate()
+    hitl.ok("audit verify")
+    assert Agent.objects.get().webhook_secret == secret
+    hitl.refused("audit seal", key=THIRD, fallbacks=[THIRD])
 
 
 @pytest.fixture
