@@ -2,24 +2,23 @@ from itertools import count
 
 import pytest
 from django.contrib.sessions.models import Session
-from django.db import OperationalError, connection, models
+from django.db import OperationalError, connection
 from django.test import Client
-from django.test.utils import isolate_apps
 from standardwebhooks import Webhook
 
 from approvals import keyring
 from approvals.audit import seals
-from approvals.config import password_links, people
-from approvals.config.secret_key import change
+from approvals.config import devices, password_links, people, push_key
 from approvals.delivery import outbox
 from approvals.delivery.concurrency import Limiter
 from approvals.domain.actors import COMMAND_LINE
 from approvals.errors import WrongKey
-from approvals.models import Agent, Channel, Event, Seal, StoredSecret, UnsealedEvent
-from approvals.models.ciphertexts import CiphertextField
+from approvals.models import Agent, Channel, Device, Event, Seal, StoredSecret, UnsealedEvent
 from tests.harness.cast import PASSWORD
+from tests.harness.push import Subscription
 from tests.integration.audit.support import stored_anywhere, tampering
 from tests.integration.config.secret_key.support import NEW, OLD, THIRD, add_channel, rewrite, sign_again
+from tests.integration.devices import add_device
 from tests.integration.operations.backup.copying import every_row
 
 
@@ -50,27 +49,16 @@ def test_webhooks_are_signed_with_both_secrets_as_before(hitl, cast, receiver, s
     assert agent.webhook_secret == keyring.webhook_secret(agent.secret_seed) not in secrets
 
 
-@isolate_apps("approvals")
-def test_a_column_that_is_added_later_is_encrypted_again_too(hitl, monkeypatch):
-    class Device(models.Model):  # noqa: DJ008
-        address, token = CiphertextField(), CiphertextField(null=True)
-
-        class Meta:
-            app_label = "approvals"
-
-    known = change.apps.get_models()
-    monkeypatch.setattr(change.apps, "get_models", lambda **_: [*known, Device])
-    with connection.schema_editor() as editor:
-        editor.create_model(Device)
-    try:
-        Device.objects.create(address=keyring.encrypt("a"), token=keyring.encrypt("é"))
-        Device.objects.create(address="é, damaged")
-        assert "Unreadable devices, to be set up again: 1." in hitl.rotate()
-        whole, damaged = Device.objects.order_by("id").values_list("address", "token")
-        assert ([*map(keyring.decrypt, whole)], damaged) == (["a", "é"], ("é, damaged", None))
-    finally:
-        with connection.schema_editor() as editor:
-            editor.delete_model(Device)
+def test_push_devices_go_on_working_and_a_damaged_one_is_named(hitl, cast):
+    subscription = Subscription("http://127.0.0.1:1")  # no engine runs here, so nothing is sent
+    whole, damaged = (
+        add_device(cast.reviewer, one) for one in (subscription, Subscription("http://127.0.0.1:1"))
+    )
+    Device.objects.filter(id=damaged.id).update(encrypted_subscription="é, damaged")
+    assert "Unreadable devices, to be set up again: 1." in hitl.rotate()
+    whole.refresh_from_db()
+    assert devices.subscription_of(whole, push_key.current()).endpoint == subscription.endpoint
+    assert devices.stopped(cast.reviewer.user) == [damaged]
 
 
 @pytest.mark.slow
