@@ -1,9 +1,12 @@
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import User
 
+from tests import ROOT
 from tests.harness.processes import hitl
 from tests.harness.waits import at_once, free_port
 
@@ -34,6 +37,14 @@ def test_people_keys_and_policies_from_the_command_line_reach_a_running_server(s
     broken = hitl("policy", "import", "-", stdin=POLICY.replace("30 min", "soon"), check=False)
     assert (broken.returncode, "Refunds" in broken.stderr, "timeout" in broken.stderr) == (1, True, True)
     assert 'timeout = "30m"' in hitl("policy", "export").stdout
+
+
+@pytest.mark.one_database
+def test_manage_py_reads_the_settings_that_it_is_given(database, tmp_path):
+    (tmp_path / "mine.py").write_text("from hitl.settings import *\nMARK = 'mine'")
+    show = "from django.conf import settings; print(settings.MARK)"
+    words = ["shell", "--no-imports", "-c", show, "--settings=mine", "--pythonpath", tmp_path]
+    assert subprocess.check_output([sys.executable, ROOT / "manage.py", *words], text=True) == "mine\n"
 
 
 def test_commands_that_start_together_make_one_database_and_one_secret(new_database):
