@@ -85,7 +85,8 @@ def _costs(outcome: "Outcome") -> list[str]:
         "Sign-ins that end": outcome.ended_sessions,
     }
     lines = [f"{label}: {count:,}." for label, count in counts.items() if count]
-    lines += ["Unused invitations and password links end.", "Receipts are signed with a new key."]
+    lines.append("Unused invitations and password links end.")
+    lines.append("Receipts are signed with a new key, so update any service that was given the old one.")
     return [f"  {line}" for line in lines]
 
 
