@@ -6,6 +6,8 @@ goes through its WSGI handler on fixed pools of threads instead.
 
 import asyncio
 import os
+import time
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,6 +21,8 @@ _pages: Any = WSGIMiddleware(get_wsgi_application(), workers=_PAGE_THREADS)  # t
 # A post may wait for a lock, and must leave a thread for reading.
 _posting = asyncio.Semaphore(_PAGE_THREADS - 1)
 
+from approvals.config.secret_key import fit  # noqa: E402
+from approvals.errors import WrongKey  # noqa: E402
 from approvals.operations import request_ids  # noqa: E402
 from approvals.web import asgi  # noqa: E402 (models cannot be imported before Django is set up)
 from approvals.web.admission import Admission  # noqa: E402
@@ -32,7 +36,7 @@ _scheme = urlsplit(settings.HITL_BASE_URL).scheme
 
 
 @request_ids.middleware
-async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+async def router(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
     path = asgi.without_sub_path(scope["path"])
     scope = scope | {"path": path, "root_path": ""}
     if scope["type"] == "websocket":
@@ -48,3 +52,15 @@ async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send)
             await _pages(scope, receive, send)
     else:
         await _pages(scope, receive, send)
+
+
+async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+    """For another ASGI server. `hitl serve` runs `router`, and watches the secret key itself."""
+    if refusal := await asyncio.to_thread(_key_refusal, int(time.monotonic())):
+        raise WrongKey(refusal.message)
+    await router(scope, receive, send)
+
+
+@lru_cache(maxsize=1)
+def _key_refusal(second: int) -> WrongKey | None:
+    return fit.refusal_while_running()

@@ -66,9 +66,9 @@ def work(options: Namespace) -> None:
 
 def _require_same_key() -> None:
     """Or processes that stopped over a change of key would be started again for ever."""
-    from hitl.server.background import key_refusal
+    from approvals.config.secret_key import fit
 
-    if refusal := key_refusal():
+    if refusal := fit.refusal_while_running():
         raise refusal
 
 

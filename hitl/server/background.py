@@ -10,7 +10,7 @@ from django.db import connection
 
 from approvals import worker
 from approvals.config.secret_key import fit
-from approvals.db.transactions import OUT_OF_REACH, background_pass, empty_write_ahead_log, is_postgresql
+from approvals.db.transactions import OUT_OF_REACH, empty_write_ahead_log, is_postgresql
 from approvals.errors import WrongKey
 from approvals.realtime import wakeups
 
@@ -38,16 +38,6 @@ def background_work(*, with_worker: bool) -> Iterator[None]:
             empty_write_ahead_log()  # so that a stopped server's file holds everything
 
 
-def key_refusal() -> WrongKey | None:
-    """None also while the database is out of reach."""
-    with background_pass("key"):
-        try:
-            fit.require_unchanged()
-        except WrongKey as refusal:
-            return refusal
-    return None
-
-
 @contextmanager
 def _stopping_if_key_changes(stop: threading.Event) -> Iterator[None]:
     refusal: WrongKey | None = None
@@ -55,7 +45,7 @@ def _stopping_if_key_changes(stop: threading.Event) -> Iterator[None]:
     def watch() -> None:
         nonlocal refusal
         while not stop.wait(_KEY_CHECK_S):
-            if refusal := key_refusal():
+            if refusal := fit.refusal_while_running():
                 os.kill(os.getpid(), signal.SIGTERM)
                 return
 

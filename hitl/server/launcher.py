@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from approvals.web.api import handler
 from hitl import offload
-from hitl.asgi import application
+from hitl.asgi import router
 from hitl.server.background import background_work
 from hitl.server.daphne import SHUTDOWN_GRACE_S, GracefulServer
 
@@ -22,7 +22,7 @@ def run(listener: socket.socket, *, with_worker: bool, on_ready: Callable[[], No
     gc.set_threshold(10_000)  # by default it would run several times in each request
     # A request gives up the interpreter dozens of times, and each time waits this long for a busy thread.
     sys.setswitchinterval(0.001)
-    server = GracefulServer(application, listener, on_ready)
+    server = GracefulServer(router, listener, on_ready)
     with background_work(with_worker=with_worker):
         server.run()
         offload.stop()

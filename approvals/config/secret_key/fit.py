@@ -10,6 +10,7 @@ from django.contrib.sessions.models import Session
 
 from approvals import keyring
 from approvals.audit import key_changes, seals
+from approvals.db.transactions import background_pass
 from approvals.errors import WrongKey
 from approvals.models import Channel, DatabaseKey, Event, Key, Seal
 
@@ -90,10 +91,14 @@ def outer_signers() -> list[str]:
     return list(dict.fromkeys(filter(None, [key_ids.last(), key_ids.first()])))
 
 
-def require_unchanged() -> None:
-    """For a process that is running."""
-    if seals.record_key_id() != keyring.key_id():
-        raise WrongKey("The database has another secret key now, so this process stopped. Give it that key.")
+def refusal_while_running() -> WrongKey | None:
+    """None also while the database is out of reach."""
+    with background_pass("key"):
+        if seals.record_key_id() != keyring.key_id():
+            return WrongKey(
+                "The database has another secret key now. Start this process again with that key."
+            )
+    return None
 
 
 def require_not_replaced(keys: Keys) -> None:

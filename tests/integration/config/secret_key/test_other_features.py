@@ -1,10 +1,14 @@
-"""What a rotation does to passkeys, receipts and the event feed."""
+"""What a rotation does to passkeys, receipts, the event feed and another ASGI server."""
+
+import asyncio
 
 import pytest
 
 from approvals import lifecycle
+from approvals.errors import WrongKey
 from approvals.models import Event
 from approvals.security import receipts
+from hitl import asgi
 from hitl_client.receipts import InvalidReceipt, Verifier
 from tests.harness.records import refused
 from tests.integration.audit.history import Moves
@@ -12,6 +16,7 @@ from tests.integration.config.secret_key.support import NEW, OLD
 from tests.integration.passkeys import approval
 from tests.integration.reads.test_event_feed import Reader
 from tests.integration.web.accounts.test_passkeys import signing_in, who_gets_in
+from tests.integration.web.api.test_django_client import through_asgi
 
 
 def test_passkeys_go_on_working_and_what_they_signed_verifies(hitl, cast, laptop, phone):
@@ -53,3 +58,16 @@ def test_a_cursor_from_before_goes_on_without_gap_or_repeat(hitl, cast, words, f
     cast.agent.park()
     reader.catch_up(limit=3)
     assert reader.ids == list(Event.objects.order_by("id").values_list("id", flat=True))
+
+
+def test_another_asgi_server_publishes_no_replaced_key(hitl, request):
+    def keys_published_with(key):
+        hitl.use(key)
+        asgi._key_refusal.cache_clear()  # as a second later
+        return asyncio.run(through_asgi("GET", "/.well-known/jwks.json", b"", {})).json()
+
+    request.addfinalizer(asgi._key_refusal.cache_clear)
+    hitl.rotate()
+    assert keys_published_with(NEW) == receipts.key_set()
+    with pytest.raises(WrongKey):
+        keys_published_with(OLD)
