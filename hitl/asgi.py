@@ -5,6 +5,7 @@ goes through its WSGI handler on fixed pools of threads instead.
 """
 
 import asyncio
+import logging
 import os
 import time
 from functools import lru_cache
@@ -63,4 +64,6 @@ async def application(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send)
 
 @lru_cache(maxsize=1)
 def _key_refusal(second: int) -> WrongKey | None:
-    return fit.refusal_while_running()
+    if refusal := fit.refusal_while_running():
+        logging.getLogger(__name__).error(refusal.message)  # the log leaves out an exception's message
+    return refusal
