@@ -88,7 +88,7 @@ def renew(taken: Collection[OpenAttempt], *, lasting: timedelta = LEASE) -> None
 def record(ended: Collection[EndedAttempt]) -> None:
     with write_transaction():
         held = _still_held([one.taken for one in ended])
-        for one in ended:
+        for one in sorted(ended, key=_lock_order):
             delivery = held.get(one.taken.id)
             _record(one, delivery if delivery and delivery.lease == one.taken.lease else None)
 
@@ -138,6 +138,12 @@ def _still_held(taken: Iterable[OpenAttempt]) -> dict[UUID, Delivery]:
     leases = {(one.id, one.lease) for one in taken}
     rows = Delivery.objects.filter(id__in=[one for one, _ in leases]).defer("mentions")
     return {one.id: one for one in rows.order_by("id").select_for_update() if (one.id, one.lease) in leases}
+
+
+def _lock_order(ended: EndedAttempt) -> tuple[str, int, str]:
+    """Recording locks a receiver's row, so everyone goes by id. The length puts device:9 before device:10."""
+    medium, receiver, _ = ended.taken.destination
+    return medium, len(receiver), receiver
 
 
 def _record(ended: EndedAttempt, held: Delivery | None) -> None:

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from approvals import clock
 from approvals.audit.replay import ERASED_TITLE
 from approvals.config import standing
-from approvals.db.transactions import empty_write_ahead_log
+from approvals.db.transactions import empty_write_ahead_log, for_update
 from approvals.domain import events
 from approvals.domain.actors import SYSTEM, Actor
 from approvals.domain.states import ActionStatus, ClosedReason
@@ -78,7 +78,7 @@ def _closed_before(subjects: QuerySet[S], cutoff: datetime) -> QuerySet[S]:
 
 @transition
 def _erase_batch(change: Change, due: QuerySet[Action] | QuerySet[Run]) -> int:
-    locked: Sequence[Subject] = list(due.select_for_update(skip_locked=True)[:_BATCH])
+    locked: Sequence[Subject] = list(for_update(due, skip_locked=True)[:_BATCH])
     # Asked again under the lock: a late result may have reached one of a run's actions meanwhile.
     if subjects := [change.hold(subject) for subject in locked if not why_not_erasable(subject)]:
         _erase(change, subjects, SYSTEM, cause="retention")
@@ -87,7 +87,7 @@ def _erase_batch(change: Change, due: QuerySet[Action] | QuerySet[Run]) -> int:
 
 def _erase(change: Change, subjects: Sequence[Subject], actor: Actor, *, cause: str) -> None:
     of_runs = Action.objects.filter(run__in=[one.id for one in subjects if isinstance(one, Run)])
-    subjects = [*map(change.hold, of_runs.order_by("id").select_for_update()), *subjects]
+    subjects = [*map(change.hold, for_update(of_runs.order_by("id"))), *subjects]
     for subject in subjects:
         subject.title, subject.callback_url, subject.erased_at = ERASED_TITLE, None, change.now
         subject.requested_by = None
