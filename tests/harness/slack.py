@@ -115,7 +115,7 @@ class Slack:
         """In a new envelope, to the next open socket. Gives the acknowledgement's payload."""
         open_now = eventually(lambda: list(self.sockets))
         kind, envelope_id = "slash_commands" if "command" in payload else "interactive", str(uuid4())
-        self._triggers.setdefault(payload["trigger_id"], (payload.get("user"), time.monotonic()))
+        self._triggers.setdefault(payload.get("trigger_id"), (payload.get("user"), time.monotonic()))
         acknowledged = self._acks[envelope_id]
         envelope = {"type": kind, "envelope_id": envelope_id, "payload": payload}
         open_now[next(self._turns) % len(open_now)].send(json.dumps(envelope))
@@ -283,7 +283,7 @@ class Slack:
             raise Refused("expired_trigger_id", "a trigger was used too late")
         slack_limits.check_view(given["view"])
         self._triggers[given["trigger_id"]] = None, at
-        self._views[user["id"]].put(given["view"])
+        self._views[user["id"]].put(given["view"] | {"id": f"V{next(self._numbers):08}"})
 
 
 def _state(block, typed):

@@ -1,6 +1,7 @@
 """What a click, a submitted modal or the slash command does. Each is committed before it is acknowledged."""
 
 import hashlib
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -76,13 +77,16 @@ def answer(kind: str, payload: Payload) -> Answer:
 def _read(payload: Payload) -> _Press:
     user = SlackUser(payload["user"].get("team_id") or payload["team"]["id"], payload["user"]["id"])
     if payload["type"] == "view_submission":
-        button = payload["view"]["callback_id"]
-        conversation, ts, value = payload["view"]["private_metadata"].split(" ", 2)
+        view = payload["view"]
+        button, (conversation, ts, value) = view["callback_id"], view["private_metadata"].split(" ", 2)
+        # Slack sends a trigger with a submission too, but its reference does not promise one.
+        deed = [payload.get("trigger_id"), view["id"], view["state"]]
     else:
         button, value = payload["actions"][0]["action_id"], payload["actions"][0]["value"]
         conversation, ts = payload["container"]["channel_id"], payload["container"]["message_ts"]
+        deed = [payload["trigger_id"]]
     # A repeat can come in a new envelope, but Slack makes a trigger for each thing that a person does.
-    press_id = hashlib.sha256(f"{user} {payload['trigger_id']}".encode()).hexdigest()
+    press_id = hashlib.sha256(json.dumps([user, deed], sort_keys=True).encode()).hexdigest()
     return _Press(press_id, user, Button(button), Shown.read(value), conversation, ts)
 
 

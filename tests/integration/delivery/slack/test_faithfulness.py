@@ -14,7 +14,6 @@ from approvals.delivery.transports.slack.message import Button
 from approvals.domain.asks import Ask
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Number
-from approvals.models import Content
 from approvals.web.slack import modals
 from tests.harness import slack_limits
 from tests.harness.api import an_ask
@@ -123,14 +122,6 @@ def test_it_says_why_there_is_only_a_link(stand_in, cast, fields, why):
     _, sent = compose(cast, editable=[], **fields)
     assert list(buttons(sent["blocks"])) == ["Open in hitl"]
     assert why in words(sent["blocks"])
-
-
-def test_an_action_with_files_has_only_a_link(stand_in, cast):
-    action, _ = compose(cast)
-    action.ask = Content.of(action.ask.fields | {"attachments": [{"name": "invoice.pdf"}]})
-    sent = message.compose(action, REVIEWERS)
-    assert list(buttons(sent["blocks"])) == ["Open in hitl"]
-    assert "because it has files" in words(sent["blocks"])
 
 
 def test_defaults_odd_spaces_and_the_requester_are_shown_and_a_passkey_leaves_only_rejecting(stand_in, cast):

@@ -6,6 +6,7 @@ from django.db import OperationalError
 
 from approvals import lifecycle
 from approvals.config import pauses
+from approvals.delivery.transports.slack.message import Shown
 from approvals.domain.actors import COMMAND_LINE
 from approvals.formats import exact_json
 from approvals.models import Event
@@ -208,3 +209,38 @@ def test_answers(slack, cast):
     assert '"city": "Oslo"' in message.wait_for("Approved so far").boxes["Proposed answer"]
     slack.click(teammate, message, "Approve")
     assert (fresh(several).status, fresh(several).current.answer) == ("approved", {"city": "Oslo", "days": 3})
+
+
+@pytest.mark.parametrize("trigger", [{}, {"trigger_id": "the same"}])
+def test_a_form_that_is_put_right_decides_whatever_its_trigger(slack, cast, trigger):
+    """Slack's reference does not promise a submission a trigger, let alone a new one."""
+    user, action = linked(cast.reviewer), cast.agent.park()
+    view = slack.open_modal(user, slack.message(action), "Edit and approve")
+    for typed, status in [("1,5", "pending"), ("1.5", "approved")]:
+        submission = slack.a_submission(user, view, {"payload.amount": typed})
+        del submission["trigger_id"]
+        slack.send(submission | trigger)
+        assert fresh(action).status == status
+
+
+def test_a_second_approver_is_shown_the_choice_and_approves_that(slack, cast):
+    drafts = {"oneOf": [{"type": "string", "title": one, "default": "Hello"} for one in ("Formal", "Warm")]}
+    message = slack.message(action := cast.agent.park(kind="two", answer_schema=drafts))
+    assert "Approve" not in message.buttons
+    cast.reviewer.approve(action, choice=1, answer="Hello, Ines")
+    shown = message.wait_for("Approved so far").boxes
+    assert (shown["Chosen"], shown["Proposed answer"]) == ("Warm", '"Hello, Ines"')
+    slack.click(linked(cast.teammate), message, "Approve")
+    decision = documents.action(fresh(action))["decision"]
+    assert (decision["choice"], decision["channel"]) == ({"index": 1, "title": "Warm"}, "slack")
+    assert fresh(action).current.answer == "Hello, Ines"
+
+
+def test_an_action_with_a_file_has_only_a_link_and_no_click_approves_it(slack, cast):
+    plain, action = cast.agent.park(), cast.agent.park(attachments=[cast.agent.upload()])
+    assert slack.message(action).wait_for("because it has files").buttons == ["Open in hitl"]
+    user = linked(cast.reviewer)
+    slack.click(user, slack.message(plain), "Approve", value=str(Shown.of(fresh(action))))
+    assert "cannot be done in Slack" in slack.told(user)
+    assert fresh(action).is_pending
+    assert "invoice" not in str(slack.calls)
