@@ -19,11 +19,10 @@ from approvals.db.transactions import write_transaction
 from approvals.domain.actors import CHAT, Actor
 from approvals.domain.events import ConfigEvent
 from approvals.domain.policies import AUDITORS
-from approvals.domain.states import ActionStatus
 from approvals.errors import Conflict, Invalid
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
-from approvals.models import SlackConversation, SlackLink, SlackLinkCode, SlackMessage, SlackTeam
+from approvals.models import SlackConversation, SlackLink, SlackLinkCode, SlackTeam
 from approvals.security import access
 
 LINK_PATH = "slack/"  # below the base URL
@@ -48,30 +47,22 @@ def conversation_id(typed: str) -> str:
     return found[1]
 
 
-def store_conversation(team: Group, conversation: str) -> None:
-    """An empty one removes it. The caller records the change, with `describe_team`."""
+def set_conversation(team: Group, conversation: str, *, actor: Actor) -> None:
+    """An empty one removes it."""
     if conversation and team.name == AUDITORS:
         raise Invalid.at("slack", f"{AUDITORS} only read the history, so nothing is sent to them")
-    if (former := conversation_of(team)) == conversation:
-        return
-    SlackTeam.objects.filter(team=team).delete()
-    if conversation:
-        SlackConversation.objects.get_or_create(id=conversation)
-        SlackTeam.objects.create(team=team, conversation_id=conversation)
-    # What a message may show depends on whose its conversation is.
-    shown = SlackMessage.objects.filter(state=SlackMessage.State.SHOWN, action__status=ActionStatus.PENDING)
-    shown.filter(conversation__in=[former, conversation]).update(shown_length=0)
-
-
-def set_conversation(team: Group, conversation: str, *, actor: Actor) -> None:
     with write_transaction():
         lock_configuration()
+        if conversation_of(team) == conversation:
+            return
         before = describe_team(team)
-        store_conversation(team, conversation)
-        if (after := describe_team(team)) != before:
-            record_configuration(
-                ConfigEvent.TEAM_CHANGED, actor=actor, name=team.name, before=before, after=after
-            )
+        SlackTeam.objects.filter(team=team).delete()
+        if conversation:
+            SlackConversation.objects.get_or_create(id=conversation)
+            SlackTeam.objects.create(team=team, conversation_id=conversation)
+        record_configuration(
+            ConfigEvent.TEAM_CHANGED, actor=actor, name=team.name, before=before, after=describe_team(team)
+        )
 
 
 def linked_user(slack_user: SlackUser) -> User | None:

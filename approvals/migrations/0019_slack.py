@@ -137,6 +137,8 @@ class Migration(migrations.Migration):
                             ("waiting", "Waiting"),
                             ("overflow", "Overflow"),
                             ("shown", "Shown"),
+                            ("emptied", "Emptied"),
+                            ("settled", "Settled"),
                             ("stale", "Stale"),
                             ("final", "Final"),
                             ("absent", "Absent"),

@@ -44,7 +44,11 @@ class SlackMessage(models.Model):
     class State(models.TextChoices):
         WAITING = "waiting"  # to be posted
         OVERFLOW = "overflow"  # to be counted in a digest, since too many were waiting
-        SHOWN = "shown"  # and watched, since its action can still change
+        SHOWN = "shown"  # and watched, since its action is pending
+        EMPTIED = "emptied"  # likewise, but the conversation is not for its teams now
+        SETTLED = (
+            "settled"  # watched less closely, since an answer or an unclaimed approval stays so for good
+        )
         STALE = "stale"  # to be updated
         FINAL = "final"  # only erasure can change it
         ABSENT = "absent"  # never posted, or no longer there

@@ -16,7 +16,8 @@ from approvals.delivery.transports.slack import schedule
 from approvals.realtime import wakeups
 
 _POLL_S = 1.0
-_EVERYTHING_S = 5.0  # a wake-up is only a hint
+_PENDING_S = 5.0  # a wake-up is only a hint
+_EVERYTHING_S = 600.0  # seldom, since what is settled but still open grows with the record
 _GATHER_S = 0.1  # so that a busy server makes few passes
 _MOST_HINTS = 500
 
@@ -29,17 +30,21 @@ def run(stop: threading.Event) -> None:
         topics.append(hint.topic)
         woken.set()
 
-    everything_at = 0.0
+    everything_at = pending_at = 0.0
     with wakeups.Subscription(hear, "action"):
         while not stop.is_set():
             woken.clear()
-            heard = {topics.popleft() for _ in range(len(topics))}
+            heard, now = {topics.popleft() for _ in range(len(topics))}, time.monotonic()
             with background_pass("slack"):
-                if wakeups.EVERYTHING.topic in heard or time.monotonic() >= everything_at:
-                    everything_at = time.monotonic() + _EVERYTHING_S
+                if wakeups.EVERYTHING.topic in heard or now >= everything_at:
+                    everything_at = 0.0  # if this fails, the next pass tries again
                     schedule.catch_up()
+                    everything_at = now + _EVERYTHING_S
                 else:
                     schedule.catch_up([UUID(topic.partition(":")[2]) for topic in heard])
+                if now >= pending_at:
+                    pending_at = now + _PENDING_S
+                    schedule.catch_up(settled_too=False)
             if not stop.wait(_GATHER_S):
                 woken.wait(_POLL_S)
     connection.close()

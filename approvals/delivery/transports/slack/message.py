@@ -17,7 +17,7 @@ from approvals.domain.states import CLOSED_LABELS, ActionStatus, Verdict
 from approvals.formats.exact_json import Json
 from approvals.formats.text import counted
 from approvals.lifecycle import never_ran, obstacles
-from approvals.models import Action, Notice, SlackTeam
+from approvals.models import Action, Notice
 from approvals.reads import documents, wording
 
 Message = dict[str, Json]  # `text` and `blocks`, as Slack's methods take them
@@ -66,13 +66,10 @@ class Shown(NamedTuple):
         return " ".join(map(str, self))
 
 
-def compose(action: Action, conversation: str, *, why_not: str = "") -> Message:
+def compose(action: Action, *, why_not: str = "") -> Message:
     """With `why_not`, it leaves out the content even if that seems to fit."""
     if action.erased_at:
         return _bare(action, f"{outcome(action)} Its content was erased.")
-    is_theirs = SlackTeam.objects.filter(conversation=conversation, team__name__in=action.teams).exists()
-    if action.sole_reviewer_id or not is_theirs:
-        return _bare(action, "This action is no longer shown here.")
     parts, notes, buttons = [], list(_state(action)), []
     if not obstacles.to_deciding_in_chat(action):
         shown = content.Content([], why_not) if why_not else content.of(action)
@@ -86,6 +83,10 @@ def compose(action: Action, conversation: str, *, why_not: str = "") -> Message:
         "text": _headline(action),
         "blocks": [*heading(action), *parts, *map(blocks.paragraph, notes), _buttons(action, buttons)],
     }
+
+
+def emptied(action: Action) -> Message:
+    return _bare(action, "This action is no longer shown here.")
 
 
 def with_title(message: Message, action: Action) -> Message:

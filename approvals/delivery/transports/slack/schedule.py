@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from approvals import clock
 from approvals.db.transactions import for_update, write_transaction
@@ -31,9 +31,9 @@ _BATCH = 500
 _UNSENT = (State.WAITING, State.OVERFLOW, State.STALE)
 
 
-def catch_up(changed: Collection[UUID] | None = None) -> None:
+def catch_up(changed: Collection[UUID] | None = None, *, settled_too: bool = True) -> None:
     """Compares these actions, or all, with their messages, and keeps the lanes going."""
-    new, outdated = _unposted(), _outdated()
+    new, outdated = _unposted(), _outdated(settled_too)
     if changed is not None:
         new, outdated = new.filter(id__in=changed), outdated.filter(action__in=changed)
     concerned = {
@@ -92,6 +92,11 @@ def is_wanted(message: SlackMessage) -> bool:
     return _wanted().filter(destination=message.conversation_id, id=message.action_id).exists()
 
 
+def belongs(action: Action, conversation_id: str) -> bool:
+    """Whether that conversation may be shown it."""
+    return _routed().filter(destination=conversation_id, id=action.id).exists()
+
+
 def receiver(conversation_id: str) -> str:
     return f"slack:{conversation_id}"
 
@@ -108,11 +113,15 @@ def backed_off(conversation_id: str) -> QuerySet[Delivery]:
     return _in_outbox().filter(receiver=receiver(conversation_id), lease=None, tries__gt=0)
 
 
-def _wanted() -> QuerySet[Any]:
-    """Each pending action that is not one person's, with each team's conversation as `destination`."""
-    pending = Action.objects.filter(status=ActionStatus.PENDING, audience__members=None)
-    routed = pending.annotate(destination=F("audience__teams__slack__conversation"))
+def _routed() -> QuerySet[Any]:
+    """Each action that is not one person's, with each team's conversation as `destination`."""
+    shared = Action.objects.filter(audience__members=None)
+    routed = shared.annotate(destination=F("audience__teams__slack__conversation"))
     return routed.filter(destination__isnull=False)
+
+
+def _wanted() -> QuerySet[Any]:
+    return _routed().filter(status=ActionStatus.PENDING)
 
 
 def _unposted() -> QuerySet[Any]:
@@ -120,8 +129,14 @@ def _unposted() -> QuerySet[Any]:
     return _wanted().filter(~Exists(its_message))
 
 
-def _outdated() -> QuerySet[SlackMessage]:
-    return SlackMessage.objects.filter(state=State.SHOWN).exclude(shown_length=F("action__chain_length"))
+def _outdated(settled_too: bool) -> QuerySet[SlackMessage]:
+    """Their action has changed since they were drawn, or whose their conversation is."""
+    watched = SlackMessage.objects.filter(
+        state__in=[State.SHOWN, State.EMPTIED, *[State.SETTLED] * settled_too]
+    )
+    is_theirs = Exists(_routed().filter(destination=OuterRef("conversation"), id=OuterRef("action")))
+    has_moved = Q(~is_theirs, state=State.SHOWN) | Q(is_theirs, state=State.EMPTIED)
+    return watched.filter(~Q(shown_length=F("action__chain_length")) | has_moved)
 
 
 def _in_outbox() -> QuerySet[Delivery]:

@@ -30,6 +30,7 @@ _CONVERSATION_IS_LOST = {*NOT_INVITED, "is_archived", "is_inactive"}
 class _Reply(NamedTuple):
     ts: str = ""
     shown_length: int = 0
+    is_emptied: bool = False
     error: SlackError | None = None
 
 
@@ -54,11 +55,15 @@ class SlackTransport(Transport):
         row = schedule.message_of(delivery).filter(state=State.WAITING if is_post else State.STALE).first()
         if not row or (is_post and not schedule.is_wanted(row)):
             raise NotNeeded("What it is about has been dealt with.")
-        drafts = [message.compose(action, conversation, why_not=why) for why in ("", "Slack refused it")]
+        is_emptied = not (is_post or action.erased_at or schedule.belongs(action, conversation))
+        whole = (message.compose(action, why_not=why) for why in ("", "Slack refused it"))
+        drafts = [message.emptied(action)] if is_emptied else list(whole)
         if is_post:
             drafts = [message.with_title(draft, action) for draft in drafts]
         send = partial(post, conversation) if is_post else partial(update, conversation, row.ts or "")
-        return partial(_in_thread, delivery.receiver, partial(_attempt, send, drafts, action.chain_length))
+        return partial(
+            _in_thread, delivery.receiver, partial(_attempt, send, drafts, action.chain_length, is_emptied)
+        )
 
     def pause_after(self, result: SendResult, usual_s: float) -> float:
         return max(_retry_after_s(result), min(usual_s, _LONGEST_PAUSE_S))
@@ -109,13 +114,15 @@ async def _in_thread(receiver: str, call: Callable[[], SendResult], pool: Thread
     return await pool.run(receiver, call)
 
 
-def _attempt(send: Callable[[Message], str], drafts: list[Message], shown_length: int = 0) -> SendResult:
+def _attempt(
+    send: Callable[[Message], str], drafts: list[Message], shown_length: int = 0, is_emptied: bool = False
+) -> SendResult:
     """Slack has limits that it does not state, so a message that it refuses gives way to a plainer one."""
     try:
-        return SendResult(True, "Slack accepted it", reply=_Reply(send(drafts[0]), shown_length))
+        return SendResult(True, "Slack accepted it", reply=_Reply(send(drafts[0]), shown_length, is_emptied))
     except SlackError as error:
         if error.code in _REFUSED_BLOCKS and drafts[1:]:
-            return _attempt(send, drafts[1:], shown_length)
+            return _attempt(send, drafts[1:], shown_length, is_emptied)
         return SendResult(False, str(error), reply=_Reply(error=error))
 
 
@@ -133,7 +140,11 @@ def _record_shown(conversation: SlackConversation, action_id: UUID, reply: _Repl
     # The row is locked before the action is read, so an erasure is either seen here or sees the row.
     shown = {"action_id": action_id, "shown_length": reply.shown_length, "state": State.SHOWN}
     row, _ = conversation.messages.update_or_create(ts=reply.ts, defaults=shown)
-    length, closed_at = Action.objects.values_list("chain_length", "closed_at").get(id=action_id)
-    if length != row.shown_length or closed_at:
-        row.state = State.FINAL if length == row.shown_length else State.STALE
-        row.save()
+    action = Action.objects.only("chain_length", "closed_at", "status").get(id=action_id)
+    if action.chain_length != row.shown_length:
+        row.state = State.STALE
+    elif not action.is_pending:
+        row.state = State.FINAL if action.closed_at else State.SETTLED
+    elif reply.is_emptied:
+        row.state = State.EMPTIED
+    row.save()

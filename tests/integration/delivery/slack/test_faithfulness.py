@@ -17,7 +17,7 @@ from approvals.formats.exact_json import Number
 from approvals.web.slack import modals
 from tests.harness import slack_limits
 from tests.harness.api import an_ask
-from tests.harness.slack import REVIEWERS, Slack, boxes, buttons, words
+from tests.harness.slack import Slack, boxes, buttons, words
 from tests.integration.slack import fresh
 
 pytestmark = pytest.mark.one_database
@@ -52,7 +52,7 @@ payloads = st.recursive(
 def compose(cast, **fields):
     ask = Ask.read(exact_json.parse(exact_json.dumps(an_ask(**fields))))
     action = fresh(lifecycle.park_action(actor=cast.agent.actor, ask=ask).subject)
-    return action, message.with_title(message.compose(action, REVIEWERS), action)
+    return action, message.with_title(message.compose(action), action)
 
 
 def hides(text):

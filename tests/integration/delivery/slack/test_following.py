@@ -8,9 +8,10 @@ from django.contrib.auth.models import Group
 from django.utils import timezone
 
 from approvals import lifecycle
+from approvals.delivery.transports.slack import schedule
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.inputs import ActionClaim, ActionResult, Cancellation
-from approvals.models import Action, SlackMessage
+from approvals.models import Action, SlackMessage, SlackTeam
 from tests.harness.cast import set_policies
 from tests.harness.slack import LEADS, REVIEWERS
 from tests.harness.waits import eventually
@@ -151,3 +152,33 @@ def test_a_spot_check_and_a_restore_are_said_and_what_a_policy_decides_is_not_po
     lifecycle.take_over_backup(actor=COMMAND_LINE, backup_made_at="", source_stopped=False)
     assert message.wait_for("restored from a backup").buttons == DECIDING
     assert len(slack.messages) == 1
+
+
+@pytest.mark.parametrize("method", ["chat.postMessage", "chat.update"])
+def test_what_is_under_way_when_its_team_leaves_is_emptied_until_it_returns(slack, cast, method):
+    slack.next_call(method, lambda: give("Reviewers", ""))
+    message = slack.message(action := cast.agent.park(kind="two"))
+    if method == "chat.update":
+        caught_up()
+        cast.reviewer.approve(action)
+    eventually(lambda: not SlackTeam.objects.exists())
+    caught_up()
+    assert (message.buttons, message.boxes) == (LINK, {})
+    give("Reviewers", REVIEWERS)
+    caught_up()
+    assert (message.buttons, len(slack.messages)) == (DECIDING, 1)
+
+
+def test_the_frequent_pass_leaves_out_what_is_settled_but_for_its_erasure(stand_in, start_slack, cast):
+    """Approvals that are never claimed stay open, and grow with the record."""
+    stop, action = start_slack(), cast.agent.park()
+    caught_up()
+    cast.reviewer.approve(action)
+    caught_up()
+    stop()
+    lifecycle.cancel_action(actor=cast.agent.actor, action_id=action.id, cancellation=Cancellation())
+    schedule.catch_up(settled_too=False)
+    assert SlackMessage.objects.get().state == "settled"
+    erase(cast, action)
+    schedule.catch_up(settled_too=False)
+    assert SlackMessage.objects.get().state == "stale"
