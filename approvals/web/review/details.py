@@ -12,6 +12,7 @@ from approvals.audit import park_contexts, reviews
 from approvals.domain.actors import Actor
 from approvals.domain.asks import Ask, without_id
 from approvals.domain.edits import Proposal
+from approvals.domain.mismatches import mismatch
 from approvals.domain.policies import Requester
 from approvals.formats import exact_json
 from approvals.formats.exact_json import Json
@@ -25,7 +26,7 @@ from approvals.security.requesters import Directory
 from approvals.web import rendering
 from approvals.web.review import revisions, stops
 from approvals.web.review.attention import Attention
-from approvals.web.review.editing import Card, Editor, cards, mismatch
+from approvals.web.review.editing import Card, Editor, cards
 from approvals.web.review.precedents import Precedent, precedents
 from approvals.web.review.timeline import Timeline, timeline
 

@@ -10,6 +10,8 @@ from django.utils.text import get_text_list
 
 from approvals.audit import reviews
 from approvals.delivery.transports.slack import blocks
+from approvals.domain.edits import Proposal
+from approvals.domain.mismatches import mismatch
 from approvals.formats import characters, exact_json, marks, paths
 from approvals.formats.exact_json import Json
 from approvals.formats.schemas import outline
@@ -61,6 +63,7 @@ def _parts(action: Action, defaults: dict[str, Json]) -> Iterator[tuple[str, str
     if action.changes and current.edited:
         editors = get_text_list(list(reviews.editors(action)), "and")
         yield f"The above includes these edits by {editors}", action.changes.fields["diff"]
+        yield "Take care", mismatch(Proposal.of(ask), current)
     if action.is_question and (action.revision or current.answer is not None):
         yield "Chosen", current.choice["title"] if current.choice else None
         yield "Proposed answer" if action.is_pending else "Answer", _json(current.answer)

@@ -8,6 +8,7 @@ from django.http import QueryDict
 from approvals.domain import edits
 from approvals.domain.asks import PREVIEW_BODY
 from approvals.domain.edits import Proposal
+from approvals.domain.mismatches import mismatch
 from approvals.errors import Issue, Refusal
 from approvals.formats import paths
 from approvals.formats.exact_json import Json
@@ -17,7 +18,6 @@ from approvals.models import Action
 from approvals.web.review.editing.building import ControlBuilder
 from approvals.web.review.editing.controls import Control, FieldChange, ParsedForm, blank_option
 from approvals.web.review.editing.leaves import TextControl
-from approvals.web.review.editing.mismatches import mismatch
 from approvals.web.review.editing.picking import Card, PickControl
 
 _PARTS = ("preview", "payload", "answer")

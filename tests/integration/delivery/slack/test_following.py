@@ -43,6 +43,7 @@ def test_from_the_ask_through_edits_and_execution_to_erasure(slack, cast):
     message.wait_for("Approved so far by reviewer. Approvals still missing: one from Reviewers.")
     assert '"amount": 200' in message.boxes["Payload"]
     assert '-  "amount": 249.5' in message.boxes["The above includes these edits by reviewer"]
+    assert "the preview still says 249.50" in message.boxes["Take care"]
 
     settled_at = cast.teammate.approve(action, revision=1).settled_at
     message.wait_for(f"Approved by reviewer and teammate, with edits, at {settled_at:%Y-%m-%d %H:%M} UTC.")
