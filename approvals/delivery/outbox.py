@@ -161,12 +161,17 @@ def _record(ended: EndedAttempt, held: Delivery | None) -> None:
         return
     if result.succeeded or result.is_partial:
         delivery.update(state=State.SENT, due_at=None, lease=None)
-    elif result.is_final or held.tries > len(_RETRY_AFTER_S):
+    elif (pause := _pause_after(held, result)) is None:
         delivery.update(state=State.FAILED, due_at=None, lease=None)
         logger.warning("Delivery %s was given up: %s", held.id, result.summary)
     else:
-        # Jitter, so that deliveries that failed together are not retried together.
-        pause = _RETRY_AFTER_S[held.tries - 1] * random.uniform(1, 1.05)
-        pause = TRANSPORTS[held.medium].pause_after(result, pause)
         delivery.update(due_at=ended.at + timedelta(seconds=pause), lease=None)
     TRANSPORTS[held.medium].after_attempt(held, result, ended.at)
+
+
+def _pause_after(delivery: Delivery, result: SendResult) -> float | None:
+    if delivery.tries > len(_RETRY_AFTER_S):
+        return None
+    # Jitter, so that deliveries that failed together are not retried together.
+    usual_s = _RETRY_AFTER_S[delivery.tries - 1] * random.uniform(1, 1.05)
+    return TRANSPORTS[delivery.medium].pause_after(result, usual_s)

@@ -1,19 +1,15 @@
 """The base class of the transports that notify people or teams."""
 
-import asyncio
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 from typing import ClassVar
 
-from approvals.delivery.thread_pool import ThreadPool
 from approvals.delivery.transports import messages
 from approvals.delivery.transports.addressees import Recipient
-from approvals.delivery.transports.base import Send, SendResult, Transport, failure
+from approvals.delivery.transports.base import Transport
 from approvals.delivery.transports.messages import Message
 from approvals.models import Delivery
-
-_TOTAL_S = 60
 
 
 class Notifier(Transport):
@@ -29,13 +25,6 @@ class Notifier(Transport):
     def recipients(self, teams: Collection[str], *, only: int | None = None) -> list[Recipient]:
         """Who hears of what is routed to these teams, once for each team. `only` is one recipient's id."""
 
-    def prepare_call(self, delivery: Delivery) -> Callable[[], SendResult]:
-        """As `prepare`, but returns a blocking call, which will run in a thread. Override one of the two."""
-        raise NotImplementedError
-
-    def prepare(self, delivery: Delivery) -> Send:
-        return partial(_call_in_thread, delivery.receiver, self.prepare_call(delivery))
-
     def receiver_and_endpoint(self, delivery: Delivery) -> tuple[str, str]:
         field = self.recipient_field
         return self.medium.value, f"{field}:{delivery.serializable_value(field)}"
@@ -46,10 +35,3 @@ class Notifier(Transport):
     def compose(self, delivery: Delivery) -> Message:
         """Raises `NotNeeded`."""
         return messages.compose(delivery, partial(self.recipients, only=self.recipient_id(delivery)))
-
-
-async def _call_in_thread(receiver: str, call: Callable[[], SendResult], pool: ThreadPool) -> SendResult:
-    try:
-        return await asyncio.wait_for(pool.run(receiver, call), _TOTAL_S)
-    except TimeoutError:
-        return failure(f"No answer within {_TOTAL_S} seconds")

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 from ipaddress import ip_address
 
 import pytest
@@ -183,6 +184,23 @@ def test_each_device_is_retried_ended_or_given_up_by_itself(engine, cast, phone,
     everything = f"{pages}{stored}{caplog.text}"
     secrets = [value.rpartition("/")[2] for one in phones for value in one.fields.values()]
     assert [one for one in [*secrets, "PRIVATE KEY"] if one in everything] == []
+
+
+@pytest.mark.slow
+def test_a_push_waits_for_as_long_as_its_service_asks_within_reason(engine, cast, phone, monkeypatch):
+    monkeypatch.setattr(outbox, "_RETRY_AFTER_S", [60])
+
+    def busy(asked, handler):
+        handler.send_response(429)
+        handler.send_header("retry-after", asked)
+        handler.end_headers()
+
+    minutes = {"600": 10, "1": 1, "9" * 5000: 60, "soon": 1}
+    phones = [phone(cast.reviewer, partial(busy, asked)) for asked in minutes]
+    cast.agent.park()
+    waiting = [failed_once(device=one.device) for one in phones]
+    waits = [(one.due_at - one.attempts.get().ended_at) // timedelta(minutes=1) for one in waiting]
+    assert waits == list(minutes.values())
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """Notifications to each channel of a team, and the record of whether the channel works."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from datetime import datetime
 from functools import partial
 
@@ -12,7 +12,7 @@ from approvals.db.transactions import write_transaction
 from approvals.delivery.thread_pool import DaemonExecutor
 from approvals.delivery.transports import messages
 from approvals.delivery.transports.addressees import Recipient
-from approvals.delivery.transports.base import NotNeeded, SendResult, failure
+from approvals.delivery.transports.base import NotNeeded, Send, SendResult, failure, in_thread
 from approvals.delivery.transports.channel import services
 from approvals.delivery.transports.notifier import Notifier
 from approvals.models import Channel, Delivery
@@ -40,10 +40,10 @@ class ChannelTransport(Notifier):
     def address(self, delivery: Delivery) -> str:
         return str(delivery.channel or "")
 
-    def prepare_call(self, delivery: Delivery) -> Callable[[], SendResult]:
+    def prepare(self, delivery: Delivery) -> Send:
         if not (channel := delivery.channel):
             raise NotNeeded("It has no recipient.")
-        return partial(services.send, channel.url, self.compose(delivery))
+        return in_thread(delivery, partial(services.send, channel.url, self.compose(delivery)))
 
     def after_attempt(self, delivery: Delivery, result: SendResult, at: datetime) -> None:
         _record_health(self.recipient_id(delivery), result, at)

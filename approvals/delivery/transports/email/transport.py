@@ -1,6 +1,6 @@
 """Notifications, password resets and changes of passkeys, to each person's address."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from django.conf import settings
@@ -9,7 +9,7 @@ from django.contrib.humanize.templatetags.humanize import naturaltime
 
 from approvals import clock
 from approvals.delivery.transports.addressees import Recipient
-from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, SendResult
+from approvals.delivery.transports.base import RETRY_PERIOD, NotNeeded, Problem, Send, in_thread
 from approvals.delivery.transports.email import passkey_changes, password_reset, smtp
 from approvals.delivery.transports.notifier import Notifier
 from approvals.delivery.transports.people import people_to_tell
@@ -33,14 +33,16 @@ class EmailTransport(Notifier):
     def address(self, delivery: Delivery) -> str:
         return delivery.user.email if delivery.user else ""
 
-    def prepare_call(self, delivery: Delivery) -> Callable[[], SendResult]:
+    def prepare(self, delivery: Delivery) -> Send:
         if not (user := delivery.user):
             raise NotNeeded("It has no recipient.")
         if delivery.event_type == Delivery.PASSWORD_RESET:
-            return partial(password_reset.send, user.email, password_reset.compose(user, delivery))
-        if delivery.event_type == Delivery.PASSKEYS_CHANGED:
-            return partial(passkey_changes.send, user.email, passkey_changes.compose(user, delivery))
-        return partial(smtp.send, user.email, self.compose(delivery))
+            call = partial(password_reset.send, user.email, password_reset.compose(user, delivery))
+        elif delivery.event_type == Delivery.PASSKEYS_CHANGED:
+            call = partial(passkey_changes.send, user.email, passkey_changes.compose(user, delivery))
+        else:
+            call = partial(smtp.send, user.email, self.compose(delivery))
+        return in_thread(delivery, call)
 
     def problems(self) -> Iterator[Problem]:
         recent = Delivery.objects.filter(created_at__gt=clock.now() - RETRY_PERIOD)

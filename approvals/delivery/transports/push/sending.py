@@ -16,12 +16,9 @@ from approvals.delivery.transports.push.contents import TIMED_OUT, Contents
 from approvals.delivery.transports.webhook import http
 from approvals.domain.subscriptions import Subscription
 
-GONE = {404, 410}
-
 _HOUR_S = 3600
 _KEPT_S = 24 * _HOUR_S  # by the push service, for a device that is off
 _TOKEN_HOURS = 12
-_REFUSED = set(range(400, 500)) - {408, 429}
 
 
 async def send(
@@ -41,8 +38,7 @@ async def send(
         "urgency": "normal" if contents.topic == TIMED_OUT else "high",  # only high wakes a sleeping phone
     }
     result = await http.post(subscription.endpoint, headers, body, pool)
-    # The detail may quote the endpoint.
-    return result._replace(detail="", is_final=result.status in _REFUSED)
+    return result._replace(detail="")  # it may quote the endpoint
 
 
 def _encrypted(subscription: Subscription, contents: Contents) -> bytes:

@@ -20,6 +20,9 @@ from approvals.domain.actors import SYSTEM
 from approvals.models import Delivery, Device
 from approvals.realtime import wakeups
 
+_GONE = {404, 410}
+_REFUSED = set(range(400, 500)) - {408, 429}  # another attempt would be too
+
 
 class PushTransport(Notifier):
     medium = Delivery.Medium.PUSH
@@ -60,9 +63,12 @@ class PushTransport(Notifier):
             shown = contents.of(self.compose(delivery), [reason for _, reason in delivery.mentions])
         return partial(sending.send, subscription, shown, key, clock.now())
 
+    def pause_after(self, result: SendResult, usual_s: float) -> float | None:
+        return None if result.code in _REFUSED else max(result.retry_after_s, usual_s)
+
     def after_attempt(self, delivery: Delivery, result: SendResult, at: datetime) -> None:
         device = Device.objects.filter(id=self.recipient_id(delivery))
-        if result.status in sending.GONE:
+        if result.code in _GONE:
             # Afterwards, since the configuration's lock must not be taken while deliveries are held.
             transaction.on_commit(partial(devices.remove, device, devices.Removal.GONE, actor=SYSTEM))
         elif result.succeeded:

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 
+from approvals.delivery.transports.base import read_retry_after
 from approvals.delivery.transports.channel.causes import SLACK_ERRORS
 from approvals.formats.exact_json import Json
 
@@ -15,7 +16,6 @@ SILENT = logging.Logger("slack_sdk", logging.CRITICAL + 1)
 
 _TIMEOUT_S = 10
 _USUAL_RETRY_AFTER_S = 30
-_LONGEST_RETRY_AFTER_S = 3600
 _CODE = re.compile("[a-z_]{1,60}")
 
 
@@ -50,8 +50,7 @@ def call(method: str, *, token: str | None = None, **arguments: Json) -> dict[st
 
 def _refusal(response: Any) -> SlackError:
     if response.status_code == 429:
-        asked = str(response.headers.get("Retry-After", "")).strip()
-        seconds = min(int(asked), _LONGEST_RETRY_AFTER_S) if asked.isdecimal() else _USUAL_RETRY_AFTER_S
+        seconds = read_retry_after(str(response.headers.get("Retry-After", ""))) or _USUAL_RETRY_AFTER_S
         return SlackError(f"Slack's rate limit asks for a wait of {seconds} s", retry_after_s=seconds)
     if not _CODE.fullmatch(code := str(response.get("error", ""))):
         return SlackError(f"Slack answered HTTP {response.status_code}")

@@ -10,8 +10,7 @@ from django.conf import settings
 
 from approvals import clock
 from approvals.db.transactions import write_transaction
-from approvals.delivery.thread_pool import ThreadPool
-from approvals.delivery.transports.base import NotNeeded, Send, SendResult, Transport
+from approvals.delivery.transports.base import NotNeeded, Send, SendResult, Transport, in_thread
 from approvals.delivery.transports.slack import api, message, schedule
 from approvals.delivery.transports.slack.api import SlackError
 from approvals.delivery.transports.slack.message import Message
@@ -27,11 +26,12 @@ _MESSAGE_IS_LOST = {"message_not_found", "cant_update_message", "edit_window_clo
 _CONVERSATION_IS_LOST = {*NOT_INVITED, "is_archived", "is_inactive"}
 
 
-class _Reply(NamedTuple):
-    ts: str = ""
-    shown_length: int = 0
+class _Drawn(NamedTuple):
+    """What a message shows."""
+
+    chain_length: int = 0
     is_emptied: bool = False
-    error: SlackError | None = None
+    ts: str = ""
 
 
 class SlackTransport(Transport):
@@ -49,8 +49,8 @@ class SlackTransport(Transport):
             raise NotNeeded("Slack's tokens are not set.")
         conversation = schedule.conversation_id_of(delivery)
         if not (action := delivery.action):
-            call = partial(_attempt, partial(post, conversation), [message.digest(len(delivery.mentions))])
-            return partial(_in_thread, delivery.receiver, call)
+            digest = message.digest(len(delivery.mentions))
+            return in_thread(delivery, partial(_attempt, partial(post, conversation), [digest], _Drawn()))
         is_post = delivery.event_type == schedule.POST
         row = schedule.message_of(delivery).filter(state=State.WAITING if is_post else State.STALE).first()
         if not row or (is_post and not schedule.is_wanted(row)):
@@ -61,29 +61,26 @@ class SlackTransport(Transport):
         if is_post:
             drafts = [message.with_title(draft, action) for draft in drafts]
         send = partial(post, conversation) if is_post else partial(update, conversation, row.ts or "")
-        return partial(
-            _in_thread, delivery.receiver, partial(_attempt, send, drafts, action.chain_length, is_emptied)
-        )
+        return in_thread(delivery, partial(_attempt, send, drafts, _Drawn(action.chain_length, is_emptied)))
 
     def pause_after(self, result: SendResult, usual_s: float) -> float:
-        return max(_retry_after_s(result), min(usual_s, _LONGEST_PAUSE_S))
+        return max(result.retry_after_s, min(usual_s, _LONGEST_PAUSE_S))
 
     def after_attempt(self, delivery: Delivery, result: SendResult, at: datetime) -> None:
         conversation = schedule.lock(schedule.conversation_id_of(delivery))
-        reply = result.reply if isinstance(result.reply, _Reply) else _Reply()
-        code, is_update = reply.error.code if reply.error else "", delivery.event_type == schedule.UPDATE
-        if result.succeeded and delivery.action_id:
-            _record_shown(conversation, delivery.action_id, reply)
-        elif is_update and _is_lost(conversation, code):
+        is_update = delivery.event_type == schedule.UPDATE
+        if isinstance(result.sent, _Drawn) and delivery.action_id:
+            _record_shown(conversation, delivery.action_id, result.sent)
+        elif is_update and _is_lost(conversation, result):
             schedule.message_of(delivery).update(state=State.ABSENT)
-        asked = timedelta(seconds=_retry_after_s(result))
+        asked = timedelta(seconds=result.retry_after_s)
         if is_update:
             conversation.next_update_at = at + max(asked, schedule.UPDATE_GAP)
         else:
             conversation.next_post_at = at + max(asked, schedule.POST_GAP)
         if result.succeeded:
             conversation.last_sent_at, conversation.last_error = at, ""
-        elif not (asked or code == "message_not_found"):  # someone deleted it
+        elif not (asked or result.code == "message_not_found"):  # someone deleted it
             conversation.last_error = result.summary
         conversation.save()
         schedule.advance(conversation)
@@ -110,41 +107,33 @@ def send_test(conversation_id: str) -> None:
         conversation.save()
 
 
-async def _in_thread(receiver: str, call: Callable[[], SendResult], pool: ThreadPool) -> SendResult:
-    return await pool.run(receiver, call)
-
-
-def _attempt(
-    send: Callable[[Message], str], drafts: list[Message], shown_length: int = 0, is_emptied: bool = False
-) -> SendResult:
+def _attempt(send: Callable[[Message], str], drafts: list[Message], drawn: _Drawn) -> SendResult:
     """Slack has limits that it does not state, so a message that it refuses gives way to a plainer one."""
     try:
-        return SendResult(True, "Slack accepted it", reply=_Reply(send(drafts[0]), shown_length, is_emptied))
+        return SendResult(True, "Slack accepted it", sent=drawn._replace(ts=send(drafts[0])))
     except SlackError as error:
         if error.code in _REFUSED_BLOCKS and drafts[1:]:
-            return _attempt(send, drafts[1:], shown_length, is_emptied)
-        return SendResult(False, str(error), reply=_Reply(error=error))
+            return _attempt(send, drafts[1:], drawn)
+        return SendResult(False, str(error), code=error.code, retry_after_s=error.retry_after_s)
 
 
-def _retry_after_s(result: SendResult) -> int:
-    return result.reply.error.retry_after_s if isinstance(result.reply, _Reply) and result.reply.error else 0
-
-
-def _is_lost(conversation: SlackConversation, code: str) -> bool:
+def _is_lost(conversation: SlackConversation, result: SendResult) -> bool:
     """While a team has the conversation, its admin is warned and can put things right."""
-    return code in _MESSAGE_IS_LOST or (code in _CONVERSATION_IS_LOST and not conversation.teams.exists())
+    if result.code in _CONVERSATION_IS_LOST:
+        return not conversation.teams.exists()
+    return result.code in _MESSAGE_IS_LOST
 
 
-def _record_shown(conversation: SlackConversation, action_id: UUID, reply: _Reply) -> None:
+def _record_shown(conversation: SlackConversation, action_id: UUID, drawn: _Drawn) -> None:
     conversation.messages.filter(action=action_id, ts=None).delete()
     # The row is locked before the action is read, so an erasure is either seen here or sees the row.
-    shown = {"action_id": action_id, "shown_length": reply.shown_length, "state": State.SHOWN}
-    row, _ = conversation.messages.update_or_create(ts=reply.ts, defaults=shown)
+    shown = {"action_id": action_id, "shown_length": drawn.chain_length, "state": State.SHOWN}
+    row, _ = conversation.messages.update_or_create(ts=drawn.ts, defaults=shown)
     action = Action.objects.only("chain_length", "closed_at", "status").get(id=action_id)
     if action.chain_length != row.shown_length:
         row.state = State.STALE
     elif not action.is_pending:
         row.state = State.FINAL if action.closed_at else State.SETTLED
-    elif reply.is_emptied:
+    elif drawn.is_emptied:
         row.state = State.EMPTIED
     row.save()

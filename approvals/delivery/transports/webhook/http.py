@@ -23,7 +23,7 @@ from django.conf import settings
 from django.utils.encoding import iri_to_uri
 
 from approvals.delivery.thread_pool import ThreadPool
-from approvals.delivery.transports.base import SendResult, failure
+from approvals.delivery.transports.base import SendResult, failure, read_retry_after
 from approvals.security.targets import Address, AllowedTargets
 
 TOTAL_S = 15.0
@@ -157,8 +157,8 @@ async def _result(response: httpx2.Response) -> SendResult:
         return SendResult(True, status)
     remark = " (redirects are not followed)" if response.is_redirect else ""
     detail = body[:_BODY_BYTES].decode(errors="replace")
-    code = response.status_code
-    return SendResult(False, status + remark, detail, is_too_large=code == 413, status=code)
+    asked_s = read_retry_after(response.headers.get("retry-after", ""))
+    return SendResult(False, status + remark, detail, code=response.status_code, retry_after_s=asked_s)
 
 
 def _os_error(error: BaseException) -> BaseException:

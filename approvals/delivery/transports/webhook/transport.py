@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -80,7 +81,7 @@ class WebhookTransport(Transport):
 async def _post(url: str, whole: _Request, short: _Request, pool: ThreadPool) -> SendResult:
     """A receiver's limit on size will not have grown by the next attempt, so the short form goes at once."""
     first = await http.post(url, *whole, pool)
-    if not first.is_too_large:
+    if first.code != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
         return first
     second = await http.post(url, *short, pool)
     return second._replace(summary=f"{first.summary}, then the short form: {second.summary}")
