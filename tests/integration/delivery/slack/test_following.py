@@ -11,7 +11,7 @@ from approvals import lifecycle
 from approvals.delivery.transports.slack import schedule
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.inputs import ActionClaim, ActionResult, Cancellation
-from approvals.models import Action, SlackMessage, SlackTeam
+from approvals.models import Action, SlackMessage
 from tests.harness.cast import set_policies
 from tests.harness.slack import LEADS, REVIEWERS
 from tests.harness.waits import eventually
@@ -43,7 +43,7 @@ def test_from_the_ask_through_edits_and_execution_to_erasure(slack, cast):
     message.wait_for("Approved so far by reviewer. Approvals still missing: one from Reviewers.")
     assert '"amount": 200' in message.boxes["Payload"]
     assert '-  "amount": 249.5' in message.boxes["The above includes these edits by reviewer"]
-    assert "the preview still says 249.50" in message.boxes["Take care"]
+    assert "the preview still says “249.50”" in message.boxes["Take care"]
 
     settled_at = cast.teammate.approve(action, revision=1).settled_at
     message.wait_for(f"Approved by reviewer and teammate, with edits, at {settled_at:%Y-%m-%d %H:%M} UTC.")
@@ -162,9 +162,9 @@ def test_what_is_under_way_when_its_team_leaves_is_emptied_until_it_returns(slac
     if method == "chat.update":
         caught_up()
         cast.reviewer.approve(action)
-    eventually(lambda: not SlackTeam.objects.exists())
-    caught_up()
+    eventually(lambda: schedule.catch_up() or "no longer shown here" in message.words)
     assert (message.buttons, message.boxes) == (LINK, {})
+    caught_up()
     give("Reviewers", REVIEWERS)
     caught_up()
     assert (message.buttons, len(slack.messages)) == (DECIDING, 1)
