@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from approvals import clock, keyring
 from approvals.audit.append import lock_configuration, record_configuration
-from approvals.config import push_key
+from approvals.config import people, push_key
 from approvals.config.push_key import PushKey
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import Actor
@@ -44,6 +44,7 @@ def add(
         raise Invalid("Its push service is not at a public address, and is not in HITL_ALLOWED_TARGETS.")
     with write_transaction():
         lock_configuration()
+        people.require_same_password(user)
         if not (key := push_key.current()) or key.public != server_key:
             raise Conflict("It subscribed with another key than this server's. Try again.")
         same_browser = Device.objects.filter(digest__in=[subscription.digest, replacing])
@@ -63,20 +64,17 @@ def add(
         )
 
 
-def remove(devices: QuerySet[Device], why: Removal, *, actor: Actor) -> None:
+def remove(devices: QuerySet[Device], why: Removal, *, actor: Actor) -> bool:
+    """False if there were none."""
     with write_transaction():
         lock_configuration()
-        for device in devices.select_related("user"):
+        for device in (found := list(devices.select_related("user"))):
             before = {"device": device.name, "cause": why.value}
             record_configuration(
                 ConfigEvent.USER_DEVICE_REMOVED, actor=actor, name=device.user.username, before=before
             )
             device.delete()
-
-
-def remove_for_new_password(user: User, *, actor: Actor, keeping: str = "") -> None:
-    """Whoever knew the old password may have added one. `keeping` is a digest."""
-    remove(Device.objects.filter(user=user).exclude(digest=keeping), Removal.NEW_PASSWORD, actor=actor)
+    return bool(found)
 
 
 def subscription_of(device: Device, key: PushKey | None) -> Subscription | None:

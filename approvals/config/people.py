@@ -20,7 +20,7 @@ from approvals.domain.actors import Actor
 from approvals.domain.events import ConfigEvent
 from approvals.domain.fields import name_mistake
 from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
-from approvals.errors import Invalid, Issue
+from approvals.errors import Conflict, Invalid, Issue
 from approvals.formats.exact_json import Json
 from approvals.models import Agent, Audience, Key
 from approvals.models.people import new_seed
@@ -161,6 +161,12 @@ def end_outdated_links(user: User, before: dict[str, Json]) -> None:
     """Otherwise their password links would work again if the change were undone."""
     if (before["active"], before["email"]) != (user.is_active, user.email):
         password_links.end_all(user)
+
+
+def require_same_password(user: User) -> None:
+    """Under the configuration's lock, so that a request under way adds nothing that a new password ends."""
+    if not User.objects.filter(pk=user.pk, password=user.password).exists():
+        raise Conflict("Your password has just changed. Sign in again.")
 
 
 def issue_key(

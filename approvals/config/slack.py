@@ -14,6 +14,7 @@ from django.utils.crypto import get_random_string
 
 from approvals import clock
 from approvals.audit.append import lock_configuration, record_configuration
+from approvals.config import people
 from approvals.config.teams import conversation_of, describe_team
 from approvals.db.transactions import write_transaction
 from approvals.domain.actors import CHAT, Actor
@@ -76,6 +77,8 @@ def new_code(user: User) -> str:
     code = "-".join(get_random_string(4, _CODE_CHARACTERS) for _ in range(3))
     fields = {"digest": _digest(code), "expires_at": clock.now() + timedelta(minutes=CODE_MINUTES)}
     with write_transaction():
+        lock_configuration()
+        people.require_same_password(user)
         SlackLinkCode.objects.update_or_create(user=user, defaults=fields)
     return code
 
@@ -103,16 +106,15 @@ def link(slack_user: SlackUser, slack_name: str, code: str) -> User:
     return user
 
 
-def unlink(user: User, *, actor: Actor) -> bool:
+def unlink(user: User, *, actor: Actor, cause: str = "asked") -> bool:
     """False if they had no link."""
     with write_transaction():
         lock_configuration()
         SlackLinkCode.objects.filter(user=user).delete()
         if not (found := SlackLink.objects.filter(user=user).first()):
             return False
-        record_configuration(
-            ConfigEvent.USER_SLACK_UNLINKED, actor=actor, name=user.username, before=_describe(found)
-        )
+        before = _describe(found) | {"cause": cause}
+        record_configuration(ConfigEvent.USER_SLACK_UNLINKED, actor=actor, name=user.username, before=before)
         found.delete()
     return True
 

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models.signals import post_save
 
 from approvals.audit.append import record_configuration
-from approvals.config import devices, people
+from approvals.config import new_password, people
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.events import ConfigEvent
 
@@ -27,4 +27,4 @@ def _saved(instance: User, created: bool, **kwargs: Any) -> None:
     event_type = ConfigEvent.USER_CREATED if created else ConfigEvent.USER_PASSWORD_SET
     after = people.describe_user(instance) if created else None
     record_configuration(event_type, actor=COMMAND_LINE, name=instance.username, after=after)
-    devices.remove_for_new_password(instance, actor=COMMAND_LINE)
+    new_password.end_devices_and_link(instance, actor=COMMAND_LINE)

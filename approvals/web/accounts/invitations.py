@@ -38,7 +38,8 @@ def set_password(request: HttpRequest) -> HttpResponse:
     form = NewPasswordForm(request.POST if request.method == "POST" else None, user=user)
     if not form.is_valid():
         return render(request, "accounts/password_set.html", {"form": form, "account": user})
-    if not passwords.replace(user, form.cleaned_data["password"], event_type=ConfigEvent.USER_PASSWORD_SET):
+    password = form.cleaned_data["password"]
+    if not passwords.replace(request, user, password, event_type=ConfigEvent.USER_PASSWORD_SET):
         return links.dead_link(request, _ADVICE)
     sign_ins.sign_in(request, user)
     return redirect("queue")

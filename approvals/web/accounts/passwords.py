@@ -6,11 +6,11 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash, views
 from django.contrib.auth.models import User
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from approvals.audit.append import lock_configuration
-from approvals.config import devices
+from approvals.config import new_password
 from approvals.db.transactions import write_transaction
 from approvals.domain.events import ConfigEvent
 from approvals.security import access, passkeys
@@ -38,14 +38,17 @@ class ChangePasswordView(views.PasswordChangeView):
 
     def form_valid(self, form: Any) -> HttpResponse:
         password, here = form.cleaned_data["new_password1"], digest_of_browser(self.request)
-        if not replace(form.user, password, event_type=ConfigEvent.USER_PASSWORD_CHANGED, kept_device=here):
+        what = ConfigEvent.USER_PASSWORD_CHANGED
+        if not replace(self.request, form.user, password, event_type=what, kept_device=here):
             return redirect("login")
         update_session_auth_hash(self.request, form.user)
         messages.success(self.request, "Your password is changed, and you are signed out everywhere else.")
         return redirect("queue")
 
 
-def replace(user: User, password: str, *, event_type: ConfigEvent, kept_device: str = "") -> bool:
+def replace(
+    request: HttpRequest, user: User, password: str, *, event_type: ConfigEvent, kept_device: str = ""
+) -> bool:
     """False if they were deactivated, or given another password, since `user` was read."""
     unchanged = User.objects.filter(pk=user.pk, password=user.password, is_active=True)
     user.set_password(password)  # slow, so before the lock
@@ -55,5 +58,7 @@ def replace(user: User, password: str, *, event_type: ConfigEvent, kept_device: 
             return False
         user.save(update_fields=["password"])  # the rest could undo what an admin has just changed
         sign_ins.record(event_type, user)
-        devices.remove_for_new_password(user, actor=access.person(user), keeping=kept_device)
+        ended = new_password.end_devices_and_link(user, actor=access.person(user), kept_device=kept_device)
+    if ended:
+        messages.warning(request, " ".join(ended))
     return True

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from approvals.config import devices, passkeys, password_links, people
+from approvals.config import new_password, passkeys, password_links, people
 from approvals.db.transactions import write_transaction
 from approvals.domain.policies import AUDITORS, DEFAULT_TEAM
 from approvals.formats.exact_json import Json
@@ -164,7 +164,10 @@ class PersonAdmin(ConfigurationAdmin[User]):
     def password_view(self, request: HttpRequest, row: User) -> HttpResponse:
         form = SetPasswordForm(row, request.POST or None)
         if not form.is_valid():
-            explanation = "This signs them out elsewhere, and removes their devices. Keys go on working."
+            explanation = (
+                "This signs them out elsewhere, and removes their devices and their Slack link. "
+                "Keys go on working."
+            )
             return self.confirm(
                 request,
                 row,
@@ -178,7 +181,7 @@ class PersonAdmin(ConfigurationAdmin[User]):
             self.record(request, row, "password_set")
             row.save(update_fields=["password"])
             password_links.end_all(row)
-            devices.remove_for_new_password(row, actor=actor_of(request))
+            new_password.end_devices_and_link(row, actor=actor_of(request))
         update_session_auth_hash(request, row)
         messages.success(request, f"The password of {row} was set.")
         return redirect(url_of(row))

@@ -142,7 +142,8 @@ def _admit(press: _Press) -> tuple[Actor, Action]:
     As on the desk, this only spares someone a form that would be refused: `lifecycle` checks them again.
     """
     if not (user := slack.linked_user(press.user)):
-        raise Forbidden(f"Your Slack user is not linked to hitl yet. Link it at {_link_page()}")
+        why = "Your Slack user is not linked to hitl, or a new password has ended the link."
+        raise Forbidden(f"{why} Link it at {_link_page()}")
     actor = access.person(user, channel=CHAT)
     try:
         action = queries.get(Action, actor, press.shown.action_id)

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 from django.contrib.auth.models import Group
+from django.http import HttpRequest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -158,7 +159,7 @@ def test_someone_invited_counts_only_once_they_have_a_way_in(cast, clock, way_in
     if way_in == "key":
         people.issue_key(invited, actor=COMMAND_LINE)
     else:
-        passwords.replace(invited, PASSWORD, event_type="user.password_set")
+        passwords.replace(HttpRequest(), invited, PASSWORD, event_type="user.password_set")
     assert list(deciders.stranded()) == []
     clock.passes(60)
     assert now(action).status == ("approved" if is_in_time else "expired")
