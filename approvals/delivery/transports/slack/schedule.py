@@ -36,15 +36,15 @@ def catch_up(changed: Collection[UUID] | None = None, *, settled_too: bool = Tru
     new, outdated = _unposted(), _outdated(settled_too)
     if changed is not None:
         new, outdated = new.filter(id__in=changed), outdated.filter(action__in=changed)
-    concerned = {
-        *new.values_list("destination", flat=True),
-        *outdated.values_list("conversation", flat=True),
-    }
-    for conversation_id in sorted(concerned | _with_an_idle_lane()):
+    behind = set(outdated.values_list("conversation", flat=True))
+    for conversation_id in sorted(
+        {*new.values_list("destination", flat=True), *behind, *_with_an_idle_lane()}
+    ):
         with write_transaction():
             conversation = lock(conversation_id)
             _line_up(conversation, new.filter(destination=conversation_id))
-            outdated.filter(conversation=conversation).update(state=State.STALE)
+            if conversation_id in behind:  # which spares a long comparison under the lock
+                outdated.filter(conversation=conversation).update(state=State.STALE)
             advance(conversation)
 
 
