@@ -160,7 +160,7 @@ class Slack:
         inputs = {block["label"]["text"]: block for block in view["blocks"] if block["type"] == "input"}
         assert set(typed or ()) <= set(inputs), list(inputs)
         values = {block["block_id"]: _state(block, (typed or {}).get(name)) for name, block in inputs.items()}
-        submitted = view | {"state": {"values": values}}
+        submitted = {"id": "V00000000"} | view | {"state": {"values": values}}
         return self._from(user, workspace) | {"type": "view_submission", "view": submitted}
 
     def submit(self, user, view, typed=None, **options):
