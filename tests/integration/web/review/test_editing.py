@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from approvals import lifecycle
 from approvals.domain.asks import Ask
 from approvals.domain.edits import Proposal
+from approvals.domain.mismatches import mismatch
 from approvals.formats import exact_json
 from approvals.formats.line_endings import as_shown, restore_line_endings
 from approvals.models import Action
-from approvals.web.review.editing import mismatch
 from tests.harness.api import an_ask
 from tests.integration.web.review.forms import Form, text_of
 
