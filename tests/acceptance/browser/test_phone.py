@@ -31,9 +31,11 @@ _PUSH_MANAGER = """
     return made();
   };
 """
-_SHOWN = """async () =>
-  (await registration.getNotifications()).map(({ title, body, actions }) => ({ title, body, actions }))
-"""
+# In turn with the worker's own work, so that listing them never overlaps with showing one.
+_SHOWN = """async () => {
+  showing = showing.then(() => registration.getNotifications());
+  return (await showing).map(({ title, body, actions }) => ({ title, body, actions }));
+}"""
 # Only a real tap may focus or open a window, so those two calls are noted instead.
 _TAP = """async (body) => {
   const done = [];
@@ -95,7 +97,9 @@ class Phone:
         return self.worker.evaluate(_SHOWN)
 
     def tap(self, saying):
-        return self.worker.evaluate(_TAP, saying)
+        done = self.worker.evaluate(_TAP, saying)
+        eventually(lambda: not any(saying in one["body"] for one in self.shown()))  # the next has its tag
+        return done
 
     def is_subscribed(self):
         return self.page.evaluate("'stub' in localStorage")
