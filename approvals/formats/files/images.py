@@ -1,5 +1,7 @@
 """Whether an image is fit to give to a browser, found without drawing it at full size."""
 
+import math
+import time
 import warnings
 from io import BytesIO
 from typing import NamedTuple
@@ -8,7 +10,8 @@ from approvals.formats.files import media_types
 
 MOST_PIXELS = 64_000_000  # a browser takes four bytes for each, however small the file
 _MOST_DECODED = 16_000_000
-# These two bound the time that a hostile file can take.
+# These three bound the time that a hostile file can take.
+_CPU_SECONDS_TO_OPEN = 1.0  # each kilobyte of a PNG's header can unpack to a megabyte
 _MOST_READS = 100_000
 _MOST_SCANS, _START_OF_SCAN = 100, b"\xff\xda"  # of a JPEG
 _TURNED = {5, 6, 7, 8}  # values of Exif's orientation
@@ -32,10 +35,11 @@ class _Source(BytesIO):
     """Pillow steps through junk, or millions of empty chunks, a few bytes at a time."""
 
     reads = 0
+    deadline = math.inf
 
     def read(self, size: int | None = -1, /) -> bytes:
         self.reads += 1
-        if self.reads > _MOST_READS:
+        if self.reads > _MOST_READS or time.thread_time() > self.deadline:
             raise Damaged
         return super().read(size)
 
@@ -44,12 +48,15 @@ def checked_size(data: bytes, media_type: str) -> Size:
     """As it is shown, which for a photograph may be turned."""
     from PIL import Image
 
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit here is lower
+    # Pillow warns past this, and refuses past twice as many, before it sets memory aside for a GIF.
+    Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    source = _Source(data)
+    source.deadline = time.thread_time() + _CPU_SECONDS_TO_OPEN
     try:
-        with Image.open(_Source(data), formats=[media_types.IMAGES[media_type]]) as image:
+        with Image.open(source, formats=[media_types.IMAGES[media_type]]) as image:
+            source.deadline = math.inf
             size = Size(*image.size)
-            if size.width * size.height > MOST_PIXELS:
-                raise TooManyPixels
             if image.format == "PNG":
                 image.verify()
             elif image.format not in {"WEBP", "AVIF"}:  # opening those has read them to the end
@@ -61,7 +68,7 @@ def checked_size(data: bytes, media_type: str) -> Size:
                 if image.getexif().get(_ORIENTATION) in _TURNED:
                     return Size(size.height, size.width)
             return size
-    except (TooManyPixels, Image.DecompressionBombError):
+    except Image.DecompressionBombError:
         raise TooManyPixels from None
     except Exception as error:  # Pillow's readers raise many kinds
         raise Damaged from error

@@ -1,7 +1,9 @@
 import csv
 import gzip
 import io
+import struct
 import time
+import zlib
 from random import Random
 
 import pytest
@@ -82,6 +84,25 @@ def test_an_image_that_is_cut_short_is_damaged(media_type, kind):
 def test_a_bomb_is_refused_by_its_header():
     with pytest.raises(images.TooManyPixels):
         images.checked_size(bomb()[:100], "image/png")
+
+
+@pytest.mark.slow
+def test_a_gif_of_too_many_pixels_is_refused_before_its_background_is_drawn(monkeypatch):
+    monkeypatch.setattr("PIL.Image.core.fill", lambda *_: pytest.fail("It took 169 MB."))
+    size, to_background = struct.pack("<HH", 13_000, 13_000), b"!\xf9\x04\x08" + bytes(4)
+    with pytest.raises(images.TooManyPixels):
+        images.checked_size(b"GIF89a%s\0\0\0%s,\0\0\0\0%s\0\2" % (size, to_background, size), "image/gif")
+
+
+@pytest.mark.slow
+def test_a_png_whose_header_unpacks_to_gigabytes_is_given_up(monkeypatch):
+    monkeypatch.setattr(images, "_CPU_SECONDS_TO_OPEN", 0.1)
+    profile = b"iCCPa\0\0" + zlib.compress(bytes(10**6))
+    chunk = struct.pack(">I", len(profile) - 4) + profile + struct.pack(">I", zlib.crc32(profile))
+    start, rest = image()[:33], image()[33:]
+    assert images.checked_size(start + chunk + rest, "image/png") == (60, 40)
+    with pytest.raises(images.Damaged):
+        images.checked_size(start + chunk * 2000 + rest, "image/png")
 
 
 @pytest.mark.slow
