@@ -1,6 +1,6 @@
 """Runs a framework's own code under the claims on a resumed run's actions."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar
@@ -15,6 +15,7 @@ from hitl_client._records import Action, Decision
 from hitl_client._resumed import ResumedRun, claim_of
 from hitl_client.adapters._notices import failed_before, not_run, refusal
 from hitl_client.adapters._streams import Stream
+from hitl_client.adapters._tools import ToolOptions, approved_files
 
 T = TypeVar("T")
 
@@ -29,8 +30,10 @@ class ToolError(Exception):
 class Claims:
     """A resumed run's actions. A gated body takes one of `approvals`, and then runs through `call`."""
 
-    def __init__(self, run: ResumedRun, stream: Stream | None = None) -> None:
+    def __init__(self, run: ResumedRun, stream: Stream | None, attaching: Mapping[str, ToolOptions]) -> None:
+        """`attaching` has, by action id, the options of each call whose tool has `attachments`."""
         self._claim = claim_of(run)
+        self._attaching = attaching
         self.actions = run.actions
         self.approvals = Approvals()
         self.stream = stream
@@ -74,7 +77,11 @@ class Claims:
                     raise NotRun(why)
                 return inside[0]
 
-            step = Step(lambda decision: block(claimed(decision))) if io is BLOCKING else Step(claimed)
+            options = self._attaching.get(rest[0].id)
+            step = Step(
+                (lambda decision: block(claimed(decision))) if io is BLOCKING else claimed,
+                files=partial(approved_files, options, rest[0]) if options else None,
+            )
             try:
                 return await self._claim.execute(io, rest[0], step)
             except NotRun:

@@ -116,6 +116,7 @@ class Restored:
     data: Json
     io: IO
     resume: Callable[[Claims], Awaitable[Ended | Paused]]
+    attaching: Mapping[str, ToolOptions]  # as `Claims` takes it
     stream: Stream | None = None
     stop: Ended | Paused | None = None  # once it has been resumed
 
@@ -282,11 +283,14 @@ class Adapter(Workflow, Generic[AgentT]):
     ) -> Park:
         """A later park needs no `session` or `requested_by`: the server keeps the first one's."""
         marks = {"adapter": self._framework, "format": _FORMAT, "written_by": self._written_by}
-        asks = [
-            with_tool_options(ask, self._tools.get(tool or "") or self._tools.get(ask.kind, {}))
-            for ask, tool in zip_longest(stop.asks, stop.tools)
-        ]
         state = {**marks, "data": data, "agent": stop.agent}
+        asks = []
+        for index, (ask, tool) in enumerate(zip_longest(stop.asks, stop.tools)):
+            name = tool if tool and self._tools.get(tool) else ask.kind
+            options: ToolOptions = self._tools.get(name, {})
+            asks.append(with_tool_options(ask, options))
+            if "attachments" in options:  # its action's kind need not say which tool it is
+                state.setdefault("attaching", []).append([index, name])
         return Park(state, *with_conversation(asks), session=session, requested_by=requested_by)
 
     async def _submit(self, send: Callable[[dict[str, Json]], Awaitable[Json]], park: dict[str, Json]) -> Run:
@@ -315,11 +319,15 @@ class Adapter(Workflow, Generic[AgentT]):
     async def _load_with(self, io: IO, parked: Json, run: Run) -> Restored:
         options = await self._options(io, parked["data"])
         try:
-            return Restored(
-                parked["data"], io, await self._restore(io, parked["agent"], run.actions, options)
-            )
+            resume = await self._restore(io, parked["agent"], run.actions, options)
         except Misfit as misfit:
             raise CannotLoad(run, str(misfit)) from None
+        attaching = {
+            run.actions[index].id: self._tools[name]
+            for index, name in parked.get("attaching", ())
+            if "attachments" in self._tools.get(name, {})
+        }
+        return Restored(parked["data"], io, resume, attaching)
 
     async def _resume_streaming(self, run_id: str, io: IO, stream: Stream) -> Outcome:
         if "requested_by" in stream.options:  # the framework would ignore it, or fail the run
@@ -338,7 +346,7 @@ class Adapter(Workflow, Generic[AgentT]):
         return _run_if_blocking(run.state.io, self._run_restored(run, run.state))
 
     async def _run_restored(self, run: ResumedRun, restored: Restored) -> Any:
-        claims = Claims(run, restored.stream)
+        claims = Claims(run, restored.stream, restored.attaching)
         try:
             stop = restored.stop = await restored.resume(claims)
         except Exception as error:

@@ -9,8 +9,9 @@ from hitl_client._errors import ConfigurationError, describe
 from hitl_client._json import Json
 from hitl_client._last_check import same
 from hitl_client._log import log
-from hitl_client._records import Action, Ask, FileSource, Priority
+from hitl_client._records import Action, Ask, Decision, FileSource, Priority
 from hitl_client.adapters._asks import kind_of
+from hitl_client.adapters._values import with_plain_floats
 
 _LONGEST_TITLE = 200
 
@@ -24,7 +25,7 @@ class ToolOptions(TypedDict, total=False):
 
     `title` and `preview` are format strings over the arguments; they and `priority` can also be functions of
     them, by name. `editable` lists the arguments that a reviewer may change. `attachments` gives the files to
-    show; with it, no argument is editable unless listed, since an edit could name a file that nobody saw.
+    show; with it, no argument is editable unless listed, since an edit that names another file does not run.
     """
 
     kind: str
@@ -51,7 +52,7 @@ def checked_options(tools: Mapping[str, ToolOptions]) -> dict[str, ToolOptions]:
 def with_tool_options(ask: Ask, options: ToolOptions) -> Ask:
     """A model can send any arguments, so an option that does not fit them falls back to the default."""
     given = ask.payload if isinstance(ask.payload, dict) else {}
-    arguments = {**_defaults(ask.payload_schema), **given}
+    arguments = _arguments(given, ask.payload_schema)
     changes: dict[str, Any] = {"kind": options.get("kind", ask.kind)}
     for name in {"title", "preview", "priority"} & options.keys():
         option: Any = options.get(name)
@@ -66,19 +67,33 @@ def with_tool_options(ask: Ask, options: ToolOptions) -> Ask:
         changes["editable"] = [f"payload.{name}" for name in options["editable"] if name in given]
     if "attachments" in options:
         changes.setdefault("editable", None)
-        return _with_files(replace(ask, **changes), options["attachments"], arguments)
+        return _with_files(replace(ask, **changes), options)
     return replace(ask, **changes)
 
 
-def _with_files(ask: Ask, option: Any, arguments: Mapping[str, Json]) -> Ask:
+def approved_files(options: ToolOptions, action: Action, decision: Decision) -> Sequence[FileSource]:
+    """Those that the tool is about to use, which must be those that were shown."""
+    return _files(options, decision.payload, action.document.get("payload_schema"))
+
+
+def _with_files(ask: Ask, options: ToolOptions) -> Ask:
     """A model may name a file that is not there. The reviewer is then told so, in the title."""
     try:
-        sources = _attachments.for_call(option, arguments)
+        sources = _files(options, ask.payload, ask.payload_schema)
         _attachments.require_readable(sources)
     except Exception as error:
         log.warning("The attachments of %s do not fit a call's arguments: %s", ask.kind, describe(error))
-        return replace(ask, title=f"{ask.title} (its files could not be attached)")
+        return replace(ask, title=f"{ask.title} (its files could not be attached, so it will not run)")
     return replace(ask, attachments=sources)
+
+
+def _files(options: ToolOptions, payload: Json, schema: Mapping[str, Json] | None) -> Sequence[FileSource]:
+    # Numbers have one type, whether they come from the framework or back from the server.
+    return _attachments.for_call(options["attachments"], with_plain_floats(_arguments(payload, schema)))
+
+
+def _arguments(payload: Json, schema: Mapping[str, Json] | None) -> dict[str, Json]:
+    return {**_defaults(schema), **(payload if isinstance(payload, dict) else {})}
 
 
 def require_fit(
