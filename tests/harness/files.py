@@ -27,17 +27,18 @@ def archive(*names):
     return buffer.getvalue()
 
 
-def pdf(catalog="", page=""):
-    """One blue page, with further entries in those two dictionaries."""
+def pdf(catalog="", page="", extra="null"):
+    """One blue page, with further entries in those two dictionaries. `5 0 R` refers to `extra`."""
     drawing = "0 0 1 rg 0 0 600 400 re f"
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
         f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 400] /Contents 4 0 R {page} >>",
         f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        extra,
     ]
-    text, index = "%PDF-1.7\n", "xref\n0 5\n0000000000 65535 f \n"
+    text, index = "%PDF-1.7\n", "xref\n0 6\n0000000000 65535 f \n"
     for number, one in enumerate(objects, 1):
         index += f"{len(text):010} 00000 n \n"
         text += f"{number} 0 obj\n{one}\nendobj\n"
-    return f"{text}{index}trailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n{len(text)}\n%%EOF\n".encode()
+    return f"{text}{index}trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n{len(text)}\n%%EOF\n".encode()

@@ -76,6 +76,27 @@ def test_no_file_runs_a_script_or_fetches_anything(server, agent, cast, visit):
         assert [one.path for one in receiver.requests if "hook" in one.path] == ["/hook?the-test-itself"]
 
 
+def test_a_click_in_a_pdf_sends_no_form_and_leaving_by_a_link_asks_nothing(server, agent, cast, visit):
+    with Receiver() as receiver:
+        submit = f"/S /SubmitForm /F << /FS /URL /F ({receiver.url}) >>"
+        script = f"/S /JavaScript /JS (this.submitForm('{receiver.url}', false); app.alert('Clicked'))"
+        button = "/Subtype /Widget /FT /Btn /Ff 65536 /T (b) /Rect [0 0 600 400]"
+        button += f" /A << {submit} /Next << {script} >> >>"
+        form = pdf("/AcroForm << /Fields [5 0 R] >>", "/Annots [5 0 R]", f"<< {button} >>")
+        page, dialogs = visit(server, cast.reviewer, attach(agent, {"form.pdf": form})[0], height=1200), []
+        page.on("dialog", lambda dialog: (dialogs.append(dialog.message), dialog.dismiss()))
+        eventually(lambda: shows_the_blue_page(page.locator("pdf-preview iframe")))
+        page.locator("pdf-preview").hover()
+        with page.expect_event("dialog"):
+            page.locator("pdf-preview iframe").click(position={"x": 200, "y": 200})
+
+        with page.expect_download():
+            page.get_by_role("link", name="Download form.pdf").click()
+        page.goto(f"{receiver.url}?the-test-itself")
+        assert dialogs == ["Clicked"]
+        assert [one.path for one in receiver.requests if "hook" in one.path] == ["/hook?the-test-itself"]
+
+
 def test_a_damaged_pdf_does_not_keep_the_keys(server, agent, cast, visit):
     path, ids = attach(agent, {"a.pdf": b"%PDF-1.7 and no more"})
     page, held = visit(server, cast.reviewer), []
