@@ -61,10 +61,12 @@ def test_it_holds_the_final_payload_to_the_digit_and_changes_nothing(cast, steps
     assert Event.objects.count() == events
 
 
-def test_it_lists_the_digests_of_attachments_in_order(steps, receipt, monkeypatch):
-    steps.claim(action := steps.approved(payload=None, editable=[]))
-    monkeypatch.setattr(Action, "attachments", [{"name": "b", "sha256": "2"}, {"name": "a", "sha256": "1"}])
-    assert (receipt(action)["attachments"], receipt(action)["payload"]) == (["2", "1"], "null")
+def test_it_lists_the_digests_of_attachments_in_order(cast, steps, receipt):
+    ids = {data: cast.agent.upload(data, "a.txt") for data in (b"first", b"second")}
+    named = [b"second", b"first", b"second"]
+    steps.claim(action := steps.approved(payload=None, editable=[], attachments=[ids[one] for one in named]))
+    digests = [hashlib.sha256(one).hexdigest() for one in named]
+    assert (receipt(action)["attachments"], receipt(action)["payload"]) == (digests, "null")
 
 
 def test_only_an_approval_of_this_very_action_is_a_reviewers(cast, steps, clock, receipt):

@@ -9,7 +9,7 @@ import pydantic_ai
 import pytest
 from langgraph.types import interrupt
 
-from hitl_client import ConfigurationError, aget_receipt, get_receipt
+from hitl_client import ConfigurationError, aget_receipt, approved_attachments, get_receipt
 from hitl_client.adapters import openai_agents
 from hitl_client.adapters import pydantic_ai as pydantic_adapter
 from hitl_client.adapters.langgraph import DurableGraph
@@ -74,21 +74,25 @@ def test_each_of_two_parallel_calls_gets_its_own(desk, server, begin, tool):
     }
 
 
-def test_a_node_gets_that_of_its_one_approval_and_none_if_it_has_two(desk, server):
+def test_a_node_gets_the_receipt_and_files_of_its_one_approval_and_neither_if_it_has_two(desk, server):
+    def payload_of_receipt():
+        return Verifier(server.url).verify(get_receipt(), kind="refund").payload
+
     def node(*orders):
         def ask_and_act(state):
             calls = [{"name": "refund", "args": {"order": order}} for order in orders]
             configs = [{"action_name": "refund", "allowed_decisions": ["approve", "reject"]}]
             interrupt({"action_requests": calls, "review_configs": configs * len(orders)})
-            try:
-                got.append(Verifier(server.url).verify(get_receipt(), kind="refund").payload)
-            except ConfigurationError as error:
-                got.append(str(error))
+            for own in (payload_of_receipt, approved_attachments):
+                try:
+                    got.append(own())
+                except ConfigurationError as error:
+                    got.append(str(error))
 
         return ask_and_act
 
     got = []
     for orders in (["A-1"], ["A-1", "B-2"]):
         desk.finish(*start(in_line({"pay": node(*orders)}), {"log": []}), *[YES] * len(orders))
-    assert got[0] == {"order": "A-1"}
-    assert "several approved actions at once" in got[1]
+    assert got[:2] == [{"order": "A-1"}, ()]
+    assert ["several approved actions at once" in one for one in got[2:]] == [True, True]

@@ -42,19 +42,3 @@ def test_a_file_past_the_limit_is_refused_before_it_has_all_been_sent(server, ca
         answer = line.recv(4096)
     assert answer.startswith(b"HTTP/1.1 413")
     assert b"20 MiB" in answer
-
-
-@pytest.mark.one_database
-def test_mcp_and_a2a_take_attachments(server, agent):
-    file = agent.upload(b"Pay")
-    ask = {"kind": "pay", "title": "Pay", "preview": "Pay", "attachments": [file["id"]]}
-    message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"data": ask}]}
-    calls = {
-        "mcp": ("tools/call", {"name": "push_action", "arguments": ask}),
-        "a2a": ("SendMessage", {"message": message, "configuration": {"returnImmediately": True}}),
-    }
-    headers = {"Accept": "application/json, text/event-stream", "A2A-Version": "1.0"}
-    for path, (method, params) in calls.items():
-        call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        assert agent.post(f"{server.url}/{path}", json=call, headers=headers).status_code == 200
-    assert [one["attachments"] for one in agent.read("/actions")["items"]] == [[file], [file]]

@@ -23,6 +23,17 @@ def test_it_says_what_it_is_and_leaves_its_owners_other_keys_alone(cast):
 
 
 @pytest.mark.one_database
+def test_it_downloads_the_files_of_what_its_owner_sees_and_uploads_none(cast):
+    attached, unattached = (cast.agent.upload(data, "a.txt") for data in (b"Pay", b"Draft"))
+    cast.agent.park(attachments=[attached])
+    limited = Client(headers={"Authorization": f"Bearer {cast.reviewer.read_only_key}"})
+    assert limited.get(f"/v1/files/{attached}").content == b"Pay"
+    assert limited.get(f"/v1/files/{unattached}").status_code == 404
+    upload = limited.post("/v1/files?name=a.txt", b"Mine", "application/octet-stream")
+    assert (upload.status_code, upload.json()["message"]) == (403, "This key is read-only.")
+
+
+@pytest.mark.one_database
 @pytest.mark.parametrize("said", [{}, {"method": "PUT"}, {"method": "DELETE"}])
 def test_an_entry_point_that_does_not_say_that_it_reads_refuses_it(cast, said):
     with refused(403, saying="read-only"):
