@@ -9,7 +9,7 @@ from typing import Any
 
 from hitl_client import _attachments
 from hitl_client._choices import Choices
-from hitl_client._errors import AlreadyUsed, Conflict, HitlError, StillPending, Unavailable
+from hitl_client._errors import AlreadyUsed, Conflict, FileChanged, HitlError, StillPending, Unavailable
 from hitl_client._execution import Execution, Step, fetch_action
 from hitl_client._http import Connection, path_of
 from hitl_client._io import IO
@@ -120,7 +120,11 @@ class Api:
         """Asks, waits, and returns the approval, or raises `NotApproved`. It claims nothing."""
         decision = (await self.create_and_wait(io, ask, deadline_in(timeout))).approval()
         if ask.attachments:
-            await io.call(_attachments.require_same, decision.attachments, ask.attachments)
+            try:
+                await io.call(_attachments.require_same, decision.attachments, ask.attachments)
+            except FileChanged as changed:
+                changed.reported = True  # any approved code that asked this has begun to run
+                raise
         return decision
 
     async def choose(

@@ -82,6 +82,21 @@ def test_a_path_that_changes_while_it_waits_does_not_run(invoice, approve, agent
     assert how == "ask" or agent.action(action)["result_detail"].startswith("NotRun: invoice.txt")
 
 
+def test_code_that_was_running_when_its_own_ask_met_a_changed_file_is_not_said_never_to_have_run(
+    invoice, approve, agent
+):
+    def pay_and_ask(decision):
+        Client().ask(Ask("send", "Send the invoice too", attachments=[invoice]))
+
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(Client().call, Ask("pay", "Pay"), pay_and_ask)
+        outer = approve()
+        approve(lambda: invoice.write_text("Pay 9"))
+        with pytest.raises(FileChanged):
+            waiting.result()
+    assert agent.action(outer)["result_detail"].startswith("FileChanged: invoice.txt")
+
+
 def test_a_gate_does_not_run_with_a_file_that_nobody_saw(invoice, approve):
     (other := invoice.with_name("other.txt")).write_text("Pay 9")
 
