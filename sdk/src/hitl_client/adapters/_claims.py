@@ -11,13 +11,13 @@ from hitl_client._execution import Step
 from hitl_client._io import BLOCKING, IO, block
 from hitl_client._json import Json
 from hitl_client._last_check import Approvals
-from hitl_client._records import Action, Decision
+from hitl_client._records import Action, Decision, FileSource
 from hitl_client._resumed import ResumedRun, claim_of
 from hitl_client.adapters._notices import failed_before, not_run, refusal
 from hitl_client.adapters._streams import Stream
-from hitl_client.adapters._tools import ToolOptions, approved_files
 
 T = TypeVar("T")
+FilesOfCalls = Mapping[str, Callable[[Decision], Sequence[FileSource]]]  # by action id, where a tool has any
 
 _UNRECORDED = "This call ran in an earlier attempt, and its result was not kept. Do not repeat it."
 _NOT_REACHED = "The agent went on, or paused again, without running it."
@@ -30,10 +30,9 @@ class ToolError(Exception):
 class Claims:
     """A resumed run's actions. A gated body takes one of `approvals`, and then runs through `call`."""
 
-    def __init__(self, run: ResumedRun, stream: Stream | None, attaching: Mapping[str, ToolOptions]) -> None:
-        """`attaching` has, by action id, the options of each call whose tool has `attachments`."""
+    def __init__(self, run: ResumedRun, stream: Stream | None, files: FilesOfCalls) -> None:
         self._claim = claim_of(run)
-        self._attaching = attaching
+        self._files = files
         self.actions = run.actions
         self.approvals = Approvals()
         self.stream = stream
@@ -77,10 +76,9 @@ class Claims:
                     raise NotRun(why)
                 return inside[0]
 
-            options = self._attaching.get(rest[0].id)
             step = Step(
                 (lambda decision: block(claimed(decision))) if io is BLOCKING else claimed,
-                files=partial(approved_files, options, rest[0]) if options else None,
+                files=self._files.get(rest[0].id),
             )
             try:
                 return await self._claim.execute(io, rest[0], step)

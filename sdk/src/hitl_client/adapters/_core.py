@@ -39,12 +39,18 @@ from hitl_client._records import Action, Ask, Run, has_ended, parse_run
 from hitl_client._resumed import Park, ResumedRun
 from hitl_client._workflow import Migration, Workflow
 from hitl_client.adapters._asks import loosen_refused_schema, with_conversation
-from hitl_client.adapters._claims import Claims
+from hitl_client.adapters._claims import Claims, FilesOfCalls
 from hitl_client.adapters._conversations import Conversations, IfParked, key_of
 from hitl_client.adapters._notices import refusal
 from hitl_client.adapters._outcomes import Outcome, outcome_of
 from hitl_client.adapters._streams import Stream, astreamed, streamed
-from hitl_client.adapters._tools import Misfit, ToolOptions, checked_options, with_tool_options
+from hitl_client.adapters._tools import (
+    Misfit,
+    ToolOptions,
+    approved_files,
+    checked_options,
+    with_tool_options,
+)
 
 AgentT = TypeVar("AgentT")
 
@@ -116,7 +122,7 @@ class Restored:
     data: Json
     io: IO
     resume: Callable[[Claims], Awaitable[Ended | Paused]]
-    attaching: Mapping[str, ToolOptions]  # as `Claims` takes it
+    files: FilesOfCalls
     stream: Stream | None = None
     stop: Ended | Paused | None = None  # once it has been resumed
 
@@ -322,12 +328,12 @@ class Adapter(Workflow, Generic[AgentT]):
             resume = await self._restore(io, parked["agent"], run.actions, options)
         except Misfit as misfit:
             raise CannotLoad(run, str(misfit)) from None
-        attaching = {
-            run.actions[index].id: self._tools[name]
+        files = {
+            run.actions[index].id: partial(approved_files, self._tools[name], run.actions[index])
             for index, name in parked.get("attaching", ())
             if "attachments" in self._tools.get(name, {})
         }
-        return Restored(parked["data"], io, resume, attaching)
+        return Restored(parked["data"], io, resume, files)
 
     async def _resume_streaming(self, run_id: str, io: IO, stream: Stream) -> Outcome:
         if "requested_by" in stream.options:  # the framework would ignore it, or fail the run
@@ -346,7 +352,7 @@ class Adapter(Workflow, Generic[AgentT]):
         return _run_if_blocking(run.state.io, self._run_restored(run, run.state))
 
     async def _run_restored(self, run: ResumedRun, restored: Restored) -> Any:
-        claims = Claims(run, restored.stream, restored.attaching)
+        claims = Claims(run, restored.stream, restored.files)
         try:
             stop = restored.stop = await restored.resume(claims)
         except Exception as error:
