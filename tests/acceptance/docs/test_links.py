@@ -4,7 +4,7 @@ from tests import ROOT
 
 INDEX = ROOT / "docs/README.md"
 MANUAL = set(ROOT.glob("docs/**/*.md"))
-PAGES = MANUAL | set(ROOT.glob("*.md")) | {ROOT / "sdk/README.md"}
+PAGES = MANUAL | set(ROOT.glob("*.md")) | {ROOT / "sdk/README.md", ROOT / "sdk/typescript/README.md"}
 
 
 def prose(page):

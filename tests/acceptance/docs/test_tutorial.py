@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -82,8 +83,9 @@ class Terminal:
 def clone(tmp_path):
     folder = tmp_path / "hitl"
     folder.mkdir()
+    copy_folder = partial(shutil.copytree, ignore=shutil.ignore_patterns("node_modules"))
     for name in CHECKOUT:
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+        (copy_folder if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
     return folder
 
 
