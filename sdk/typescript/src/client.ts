@@ -20,6 +20,7 @@ export interface WaitOptions extends Abortable {
 }
 
 const SHORTEST_POLL_MS = 500;
+const WITHDRAWAL_MS = 5000;
 
 /** A connection to a hitl server, as one agent. It holds nothing open, and needs no closing. */
 export class Client {
@@ -110,7 +111,7 @@ export class Client {
         const why = signal?.aborted || error instanceof StillPending ? "" : ` ${messageOf(error)}`;
         const body = { reason: `The agent stopped waiting.${why}`.slice(0, 2000) };
         const path = `${pathOf("actions", action.id)}/cancel`;
-        const briefly = { body, retryForMs: 0, signal: AbortSignal.timeout(1000) };
+        const briefly = { body, retryForMs: 0, signal: AbortSignal.timeout(WITHDRAWAL_MS) };
         await this.connection.request("POST", path, briefly).catch(() => {});
       }
       throw error;

@@ -100,10 +100,7 @@ export abstract class Resumer<State> {
   }
 
   /** Verifies a webhook and resumes its run. The status tells the server whether to send it again. */
-  readonly handleWebhook = async (
-    request: Request,
-    { waitUntil }: WebhookOptions = {},
-  ): Promise<Response> => {
+  readonly handleWebhook = async (request: Request, platform: WebhookOptions = {}): Promise<Response> => {
     const failure = (error: unknown) => {
       if (error instanceof InvalidSignature) return new Response(error.message, { status: 401 });
       this.client.connection.logger.warn(`hitl: a webhook for ${this.name} was not handled.`, error);
@@ -113,7 +110,7 @@ export abstract class Resumer<State> {
       const { run } = await this.client.verifyWebhook(request);
       if (run?.workflow === this.name) {
         const work = hasEnded(run) ? this.#tellEnding(run.id) : this.resume(run.id);
-        if (waitUntil) waitUntil(work.catch(failure));
+        if (platform.waitUntil) platform.waitUntil(work.catch(failure));
         else await work;
       }
       return new Response(null, { status: 204 });

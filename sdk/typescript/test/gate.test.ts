@@ -176,8 +176,9 @@ describe("a gate", { concurrency: true }, () => {
   ] as const) {
     test(`aborted during the request ${moment}, runs nothing and leaves nothing open`, async () => {
       const stop = new AbortController();
-      const aborting = intercepted((path, send) => {
+      const aborting = intercepted(async (path, send) => {
         const sent = send();
+        if (/^actions$|claim$/.test(path)) await sent; // a change is made, and its answer not yet read
         if (moment.test(path)) stop.abort();
         return sent;
       });
@@ -218,20 +219,6 @@ describe("a gate", { concurrency: true }, () => {
     );
   });
 
-  test("keeps its lease for as long as the function runs", async () => {
-    let renewals = 0;
-    const counting = intercepted(
-      (path, send) => send().finally(() => (renewals += Number(path.endsWith("renew")))),
-      { leaseSeconds: 3 },
-    );
-    const kind = unique("slow");
-    const slow = gate({ kind, client: counting }, async (_: null, { action }) => {
-      await eventually(() => renewals > 3);
-      return (await client.get(action.id)).status;
-    });
-    assert.equal(await approving(kind, slow(null)), "executing");
-  });
-
   test("runs only with the files that were shown", async () => {
     const disk = { "a.txt": "To pay: 5", "b.txt": "To pay: 500" } as Record<string, string>;
     const kind = unique("send");
@@ -250,6 +237,20 @@ describe("a gate", { concurrency: true }, () => {
       "NotRun: b.txt is not the file that was approved.",
     );
   });
+});
+
+test("a gate keeps its lease for as long as the function runs", async () => {
+  let renewals = 0;
+  const counting = intercepted(
+    (path, send) => send().finally(() => (renewals += Number(path.endsWith("renew")))),
+    { leaseSeconds: 3 },
+  );
+  const kind = unique("slow");
+  const slow = gate({ kind, client: counting }, async (_: null, { action }) => {
+    await eventually(() => renewals > 3);
+    return (await client.get(action.id)).status;
+  });
+  assert.equal(await approving(kind, slow(null)), "executing");
 });
 
 test("a question returns its answer as the schema gives it", async () => {

@@ -1,6 +1,14 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { APICallError, jsonSchema, type ModelMessage, type Tool, ToolLoopAgent, type ToolSet, tool } from "ai";
+import {
+  APICallError,
+  jsonSchema,
+  type ModelMessage,
+  type Tool,
+  ToolLoopAgent,
+  type ToolSet,
+  tool,
+} from "ai";
 import { z } from "zod";
 import {
   ConversationParked,

@@ -30,13 +30,16 @@ const drawnPlan = fc.record({
   crashAt: fc.constantFrom(0, 1, -1, -1),
   declared: fc.constantFrom("by name", "by function", "on the tool"),
 });
-const plans = fc
-  .sample(drawnPlan, { seed: Number(process.env.DRAWN_SEED ?? 1), numRuns: AGENTS, unbiased: true })
-  .map((plan, index) => ({
-    ...plan,
-    ids: IDS[index % IDS.length] ?? "unique",
-    hook: HOOKS[index % HOOKS.length],
-  }));
+const drawn = fc.sample(drawnPlan, {
+  seed: Number(process.env.DRAWN_SEED ?? 1),
+  numRuns: AGENTS,
+  unbiased: true,
+});
+const plans = [...drawn].map((plan, index) => ({
+  ...plan,
+  ids: IDS[index % IDS.length] ?? "unique",
+  hook: HOOKS[index % HOOKS.length],
+}));
 type Plan = (typeof plans)[number];
 
 const Payment = z.object({ to: z.string(), amount: z.number() });

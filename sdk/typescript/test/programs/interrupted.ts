@@ -18,7 +18,7 @@ const client = intercepted(
     reach(`after ${path.split("/").at(-1)}`);
     return answer;
   },
-  { leaseSeconds: signal ? 3 : 60 },
+  { leaseSeconds: signal ? 6 : 60 },
 );
 
 const flow = workflow({ name, client }, (run) =>
