@@ -11,12 +11,12 @@ function exactly(text: string): [bigint, number] {
   return [digits, digits ? exponent : 0];
 }
 
-test("any number keeps its value when it is read and written", () => {
+test("any number keeps its value when it is read and written", async () => {
   const numbers = fc.stringMatching(/^-?(0|[1-9]\d{0,24})(\.\d{1,24})?([eE][+-]?\d{1,3})?$/, {
     size: "medium",
   });
   const keeps = (text: string) => assert.deepEqual(exactly(stringifyJson(parseJson(text))), exactly(text));
-  fc.assert(fc.property(numbers, keeps), { seed: 1, numRuns: 3000 });
+  await fc.assert(fc.property(numbers, keeps), { seed: 1, numRuns: 3000 });
 });
 
 test("a number that JavaScript cannot hold cannot be rounded by accident", () => {

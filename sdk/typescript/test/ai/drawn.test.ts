@@ -30,12 +30,11 @@ const drawnPlan = fc.record({
   crashAt: fc.constantFrom(0, 1, -1, -1),
   declared: fc.constantFrom("by name", "by function", "on the tool"),
 });
-const drawn = fc.sample(drawnPlan, {
+const drawn = await fc.sample(drawnPlan, {
   seed: Number(process.env.DRAWN_SEED ?? 1),
   numRuns: AGENTS,
-  unbiased: true,
 });
-const plans = [...drawn].map((plan, index) => ({
+const plans = drawn.map((plan, index) => ({
   ...plan,
   ids: IDS[index % IDS.length] ?? "unique",
   hook: HOOKS[index % HOOKS.length],
