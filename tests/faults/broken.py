@@ -16,9 +16,9 @@ if __name__ == "__main__":
     from approvals.realtime.wakeups import listener, relay
 
     # A rejection is stored as an approval, an edit is ignored, and no waiter is told of anything.
-    decide._reject = decide._approve
+    decide._reject = lambda *arguments: decide._approve(*arguments, proof=None)
     revise = edits.revise
-    edits.revise = lambda ask, seen, *, edited, answer: revise(ask, seen, edited={}, answer=answer)
+    edits.revise = lambda ask, seen, *, edited, **rest: revise(ask, seen, edited={}, **rest)
     relay.deliver = listener.deliver = lambda hints: None
     # Each process goes by its own clock.
     clock._is_the_databases = lambda: False

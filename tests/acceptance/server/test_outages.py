@@ -51,6 +51,9 @@ def test_while_postgresql_is_down_all_get_a_prompt_503_and_it_recovers_within_se
 
 @pytest.mark.one_database
 def test_a_disk_that_takes_no_more_gives_a_clear_503_and_no_damage(start_server, cast):
+    with connection.cursor() as cursor:  # earlier tests may have left the files larger than any request
+        cursor.execute("VACUUM")
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     server = start_server()
     agent, reviewer = server.api(cast.agent), server.api(cast.reviewer)
     kept = [agent.park()]
