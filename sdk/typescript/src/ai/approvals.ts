@@ -51,15 +51,17 @@ export class Approvals {
   /** The tools, each behind the check. */
   guarded(): ToolSet {
     const guard = (name: string, tool: Tool): Tool => {
-      const { execute } = tool;
+      const { execute, needsApproval } = tool;
       if (!execute) return tool;
-      return {
+      const guarded: Tool = {
         ...tool,
+        needsApproval: typeof needsApproval === "function" ? needsApproval.bind(tool) : needsApproval,
         execute: (input, options) =>
           this.#isOpen ? this.#execute(name, tool, options) : execute.call(tool, input, options),
         toModelOutput: async (result) =>
           withNotice(await modelOutput(tool, result), this.#actions.get(result.toolCallId)?.decision),
       };
+      return Object.setPrototypeOf(guarded, tool); // a spread leaves out what an instance of a class inherits
     };
     return Object.fromEntries(
       Object.entries(this.#tools).map(([name, tool]) => [name, guard(name, tool as Tool)]),

@@ -191,8 +191,24 @@ describe("an agent", { concurrency: true }, () => {
     assert.deepEqual(ran, []);
   });
 
+  test("asks about a tool that inherits its need for approval", async () => {
+    class Pay {
+      readonly inputSchema = Payment;
+      readonly #limit = 1;
+      needsApproval({ amount }: typeof TO_ANN) {
+        return amount > this.#limit;
+      }
+      execute() {
+        return `paid over ${this.#limit}`;
+      }
+    }
+    const settings = { tools: { pay: new Pay() }, toolApproval: undefined };
+    const { status, runId = "" } = await payer({ settings }).build().generate({ prompt: "Go." });
+    assert.deepEqual([status, (await runOf(runId)).actions[0]?.payload], ["parked", TO_ANN]);
+  });
+
   test("keeps an approval that its changed tool could not honour", async () => {
-    const inputSchema = Payment.extend({ unit: z.string().default("EUR") });
+    const inputSchema = Payment.extend({ unit: z.string().default("EUR"), fee: z.number().optional() });
     const { ran, parked } = payer({ pay: { inputSchema } });
     const { action, resume } = await parked({ data: 1 });
     await approve(action);
