@@ -6,7 +6,7 @@ import { Client, type WaitOptions } from "./client.ts";
 import { ConfigurationError } from "./errors.ts";
 import { type Step, TASK, type Task } from "./execution.ts";
 import { throughJson } from "./json.ts";
-import { validated } from "./schemas.ts";
+import { jsonSchemaOf, validated, withDefaults } from "./schemas.ts";
 
 /** The fields of an ask that a gate does not fill in itself. */
 export type AskFields = Partial<
@@ -67,7 +67,8 @@ export function gate<Given, Input, Result>(
   const task: Task<Input, Result> = { kind, convert, files: attachments, run: body };
 
   async function ask(given: Given, more: AskFields = {}): Promise<Ask> {
-    const payload = throughJson(given ?? null);
+    const payload_schema = jsonSchemaOf(schema);
+    const payload = await withDefaults(throughJson(given ?? null), payload_schema, convert);
     const input = await convert(payload);
     return {
       title: kind, // titles go out in notifications, so by default they hold no input
@@ -75,7 +76,7 @@ export function gate<Given, Input, Result>(
       ...(await filledIn<Input, AskFields>(more, input)),
       kind,
       payload,
-      payload_schema: schema,
+      payload_schema,
       editable: editable ? editablePaths(editable, payload) : schema && ["payload"],
       attachments: await attachments?.(input),
     };

@@ -70,6 +70,16 @@ export function findExactNumber(value: unknown): ExactNumber | undefined {
     : undefined;
 }
 
+/** Whether two pieces of parsed JSON are equal, in any order of members. */
+export function isSame(one: unknown, other: unknown): boolean {
+  if (Array.isArray(one) && Array.isArray(other)) return isSame({ ...one }, { ...other });
+  if (!isRecord(one) || !isRecord(other))
+    return stringifyJson({ value: one }) === stringifyJson({ value: other });
+  return Object.keys({ ...one, ...other }).every(
+    (key) => Object.hasOwn(one, key) && Object.hasOwn(other, key) && isSame(one[key], other[key]),
+  );
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null) return false;
   // Not a comparison with Object.prototype, since sandboxes and test runners have several.

@@ -2,7 +2,7 @@
 
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { ConfigurationError, InvalidValue, messageOf } from "./errors.ts";
-import { parseJson, throughJson } from "./json.ts";
+import { isRecord, isSame, parseJson, recordable, throughJson } from "./json.ts";
 import { type Action, approvalOf } from "./records.ts";
 
 export type JsonSchema = Record<string, unknown> | boolean;
@@ -48,6 +48,32 @@ export async function validated<T>(
     return place ? `${place}: ${message}` : message;
   });
   throw new InvalidValue(`${what} does not fit its schema: ${issues.join("; ")}`);
+}
+
+/** The payload with the defaults that `convert` would add, so that reviewers see them and they stay fixed. */
+export async function withDefaults(
+  payload: unknown,
+  schema: JsonSchema | undefined,
+  convert: (payload: unknown) => Promise<unknown>,
+): Promise<unknown> {
+  const filled = filledFrom(schema, payload);
+  if (isSame(filled, payload)) return payload;
+  const outputOf = async (json: unknown) => recordable(await convert(json).catch(() => undefined)).payload;
+  const [before, after] = [await outputOf(payload), await outputOf(filled)];
+  if (after === undefined || isSame(before, payload)) return payload;
+  // A default may be meant as output, and not survive as input. One that is generated differs each time.
+  return isSame(after, before) || isSame(after, filled) ? filled : payload;
+}
+
+function filledFrom(schema: unknown, value: unknown): unknown {
+  const { properties, items } = Object(schema);
+  if (Array.isArray(value)) return value.map((item) => filledFrom(items, item));
+  if (!isRecord(value) || !isRecord(properties)) return value;
+  const members = Object.entries(properties).map(([name, member]) => [
+    name,
+    Object.hasOwn(value, name) ? filledFrom(member, value[name]) : Object(member).default,
+  ]);
+  return { ...value, ...Object.fromEntries(members.filter(([, member]) => member !== undefined)) };
 }
 
 /** The answer to a question, checked and typed by `schema`. Throws `NotApproved` if there is none. */

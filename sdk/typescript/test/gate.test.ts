@@ -69,6 +69,29 @@ describe("a gate", { concurrency: true }, () => {
     assert.deepEqual(ran, [{ to: "ann", amount: 500 }]);
   });
 
+  test("shows its defaults, so that later code cannot change what was approved", async () => {
+    const kind = unique("order");
+    const order = (unit: string) => {
+      const line = z.object({ count: z.number().default(unit.length), cents: z.number().default(2) });
+      const input = z.object({
+        unit: z.string().default(unit),
+        lines: z.array(line.transform(({ count, cents }) => count * cents)),
+      });
+      return gate({ kind, input, client }, (given) => given);
+    };
+    const action = await approve(await client.create(await order("EUR").ask({ lines: [{}] })));
+    assert.deepEqual(action.payload, { unit: "EUR", lines: [{ count: 3, cents: 2 }] });
+    assert.deepEqual(await client.execute(action, order("GOLD")), { unit: "EUR", lines: [6] });
+  });
+
+  test("leaves out a default that would mean something else as input", async () => {
+    const cents = z.number().overwrite((euros) => euros * 100);
+    for (const field of [cents.default(500), z.date().default(new Date(0))]) {
+      const { payload } = await gate({ kind: "k", input: z.object({ field }) }, () => {}).ask({});
+      assert.deepEqual(payload, {});
+    }
+  });
+
   test("runs what the server granted, and not the caller's copy of the action", async () => {
     const { ran, pay } = payments();
     const action = await approve(await client.create(await pay.ask(TO_ANN)));

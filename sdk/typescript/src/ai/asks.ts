@@ -6,7 +6,7 @@ import { describe, InvalidValue, messageOf } from "../errors.ts";
 import { requireSendable } from "../files.ts";
 import { type FieldsFrom, filledIn } from "../gate.ts";
 import type { Connection } from "../http.ts";
-import { findExactNumber, isRecord, stringifyJson, throughJson } from "../json.ts";
+import { findExactNumber, isRecord, isSame, throughJson } from "../json.ts";
 import { asWritten } from "../schemas.ts";
 
 type Shown = Partial<Pick<Ask, "title" | "preview" | "priority">>;
@@ -83,7 +83,7 @@ export async function toolAsk(
     return { ...ask, attachments: files };
   } catch (error) {
     logger.warn(`hitl: the attachments of ${name} do not fit a call's arguments: ${describe(error)}`);
-    return { ...ask, title: `${ask.title} (its files could not be attached)` };
+    return { ...ask, title: `${ask.title} (its files could not be attached, so it will not run)` };
   }
 }
 
@@ -121,10 +121,6 @@ async function changeIn(
 function missing(required: unknown, payload: unknown): string | undefined {
   const name = Array.isArray(required) && required.find((one) => !Object.hasOwn(Object(payload), one));
   return name ? `now needs the argument ${name}` : undefined;
-}
-
-function isSame(one: unknown, other: unknown): boolean {
-  return stringifyJson({ value: one }) === stringifyJson({ value: other });
 }
 
 function oneLine(text: string, longest: number): string {

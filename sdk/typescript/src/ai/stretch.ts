@@ -9,8 +9,9 @@ import {
   type ToolSet,
 } from "ai";
 import { ConfigurationError } from "../errors.ts";
+import { withDefaults } from "../schemas.ts";
 import { type Approvals, own } from "./approvals.ts";
-import { type ParkedCall, schemaOf } from "./asks.ts";
+import { inputFor, type ParkedCall, schemaOf } from "./asks.ts";
 import { partsOf } from "./messages.ts";
 import { CallScreen } from "./model.ts";
 import { notRun } from "./notices.ts";
@@ -91,7 +92,10 @@ export async function runStretch(
         tool: toolName,
         schema: await schemaOf(tool),
       };
-      waiting.push({ call, tool, payload: screen.inputOf(toolCallId) });
+      const payload = await withDefaults(screen.inputOf(toolCallId), call.schema, (json) =>
+        inputFor(tool, json),
+      );
+      waiting.push({ call, tool, payload });
     } else if (!providerExecuted && !answered.has(toolCallId)) {
       // As for a tool with no `execute`. The AI SDK could not resume a conversation that left it open.
       const value = notRun("Call it again, apart from calls that need approval.");

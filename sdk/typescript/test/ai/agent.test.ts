@@ -113,6 +113,15 @@ describe("an agent", { concurrency: true }, () => {
     assert.deepEqual(ran, [{ amount: 400, on: new Date("2027-01-05") }]);
   });
 
+  test("shows a default, and runs with the one that it showed", async () => {
+    const inputSchema = Payment.extend({ reference: z.string().default(() => crypto.randomUUID()) });
+    const { ran, parked } = payer({ pay: { inputSchema } });
+    const { action, resume } = await parked();
+    await approve(action);
+    await resume();
+    assert.deepEqual(ran, [action?.payload]);
+  });
+
   test("tells the model of a number that would be rounded, and asks nobody", async () => {
     const huge = '{"to": "ann", "amount": 9007199254740993}';
     const repairToolCall: Settings["repairToolCall"] = async ({ toolCall }) => ({ ...toolCall, input: huge });
@@ -216,8 +225,8 @@ describe("an agent", { concurrency: true }, () => {
       [{ pay: { inputSchema: inputSchema.extend({ iban: z.string() }) } }, /now needs the argument iban/],
       [{ pay: { inputSchema: inputSchema.omit({ to: true }) } }, /no longer takes the argument to/],
       [
-        { pay: { inputSchema: Payment.extend({ unit: z.string().default("BTC") }) } },
-        /another default for unit/,
+        { pay: { inputSchema: inputSchema.extend({ fee: z.number().default(9) }) } },
+        /another default for fee/,
       ],
       [
         { pay: { inputSchema: inputSchema.extend({ amount: z.string() }) } },
