@@ -13,7 +13,7 @@ import {
   Refused,
   Unavailable,
 } from "./errors.ts";
-import { pathOf } from "./http.ts";
+import { type Patience, pathOf } from "./http.ts";
 import { recordable } from "./json.ts";
 import { Lease } from "./leases.ts";
 import { hasEnded, type Run, readRun, type Wire } from "./records.ts";
@@ -149,18 +149,18 @@ export abstract class Resumer<State> {
   protected async parkFirst(
     park: Park,
     fields: Partial<Wire["FirstPark"]>,
-    signal?: AbortSignal,
+    patience: Patience,
   ): Promise<Run> {
     const { connection } = this.client;
     const body: Wire["FirstPark"] = {
       ...fields,
-      ...(await park.document(connection, { signal })),
+      ...(await park.document(connection, patience)),
       workflow: this.name,
       version: this.version,
       idempotency_key: fields.idempotency_key ?? crypto.randomUUID(),
       tell_ending: this.onEnding && true,
     };
-    return readRun(await connection.request("POST", "runs", { body, signal }));
+    return readRun(await connection.request("POST", "runs", { ...patience, body }));
   }
 
   /** @internal Oldest first, without their actions, which may be megabytes. */

@@ -35,7 +35,7 @@ export class Workflow<State, Stored = State> extends Resumer<State> {
     const { signal, context, session, requested_by, ...fields } = options;
     const park = new Park(state, asks, { context, session, requested_by });
     await this.load(state ?? null); // refused now, not after a person has answered
-    return this.parkFirst(park, { ...fields, idempotent: this.#options.idempotent }, signal);
+    return this.parkFirst(park, { ...fields, idempotent: this.#options.idempotent }, { signal });
   }
 
   protected load(stored: unknown): Promise<State> {

@@ -11,6 +11,7 @@ import type { InferToolInput, ModelMessage, ToolSet } from "ai";
 import type { Abortable } from "../client.ts";
 import { describe, HitlError, Unavailable } from "../errors.ts";
 import { sha256 } from "../files.ts";
+import { sleep } from "../http.ts";
 import { throughJson } from "../json.ts";
 import { type Action, hasEnded, type Run } from "../records.ts";
 import { Park, type ParkFields, type ResumedRun, type RunClaim } from "../resumed.ts";
@@ -60,6 +61,7 @@ type Restored<Data> = Stored<Data> & { settings: Settings };
 
 const ADAPTER = "vercel-ai";
 const FORMAT = 1;
+const BUSY_POLL_MS = 20;
 
 /** A new turn was not taken, because the conversation's last one, `run`, has not ended. */
 export class ConversationParked extends HitlError {
@@ -76,6 +78,7 @@ export class DurableAgent<Tools extends ToolSet, Data> extends Resumer<Restored<
   readonly #agent: AgentSource<Tools, Data>;
   readonly #tools: Record<string, ToolOptions | undefined>;
   readonly #onEnd: DurableAgentOptions<Tools, Data>["onEnd"];
+  readonly #busy = new Set<string | undefined>();
 
   constructor(options: DurableAgentOptions<Tools, Data>, agent: AgentSource<Tools, Data>) {
     const migrations = options.migrations?.map((migration) => ({
@@ -100,6 +103,18 @@ export class DurableAgent<Tools extends ToolSet, Data> extends Resumer<Restored<
 
   /** Takes one turn: runs the agent until it ends, or parks it at the calls that need approval. */
   async generate(turn: Turn<Data>): Promise<Outcome<Data>> {
+    const { conversation, signal } = turn;
+    if (conversation) {
+      // This process's earlier turn may be about to park. Some runtimes share no promise between requests.
+      while (this.#busy.has(conversation)) await sleep(BUSY_POLL_MS, signal);
+      this.#busy.add(conversation);
+    }
+    const outcome = await this.#take(turn).finally(() => this.#busy.delete(conversation));
+    if (outcome.status === "completed") await this.#onEnd?.(outcome);
+    return outcome;
+  }
+
+  async #take(turn: Turn<Data>): Promise<Outcome<Data>> {
     const { title, callback_url, requested_by, signal } = turn;
     const data = throughJson(turn.data ?? null) as Data; // refused now, not after the agent has worked
     const conversation = turn.conversation ? await sha256(turn.conversation) : undefined;
@@ -115,14 +130,11 @@ export class DurableAgent<Tools extends ToolSet, Data> extends Resumer<Restored<
       signal,
     );
     const { text, output, messages } = stop;
-    if (!stop.waiting.length) {
-      const outcome = { status: "completed", data, messages, text, output } as const;
-      await this.#onEnd?.(outcome);
-      return outcome;
-    }
+    if (!stop.waiting.length) return { status: "completed", data, messages, text, output };
     const session = turn.session ?? (conversation && `${this.name}:${conversation}`);
     const park = await this.#parkOf(stop, data, { session, requested_by });
-    const run = await this.parkFirst(park, { title, callback_url, conversation }, signal);
+    const patience = { signal, pauseUntil: Infinity }; // nothing else holds what this turn has done
+    const run = await this.parkFirst(park, { title, callback_url, conversation }, patience);
     return { status: "parked", data, messages, text, runId: run.id };
   }
 

@@ -20,7 +20,17 @@ import {
 import type { Settings } from "../../src/ai/stretch.ts";
 import { ConfigurationError, ExactNumber, Unavailable } from "../../src/index.ts";
 import { Verifier } from "../../src/receipts.ts";
-import { approve, quiet, reject, retryStalled, reviewer, runOf, setting, unique } from "../support.ts";
+import {
+  approve,
+  intercepted,
+  quiet,
+  reject,
+  retryStalled,
+  reviewer,
+  runOf,
+  setting,
+  unique,
+} from "../support.ts";
 import { type Call, scripted } from "./scripted.ts";
 
 const client = quiet();
@@ -300,6 +310,31 @@ describe("an agent", { concurrency: true }, () => {
     const messages: ModelMessage[] = [...(ended[0]?.messages ?? []), { role: "user", content: "Any news?" }];
     assert.match((await build().generate({ messages, conversation })).text ?? "", /was withdrawn/);
     assert.deepEqual(ran, []);
+  });
+
+  test("takes turns that start together one after the other", async () => {
+    const agent = payer().build();
+    const turn = (signal?: AbortSignal) => agent.generate({ prompt: "Go.", conversation: "chat", signal });
+    const stop = new AbortController();
+    const turns = Promise.allSettled([turn(), turn(), turn(stop.signal)]);
+    stop.abort();
+    assert.deepEqual(
+      (await turns).map((one) => (one.status === "fulfilled" ? one.value.status : one.reason.name)),
+      ["parked", "ConversationParked", "AbortError"],
+    );
+  });
+
+  test("can start the next turn as it hears that one has ended", async () => {
+    const next = [{ prompt: "And then?", conversation: "chat", signal: AbortSignal.timeout(30_000) }];
+    const onEnd = (): unknown => Promise.all(next.splice(0).map((turn) => agent.generate(turn)));
+    const agent = payer({ calls: [], options: { onEnd } }).build();
+    assert.equal((await agent.generate({ prompt: "Go.", conversation: "chat" })).status, "completed");
+  });
+
+  test("waits out a pause to park, since nothing else holds its turn", async () => {
+    const refusals = [Response.json({ error: "agent_paused", message: "Paused." }, { status: 429 })];
+    const client = intercepted(async (_, send) => refusals.pop() ?? send(), { retryForMs: 0 });
+    assert.equal((await payer({ options: { client } }).parked()).action?.status, "pending");
   });
 
   test("tells the application when the model fails for good", async () => {
