@@ -100,11 +100,12 @@ def test_the_packed_client_runs_the_readme_s_examples(reviewer, tmp_path):
 
     for name in [*MANIFEST["peerDependencies"], "@types"]:
         (tmp_path / "node_modules" / name).symlink_to(PACKAGE / "node_modules" / name)
-    turn = A_TURN % (PACKAGE / "test/ai/scripted.ts").as_uri()
-    script(turn, PROMPT="Pay Ann.")
-    approve(6)
-    assert "Paid 6 to ann." in script(f'import "hitl-approvals-client/receipts"; {turn}')
-
     options = json.loads((PACKAGE / "tsconfig.json").read_text())["compilerOptions"]
     (tmp_path / "tsconfig.json").write_text(json.dumps({"compilerOptions": options}))
-    run(PACKAGE / "node_modules/.bin/tsc", cwd=tmp_path)
+    with ThreadPoolExecutor() as pool:
+        type_check = pool.submit(run, PACKAGE / "node_modules/.bin/tsc", cwd=tmp_path)
+        turn = A_TURN % (PACKAGE / "test/ai/scripted.ts").as_uri()
+        script(turn, PROMPT="Pay Ann.")
+        approve(6)
+        assert "Paid 6 to ann." in script(f'import "hitl-approvals-client/receipts"; {turn}')
+        type_check.result()
