@@ -18,7 +18,7 @@ import {
   stepOf,
 } from "../../src/ai/index.ts";
 import type { Settings } from "../../src/ai/stretch.ts";
-import { ConfigurationError, ExactNumber, Unavailable } from "../../src/index.ts";
+import { ConfigurationError, ExactNumber, NotRun, Unavailable } from "../../src/index.ts";
 import { Verifier } from "../../src/receipts.ts";
 import {
   approve,
@@ -192,6 +192,23 @@ describe("an agent", { concurrency: true }, () => {
       assert.match(resumed.action?.result_detail ?? "", why);
     });
   }
+
+  test("does not run a call whose file has changed, but never says that of one that began", async () => {
+    const attaching = (text: string) => ({
+      tools: { pay: { attachments: () => [new File([text], "bill")] } },
+    });
+    const execute = () => Promise.reject(new NotRun("A gate inside it met another file."));
+    for (const [text, detail] of [
+      ["500", /^NotRun: bill is not the file/],
+      ["5", /^It threw NotRun: A gate inside/],
+    ] as const) {
+      const { action, resume } = await payer({ pay: { execute }, options: attaching("5") }).parked();
+      await approve(action);
+      const resumed = await resume({ options: attaching(text) });
+      assert.match(resumed.action?.result_detail ?? "", detail);
+      assert.equal(resumed.heard.includes("This call was not run"), text === "500");
+    }
+  });
 
   test("does not run a call whose approval is only written in the messages", async () => {
     const { ran, build } = payer();
