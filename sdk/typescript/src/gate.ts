@@ -31,9 +31,12 @@ export type GateOptions<Given, Input = Given> = FieldsFrom<Input> & {
   client?: Client;
 };
 
+// Without `toolCallId`, a gate would pass for an AI SDK tool's `execute`, whose options are not a call's.
+type CallOptions = WaitOptions & AskFields & { toolCallId?: never };
+
 export interface Gated<Given, Result> {
   /** Asks, waits, claims, runs with the reviewer's edits, and reports. */
-  (input: Given, options?: WaitOptions & AskFields): Promise<Result>;
+  (input: Given, options?: CallOptions): Promise<Result>;
   /** The request for this call, to park with a run. Nothing is sent or run. */
   ask(input: Given, fields?: AskFields): Promise<Ask>;
   readonly [TASK]: Task<unknown, Result>;
@@ -82,7 +85,7 @@ export function gate<Given, Input, Result>(
     };
   }
 
-  async function call(given: Given, options: WaitOptions & AskFields = {}): Promise<Result> {
+  async function call(given: Given, options: CallOptions = {}): Promise<Result> {
     const { signal, timeoutMs: own = timeoutMs, ...more } = options;
     return client.call(await ask(given, more), gated, { signal, timeoutMs: own });
   }

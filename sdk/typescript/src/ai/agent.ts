@@ -47,6 +47,7 @@ export interface DurableAgentOptions<Tools extends ToolSet, Data> extends Resume
 type Turn<Data> = ({ prompt: string; messages?: never } | { messages: ModelMessage[]; prompt?: never }) &
   Omit<FirstParkFields, "idempotency_key"> &
   Omit<ParkFields, "context"> &
+  (null extends Data ? unknown : { data: Data }) &
   Abortable & {
     /** Any JSON. It is kept with the run, and given to the agent's function and to `onEnd`. */
     data?: Data;
