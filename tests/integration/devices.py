@@ -31,8 +31,8 @@ def push_service():
 
 
 @pytest.fixture
-def phone(database, push_service):
-    """`phone(cast.reviewer, 500, 201)` gives them a device that answers so."""
+def add_phone(database, push_service):
+    """`add_phone(cast.reviewer, 500, 201)` gives them a device that answers so."""
 
     def added(person, *answers):
         subscription = push_service.subscribe(server_key(), *answers)

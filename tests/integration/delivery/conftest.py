@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 from approvals.delivery import engine as outbox_engine
 from approvals.models import Channel
 from tests.harness.receivers import Mailbox, Receiver
-from tests.integration.devices import phone, push_service
+from tests.integration.devices import add_phone, push_service
 
 
 @pytest.fixture

@@ -43,9 +43,9 @@ def overlap(first_half, other, second_half):
         running.result()
 
 
-def test_pushes_are_recorded_while_their_devices_are_removed(cast, phone):
+def test_pushes_are_recorded_while_their_devices_are_removed(cast, add_phone):
     for device_id in (999_999, 1_000_000):  # as text, they sort the other way
-        Device.objects.filter(id=phone(cast.reviewer).device.id).update(id=device_id)
+        Device.objects.filter(id=add_phone(cast.reviewer).device.id).update(id=device_id)
     cast.agent.park()
     notices.distribute()
     taken = sorted(outbox.take(Limiter([])), key=lambda one: -Delivery.objects.get(id=one.id).device_id)

@@ -45,9 +45,9 @@ def take_all(limiter):
 
 
 @pytest.mark.slow
-def test_a_push_says_what_a_notification_does_and_no_more(engine, cast, phone):
+def test_a_push_says_what_a_notification_does_and_no_more(engine, cast, add_phone):
     set_people_policies()
-    mine = phone(cast.reviewer)
+    mine = add_phone(cast.reviewer)
     action = cast.agent.park(
         kind="also", preview="Private words", payload={"amount": 5, "order": 7, "to": "Private"}
     )
@@ -66,9 +66,11 @@ def test_a_push_says_what_a_notification_does_and_no_more(engine, cast, phone):
 
 
 @pytest.mark.slow
-def test_a_burst_is_one_topic_that_counts_them_all_and_a_timeout_another(engine, cast, phone, time_machine):
+def test_a_burst_is_one_topic_that_counts_them_all_and_a_timeout_another(
+    engine, cast, add_phone, time_machine
+):
     set_policies('[[policy]]\nname = "Brief"\ntimeout = "1h"\non_timeout = "reject"')
-    mine = phone(cast.reviewer)
+    mine = add_phone(cast.reviewer)
     for _ in range(8):
         for _ in range(3):
             cast.agent.park()
@@ -109,12 +111,12 @@ def test_any_text_fits_a_push(line, count):
     assert json.loads(browser.decrypt(body)) == asdict(shown)
 
 
-def test_devices_are_told_exactly_when_their_owners_are_mailed(cast, phone, settings):
+def test_devices_are_told_exactly_when_their_owners_are_mailed(cast, add_phone, settings):
     settings.HITL_EMAIL_ENABLED = True
     set_people_policies()
-    phone(cast.teammate)  # so that no device has its owner's id
+    add_phone(cast.teammate)  # so that no device has its owner's id
     for person in (cast.admin, cast.auditor, cast.outsider, cast.reviewer, cast.teammate):
-        phone(person)
+        add_phone(person)
 
     def told(**ask):
         cast.agent.park(**ask)
@@ -135,11 +137,11 @@ def test_devices_are_told_exactly_when_their_owners_are_mailed(cast, phone, sett
 
 
 @pytest.mark.slow
-def test_what_waits_is_not_sent_to_whoever_may_no_longer_hear_it(start_engine, cast, phone):
+def test_what_waits_is_not_sent_to_whoever_may_no_longer_hear_it(start_engine, cast, add_phone):
     for person in (cast.lead, cast.outsider, cast.admin):
         person.user.groups.set(cast.reviewer.user.groups.all())
-    kept, removed = phone(cast.reviewer), phone(cast.reviewer)
-    others = [phone(person) for person in (cast.lead, cast.outsider, cast.admin)]
+    kept, removed = add_phone(cast.reviewer), add_phone(cast.reviewer)
+    others = [add_phone(person) for person in (cast.lead, cast.outsider, cast.admin)]
     cast.agent.park()
     notices.distribute()
     assert Delivery.objects.count() == 5
@@ -154,14 +156,16 @@ def test_what_waits_is_not_sent_to_whoever_may_no_longer_hear_it(start_engine, c
 
 
 @pytest.mark.slow
-def test_each_device_is_retried_ended_or_given_up_by_itself(engine, cast, phone, monkeypatch, caplog):
+def test_each_device_is_retried_ended_or_given_up_by_itself(engine, cast, add_phone, monkeypatch, caplog):
     caplog.set_level("DEBUG")
     monkeypatch.setattr(outbox, "_RETRY_AFTER_S", [0.01] * 5)
 
     def quoting(handler):
         return 403, handler.path.encode()
 
-    phones = [phone(cast.reviewer, *answers) for answers in ([201], [429, 503, 201], [404], [410], [quoting])]
+    phones = [
+        add_phone(cast.reviewer, *answers) for answers in ([201], [429, 503, 201], [404], [410], [quoting])
+    ]
     cast.agent.park()
     all_ended()
     eventually(lambda: Device.objects.count() == 3)
@@ -187,7 +191,7 @@ def test_each_device_is_retried_ended_or_given_up_by_itself(engine, cast, phone,
 
 
 @pytest.mark.slow
-def test_a_push_waits_for_as_long_as_its_service_asks_within_reason(engine, cast, phone, monkeypatch):
+def test_a_push_waits_for_as_long_as_its_service_asks_within_reason(engine, cast, add_phone, monkeypatch):
     monkeypatch.setattr(outbox, "_RETRY_AFTER_S", [60])
 
     def busy(asked, handler):
@@ -196,7 +200,7 @@ def test_a_push_waits_for_as_long_as_its_service_asks_within_reason(engine, cast
         handler.end_headers()
 
     minutes = {"600": 10, "1": 1, "9" * 5000: 60, "soon": 1}
-    phones = [phone(cast.reviewer, partial(busy, asked)) for asked in minutes]
+    phones = [add_phone(cast.reviewer, partial(busy, asked)) for asked in minutes]
     cast.agent.park()
     waiting = [failed_once(device=one.device) for one in phones]
     waits = [(one.due_at - one.attempts.get().ended_at) // timedelta(minutes=1) for one in waiting]
@@ -204,14 +208,14 @@ def test_a_push_waits_for_as_long_as_its_service_asks_within_reason(engine, cast
 
 
 @pytest.mark.slow
-def test_the_admin_is_warned_only_while_no_device_is_reached(engine, cast, phone):
+def test_the_admin_is_warned_only_while_no_device_is_reached(engine, cast, add_phone):
     admin = Visitor(cast.admin)
-    phone(cast.reviewer, 403)
+    add_phone(cast.reviewer, 403)
     cast.agent.park()
     all_ended()
     link = admin.open("/admin/").links["No device is being reached by push: HTTP 403."]
     assert "Given up" in admin.open(link).text
-    phone(cast.teammate)
+    add_phone(cast.teammate)
     cast.agent.park()
     all_ended()
     assert "No device" not in admin.open("/admin/").text
@@ -240,16 +244,16 @@ def test_a_name_that_leads_to_a_private_address_and_a_redirect_are_not_followed(
 
 @pytest.mark.slow
 def test_devices_that_hang_delay_nothing_else(
-    engine, cast, phone, mailbox, receiver, add_channel, monkeypatch
+    engine, cast, add_phone, mailbox, receiver, add_channel, monkeypatch
 ):
     monkeypatch.setattr(concurrency, "_CROWDED", 4)
     monkeypatch.setattr(concurrency, "_FULL", 8)
-    hanging = [phone(cast.teammate, hang) for _ in range(10)]
+    hanging = [add_phone(cast.teammate, hang) for _ in range(10)]
     cast.agent.park()
     for one in hanging:
         one.wait_for()
 
-    mine, chat, hook = phone(cast.reviewer), receiver(), receiver()
+    mine, chat, hook = add_phone(cast.reviewer), receiver(), receiver()
     add_channel(chat)
     cast.reviewer.approve(cast.agent.park(callback_url=hook.url))
     cast.agent.park()
@@ -260,11 +264,11 @@ def test_devices_that_hang_delay_nothing_else(
     assert list(stuck.values_list("ended_at", flat=True)) == [None] * 10
 
 
-def test_pushes_go_last_and_have_a_bound_of_their_own(cast, phone, receiver, monkeypatch):
+def test_pushes_go_last_and_have_a_bound_of_their_own(cast, add_phone, receiver, monkeypatch):
     monkeypatch.setattr(outbox, "_BATCH", 4)
     monkeypatch.setattr(outbox, "_PUSHES_IN_BATCH", 2)
     for _ in range(6):
-        phone(cast.reviewer)
+        add_phone(cast.reviewer)
     cast.agent.park()
     notices.distribute()
     cast.reviewer.approve(cast.agent.park(callback_url=receiver().url))
@@ -292,9 +296,9 @@ def test_the_key_is_made_once_however_many_ask_at_once(database):
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", ["the secret key", "its row"])
 def test_after_a_lost_key_nothing_is_sent_until_a_device_subscribes_again(
-    engine, cast, phone, settings, loss
+    engine, cast, add_phone, settings, loss
 ):
-    old = phone(cast.reviewer)
+    old = add_phone(cast.reviewer)
     if loss == "its row":
         StoredSecret.objects.all().delete()
     else:
@@ -304,15 +308,15 @@ def test_after_a_lost_key_nothing_is_sent_until_a_device_subscribes_again(
     assert "must be added again" in ended().remark
     assert list(StoredSecret.objects.values()) == stored  # the worker may only have been given the wrong key
 
-    new = phone(cast.reviewer)
+    new = add_phone(cast.reviewer)
     cast.agent.park()
     all_ended()
     assert (len(old.pushes), len(new.pushes), devices.stopped(cast.reviewer.user)) == (0, 1, [old.device])
 
 
 @pytest.mark.slow
-def test_devices_and_the_key_survive_a_backup(start_engine, cast, phone, tmp_path):
-    mine, removed = phone(cast.reviewer), phone(cast.reviewer)
+def test_devices_and_the_key_survive_a_backup(start_engine, cast, add_phone, tmp_path):
+    mine, removed = add_phone(cast.reviewer), add_phone(cast.reviewer)
     cast.agent.park()
     notices.distribute()
     devices.remove(Device.objects.filter(id=removed.device.id), devices.Removal.ASKED, actor=COMMAND_LINE)

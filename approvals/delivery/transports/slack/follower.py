@@ -36,12 +36,13 @@ def run(stop: threading.Event) -> None:
             woken.clear()
             heard, now = {topics.popleft() for _ in range(len(topics))}, time.monotonic()
             with background_pass("slack"):
-                if wakeups.EVERYTHING.topic in heard or now >= everything_at:
-                    everything_at = 0.0  # if this fails, the next pass tries again
+                due_at, everything_at = everything_at, 0.0  # a pass that fails loses what it heard
+                if wakeups.EVERYTHING.topic in heard or now >= due_at:
                     schedule.catch_up()
-                    everything_at = now + _EVERYTHING_S
+                    due_at = now + _EVERYTHING_S
                 else:
                     schedule.catch_up([UUID(topic.partition(":")[2]) for topic in heard])
+                everything_at = due_at
                 if now >= pending_at:
                     pending_at = now + _PENDING_S
                     schedule.catch_up(settled_too=False)

@@ -34,9 +34,13 @@ _UNSENT = (State.WAITING, State.OVERFLOW, State.STALE)
 def catch_up(changed: Collection[UUID] | None = None, *, settled_too: bool = True) -> None:
     """Compares these actions, or all, with their messages, and keeps the lanes going."""
     new, outdated = _unposted(), _outdated(settled_too)
+    behind: set[str] = set()
     if changed is not None:
         new, outdated = new.filter(id__in=changed), outdated.filter(action__in=changed)
-    behind = set(outdated.values_list("conversation", flat=True))
+        # One may be just being recorded as up to date, which shows only once its conversation is locked.
+        unsent = SlackMessage.objects.filter(action__in=changed, state__in=[State.WAITING, State.STALE])
+        behind.update(unsent.values_list("conversation", flat=True))
+    behind.update(outdated.values_list("conversation", flat=True))
     for conversation_id in sorted(
         {*new.values_list("destination", flat=True), *behind, *_with_an_idle_lane()}
     ):

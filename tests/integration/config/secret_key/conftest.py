@@ -1,7 +1,7 @@
 import pytest
 
 from tests.integration.config.secret_key.support import OLD, Operator
-from tests.integration.delivery.conftest import phone, push_service, receiver, start_engine
+from tests.integration.delivery.conftest import add_phone, push_service, receiver, start_engine
 
 
 @pytest.fixture

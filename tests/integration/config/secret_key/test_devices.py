@@ -12,8 +12,8 @@ from tests.integration.devices import removals
 pytestmark = pytest.mark.slow
 
 
-def test_after_a_rotation_a_push_is_signed_and_encrypted_as_before(hitl, cast, phone, start_engine):
-    mine = phone(cast.reviewer)
+def test_after_a_rotation_a_push_is_signed_and_encrypted_as_before(hitl, cast, add_phone, start_engine):
+    mine = add_phone(cast.reviewer)
     assert "Unreadable" not in hitl.rotate()
     start_engine()
     action = cast.agent.park()
@@ -21,9 +21,9 @@ def test_after_a_rotation_a_push_is_signed_and_encrypted_as_before(hitl, cast, p
 
 
 def test_after_a_reset_a_device_stays_and_everyone_is_told_that_it_has_stopped(
-    hitl, cast, phone, start_engine
+    hitl, cast, add_phone, start_engine
 ):
-    mine = phone(cast.reviewer)
+    mine = add_phone(cast.reviewer)
     assert "Unreadable devices, to be set up again: 1." in hitl.ok("secret reset --lost", key=NEW)
     start_engine()
     cast.agent.park()
@@ -33,8 +33,8 @@ def test_after_a_reset_a_device_stays_and_everyone_is_told_that_it_has_stopped(
     assert (mine.pushes, list(Device.objects.all()), removals()) == ([], [mine.device], [])
 
 
-def test_a_device_that_cannot_be_read_is_kept_and_works_once_it_can(hitl, cast, phone, start_engine):
-    mine = phone(cast.reviewer)
+def test_a_device_that_cannot_be_read_is_kept_and_works_once_it_can(hitl, cast, add_phone, start_engine):
+    mine = add_phone(cast.reviewer)
     Device.objects.update(encrypted_subscription="unreadable")
     start_engine()
     cast.agent.park()

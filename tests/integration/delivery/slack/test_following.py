@@ -1,6 +1,8 @@
 """A message follows its action, whatever happens to it and wherever."""
 
 import json
+import threading
+import time
 from datetime import timedelta
 
 import pytest
@@ -8,7 +10,7 @@ from django.contrib.auth.models import Group
 from django.utils import timezone
 
 from approvals import lifecycle
-from approvals.delivery.transports.slack import schedule
+from approvals.delivery.transports.slack import schedule, transport
 from approvals.domain.actors import COMMAND_LINE
 from approvals.domain.inputs import ActionClaim, ActionResult, Cancellation
 from approvals.models import Action, SlackMessage
@@ -65,6 +67,28 @@ def test_from_the_ask_through_edits_and_execution_to_erasure(slack, cast):
         word for word in ("Refund", "order", "shop.test", "Charge") if word in json.dumps(message.sent)
     ]
     assert len(slack.messages) == 1
+
+
+@pytest.mark.postgres_only
+def test_a_change_made_while_an_update_is_being_recorded_is_shown_too(slack, cast, monkeypatch):
+    action = cast.agent.park()
+    message, record = slack.message(action), transport._record_shown
+    cast.reviewer.approve(action)
+    message.wait_for("Approved by reviewer")
+    about, claim = {"actor": cast.agent.actor, "action_id": action.id}, {"claim_id": "a claim of the agent's"}
+    is_recording = threading.Event()
+
+    def slowly(*arguments):
+        record(*arguments)
+        if "carrying it out" in message.words and not is_recording.is_set():
+            is_recording.set()
+            time.sleep(0.5)  # in which the next change is heard of
+
+    monkeypatch.setattr(transport, "_record_shown", slowly)
+    lifecycle.claim_action(**about, claim=ActionClaim(**claim))
+    assert is_recording.wait(20)
+    lifecycle.report_action(**about, result=ActionResult(status="executed", **claim))
+    message.wait_for("It was carried out.")
 
 
 def test_without_chat_it_holds_what_a_notification_does(slack, cast):
