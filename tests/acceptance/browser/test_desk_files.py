@@ -54,8 +54,8 @@ def test_no_file_runs_a_script_or_fetches_anything(server, agent, cast, visit):
 
         # Its whole page is a link, which would replace the desk.
         page.locator("pdf-preview").hover()
-        with page.expect_event("dialog") as asking:
-            page.locator("pdf-preview iframe").click(position={"x": 200, "y": 200})
+        with page.expect_event("dialog") as asking:  # the navigation cannot end until it is answered
+            page.locator("pdf-preview iframe").click(position={"x": 200, "y": 200}, no_wait_after=True)
         assert asking.value.type == "beforeunload"
         asking.value.dismiss()
 
